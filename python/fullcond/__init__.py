@@ -1,0 +1,1 @@
+"""A Gibbs sampler that shows its work."""

@@ -1,0 +1,1 @@
+"""Plans become array programs, which the numpy engine or the Rust kernels run."""

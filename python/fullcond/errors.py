@@ -1,0 +1,67 @@
+"""Errors about a user's model, data or arguments, and the places in a text that they point to."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Place:
+    """A stretch of one line of the user's text. Lines and columns count from 1."""
+
+    line: int
+    column: int
+    width: int
+    text: str  # the whole line
+
+    def excerpt(self) -> str:
+        """The line, cut to fit a terminal, with carets under the stretch."""
+        start = max(0, self.column - 1 - _EXCERPT_WIDTH // 2) if len(self.text) > _EXCERPT_WIDTH else 0
+        shown = self.text[start : start + _EXCERPT_WIDTH].replace("\t", " ").rstrip()
+        indent = self.column - 1 - start
+        carets = "^" * max(1, min(self.width, len(shown) - indent))
+        return f"    {shown}\n    {' ' * indent}{carets}"
+
+
+class FullcondError(Exception):
+    """Base of every error about a user's model, data or arguments."""
+
+    at_fault = ""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(message, place)
+        self.message, self.place = message, place
+
+    def __str__(self) -> str:
+        heading = ", ".join(filter(None, [self.at_fault, self.place and f"line {self.place.line}"]))
+        text = f"{heading}: {self.message}" if heading else self.message
+        return f"{text}\n{self.place.excerpt()}" if self.place else text
+
+
+class ModelError(FullcondError):
+    """The model's text is at fault."""
+
+    at_fault = "In the model"
+
+
+class DataError(FullcondError):
+    """The data are at fault, or do not fit the model."""
+
+    at_fault = "In the data"
+
+
+class InitError(FullcondError):
+    """The initial values are at fault, or none could be found."""
+
+    at_fault = "In the initial values"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    by_lower_case = {name.lower(): name for name in sorted(known) if name != word}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Formulas in named, indexed symbols: primitives, linear forms and printing."""

@@ -1,0 +1,84 @@
+"""The statements that every front end produces. They record what was written; `graph` gives it a meaning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from fullcond.errors import Place
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    place: Place
+
+
+@dataclass(frozen=True)
+class Name:
+    """`x` has `indices=None`; in `x[i, ]` the empty slot is None."""
+
+    name: str
+    indices: tuple[Term | None, ...] | None
+    place: Place
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, or an operator under its own spelling: + * / ^ : %*% < <= > >= == != ! && ||.
+
+    `-` is negation only. A sum is one flat `+`, so `a - b + c` is `+(a, -(b), c)` and long sums do not nest.
+    """
+
+    function: str
+    arguments: tuple[Term, ...]
+    place: Place
+
+
+Term: TypeAlias = Number | Name | Call
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """`T(lower, upper)` truncates; `I(,)` and `C(,)` censor."""
+
+    kind: Literal["T", "I", "C"]
+    lower: Term | None
+    upper: Term | None
+    place: Place
+
+
+@dataclass(frozen=True)
+class Stochastic:
+    """`target ~ distribution`."""
+
+    target: Name
+    distribution: Call
+    bounds: Bounds | None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`target <- value`. A link on the left has been moved across: `log(m) <- e` is `m <- exp(e)`."""
+
+    target: Name
+    value: Term
+
+
+@dataclass(frozen=True)
+class Loop:
+    counter: Name
+    values: Term
+    body: tuple[Statement, ...]
+
+
+Statement: TypeAlias = Stochastic | Assignment | Loop
+
+
+@dataclass(frozen=True)
+class Source:
+    """A whole model file. In `declarations`, from `var a, b[N]`, a name's indices are its extents."""
+
+    declarations: tuple[Name, ...]
+    data: tuple[Statement, ...]
+    model: tuple[Statement, ...]
