@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from fullcond.errors import ModelError, Place
 from fullcond.language.mistakes import check_is_bugs, diagnose
 from fullcond.language.syntax import Assignment, Bounds, Call, Loop, Name, Number, Source, Statement, Stochastic, Term
-from fullcond.language.text import MAX_NESTING, Text, decode, read_bytes, stuck_at
+from fullcond.language.text import MAX_NESTING, ParseTree, Text, decode, read_bytes, stuck_at
 from fullcond.language.wrapping import model_code, without_comments
 
 MAX_CHARACTERS = 1_000_000
@@ -77,8 +76,6 @@ _R_CONSTANTS = {
     "Inf": "Leave an absent bound blank, as in `T(0, )`, or use a large number.",
 }
 
-_Node: TypeAlias = Tree[Any]
-
 
 def read_model(path: Path) -> str:
     """The text of a model file."""
@@ -113,7 +110,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", start=["source", "term"])
 
 
-def _parse(text: Text, code: str, start: str) -> _Node:
+def _parse(text: Text, code: str, start: str) -> ParseTree:
     text.check_characters(code)
     text.check_brackets(code)
     try:
@@ -128,16 +125,16 @@ class _Builder:
     def __init__(self, text: Text) -> None:
         self.text = text
 
-    def source(self, tree: _Node) -> Source:
+    def source(self, tree: ParseTree) -> Source:
         *preamble, model = (child for child in tree.children if isinstance(child, Tree))
         declared = [name for part in preamble if part.data == "declarations" for name in part.children]
         data = [line for part in preamble if part.data == "data" for line in self.body(part.children[0], 0)]
         return Source(tuple(self.name(name, 0) for name in declared), tuple(data), self.body(model, 0))
 
-    def body(self, tree: _Node, depth: int) -> tuple[Statement, ...]:
+    def body(self, tree: ParseTree, depth: int) -> tuple[Statement, ...]:
         return tuple(self.statement(line, depth) for line in (tree.children if tree.data == "block" else [tree]))
 
-    def statement(self, tree: _Node, depth: int) -> Statement:
+    def statement(self, tree: ParseTree, depth: int) -> Statement:
         self.check_depth(tree, depth)
         if tree.data == "loop":
             counter, values, body = tree.children
@@ -153,22 +150,22 @@ class _Builder:
         bounds = tree.children[2]
         return Stochastic(target, value, self.bounds(bounds, depth) if bounds else None)
 
-    def bounds(self, tree: _Node, depth: int) -> Bounds:
-        letter: Any = tree.children[0]
+    def bounds(self, tree: ParseTree, depth: int) -> Bounds:
+        letter = tree.children[0]
         lower, upper = self.slots(tree.children[1:], depth)
         return Bounds(letter.value, lower, upper, self.place(letter))
 
-    def slots(self, slots: list[_Node], depth: int) -> tuple[Term | None, ...]:
+    def slots(self, slots: list[ParseTree], depth: int) -> tuple[Term | None, ...]:
         return tuple(self.term(slot.children[0], depth + 1) if slot.children else None for slot in slots)
 
-    def name(self, tree: _Node, depth: int) -> Name:
+    def name(self, tree: ParseTree, depth: int) -> Name:
         word, *rest = tree.children
         place = self.place(word, tree.children[-1])
         if not rest and word in _R_CONSTANTS:
             raise ModelError(f"BUGS has no `{word}`. {_R_CONSTANTS[word]}", place)
         return Name(str(word), self.slots(rest[:-1], depth) if rest else None, place)
 
-    def term(self, tree: _Node | Token, depth: int) -> Term:
+    def term(self, tree: ParseTree, depth: int) -> Term:
         if isinstance(tree, Token):
             if float(tree) == float("inf"):
                 raise ModelError("This number is too large: the limit is about 1e308.", self.place(tree))
@@ -182,7 +179,7 @@ class _Builder:
         arguments = tuple(self.term(operand, depth + 1) for operand in operands)
         return arguments[0] if function == "+" else Call(str(function), arguments, self.place(function))
 
-    def operation(self, tree: _Node, depth: int) -> Call:
+    def operation(self, tree: ParseTree, depth: int) -> Call:
         """A binary operation, or a whole run of `+` and `-`, or of `*`, which the parser has nested leftwards."""
         left, operator, right = tree.children
         run, steps = _RUNS.get(operator), [(operator, right)]
@@ -195,7 +192,7 @@ class _Builder:
             arguments.append(Call("-", (argument,), self.place(sign)) if sign == "-" else argument)
         return Call(run or operator.replace("**", "^"), tuple(arguments), self.place(operator))
 
-    def check_depth(self, tree: _Node, depth: int) -> None:
+    def check_depth(self, tree: ParseTree, depth: int) -> None:
         if depth > MAX_NESTING:
             token = next(t for part in tree.iter_subtrees_topdown() for t in part.children if isinstance(t, Token))
             message = f"Loops and operations are nested here past the limit of {MAX_NESTING} levels."

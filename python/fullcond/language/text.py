@@ -7,12 +7,15 @@ import unicodedata
 from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from lark import UnexpectedInput
 
 from fullcond.errors import FullcondError, Place
 
 MAX_NESTING = 60  # keeps every recursive walk far from Python's limit; real models stay under 15
+
+ParseTree: TypeAlias = Any  # a lark Tree or Token: only the grammar knows which children are which
 
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 

@@ -1,0 +1,87 @@
+"""Telling a file's format from its contents, since `.txt` is used for all of them."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from fullcond.data.entries import MAX_BYTES, Reading
+from fullcond.data.json_text import read_json
+from fullcond.data.r_text import read_r
+from fullcond.data.tables import COLUMN_NAME, read_table
+from fullcond.errors import DataError
+from fullcond.language.text import Text, blank, decode, read_bytes
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+_TABLES = {".csv", ".tsv"}
+_JSON = re.compile(r"\s*[\[{]")
+_R = re.compile(r"""^[^\S\n]*(?:(?:list|structure)\s*\(|\S?[\w.]+\S?\s*(?:<-|=))|\blist\(""", re.MULTILINE)
+_RECTANGULAR_HEADER = re.compile(rf"^[^\S\n]*{COLUMN_NAME}(?:[^\S\n]+{COLUMN_NAME})*[^\S\n]*$", re.MULTILINE)
+
+
+def read_file(path: Path) -> list[Reading]:
+    """The sets of values in a file. Every message and note about them names the file."""
+    contents = read_bytes(path, MAX_BYTES, DataError)
+
+    def naming_file(error: DataError) -> DataError:
+        return DataError(f"{path.name}: {error.message}", error.place)
+
+    try:
+        readings = _read(contents, path.suffix.lower())
+    except DataError as error:
+        raise naming_file(error) from None
+    return [
+        Reading(
+            {
+                name: naming_file(entry) if isinstance(entry, DataError) else entry
+                for name, entry in reading.entries.items()
+            },
+            [f"{path.name}: {note}" for note in reading.notes],
+        )
+        for reading in readings
+    ]
+
+
+def _read(contents: bytes, suffix: str) -> list[Reading]:
+    if suffix in _WORKBOOKS:
+        from fullcond.data.spreadsheets import read_excel
+
+        return [read_excel(contents)]
+    if b"\0" in contents:
+        raise DataError("This is not UTF-8 text. Save it as UTF-8; from R, write it with `dump` or `write.csv`.")
+    text = Text(decode(contents), DataError)
+    if suffix not in _TABLES:
+        if suffix == ".json" or _JSON.match(text.string):
+            return read_json(text)
+        code = re.sub(r"#[^\n]*", blank, text.string)
+        if header := _RECTANGULAR_HEADER.search(code):
+            return [_read_rectangular(text, code, header.start())]
+        if suffix == ".r" or _R.search(code):
+            return read_r(text)
+    from fullcond.data.spreadsheets import read_delimited
+
+    return [read_delimited(text)]
+
+
+def _read_rectangular(text: Text, code: str, start: int) -> Reading:
+    """WinBUGS's table: from a header such as `age[] Y[,1] Y[,2]` to `END`, perhaps after a list of its sizes."""
+    table, *rest = re.split(r"(?m)^[^\S\n]*END\b", code[start:], maxsplit=1)
+    if after := "".join(rest).lstrip():
+        raise text.error("Nothing may follow a table's `END`. Put this in a file of its own.", len(code) - len(after))
+    lines = [""] * code.count("\n", 0, start) + table.split("\n")
+    reading = read_table([re.findall(r"[^\s\[]+(?:\[[^\]]*\])?", line) for line in lines])
+    if _R.search(code, 0, start):
+        reading.include(only_one(read_r(Text(text.string[:start], DataError))))
+    elif code[:start].strip():
+        raise text.error("Text above this header cannot be read. Make it a comment, with `#`.", start)
+    return reading
+
+
+def only_one(readings: list[Reading], name: str = "The file") -> Reading:
+    """A second set may be initial values, and taking those for data would silently fix the parameters."""
+    if len(readings) > 1:
+        raise DataError(
+            f"{name} holds {len(readings)} separate sets of values. Data must be one set, "
+            "with each name once and all its values after it. Keep initial values in a file of their own."
+        )
+    return readings[0]

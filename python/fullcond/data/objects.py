@@ -1,0 +1,95 @@
+"""Python values as entries. pandas objects are known by their attributes, so pandas is never imported here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from functools import partial
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fullcond.data.cells import from_text
+from fullcond.data.entries import Entry, Reading, check_shape
+from fullcond.errors import DataError
+
+_SEQUENCES = (list, tuple, range)
+_PLAIN_NUMBERS = {int, float, bool, type(None)}
+
+
+def read_pairs(pairs: Iterable[tuple[object, object]]) -> Reading:
+    """The items of a mapping, or the columns of a DataFrame."""
+    reading = Reading()
+    for name, value in pairs:
+        reading.attempt(str(name).strip(), partial(to_entry, value))
+    return reading
+
+
+def to_entry(value: Any) -> Entry:
+    """A copy of a scalar, nested list, array, Series or DataFrame."""
+    if isinstance(value, Entry):
+        return value
+    if getattr(getattr(value, "dtype", None), "name", None) == "category":
+        categorical = getattr(value, "array", value)
+        codes = np.where(categorical.codes < 0, np.nan, categorical.codes + 1.0)
+        return Entry(codes, tuple(str(label) for label in categorical.categories))
+    if hasattr(value, "__array__"):
+        value = np.asanyarray(value)
+        check_shape(value.shape)
+        if value.dtype.kind in "biuf":
+            numbers = value.astype(np.float64, order="C")
+            return Entry(np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers))
+    cells, shape = _flatten(value)
+
+    def where(position: int) -> str:
+        return f"element [{','.join(str(i + 1) for i in np.unravel_index(position, shape or [1]))}]"
+
+    try:
+        if set(map(type, cells)) <= _PLAIN_NUMBERS:
+            return Entry(np.array(cells, dtype=np.float64).reshape(shape))
+        flat = from_text([_spelling(cell) for cell in cells], where)
+    except OverflowError:
+        raise DataError("It holds a number larger than the limit of about 1e308.") from None
+    return Entry(flat.array.reshape(shape), flat.labels)
+
+
+def _flatten(value: object) -> tuple[list[Any], list[int]]:
+    """The cells of nested sequences in row-major order, and their shape. One level is opened at a time."""
+    cells: list[Any] = [value]
+    shape: list[int] = []
+    while True:
+        kinds = set(map(type, cells))
+        if any(hasattr(kind, "tolist") for kind in kinds):
+            cells = [_as_builtin(cell) for cell in cells]
+            kinds = set(map(type, cells))
+        nested = {issubclass(kind, _SEQUENCES) for kind in kinds}
+        if True not in nested:
+            return cells, shape
+        if False in nested or len(set(map(len, cells))) > 1:
+            raise DataError("Its rows differ in length. Pad the short ones with missing values.")
+        shape.append(len(cells[0]))
+        check_shape(shape)
+        cells = list(chain.from_iterable(cells))
+
+
+def _as_builtin(cell: Any) -> object:
+    """Arrays as lists, with None where they are masked. Dates are left, as `tolist` may turn them into integers."""
+    is_date = getattr(getattr(cell, "dtype", None), "kind", None) in ("m", "M")
+    return cell.tolist() if hasattr(cell, "tolist") and not is_date else cell
+
+
+def _spelling(cell: object) -> str:
+    """A cell as text, so that mixed cells are judged just as a file's column is."""
+    kind = type(cell).__name__
+    if cell is None or kind == "NAType":
+        return ""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, np.timedelta64):
+        return repr(float(cell))
+    if isinstance(cell, Mapping):
+        raise DataError("It holds named parts. Give each part as data under a name of its own.")
+    kind = str(getattr(cell, "dtype", kind))
+    raise DataError(f"It holds values of type `{kind}`. Give numbers or labels; for dates, give days since the first.")

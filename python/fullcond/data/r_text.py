@@ -1,0 +1,214 @@
+"""R's notation: the assignments of `dump`, the list of `dput`, and WinBUGS's list. Nothing in it is executed."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cache, partial
+
+import numpy as np
+from lark import Lark, Token, UnexpectedInput
+
+from fullcond.data import r_functions
+from fullcond.data.entries import MAX_ELEMENTS, Entry, LimitError, Reading
+from fullcond.data.objects import to_entry
+from fullcond.data.storage_order import Evidence, only_r_reads
+from fullcond.errors import DataError
+from fullcond.language.text import ParseTree, Text, blank, stuck_at
+
+_STRING = "|".join(rf"{quote}[^{quote}\\]*(?:\\.[^{quote}\\]*)*{quote}" for quote in "\"'`")
+
+# A plain `c(...)` is one token, VECTOR, because a token for each of a million values would take a minute.
+_GRAMMAR = rf"""
+start: (assignment | call | ";" | ",")*
+assignment: (WORD | STRING) ("<-" | "=") value
+?value: WORD | STRING | VECTOR | call | WORD ":" WORD -> sequence
+call: WORD "(" (argument ("," argument)*)? ")"
+argument: [(WORD | STRING) "="] value
+
+VECTOR.2: /c\s*\([-+\w.,\s]*("[^"\\]*"[\w,\s]*)*\)/
+WORD: /[-+]?[\w.]+((?<=[\d.][eE])[-+]\w+)?/
+STRING: /{_STRING}/
+%ignore /\s+/
+"""
+_ITEM = re.compile(r'(?:^|(?<=,))[^,"]*(?:"[^"]*"[^,"]*)*')
+_CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0} | dict.fromkeys(
+    ["NA", "NA_real_", "NA_integer_", "NA_character_"], math.nan
+)
+_OLD_SPELLINGS = {".Dim": "dim", ".Label": "levels", ".Names": "names"}
+_MAX_VALUES_MADE = 5 * MAX_ELEMENTS  # in a whole file, each step of a nested call counted
+
+
+def read_r(text: Text) -> list[Reading]:
+    """One reading for each list of named values in the text or, if it has none, one for its assignments."""
+    code = re.sub(rf"({_STRING})|#[^\n]*", lambda match: match[1] or blank(match), text.string)
+    unquoted = re.sub(_STRING, blank, code)
+    text.check_characters(unquoted)
+    text.check_brackets(unquoted)
+    try:
+        tree = _parser().parse(code)
+    except UnexpectedInput as failure:
+        remedy = "Look for a missing or extra comma just before it. Only values are read: R code is not run."
+        raise text.error(f"This was not expected here. {remedy}", stuck_at(failure, code)) from None
+    return _Reader(text, only_r_reads(unquoted)).read(tree)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+class _Reader:
+    def __init__(self, text: Text, r_only_file: bool) -> None:
+        self.text, self.r_only_file = text, r_only_file
+        self.assigned: dict[str, object] = {}
+        self.used: set[str] = set()
+        self.notes: list[str] = []
+        self.values_made = 0
+
+    def read(self, tree: ParseTree) -> list[Reading]:
+        lists: list[tuple[str, dict[str, object]]] = []
+        loose = Reading()
+        for statement in tree.children:
+            if statement.data == "assignment":
+                name = _unquote(statement.children[0])
+                value = self.assigned[name] = self.value_or_error(statement.children[1], name, in_list=False)
+            else:
+                name, value = "", self.value(statement, "", in_list=False)
+            parts = value if isinstance(value, list) and value else [value]
+            named_lists = [(name, part) for part in parts if isinstance(part, dict)]
+            if len(named_lists) == len(parts):
+                lists += named_lists
+            elif name:
+                loose.attempt(name, partial(_entry, value))
+            else:
+                start = statement.children[0].start_pos
+                raise self.text.error("These values need names, as in `list(N = 2, y = c(4, 7))`.", start)
+        loose.notes = self.notes
+        return [self.list_reading(values, loose) for name, values in lists if name not in self.used] or [loose]
+
+    def list_reading(self, values: dict[str, object], loose: Reading) -> Reading:
+        """A variable outside the list may be data, or the true value behind a simulation, so it is not guessed at."""
+        reading = Reading(notes=loose.notes)
+        for name, value in values.items():
+            reading.attempt(name, partial(_entry, value))
+        for name in loose.entries:
+            if name not in values:
+                reading.add(name, DataError(f"`{name}` is set outside the `list(...)`. Move it in, or remove it."))
+        return reading
+
+    def value_or_error(self, node: ParseTree, name: str, in_list: bool) -> object:
+        try:
+            return self.value(node, name, in_list)
+        except LimitError:
+            raise
+        except DataError as error:
+            return error
+
+    def value(self, node: ParseTree, name: str, in_list: bool) -> object:
+        """The value written at `node`, as part of the entry `name`. Errors get the innermost place."""
+        try:
+            value = self.token(node) if isinstance(node, Token) else self.compound(node, name, in_list)
+            return self.counted(value)
+        except DataError as error:
+            first = node if isinstance(node, Token) else node.children[0]
+            place = error.place or self.text.place(first.start_pos or 0, first.end_pos or 0)
+            raise type(error)(error.message, place) from None
+
+    def counted(self, value: object) -> object:
+        self.values_made += getattr(value, "size", 1)
+        if self.values_made > _MAX_VALUES_MADE:
+            raise LimitError(f"The file makes more than the limit of {_MAX_VALUES_MADE:,} values.")
+        return value
+
+    def token(self, token: Token) -> object:
+        if token.type != "VECTOR":
+            return _as_value(self.atom(token))
+        opening = token.index("(") + 1
+        inside = token[opening:-1]
+        items = [] if not inside.strip() else _ITEM.findall(inside) if '"' in inside else inside.split(",")
+        cells: list[object] = []
+        try:
+            for item in items:
+                cells.append(self.atom(item.strip()))
+        except DataError as error:
+            item = items[len(cells)]
+            end = (token.start_pos or 0) + opening + len(",".join(items[: len(cells) + 1]))
+            raise type(error)(error.message, self.text.place(end - len(item.lstrip()), end)) from None
+        kinds = set(map(type, cells))
+        if kinds <= {float, str}:
+            return np.array(cells, dtype=object if str in kinds else np.float64)
+        return r_functions.combine([_as_value(cell) for cell in cells])
+
+    def atom(self, word: str) -> object:
+        """A number, a string, or the value of an earlier assignment."""
+        if word in self.assigned:
+            self.used.add(word)
+            return self.counted(_checked(self.assigned[word]))
+        if word in _CONSTANTS:
+            return _CONSTANTS[word]
+        try:
+            return float(word.removesuffix("L"))
+        except ValueError:
+            if re.fullmatch(_STRING, word):
+                return _unquote(word)
+        if word == "NULL":
+            return np.empty(0)
+        if not word:
+            raise DataError("A value is missing beside this comma. Remove the comma, or write NA.")
+        raise DataError(f"`{' '.join(word.split()):.60}` is not a number. Look for a typo or a missing comma.")
+
+    def compound(self, node: ParseTree, name: str, in_list: bool) -> object:
+        if node.data == "sequence":
+            return r_functions.sequence(*(self.token(end) for end in node.children))
+        function, *arguments = node.children
+        is_list = function in ("list", "data.frame")
+        positional: list[object] = []
+        named: dict[str, object] = {}
+        for key, argument in (argument.children for argument in arguments):
+            if key is None:
+                positional.append(self.value(argument, name, in_list or is_list))
+            elif (key := _unquote(key)) in named and function != "c":
+                raise DataError(f"`{key}` is given twice. Remove or rename one of them.")
+            elif is_list:
+                named[key] = self.value_or_error(argument, key, in_list=True)
+            elif function == "c":
+                positional.append(self.value(argument, name, in_list))
+            else:
+                named[key] = self.value(argument, name, in_list)
+        if is_list and positional and named:
+            raise DataError("Every value in this list needs a name, as in `list(N = 2, y = c(4, 7))`.")
+        if is_list:
+            return positional or named
+        if function == "structure":
+            return self.structure(positional, named, name, in_list)
+        return r_functions.call(function, positional, named)
+
+    def structure(self, positional: list[object], named: dict[str, object], name: str, in_list: bool) -> object:
+        if len(positional) + (".Data" in named) != 1:
+            raise DataError("An array is written `structure(.Data = c(...), .Dim = c(2, 3))`.")
+        values = positional[0] if positional else named[".Data"]
+        attributes = {_OLD_SPELLINGS.get(key, key): value for key, value in named.items()}
+        if "dim" in attributes:
+            evidence = Evidence(in_list, ".Data" in named, "dim" in named, self.r_only_file)
+            values, note = evidence.fill(values, attributes["dim"])
+            self.notes += [f"`{name}` {note}"] if note else []
+        return r_functions.with_attributes(values, attributes)
+
+
+def _unquote(word: str) -> str:
+    return re.sub(r"\\([\\\"'`])", r"\1", word[1:-1]) if word[0] in "\"'`" else str(word)
+
+
+def _as_value(atom: object) -> object:
+    return np.array(atom, dtype=object if isinstance(atom, str) else None) if isinstance(atom, str | float) else atom
+
+
+def _checked(value: object) -> object:
+    if isinstance(value, DataError):
+        raise value
+    return value
+
+
+def _entry(value: object) -> Entry:
+    return to_entry(_checked(value))

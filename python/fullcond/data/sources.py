@@ -1,0 +1,84 @@
+"""The front doors: whatever a user passes as data or initial values, gathered into arrays."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fullcond.data.entries import Array, Entry, Reading
+from fullcond.data.files import only_one, read_file
+from fullcond.data.objects import read_pairs, to_entry
+from fullcond.data.tables import join_columns
+from fullcond.errors import DataError, InitError
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Named, read-only arrays. NaN is a missing value, and `arrays["Y"][i - 1, j - 1]` is BUGS's `Y[i, j]`."""
+
+    arrays: dict[str, Array] = field(default_factory=dict)
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # for arrays that hold the codes 1..K
+    notes: tuple[str, ...] = ()  # assumptions that the user should be told of
+    unreadable: dict[str, DataError] = field(default_factory=dict)  # to be raised if the model uses the name
+
+
+def read_data(source: object) -> Data:
+    """Read None, a mapping, a DataFrame, a file's path, a Data, or a list of these."""
+    merged = Reading()
+    for part in _parts(source):
+        readings = _read(part)
+        merged.include(only_one(readings, f"`{part}`") if len(readings) > 1 else readings[0])
+    return _finish(merged)
+
+
+def read_inits(source: object) -> list[dict[str, Array]]:
+    """One set of initial values, or one for each chain if the source is a list or a file that holds several."""
+    try:
+        return [_initial_values(_finish(reading)) for part in _parts(source) for reading in _read(part)]
+    except DataError as error:
+        raise InitError(error.message, error.place) from None
+
+
+def _parts(source: object) -> list[object]:
+    return list(source) if isinstance(source, list | tuple) and source else [source]
+
+
+def _read(part: Any) -> list[Reading]:
+    if part is None or (isinstance(part, list | tuple) and not part):
+        return [Reading()]
+    if isinstance(part, str | os.PathLike):
+        return read_file(Path(part))
+    if isinstance(part, Data):
+        entries = {name: Entry(to_entry(array).array, part.labels.get(name)) for name, array in part.arrays.items()}
+        return [Reading({**entries, **part.unreadable}, list(part.notes))]
+    if isinstance(part, Mapping) or (hasattr(part, "columns") and hasattr(part, "items")):
+        return [read_pairs(part.items())]
+    raise DataError(
+        f"A value of type `{type(part).__name__}` has no names for the model to use. "
+        'Pass a mapping such as `{"y": values}`, a DataFrame, a file\'s Path, or a list of these.'
+    )
+
+
+def _finish(reading: Reading) -> Data:
+    joined = join_columns(reading)
+    data = Data(notes=tuple(dict.fromkeys(joined.notes)))
+    for name, entry in joined.entries.items():
+        if isinstance(entry, DataError):
+            data.unreadable[name] = entry
+            continue
+        data.arrays[name] = entry.array
+        entry.array.setflags(write=False)
+        if entry.labels is not None:
+            data.labels[name] = entry.labels
+    return data
+
+
+def _initial_values(data: Data) -> dict[str, Array]:
+    """Without JAGS's `.RNG.name`, `.RNG.seed` and `.RNG.state`, which are not nodes."""
+    for name in [*data.unreadable, *data.labels]:
+        if not name.startswith(".RNG."):
+            raise data.unreadable.get(name) or DataError(f"`{name}` is text. Initial values must be numbers.")
+    return {name: array for name, array in data.arrays.items() if not name.startswith(".RNG.")}

@@ -1,0 +1,117 @@
+"""Rows of cells as named columns: finding the header, and making matrices of columns named like `Y[,1]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from fullcond.data.cells import from_text, to_number
+from fullcond.data.entries import Entry, Reading, check_shape
+from fullcond.errors import DataError
+
+COLUMN_NAME = r"([A-Za-z][\w.]*)\[ *((?:, *[1-9]\d{0,8} *)*)\]"  # `age[]`, `Y[,2]`, `Z[,1,3]`
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+# A decimal mark that cannot be a thousands separator, as the one in 1,234 could.
+_SURELY_DECIMAL = {
+    mark: re.compile(rf"[-+]?(?![1-9]\d{{0,2}}\{mark}\d{{3}}$)\d*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"
+}
+
+
+def read_table(rows: Sequence[Sequence[str]], separator: str = "") -> Reading:
+    """The columns under the header. `rows` has one item for each line of the file, empty lines included."""
+    lines = {line: [cell.strip() for cell in row] for line, row in enumerate(rows, start=1) if "".join(row).strip()}
+    if len(lines) < 2:
+        raise DataError("No data were found. A table needs a line of names, and lines of values below it.")
+    header_line = _header_line(lines)
+    header, body = lines[header_line], {line: row for line, row in lines.items() if line > header_line}
+    if separator != "," and _has_row_numbers(header, body):
+        header = ["", *header]
+    _check_rows(header_line, header, body)
+    reading, numbers = Reading(), list(body)
+    if header_line > min(lines):
+        reading.notes.append(f"The names were taken from line {header_line}, and the text above it was skipped.")
+    if numbers[-1] - numbers[0] >= len(numbers):
+        reading.notes.append("Empty lines among the values were skipped. If they stand for missing values, write NA.")
+    for position, name in enumerate(header):
+        if name:
+            cells = [row[position] for row in body.values()]
+            decimal = _decimal_mark(cells, separator)
+            reading.attempt(name, partial(from_text, cells, lambda row: f"line {numbers[row]}", decimal))
+    return reading
+
+
+def _header_line(lines: dict[int, list[str]]) -> int:
+    """The first line that names most columns, or all but the first. A title or comment above it does not."""
+    filled = {line: [position for position, cell in enumerate(row) if cell] for line, row in lines.items()}
+    width = max(map(len, filled.values()))
+    for line, positions in filled.items():
+        is_comment = re.match(r"#.", lines[line][0])
+        if not is_comment and (len(positions) > width / 2 or positions == list(range(1, width))):
+            return line
+    return min(lines)
+
+
+def _has_row_numbers(header: list[str], body: dict[int, list[str]]) -> bool:
+    """R's `write.table` numbers the rows, and gives that column no place in the header."""
+    return all(len(row) == len(header) + 1 and row[-1] and row[0] == str(n) for n, row in enumerate(body.values(), 1))
+
+
+def _check_rows(header_line: int, header: list[str], body: dict[int, list[str]]) -> None:
+    names = [name for name in header if name]
+    if not body or to_number(names[0], ",") is not None or to_number(names[0]) is not None:
+        raise DataError(f"The table, from line {header_line}, needs a line of names above its lines of values.")
+    needed = max(position for position, name in enumerate(header, start=1) if name)
+    for line, row in body.items():
+        if len(row) < needed or any(row[len(header) :]):
+            raise DataError(
+                f"Line {line} has {len(row)} cell(s), but the header on line {header_line} has {len(header)}. "
+                "Write NA for a missing value, put quotes round a cell with a separator in it, and remove any notes."
+            )
+    last_line, last = next(reversed(body.items()))
+    if _SUMMARY.fullmatch(last[0]) and sum(row[0] == last[0] for row in body.values()) == 1:
+        raise DataError(f"Line {last_line} starts with `{last[0]}`. Remove it if it sums up the rest, or rename it.")
+
+
+def _decimal_mark(cells: list[str], separator: str) -> str:
+    """The mark that a column shows; failing that, a comma where semicolons separate the cells."""
+    distinct = set(cells)
+    for mark, pattern in _SURELY_DECIMAL.items():
+        if any(pattern.fullmatch(cell) for cell in distinct if mark in cell):
+            return mark
+    return "," if separator == ";" else "."
+
+
+def join_columns(reading: Reading) -> Reading:
+    """Put entries named `Y[,1]`, `Y[,2]`, ... together as `Y`, whichever files they came from."""
+    joined = Reading(notes=list(reading.notes))
+    columns: dict[str, dict[tuple[int, ...], Entry]] = {}
+    for key, entry in reading.entries.items():
+        column = re.fullmatch(COLUMN_NAME, key)
+        name, index = (column[1], tuple(map(int, column[2].split(",")[1:]))) if column else (key, ())
+        if not index or isinstance(entry, DataError):
+            joined.add(name, entry)
+        elif not columns.setdefault(name, {}).setdefault(index, entry).equals(entry):
+            raise DataError(f"`{key}` is given twice, with different values. Remove one of them.")
+    for name, parts in columns.items():
+        if not isinstance(joined.entries.get(name), DataError):
+            joined.attempt(name, partial(_stack, name, parts, joined.notes))
+    return joined
+
+
+def _stack(name: str, parts: dict[tuple[int, ...], Entry], notes: list[str]) -> Entry:
+    first = next(iter(parts.values()))
+    kinds = {(len(index), part.array.shape, part.labels) for index, part in parts.items()}
+    if len(kinds) > 1 or first.array.ndim != 1:
+        raise DataError("Its columns must agree in their length, their number of indices and their labels, if any.")
+    shape = (len(first.array), *np.max(list(parts), axis=0).tolist())
+    check_shape(shape)
+    array = np.full(shape, np.nan)
+    for index, part in parts.items():
+        np.moveaxis(array, 0, -1)[tuple(i - 1 for i in index)] = part.array
+    if len(parts) < np.prod(shape[1:]):
+        notes.append(f"Some columns of `{name}` were not given, so their values count as missing.")
+    return Entry(array, first.labels)
