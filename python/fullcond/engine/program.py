@@ -195,3 +195,4 @@ class Tally:
     failures: int = 0  # proposals rejected, or draws not stored, for numerical reasons
     evaluations: int = 0
     divergences: int = 0
+    divergent_sweeps: tuple[int, ...] = ()  # those after warm-up, counted from 0 at the chain's first sweep
