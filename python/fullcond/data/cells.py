@@ -17,7 +17,7 @@ _MISSING = {"", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NU
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
 _NUMBERS = {mark: re.compile(rf"[-+]?(\d+(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?") for mark in ".,"}
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"((jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)\.?"
 _DATE = re.compile(rf"\d+([-/.])\d+\1\d+|\d+:\d\d|(\d+[-. ]+)?{_MONTH}[- ]\d", re.IGNORECASE)
 _CURRENCY = "$\u00a3\u20ac\u00a5"
 _DRESSED_NUMBER = re.compile(rf"[-+('={_CURRENCY}\s]*\d[\d.,'\u2019\s]*([-%){_CURRENCY}]|\s[^\W\d]{{1,3}})?")

@@ -15,7 +15,8 @@ from fullcond.language.text import Text, blank, decode, read_bytes
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _TABLES = {".csv", ".tsv"}
 _JSON = re.compile(r"\s*[\[{]")
-_R = re.compile(r"""^[^\S\n]*(?:(?:list|structure)\s*\(|\S?[\w.]+\S?\s*(?:<-|=))|\blist\(""", re.MULTILINE)
+# A list or an assignment, but not the `sep=;` that some spreadsheets put first.
+_R = re.compile(r"""^[^\S\n]*(?:(?:list|structure)\s*\(|\S?[\w.]+\S?\s*(?:<-|=(?![;,|])))|\blist\(""", re.MULTILINE)
 _RECTANGULAR_HEADER = re.compile(rf"^[^\S\n]*{COLUMN_NAME}(?:[^\S\n]+{COLUMN_NAME})*[^\S\n]*$", re.MULTILINE)
 
 
@@ -43,6 +44,7 @@ def read_file(path: Path) -> list[Reading]:
 
 
 def _read(contents: bytes, suffix: str) -> list[Reading]:
+    # `spreadsheets` is imported late because pandas takes longer to load than most models take to run.
     if suffix in _WORKBOOKS:
         from fullcond.data.spreadsheets import read_excel
 

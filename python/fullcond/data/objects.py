@@ -41,17 +41,19 @@ def to_entry(value: Any) -> Entry:
         if value.dtype.kind in "biuf":
             numbers = value.astype(np.float64, order="C")
             return Entry(np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers))
-    cells, shape = _flatten(value)
+    try:
+        return _from_cells(*_flatten(value))
+    except OverflowError:
+        raise DataError("It holds a number, or has a length, past the limit of what can be stored.") from None
 
+
+def _from_cells(cells: list[Any], shape: list[int]) -> Entry:
     def where(position: int) -> str:
         return f"element [{','.join(str(i + 1) for i in np.unravel_index(position, shape or [1]))}]"
 
-    try:
-        if set(map(type, cells)) <= _PLAIN_NUMBERS:
-            return Entry(np.array(cells, dtype=np.float64).reshape(shape))
-        flat = from_text([_spelling(cell) for cell in cells], where)
-    except OverflowError:
-        raise DataError("It holds a number larger than the limit of about 1e308.") from None
+    if set(map(type, cells)) <= _PLAIN_NUMBERS:
+        return Entry(np.array(cells, dtype=np.float64).reshape(shape))
+    flat = from_text([_spelling(cell) for cell in cells], where)
     return Entry(flat.array.reshape(shape), flat.labels)
 
 

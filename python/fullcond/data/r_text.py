@@ -84,6 +84,8 @@ class _Reader:
             else:
                 start = statement.children[0].start_pos
                 raise self.text.error("These values need names, as in `list(N = 2, y = c(4, 7))`.", start)
+        if not tree.children:
+            raise DataError("No data were found: the file holds nothing but comments or white space.")
         loose.notes = self.notes
         return [self.list_reading(values, loose) for name, values in lists if name not in self.used] or [loose]
 

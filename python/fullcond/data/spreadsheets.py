@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 import warnings
 import zipfile
 from collections import Counter
+from itertools import chain
 
 import pandas as pd
 
 from fullcond.data.entries import MAX_BYTES, LimitError, Reading, check_shape
-from fullcond.data.tables import COLUMN_NAME, read_table
+from fullcond.data.tables import COLUMN_NAME, is_figure, read_table
 from fullcond.errors import DataError
 from fullcond.language.text import Text
 
-_SEPARATORS = "\t;,| "  # on a tie the earlier wins, since a comma may be decimal and a space part of a label
+_SEPARATORS = "\t;,|"  # on a tie the earlier wins, since a comma may be a decimal mark
 _SAMPLE_LINES = 100
-_BARE_COLUMN_NAME = re.compile(rf"(?<![^\n{_SEPARATORS}]){COLUMN_NAME}(?![^\n{_SEPARATORS}])")
+_BARE_COLUMN_NAME = re.compile(rf"(?<![^\s{_SEPARATORS}]){COLUMN_NAME}(?![^\s{_SEPARATORS}])")
 
 
 def read_delimited(text: Text) -> Reading:
@@ -26,11 +28,7 @@ def read_delimited(text: Text) -> Reading:
     head = _BARE_COLUMN_NAME.sub(r'"\g<0>"', "\n".join(text.lines[:_SAMPLE_LINES])).split("\n")
     lines = [line.strip(" ") for line in head + text.lines[_SAMPLE_LINES:]]
     try:
-        widths = {separator: _widths(lines[:_SAMPLE_LINES], separator) for separator in _SEPARATORS}
-        separator = max(_SEPARATORS, key=lambda candidate: _agreement(widths[candidate]))
-        if not _agreement(widths[separator]):
-            separator = ","
-        width = max(widths[separator], default=1)
+        separator, width = _layout(lines[:_SAMPLE_LINES])
         check_shape([len(lines), width])
         frame = pd.read_csv(
             io.StringIO("\n".join(lines)),
@@ -48,8 +46,16 @@ def read_delimited(text: Text) -> Reading:
     return read_table(rows, separator)
 
 
-def _widths(lines: list[str], separator: str) -> list[int]:
-    return [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+def _layout(lines: list[str]) -> tuple[str, int]:
+    """The separator, and the most cells in a line. Labels hold spaces too, so those must cut every line to count."""
+    widths = {
+        separator: [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+        for separator in _SEPARATORS + " "
+    }
+    separator = max(_SEPARATORS, key=lambda candidate: _agreement(widths[candidate]))
+    if not _agreement(widths[separator]):
+        separator = " " if min(widths[" "], default=1) > 1 else ","
+    return separator, max(widths[separator], default=1)
 
 
 def _agreement(widths: list[int]) -> int:
@@ -59,7 +65,7 @@ def _agreement(widths: list[int]) -> int:
 
 
 def read_excel(contents: bytes) -> Reading:
-    """The first sheet that has anything on it."""
+    """The first sheet that has a number on it, so that a cover sheet is passed over."""
     try:
         with zipfile.ZipFile(io.BytesIO(contents)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -71,9 +77,15 @@ def read_excel(contents: bytes) -> Reading:
         raise
     except Exception as failure:  # a damaged workbook can fail in zipfile, the XML parser or openpyxl
         raise DataError(f"This is not a readable workbook ({failure}). Save it as .xlsx or as CSV.") from None
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
-    rows = sheets[filled[0]].to_numpy().tolist() if filled else []
-    reading = read_table([[str(cell) for cell in row] for row in rows])
-    if len(filled) > 1:
-        reading.notes.append(f"Only the first sheet, `{filled[0]}`, was read.")
+    tables = {name: sheet.map(_cell_text).to_numpy().tolist() for name, sheet in sheets.items()}
+    with_numbers = (name for name, rows in tables.items() if any(map(is_figure, chain(*rows))))
+    chosen = next(with_numbers, next(iter(tables), ""))
+    reading = read_table(tables.get(chosen, []))
+    if len(tables) > 1:
+        reading.notes.append(f"Only the sheet `{chosen}` was read.")
     return reading
+
+
+def _cell_text(cell: object) -> str:
+    """With `na_filter` off, NaN comes only from a formula's error, which must not pass for a missing value."""
+    return "#ERROR" if isinstance(cell, float) and math.isnan(cell) else str(cell)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from fullcond.data.cells import from_text, to_number
+from fullcond.data.cells import from_text
 from fullcond.data.entries import Entry, Reading, check_shape
 from fullcond.errors import DataError
 
@@ -36,12 +36,17 @@ def read_table(rows: Sequence[Sequence[str]], separator: str = "") -> Reading:
         reading.notes.append(f"The names were taken from line {header_line}, and the text above it was skipped.")
     if numbers[-1] - numbers[0] >= len(numbers):
         reading.notes.append("Empty lines among the values were skipped. If they stand for missing values, write NA.")
-    for position, name in enumerate(header):
-        if name:
-            cells = [row[position] for row in body.values()]
-            decimal = _decimal_mark(cells, separator)
-            reading.attempt(name, partial(from_text, cells, lambda row: f"line {numbers[row]}", decimal))
+    columns = [(name, [row[position] for row in body.values()]) for position, name in enumerate(header) if name]
+    marks = [_decimal_mark(cells) for _, cells in columns]
+    usual_mark = next(filter(None, marks), "," if separator == ";" else ".")  # for columns that do not show theirs
+    for (name, cells), mark in zip(columns, marks, strict=True):
+        reading.attempt(name, partial(from_text, cells, lambda row: f"line {numbers[row]}", mark or usual_mark))
     return reading
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell is digits and marks, whichever of those is the decimal one."""
+    return re.fullmatch(r"-?[.,]?\d[\d.,]*", cell) is not None
 
 
 def _header_line(lines: dict[int, list[str]]) -> int:
@@ -62,7 +67,7 @@ def _has_row_numbers(header: list[str], body: dict[int, list[str]]) -> bool:
 
 def _check_rows(header_line: int, header: list[str], body: dict[int, list[str]]) -> None:
     names = [name for name in header if name]
-    if not body or to_number(names[0], ",") is not None or to_number(names[0]) is not None:
+    if not body or is_figure(names[0]):
         raise DataError(f"The table, from line {header_line}, needs a line of names above its lines of values.")
     needed = max(position for position, name in enumerate(header, start=1) if name)
     for line, row in body.items():
@@ -76,13 +81,12 @@ def _check_rows(header_line: int, header: list[str], body: dict[int, list[str]])
         raise DataError(f"Line {last_line} starts with `{last[0]}`. Remove it if it sums up the rest, or rename it.")
 
 
-def _decimal_mark(cells: list[str], separator: str) -> str:
-    """The mark that a column shows; failing that, a comma where semicolons separate the cells."""
+def _decimal_mark(cells: list[str]) -> str | None:
     distinct = set(cells)
     for mark, pattern in _SURELY_DECIMAL.items():
         if any(pattern.fullmatch(cell) for cell in distinct if mark in cell):
             return mark
-    return "," if separator == ";" else "."
+    return None
 
 
 def join_columns(reading: Reading) -> Reading:

@@ -47,7 +47,7 @@ slot: term?
 NAME: /[A-Za-z][\w.]*/
 NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
 BOUND.2: /[TIC](?=\s*\()/
-_MODEL.2: /model(?![\w.])/
+_MODEL.2: /model(?![\w.])/i
 _DATA.2: /data(?![\w.])/
 _VAR.2: /var(?![\w.])/
 _IN: /in(?![\w.])/
@@ -183,7 +183,7 @@ class _Builder:
         """A binary operation, or a whole run of `+` and `-`, or of `*`, which the parser has nested leftwards."""
         left, operator, right = tree.children
         run, steps = _RUNS.get(operator), [(operator, right)]
-        while run and isinstance(left, Tree) and left.data == "operation" and _RUNS.get(left.children[1]) == run:
+        while run and getattr(left, "data", None) == "operation" and _RUNS.get(left.children[1]) == run:
             left, operator, right = left.children
             steps.append((operator, right))
         arguments = [self.term(left, depth + 1)]

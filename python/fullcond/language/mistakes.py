@@ -12,6 +12,7 @@ _STAN = (
     r"|<\s*(?:lower|upper)\s*=(?!=)|\btarget\s*\+=|\b(?:int|real) +\w+ *;"
 )
 _NAME = r"(?<![\w.])[A-Za-z][\w.]*"
+_RUN_ON = r"[^\n~<=]*\s*\S?"  # a stray name is taken for the next relation's start, so the parser sticks only after it
 _CONTEXT = 200  # characters searched on each side of the sticking point
 
 # A pattern applies if its match reaches the point where the parser stuck, and the first that applies is reported.
@@ -28,7 +29,7 @@ _MISTAKES = (
     (r"(?<!\|)(\|)(?!\|)", "Write `||` for 'or'. To condition on a node, use it in the distribution's arguments."),
     (r"(\$)", "BUGS has no `{}`. Pass the column with the data, and use its name alone."),
     (r"([\"'`])", "This quote ({}) has no place in a model. Remove it, or close the R string; a transpose is `t(X)`."),
-    (r"(?<![\w.])(\d+L)\b", "`{}` is R's way to write an integer. Leave out the L."),
+    (rf"(?<![\w.])(\d+L)\b{_RUN_ON}", "`{}` is R's way to write an integer. Leave out the L."),
     (r"\b[TIC]\s*\([^,\n]*(\))", "Bounds need a comma even if one side is blank, as in `T(0, )` or `T(, 1)`."),
     (r"(?<=[)\]])\s*(\[)", "Only a name can be indexed, with one pair of brackets, as in `x[i, j]`."),
     (r"(\[\[)", "Index with single brackets, as in `x[i]`."),
@@ -42,12 +43,15 @@ _MISTAKES = (
     (r"(==)", "`{}` compares. To define a node, write `<-`."),
     (rf"(~)\s*(?:{_NAME}(?![\w.]|\s*\()\s*\S?|[^\sA-Za-z])", "`~` needs a distribution, as in `y ~ dnorm(mu, tau)`."),
     (r"~[^\n~]*\)\s*([-+*/^])", "A distribution cannot be part of a sum or product. Give it a node of its own."),
+    (r"(?:<-|=)[^\n~]*\)\s*([TIC])\s*\([^\n]*", "`{}(,)` bounds a distribution, so its relation needs `~`."),
+    (rf"\n\s*{_NAME}(?:\[[^\]]*\])? +(d[a-z.]+)\(", "`~` is missing before `{}`."),
     (r"(,)\s*[,)]|\(\s*(?=,)()", "An argument is missing beside this comma."),
     (
-        r"(?<=[\w.)\]]) +([\w.]+)[^\n~<=]*\s*\S?|(?<![\w.])[\d.]+ *([A-Za-df-z(])[^\n~<=]*\s*\S?|(?<=[)\]]) *([\w(])",
+        rf"(?<=[\w.)\]]) +([\w.]+){_RUN_ON}|(?<![\w.])[\d.]+ *(?![eE][-+]?\d)([A-Za-z(]){_RUN_ON}|(?<=[)\]]) *([\w(])",
         "An operator or a comma is missing before `{}`. Products need `*`, as in `2 * x`.",
     ),
     (r"(<-|~|=)", "`{}` cannot come here. Finish the relation before it, and put just one node on its left."),
+    (r"(,)", "A comma cannot come here. Relations need nothing between them, and decimals take a point."),
 )
 
 
