@@ -104,6 +104,7 @@ def test_several_sources(save):
         ("[1, 2]", "no names"),
         ('[{"y": 1}, {"y": 2}]', "2 separate sets"),
         ("[" * 100_000, "limit"),
+        ("[" + "9" * 5000 + "]", "limit"),
     ],
     ids=lambda value: value[:20],
 )

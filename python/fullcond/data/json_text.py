@@ -20,10 +20,12 @@ class _Object(dict[str, object]):
 
 def read_json(text: Text) -> list[Reading]:
     try:
-        document = json.loads(text.string, object_pairs_hook=_Object, parse_int=float)
+        document = json.loads(text.string, object_pairs_hook=_Object)
     except json.JSONDecodeError as failure:
         remedy = "JSON has straight double quotes, `null` for a missing value, no comments and no trailing commas."
         raise text.error(f"This is not valid JSON: {failure.msg.lower()}. {remedy}", failure.pos) from None
+    except ValueError:  # Python declines to convert an integer of thousands of digits
+        raise LimitError("A number is larger than the limit of about 1e308.") from None
     except RecursionError:
         raise LimitError(f"Brackets are nested past the limit of {MAX_DIMENSIONS} dimensions.") from None
     objects = document if isinstance(document, list) else [document]

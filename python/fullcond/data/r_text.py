@@ -31,6 +31,7 @@ WORD: /[-+]?[\w.]+((?<=[\d.][eE])[-+]\w+)?/
 STRING: /{_STRING}/
 %ignore /\s+/
 """
+_QUOTED = re.compile(_STRING)
 _ITEM = re.compile(r'(?:^|(?<=,))[^,"]*(?:"[^"]*"[^,"]*)*')
 _CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0} | dict.fromkeys(
     ["NA", "NA_real_", "NA_integer_", "NA_character_"], math.nan
@@ -42,7 +43,7 @@ _MAX_VALUES_MADE = 5 * MAX_ELEMENTS  # in a whole file, each step of a nested ca
 def read_r(text: Text) -> list[Reading]:
     """One reading for each list of named values in the text or, if it has none, one for its assignments."""
     code = re.sub(rf"({_STRING})|#[^\n]*", lambda match: match[1] or blank(match), text.string)
-    unquoted = re.sub(_STRING, blank, code)
+    unquoted = _QUOTED.sub(blank, code)
     text.check_characters(unquoted)
     text.check_brackets(unquoted)
     try:
@@ -149,16 +150,17 @@ class _Reader:
             return self.counted(_checked(self.assigned[word]))
         if word in _CONSTANTS:
             return _CONSTANTS[word]
-        try:
-            return float(word.removesuffix("L"))
-        except ValueError:
-            if re.fullmatch(_STRING, word):
-                return _unquote(word)
+        if _QUOTED.fullmatch(word):
+            return _unquote(word)
         if word == "NULL":
             return np.empty(0)
         if not word:
             raise DataError("A value is missing beside this comma. Remove the comma, or write NA.")
-        raise DataError(f"`{' '.join(word.split()):.60}` is not a number. Look for a typo or a missing comma.")
+        try:
+            return float(word.removesuffix("L"))
+        except ValueError:
+            shown = " ".join(word.split())
+            raise DataError(f"`{shown:.60}` is not a number. Look for a typo or a missing comma.") from None
 
     def compound(self, node: ParseTree, name: str, in_list: bool) -> object:
         if node.data == "sequence":
@@ -199,7 +201,8 @@ class _Reader:
 
 
 def _unquote(word: str) -> str:
-    return re.sub(r"\\([\\\"'`])", r"\1", word[1:-1]) if word[0] in "\"'`" else str(word)
+    inside = word[1:-1] if word[0] in "\"'`" else str(word)
+    return re.sub(r"\\([\\\"'`])", r"\1", inside) if "\\" in inside else inside
 
 
 def _as_value(atom: object) -> object:
