@@ -158,6 +158,6 @@ def _deepest_input(instruction: Instruction, levels: Floats) -> Floats:
             deepest = np.maximum(segments("max", levels[source:], starts), 0.0)
             return np.repeat(deepest, np.diff(starts)) if function in ("sort", "order") else deepest
         case Matrices(_, _, count, shape):
-            operands = [operand.reshape(count, -1) for operand in _matrix_operands(levels, instruction)]
-            return np.repeat(np.hstack(operands).max(axis=1), shape[0] * shape[-1])
+            inputs = [operand.reshape(count, -1) for operand in _matrix_operands(levels, instruction)]
+            return np.repeat(np.hstack(inputs).max(axis=1), shape[0] * shape[-1])
     raise ValueError(f"a Scan cannot hold a {type(instruction).__name__}")

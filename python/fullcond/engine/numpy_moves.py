@@ -91,24 +91,26 @@ class Metropolis(Walker):
             if sweep < warmup:
                 self._learn_covariance(settled)
             step = self.joint_scale[:, None] * np.einsum("bij,bj->bi", self.axes, normal)
-            self.joint_scale *= np.exp(gain * (self._try(workspace, step) / _RATE_JOINT - 1))
+            self.joint_scale *= self._try(workspace, step, gain, _RATE_JOINT)
             return
         for k, unit in enumerate(np.eye(dimension)):
             step = np.outer(self.scales[:, k] * normal[:, k], unit)
             if self.target.discrete:
                 step = np.sign(step) * np.ceil(np.abs(step))
-            self.scales[:, k] *= np.exp(gain * (self._try(workspace, step) / _RATE_ALONE - 1))
+            self.scales[:, k] *= self._try(workspace, step, gain, _RATE_ALONE)
         self.scales = np.clip(self.scales, 1.0 if self.target.discrete else 1e-100, 1e100)
 
-    def _try(self, workspace: Workspace, step: Floats) -> Floats:
-        """Accept or reject a step. Returns its probability, doubled on a steep climb to call for longer steps."""
+    def _try(self, workspace: Workspace, step: Floats, gain: float, rate: float) -> Floats:
+        """Accept or reject each block's step, and return the factor by which its scale should change."""
         proposal = self.position + step
         log_density = self.evaluate(workspace, proposal)
         log_ratio = np.where(log_density > -np.inf, log_density - self.log_density, -np.inf)
         accepted = log_ratio > -workspace.rng.standard_exponential(log_ratio.size)
         self.accept(workspace, accepted, proposal, log_density)
         workspace.counts[self.tally, [PROPOSALS, ACCEPTED]] += accepted.size, accepted.sum()
-        return np.where(log_ratio > _STEEP, 2.0, np.exp(np.minimum(log_ratio, 0.0)))
+        # A steep climb counts double, to call for longer steps.
+        probability = np.where(log_ratio > _STEEP, 2.0, np.exp(np.minimum(log_ratio, 0.0)))
+        return np.where(self.log_density > -np.inf, np.exp(gain * (probability / rate - 1)), 1.0)
 
     def _learn_covariance(self, settled: int) -> None:
         count, dimension = self.position.shape

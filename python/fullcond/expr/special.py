@@ -60,7 +60,7 @@ def probit(p: ArrayLike) -> Floats:
 
 def gamma_quantile(shape: ArrayLike, p: ArrayLike) -> Floats:
     """The quantile of Gamma(shape, rate 1)."""
-    return _scipy("gammaincinv", shape, p)
+    return np.where(np.greater(shape, 0), _scipy("gammaincinv", shape, p), np.nan)
 
 
 def beta_quantile(a: ArrayLike, b: ArrayLike, p: ArrayLike) -> Floats:

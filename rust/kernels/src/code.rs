@@ -1,0 +1,348 @@
+//! The interpreter. Loading turns each instruction into the quickest operations for its size; running is one `match`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::expr::simd;
+use crate::instructions::linear::{self, Linear};
+use crate::instructions::scan::{self, Piece};
+use crate::instructions::segments::Segments;
+use crate::instructions::sparse::Pattern;
+use crate::instructions::{indexing, map, matrices};
+use crate::program::{Instruction, MapFunction, MatrixFunction, Primitive, SparseFunction, Variate};
+use crate::validate::{self, Invalid};
+use crate::vector::all_finite;
+use crate::workspace::{Arena, Workspace};
+
+/// The work of starting an array kernel. Below about this much, scalar operations are quicker.
+const ARRAY_WORK: f64 = 5.0;
+
+/// Operations on one number hold their addresses inline, so that a run of them is read straight from one cache line.
+enum Operation {
+    /// out = offset + coefficient * a
+    Scale {
+        out: u32,
+        a: u32,
+        coefficient: f64,
+        offset: f64,
+    },
+    /// out = offset + coefficients[0] * a + coefficients[1] * b
+    Add {
+        out: u32,
+        a: u32,
+        b: u32,
+        coefficients: [f64; 2],
+        offset: f64,
+    },
+    Sum {
+        out: u32,
+        terms: Box<[(u32, f64)]>,
+        offset: f64,
+    },
+    Mul {
+        out: u32,
+        a: u32,
+        b: u32,
+    },
+    Div {
+        out: u32,
+        a: u32,
+        b: u32,
+    },
+    Scalar {
+        function: Primitive,
+        out: u32,
+        operands: [u32; 3],
+    },
+    StoreOne {
+        source: u32,
+        address: u32,
+        tally: u32,
+    },
+    Store {
+        source: u32,
+        addresses: Box<[u32]>,
+        tally: u32,
+    },
+    /// A Store whose addresses follow one another.
+    StoreRun {
+        source: u32,
+        first: u32,
+        size: u32,
+        tally: u32,
+    },
+    Draw(Box<Draw>),
+    Linear(Box<Linear>),
+    Array(Box<Array>),
+}
+
+struct Draw {
+    variate: Variate,
+    out: Range<usize>,
+    /// (address, stride)
+    parameters: [(u32, u32); 4],
+}
+
+/// A kernel that sees the arena only as an output and up to three inputs.
+struct Array {
+    kernel: Kernel,
+    out: Range<usize>,
+    inputs: [Range<usize>; 3],
+}
+
+enum Kernel {
+    Map(Primitive),
+    /// A Map that goes straight to `simd::map`.
+    Simd(Primitive),
+    Take,
+    Put,
+    Segments(Segments),
+    Matrices(MatrixFunction),
+    Sparse(SparseFunction, Arc<Pattern>),
+}
+
+/// Validated instructions, ready to run.
+pub struct Code {
+    operations: Vec<Operation>,
+    arena_size: usize,
+    work: f64,
+}
+
+/// What all the code of one program shares.
+pub struct Loader {
+    pub arena_size: usize,
+    pub tallies: usize,
+    patterns: Vec<Arc<Pattern>>,
+}
+
+impl Loader {
+    pub fn new(arena_size: usize, tallies: usize) -> Result<Self, Invalid> {
+        validate::require(arena_size.max(tallies) < u32::MAX as usize, "a program's addresses must fit in 32 bits")?;
+        Ok(Self { arena_size, tallies, patterns: Vec::new() })
+    }
+
+    pub fn load(&mut self, instructions: &[Instruction]) -> Result<Code, Invalid> {
+        let mut code = Code { operations: Vec::new(), arena_size: self.arena_size, work: 2.0 };
+        for instruction in instructions {
+            validate::check(instruction, self.arena_size, self.tallies)?;
+            self.lower(instruction, &mut code)?;
+        }
+        Ok(code)
+    }
+
+    fn lower(&mut self, instruction: &Instruction, code: &mut Code) -> Result<(), Invalid> {
+        let (kernel, work) = match *instruction {
+            Instruction::Map { size: 0, .. } => return Ok(()),
+            Instruction::Map { function: MapFunction::Variate(variate), out, size, ref operands } => {
+                let parameter = |k: usize| operands.get(k).map_or((0, 0), |x| (x.address as u32, x.stride as u32));
+                let draw = Draw { variate, out: out..out + size, parameters: std::array::from_fn(parameter) };
+                code.push(Operation::Draw(Box::new(draw)), 3.0 + variate.work() * size as f64);
+                return Ok(());
+            }
+            Instruction::Map { function: MapFunction::Primitive(function), out, size, ref operands } => {
+                let work = ARRAY_WORK + map::work(function) * size as f64;
+                if function.work() * size as f64 > work {
+                    let direct = simd::work(function).is_some() && (size == 1 || operands[0].stride == 1);
+                    (if direct { Kernel::Simd(function) } else { Kernel::Map(function) }, work)
+                } else {
+                    for i in 0..size {
+                        let at = |k: usize| operands.get(k).unwrap_or(&operands[0]);
+                        let operands = std::array::from_fn(|k| (at(k).address + i * at(k).stride) as u32);
+                        code.push_scalar(function, (out + i) as u32, operands);
+                    }
+                    return Ok(());
+                }
+            }
+            Instruction::Linear { out, ref offset, ref blocks } => {
+                let array = Linear::new(out, offset, blocks);
+                if row_work(linear::entries(blocks), offset.len()) > array.work() {
+                    let work = array.work();
+                    code.push(Operation::Linear(Box::new(array)), work);
+                    return Ok(());
+                }
+                let mut rows = Vec::new();
+                scan::cut(instruction, &mut rows)?;
+                return self.lower_pieces(rows, code);
+            }
+            Instruction::Scan { out, size, ref body, result } => {
+                return self.lower_pieces(scan::unroll(out, size, body, result)?, code);
+            }
+            Instruction::Store { source, ref addresses, tally } => {
+                code.push_store(source as u32, addresses, tally as u32);
+                return Ok(());
+            }
+            Instruction::Take { size, .. } => (Kernel::Take, ARRAY_WORK + 0.9 * size as f64),
+            Instruction::Put { size, count, .. } => (Kernel::Put, ARRAY_WORK + 0.1 * size as f64 + 1.5 * count as f64),
+            Instruction::Segments { function, ref starts, .. } => {
+                let segments = Segments::new(function, starts);
+                let work = segments.work();
+                (Kernel::Segments(segments), work)
+            }
+            Instruction::Matrices { function, count, .. } => {
+                (Kernel::Matrices(function), ARRAY_WORK + matrices::work(function) * count as f64)
+            }
+            Instruction::Sparse { function, ref starts, ref rows, .. } => {
+                let pattern = self.pattern(starts, rows)?;
+                let work = pattern.work(function);
+                (Kernel::Sparse(function, pattern), work)
+            }
+        };
+        let reads = validate::reads(instruction);
+        let inputs = std::array::from_fn(|k| reads.get(k).cloned().unwrap_or(0..0));
+        code.push(Operation::Array(Box::new(Array { kernel, out: validate::writes(instruction), inputs })), work);
+        Ok(())
+    }
+
+    fn lower_pieces(&mut self, pieces: Vec<Piece>, code: &mut Code) -> Result<(), Invalid> {
+        for piece in pieces {
+            match piece {
+                Piece::Row { out, offset, terms } => code.push_row(out as u32, offset, terms),
+                Piece::Whole(instruction) => self.lower(&instruction, code)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn pattern(&mut self, starts: &[u32], rows: &[u32]) -> Result<Arc<Pattern>, Invalid> {
+        if let Some(known) = self.patterns.iter().find(|pattern| pattern.is(starts, rows)) {
+            return Ok(known.clone());
+        }
+        let pattern = Arc::new(Pattern::new(starts, rows)?);
+        self.patterns.push(pattern.clone());
+        Ok(pattern)
+    }
+}
+
+/// The work of a Linear as one scalar operation for each row.
+fn row_work(entries: usize, rows: usize) -> f64 {
+    1.0 * rows as f64 + 0.6 * entries as f64
+}
+
+impl Code {
+    fn push(&mut self, operation: Operation, work: f64) {
+        self.operations.push(operation);
+        self.work += work;
+    }
+
+    fn push_scalar(&mut self, function: Primitive, out: u32, operands: [u32; 3]) {
+        let [a, b, _] = operands;
+        let operation = match function {
+            Primitive::Mul => Operation::Mul { out, a, b },
+            Primitive::Square => Operation::Mul { out, a, b: a },
+            Primitive::Div => Operation::Div { out, a, b },
+            _ => Operation::Scalar { function, out, operands },
+        };
+        self.push(operation, function.work());
+    }
+
+    fn push_row(&mut self, out: u32, offset: f64, terms: Vec<(u32, f64)>) {
+        let work = row_work(terms.len(), 1);
+        let operation = match terms[..] {
+            [(a, coefficient)] => Operation::Scale { out, a, coefficient, offset },
+            [(a, first), (b, second)] => Operation::Add { out, a, b, coefficients: [first, second], offset },
+            _ => Operation::Sum { out, terms: terms.into(), offset },
+        };
+        self.push(operation, work);
+    }
+
+    fn push_store(&mut self, source: u32, addresses: &[u32], tally: u32) {
+        let size = addresses.len() as u32;
+        match *addresses {
+            [address] => self.push(Operation::StoreOne { source, address, tally }, 1.5),
+            [first, ..] if size >= 8 && addresses.windows(2).all(|pair| pair[1] == pair[0] + 1) => {
+                self.push(Operation::StoreRun { source, first, size, tally }, ARRAY_WORK + 0.3 * f64::from(size));
+            }
+            _ => {
+                self.push(Operation::Store { source, addresses: addresses.into(), tally }, 2.0 + 0.7 * f64::from(size))
+            }
+        }
+    }
+
+    pub fn work(&self) -> f64 {
+        self.work
+    }
+
+    pub fn run(&self, workspace: &mut Workspace) {
+        assert_eq!(workspace.arena.len(), self.arena_size);
+        workspace.work += self.work;
+        let arena = Arena::new(&mut workspace.arena);
+        for operation in &self.operations {
+            // SAFETY: every operation comes from an instruction that `validate::check` passed for an arena of this
+            // size, so its addresses are in range and its output is apart from its inputs.
+            unsafe {
+                match *operation {
+                    Operation::Scale { out, a, coefficient, offset } => {
+                        arena.set(out, offset + coefficient * arena.get(a))
+                    }
+                    Operation::Add { out, a, b, coefficients, offset } => {
+                        arena.set(out, offset + coefficients[0] * arena.get(a) + coefficients[1] * arena.get(b));
+                    }
+                    Operation::Sum { out, ref terms, offset } => {
+                        arena.set(
+                            out,
+                            terms.iter().fold(offset, |sum, &(a, coefficient)| sum + coefficient * arena.get(a)),
+                        );
+                    }
+                    Operation::Mul { out, a, b } => arena.set(out, arena.get(a) * arena.get(b)),
+                    Operation::Div { out, a, b } => arena.set(out, arena.get(a) / arena.get(b)),
+                    Operation::Scalar { function, out, operands: [a, b, c] } => {
+                        arena.set(out, function.apply([arena.get(a), arena.get(b), arena.get(c)]));
+                    }
+                    Operation::StoreOne { source, address, tally } => match arena.get(source) {
+                        value if value.is_finite() => arena.set(address, value),
+                        _ => workspace.tallies[tally as usize].failures += 1,
+                    },
+                    Operation::Store { source, ref addresses, tally } => {
+                        if all_finite(arena.read(&validate::span(source as usize, addresses.len()))) {
+                            addresses.iter().zip(source..).for_each(|(&to, from)| arena.set(to, arena.get(from)));
+                        } else {
+                            workspace.tallies[tally as usize].failures += 1;
+                        }
+                    }
+                    Operation::StoreRun { source, first, size, tally } => {
+                        let values = arena.read(&validate::span(source as usize, size as usize));
+                        if all_finite(values) {
+                            arena.write(&validate::span(first as usize, size as usize)).copy_from_slice(values);
+                        } else {
+                            workspace.tallies[tally as usize].failures += 1;
+                        }
+                    }
+                    Operation::Draw(ref draw) => draw.run(arena, workspace),
+                    Operation::Linear(ref array) => linear::linear(array, arena),
+                    Operation::Array(ref array) => array.run(arena, workspace),
+                }
+            }
+        }
+    }
+}
+
+impl Draw {
+    #[inline(never)]
+    unsafe fn run(&self, arena: Arena, workspace: &mut Workspace) {
+        let (mut rng, parameters) = (workspace.rng.clone(), self.parameters); // copies can stay in registers
+        let parameter = |k: usize, i: usize| unsafe { arena.get(parameters[k].0 + i as u32 * parameters[k].1) };
+        workspace.work += self.variate.fill(&mut rng, unsafe { arena.write(&self.out) }, parameter);
+        workspace.rng = rng;
+    }
+}
+
+impl Array {
+    #[inline(always)]
+    unsafe fn run(&self, arena: Arena, workspace: &mut Workspace) {
+        let out = unsafe { arena.write(&self.out) };
+        let input = |k: usize| unsafe { arena.read(&self.inputs[k]) };
+        match &self.kernel {
+            Kernel::Map(function) => map::map(*function, out, input(0), input(1), input(2)),
+            Kernel::Simd(function) => simd::map(*function, out, input(0)),
+            Kernel::Take => indexing::take(out, input(0), input(1)),
+            Kernel::Put => indexing::put(out, input(0), input(1)),
+            Kernel::Segments(segments) => segments.run(out, input(0), &mut workspace.rng, &mut workspace.scratch),
+            Kernel::Matrices(function) => {
+                matrices::matrices(*function, out, input(0), input(1), &mut workspace.scratch)
+            }
+            Kernel::Sparse(function, pattern) => {
+                pattern.run(*function, out, input(0), input(1), &mut workspace.scratch)
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Functions of small row-major matrices (Golub and Van Loan 2013, sections 3.1 and 4.2).
+
+use multiversion::multiversion;
+
+use crate::program::MatrixFunction;
+use crate::vector::{add_scaled, all_finite, dot};
+use crate::workspace::{Scratch, room};
+
+/// The work for one matrix.
+pub fn work(function: MatrixFunction) -> f64 {
+    let triangle = |n: usize| 3.0 * n as f64 + 0.8 * (n * n) as f64 + 0.03 * (n * n * n) as f64;
+    match function {
+        MatrixFunction::Cholesky(n) | MatrixFunction::InvertLower(n) => triangle(n),
+        MatrixFunction::Inverse(n) => 3.0 * triangle(n),
+        MatrixFunction::Matmul(n, m, p) => 2.0 + (n * m) as f64 * (0.6 + 0.12 * p as f64),
+    }
+}
+
+/// Naming the common sizes lets the compiler unroll their loops.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub fn matrices(function: MatrixFunction, out: &mut [f64], a: &[f64], b: &[f64], scratch: &mut Scratch) {
+    match function {
+        MatrixFunction::Matmul(2, 2, 2) => matmul(out, a, b, [2, 2, 2]),
+        MatrixFunction::Matmul(3, 3, 3) => matmul(out, a, b, [3, 3, 3]),
+        MatrixFunction::Matmul(4, 4, 4) => matmul(out, a, b, [4, 4, 4]),
+        MatrixFunction::Matmul(n, 2, 2) => matmul(out, a, b, [n, 2, 2]),
+        MatrixFunction::Matmul(n, 2, 1) => matmul(out, a, b, [n, 2, 1]),
+        MatrixFunction::Matmul(n, 3, 1) => matmul(out, a, b, [n, 3, 1]),
+        MatrixFunction::Matmul(n, m, p) => matmul(out, a, b, [n, m, p]),
+        MatrixFunction::Cholesky(n) | MatrixFunction::Inverse(n) | MatrixFunction::InvertLower(n) => match n {
+            2 => triangular(function, out, a, 2, &mut [0.0; 4]),
+            3 => triangular(function, out, a, 3, &mut [0.0; 9]),
+            4 => triangular(function, out, a, 4, &mut [0.0; 16]),
+            _ => triangular(function, out, a, n, room(&mut scratch.floats, n * n)),
+        },
+    }
+}
+
+#[inline(always)]
+fn matmul(out: &mut [f64], a: &[f64], b: &[f64], [n, m, p]: [usize; 3]) {
+    for ((out, a), b) in out.chunks_exact_mut(n * p).zip(a.chunks_exact(n * m)).zip(b.chunks_exact(m * p)) {
+        for i in 0..n {
+            let (out, a) = (&mut out[i * p..][..p], &a[i * m..][..m]);
+            if p < 4 && m > 4 {
+                for (j, out) in out.iter_mut().enumerate() {
+                    *out = if p == 1 { dot(a, b) } else { (0..m).map(|k| a[k] * b[k * p + j]).sum() };
+                }
+            } else {
+                out.iter_mut().zip(b).for_each(|(out, b)| *out = a[0] * b);
+                for k in 1..m {
+                    add_scaled(out, a[k], &b[k * p..][..p]);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn triangular(function: MatrixFunction, out: &mut [f64], a: &[f64], n: usize, spare: &mut [f64]) {
+    for (out, a) in out.chunks_exact_mut(n * n).zip(a.chunks_exact(n * n)) {
+        match function {
+            MatrixFunction::Cholesky(_) => cholesky(out, a, n),
+            MatrixFunction::InvertLower(_) => invert_lower(out, a, n),
+            _ => {
+                // A = L L' has the inverse R' R, where R is the inverse of L.
+                cholesky(out, a, n);
+                invert_lower(spare, out, n);
+                gram(out, spare, n);
+            }
+        }
+        if !(all_finite(out) && (0..n).all(|i| a[i * n + i].is_finite())) {
+            out.fill(f64::NAN);
+        }
+    }
+}
+
+/// The lower factor of a matrix's lower triangle. If there is none, some of the result is not finite.
+#[inline(always)]
+pub fn cholesky(out: &mut [f64], a: &[f64], n: usize) {
+    out.fill(0.0);
+    for j in 0..n {
+        let pivot = a[j * n + j] - dot(&out[j * n..][..j], &out[j * n..][..j]);
+        let scale = pivot.sqrt() * (1.0 / pivot);
+        out[j * n + j] = if pivot > 0.0 { pivot.sqrt() } else { f64::NAN };
+        for i in j + 1..n {
+            out[i * n + j] = (a[i * n + j] - dot(&out[i * n..][..j], &out[j * n..][..j])) * scale;
+        }
+    }
+}
+
+/// Forward substitution on the identity.
+#[inline(always)]
+fn invert_lower(out: &mut [f64], lower: &[f64], n: usize) {
+    out.fill(0.0);
+    for i in 0..n {
+        let (above, row) = out.split_at_mut(i * n);
+        let scale = 1.0 / lower[i * n + i];
+        for k in 0..i {
+            add_scaled(&mut row[..k + 1], -scale * lower[i * n + k], &above[k * n..][..k + 1]);
+        }
+        row[i] = scale;
+    }
+}
+
+/// R' R for a lower triangular R.
+#[inline(always)]
+fn gram(out: &mut [f64], lower: &[f64], n: usize) {
+    out.fill(0.0);
+    for i in 0..n {
+        for k in i..n {
+            add_scaled(&mut out[i * n..][..i + 1], lower[k * n + i], &lower[k * n..][..i + 1]);
+        }
+        for j in 0..i {
+            out[j * n + i] = out[i * n + j];
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A Scan is unrolled when it is loaded: its body is cut into single elements, which are sorted so that each comes
+//! after those that it reads. Running it is then no different from running any other code.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::linear::merge;
+use crate::program::{Instruction, Operand};
+use crate::validate::{Invalid, reads, require, writes};
+
+/// The smallest part of an instruction that can run by itself.
+pub enum Piece {
+    /// out = offset + the sum of coefficient * arena[address]
+    Row {
+        out: usize,
+        offset: f64,
+        terms: Vec<(u32, f64)>,
+    },
+    Whole(Instruction),
+}
+
+/// The pieces of a validated Scan, in an order in which they can run.
+pub fn unroll(out: usize, size: usize, body: &[Instruction], result: usize) -> Result<Vec<Piece>, Invalid> {
+    let copy = |i: usize| Piece::Row { out: out + i, offset: 0.0, terms: vec![((result + i) as u32, 1.0)] };
+    let mut pieces: Vec<Piece> = (0..size).map(copy).collect();
+    for instruction in body {
+        cut(instruction, &mut pieces)?;
+    }
+    let order = sort(&inputs(&pieces)?)?;
+    let mut pieces: Vec<Option<Piece>> = pieces.into_iter().map(Some).collect();
+    Ok(order.into_iter().filter_map(|node| pieces.get_mut(node)?.take()).collect())
+}
+
+/// The rows of a Linear, or the elements, segments or matrices of another instruction.
+pub fn cut(instruction: &Instruction, pieces: &mut Vec<Piece>) -> Result<(), Invalid> {
+    let mut add =
+        |count: usize, part: &dyn Fn(usize) -> Instruction| pieces.extend((0..count).map(part).map(Piece::Whole));
+    match *instruction {
+        Instruction::Map { function, out, size, ref operands } => add(size, &|i| {
+            let operands = operands.iter().map(|x| Operand { address: x.address + i * x.stride, stride: 0 }).collect();
+            Instruction::Map { function, out: out + i, size: 1, operands }
+        }),
+        Instruction::Linear { out, ref offset, ref blocks } => {
+            let all = merge(blocks);
+            let mut next = 0;
+            for (row, &offset) in offset.iter().enumerate() {
+                let count = all.rows[next..].iter().take_while(|&&other| other as usize == row).count();
+                let terms = (next..next + count).map(|k| (all.addresses[k], all.coefficients[k])).collect();
+                pieces.push(Piece::Row { out: out + row, offset, terms });
+                next += count;
+            }
+        }
+        Instruction::Take { out, size, table, table_size, index } => {
+            add(size, &|i| Instruction::Take { out: out + i, size: 1, table, table_size, index: index + i });
+        }
+        Instruction::Put { .. } => add(1, &|_| instruction.clone()),
+        Instruction::Segments { function, out, source, ref starts } => add(starts.len() - 1, &|s| {
+            let out = out + if function.keeps_size() { (starts[s] - starts[0]) as usize } else { s };
+            Instruction::Segments { function, out, source, starts: starts[s..s + 2].to_vec() }
+        }),
+        Instruction::Matrices { function, out, count, ref operands } => add(count, &|i| {
+            let sizes = function.sizes();
+            let operands = operands.iter().zip(&sizes[1..]).map(|(address, size)| address + i * size).collect();
+            Instruction::Matrices { function, out: out + i * sizes[0], count: 1, operands }
+        }),
+        Instruction::Sparse { .. } | Instruction::Scan { .. } | Instruction::Store { .. } => {
+            return Err(Invalid("a Scan cannot hold a Sparse, a Store or another Scan".to_owned()));
+        }
+    }
+    Ok(())
+}
+
+/// For each piece, the nodes that it must wait for.
+///
+/// The first nodes are the pieces. After them comes one for each array that is read whole, so that n elements reading
+/// one table of size m make n + m edges and not n m.
+fn inputs(pieces: &[Piece]) -> Result<Vec<Vec<usize>>, Invalid> {
+    let mut writers = Vec::new();
+    for (node, piece) in pieces.iter().enumerate() {
+        let written = match piece {
+            Piece::Row { out, .. } => *out..out + 1,
+            Piece::Whole(instruction) => writes(instruction),
+        };
+        writers.resize(writers.len().max(written.end), None);
+        for writer in &mut writers[written] {
+            require(writer.replace(node as u32).is_none(), "a Scan writes an address twice")?;
+        }
+    }
+    let writer = |address: usize| writers.get(address).copied().flatten().map(|node| node as usize);
+
+    let mut inputs = vec![Vec::new(); pieces.len()];
+    let mut arrays: HashMap<Range<usize>, usize> = HashMap::new();
+    for (node, piece) in pieces.iter().enumerate() {
+        inputs[node] = match piece {
+            Piece::Row { terms, .. } => terms.iter().filter_map(|&(address, _)| writer(address as usize)).collect(),
+            Piece::Whole(instruction) => {
+                let node_for = |read: Range<usize>| match read.len() {
+                    1 => writer(read.start),
+                    _ => Some(*arrays.entry(read.clone()).or_insert_with(|| {
+                        inputs.push(read.filter_map(writer).collect());
+                        inputs.len() - 1
+                    })),
+                };
+                reads(instruction).into_iter().filter_map(node_for).collect()
+            }
+        };
+    }
+    Ok(inputs)
+}
+
+/// A topological order, by depth-first search with its own stack, since chains can be long.
+fn sort(inputs: &[Vec<usize>]) -> Result<Vec<usize>, Invalid> {
+    let (mut entered, mut finished) = (vec![false; inputs.len()], vec![false; inputs.len()]);
+    let (mut order, mut path) = (Vec::with_capacity(inputs.len()), Vec::new());
+    for root in 0..inputs.len() {
+        if !std::mem::replace(&mut entered[root], true) {
+            path.push((root, inputs[root].iter()));
+        }
+        while let Some((node, waiting)) = path.last_mut() {
+            if let Some(&input) = waiting.find(|&&input| !finished[input]) {
+                require(!std::mem::replace(&mut entered[input], true), "an element of a Scan depends on itself")?;
+                path.push((input, inputs[input].iter()));
+            } else {
+                finished[*node] = true;
+                order.push(*node);
+                path.pop();
+            }
+        }
+    }
+    Ok(order)
+}

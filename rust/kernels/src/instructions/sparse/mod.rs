@@ -1,0 +1,127 @@
+//! Sparse Cholesky factors (Davis 2006, chapter 4), stored by column with the diagonal first.
+//!
+//! The precision matrix of a hierarchical model, well ordered, has many short columns for the groups and then a dense
+//! corner for whatever they share. So a pattern is split into a sparse *head* and a dense *corner*, either of which
+//! may be empty. The entries of a head column in the corner's rows are its *border*.
+
+mod analyse;
+mod corner;
+mod factor;
+mod solve;
+
+use std::ops::Range;
+
+pub use self::analyse::{Analysis, analyse};
+use crate::program::SparseFunction;
+use crate::validate::{Invalid, all_below, require};
+use crate::workspace::Scratch;
+
+/// Where a column's entries are stored.
+#[derive(Clone, Copy)]
+struct Column {
+    diagonal: usize,
+    /// The first entry below the diagonal that is in a row of the corner.
+    border: usize,
+    end: usize,
+}
+
+impl Column {
+    fn below(self) -> Range<usize> {
+        self.diagonal + 1..self.end
+    }
+}
+
+pub struct Pattern {
+    rows: Vec<u32>,
+    columns: Vec<Column>,
+    /// The number of columns before the corner.
+    head: usize,
+    /// For each row j of the head, (k, position) for its entries L[j, k] left of the diagonal; and where each row starts.
+    left: Vec<(u32, u32)>,
+    left_starts: Vec<u32>,
+}
+
+impl Pattern {
+    pub fn new(starts: &[u32], rows: &[u32]) -> Result<Self, Invalid> {
+        check(starts, rows)?;
+        let size = starts.len() - 1;
+        let head = size - (0..size).rev().take_while(|&j| (starts[j + 1] - starts[j]) as usize == size - j).count();
+        let column = |pair: &[u32]| {
+            let (diagonal, end) = (pair[0] as usize, pair[1] as usize);
+            let border = diagonal + 1 + rows[diagonal + 1..end].partition_point(|&row| (row as usize) < head);
+            Column { diagonal, border, end }
+        };
+        let columns: Vec<Column> = starts.windows(2).map(column).collect();
+
+        let mut left = Vec::new();
+        for (k, column) in columns.iter().enumerate() {
+            left.extend((column.diagonal + 1..column.border).map(|position| (k as u32, position as u32)));
+        }
+        left.sort_by_key(|&(_, position)| rows[position as usize]);
+        let row_start = |j: u32| left.partition_point(|&(_, position)| rows[position as usize] < j) as u32;
+        let left_starts = (0..=head as u32).map(row_start).collect();
+        Ok(Self { rows: rows.to_vec(), columns, head, left, left_starts })
+    }
+
+    pub fn is(&self, starts: &[u32], rows: &[u32]) -> bool {
+        self.rows == rows
+            && starts.iter().map(|&start| start as usize).eq(self
+                .columns
+                .iter()
+                .map(|c| c.diagonal)
+                .chain([rows.len()]))
+    }
+
+    fn corner_size(&self) -> usize {
+        self.columns.len() - self.head
+    }
+
+    pub fn work(&self, function: SparseFunction) -> f64 {
+        let column_work = |column: &Column| {
+            let (entries, border) = (column.below().len() as f64, (column.end - column.border) as f64);
+            let dense = 3.0 * border >= self.corner_size() as f64;
+            let (all_pairs, dense_pairs) = (0.5 * entries * entries, if dense { 0.5 * border * border } else { 0.0 });
+            match function {
+                SparseFunction::Factor => 8.0 + 1.2 * entries + 0.7 * (all_pairs - dense_pairs) + 0.08 * dense_pairs,
+                SparseFunction::SelectedInverse => {
+                    6.0 + 4.0 * entries + 1.2 * (all_pairs - dense_pairs) + 0.3 * dense_pairs
+                }
+                _ => 3.5 + 0.6 * entries.min(8.0) + if dense { 0.15 } else { 0.6 } * entries,
+            }
+        };
+        10.0 + self.columns.iter().map(column_work).sum::<f64>()
+    }
+
+    pub fn run(
+        &self,
+        function: SparseFunction,
+        out: &mut [f64],
+        matrix: &[f64],
+        vector: &[f64],
+        scratch: &mut Scratch,
+    ) {
+        match function {
+            SparseFunction::Factor => factor::factor(self, out, matrix, scratch),
+            SparseFunction::Solve => solve::solve(self, out, matrix, vector),
+            SparseFunction::SolveTransposed => solve::solve_transposed(self, out, matrix, vector),
+            SparseFunction::SelectedInverse => solve::selected_inverse(self, out, matrix),
+        }
+    }
+}
+
+/// A factor's pattern has room for its own fill: the rest of a column's rows are also rows of the first one's column.
+fn check(starts: &[u32], rows: &[u32]) -> Result<(), Invalid> {
+    let size = starts.len() - 1;
+    let tiled = starts[0] == 0 && starts.is_sorted_by(|a, b| a < b) && starts[size] as usize == rows.len();
+    require(tiled && all_below(rows, size), "the starts and rows of Sparse do not fit together")?;
+    let column = |j: usize| &rows[starts[j] as usize..starts[j + 1] as usize];
+    for j in 0..size {
+        let ordered = column(j)[0] as usize == j && column(j).is_sorted_by(|a, b| a < b);
+        require(ordered, "a column of Sparse must start at its diagonal and ascend")?;
+        if let [_, parent, rest @ ..] = column(j) {
+            let filled = rest.iter().all(|row| column(*parent as usize).binary_search(row).is_ok());
+            require(filled, "the pattern of Sparse has no room for its fill")?;
+        }
+    }
+    Ok(())
+}

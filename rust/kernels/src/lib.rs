@@ -1,0 +1,27 @@
+//! fullcond's kernels: an interpreter for flat array programs, and the Markov chain moves that call them.
+//!
+//! Nothing here knows a model, a conjugate pair or a density formula; those are in Python, and arrive as a
+//! [`program::Program`]. A [`Machine`] checks a program and specialises its instructions, a [`Chain`] runs it, and
+//! [`advance`] runs several chains on threads.
+//!
+//! Costs, here called *work*, are in rough nanoseconds on a recent x86-64 core. They are counted and never timed, so
+//! that choices based on them are the same on every run.
+
+mod advance;
+mod chain;
+mod code;
+mod expr;
+mod instructions;
+mod machine;
+mod moves;
+pub mod program;
+mod validate;
+mod vector;
+mod workspace;
+
+pub use advance::{Job, advance};
+pub use chain::Chain;
+pub use instructions::sparse::{Analysis, analyse};
+pub use machine::Machine;
+pub use validate::Invalid;
+pub use workspace::Tally;

@@ -1,0 +1,93 @@
+//! A program that has been checked and is ready to run.
+
+use crate::code::{Code, Loader};
+use crate::moves::Target;
+use crate::program::{self, Program};
+use crate::validate::{Invalid, all_below, require};
+use crate::workspace::{Rng, Scratch, Tally, Workspace, generator};
+
+/// The stream that `evaluate` draws from, apart from any chain's.
+const EVALUATION_STREAM: u64 = u64::MAX;
+
+pub(crate) enum Step {
+    Code(Code),
+    Move(Box<Target>),
+}
+
+pub struct Machine {
+    arena: Vec<f64>,
+    state_size: usize,
+    prologue: Code,
+    pub(crate) sweep: Vec<Step>,
+    record: Code,
+    outputs: Vec<u32>,
+    tallies: usize,
+}
+
+impl Machine {
+    pub fn new(program: Program) -> Result<Self, Invalid> {
+        let Program { arena, state_size, prologue, sweep, record, outputs, tallies } = program;
+        require(state_size <= arena.len(), "the state is larger than the arena")?;
+        require(all_below(&outputs, arena.len()), "an output is outside the arena")?;
+        let mut loader = Loader::new(arena.len(), tallies)?;
+        let (prologue, record) = (loader.load(&prologue)?, loader.load(&record)?);
+        let load_step = |step: program::Step| match step {
+            program::Step::Code(instructions) => loader.load(&instructions).map(Step::Code),
+            program::Step::Move { method, target, tally } => {
+                Target::new(method, &target, tally, &mut loader).map(|target| Step::Move(Box::new(target)))
+            }
+        };
+        let sweep = sweep.into_iter().map(load_step).collect::<Result<_, _>>()?;
+        Ok(Self { arena, state_size, prologue, sweep, record, outputs, tallies })
+    }
+
+    pub fn state_size(&self) -> usize {
+        self.state_size
+    }
+
+    pub fn output_size(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// The outputs at each of `batch` states, which lie one after another.
+    pub fn evaluate(&self, states: &[f64], batch: usize, seed: u64) -> Result<Vec<f64>, Invalid> {
+        let (inputs, outputs) = (self.state_size, self.output_size());
+        require(states.len() == batch * inputs, "the states have the wrong size")?;
+        let mut workspace = self.workspace(generator(seed, EVALUATION_STREAM));
+        let mut results = vec![0.0; batch * outputs];
+        for row in 0..batch {
+            self.start(&mut workspace, &states[row * inputs..][..inputs]);
+            self.record(&mut workspace, &mut results[row * outputs..][..outputs]);
+        }
+        Ok(results)
+    }
+
+    pub(crate) fn workspace(&self, rng: Rng) -> Workspace {
+        let tallies = vec![Tally::default(); self.tallies];
+        Workspace { arena: self.arena.clone(), rng, tallies, work: 0.0, scratch: Scratch::default() }
+    }
+
+    pub(crate) fn start(&self, workspace: &mut Workspace, state: &[f64]) {
+        workspace.arena[..self.state_size].copy_from_slice(state);
+        self.prologue.run(workspace);
+    }
+
+    pub(crate) fn record(&self, workspace: &mut Workspace, row: &mut [f64]) {
+        self.record.run(workspace);
+        for (out, &address) in row.iter_mut().zip(&self.outputs) {
+            *out = workspace.arena[address as usize];
+        }
+        workspace.work += 0.7 * row.len() as f64;
+    }
+
+    /// Every size that a chain's own arrays depend on.
+    pub(crate) fn layout(&self) -> Vec<usize> {
+        let mut layout = vec![self.arena.len(), self.state_size, self.tallies, self.sweep.len()];
+        for step in &self.sweep {
+            if let Step::Move(target) = step {
+                layout.extend(target.layout());
+            }
+        }
+        layout
+    }
+}

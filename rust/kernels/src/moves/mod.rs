@@ -1,0 +1,68 @@
+//! Markov transitions for a density that is known only as code. Each tunes itself in warm-up and never afterwards.
+
+mod metropolis;
+mod slice;
+mod walker;
+
+use serde::{Deserialize, Serialize};
+
+use self::metropolis::Metropolis;
+use self::slice::Slice;
+pub use self::walker::Target;
+use self::walker::{Point, Walker};
+use crate::program::Method;
+use crate::workspace::Workspace;
+
+/// Enough, at full gain, to change a scale by twenty orders of magnitude.
+const SEARCH_SWEEPS: u64 = 75;
+
+/// Where a chain is in its run.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Clock {
+    pub sweep: u64,
+    pub warmup: u64,
+}
+
+impl Clock {
+    pub fn warming_up(self) -> bool {
+        self.sweep < self.warmup
+    }
+
+    /// Warm-up starts with a search at full gain for the right order of magnitude. These are the sweeps since then.
+    fn settled(self) -> Option<u64> {
+        self.sweep.checked_sub(SEARCH_SWEEPS.min(self.warmup / 2))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Tuning {
+    Metropolis(Metropolis),
+    Slice(Slice),
+}
+
+/// What one chain remembers about one move.
+#[derive(Serialize, Deserialize)]
+pub struct Move {
+    point: Point,
+    tuning: Tuning,
+}
+
+impl Move {
+    pub fn new(target: &Target) -> Self {
+        let tuning = match target.method {
+            Method::Metropolis => Tuning::Metropolis(Metropolis::new(target)),
+            _ => Tuning::Slice(Slice::new(target, 1.0)),
+        };
+        Self { point: Point::new(target), tuning }
+    }
+
+    /// Make one transition, and leave the new point in the arena.
+    pub fn step(&mut self, target: &Target, workspace: &mut Workspace, clock: Clock) {
+        let mut walker = Walker::start(target, workspace, &mut self.point, clock);
+        match &mut self.tuning {
+            Tuning::Metropolis(metropolis) => metropolis.transition(&mut walker),
+            Tuning::Slice(slice) => slice.transition(&mut walker),
+        }
+        walker.finish();
+    }
+}

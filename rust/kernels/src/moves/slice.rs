@@ -1,0 +1,144 @@
+//! Slice sampling by stepping out and shrinkage (Neal 2003, figures 3 and 5).
+//!
+//! One evaluation serves every block, so they go in lock step: each is a small state machine that names the next point
+//! it wants, and is told the density there.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::walker::{Target, Walker, copy};
+use crate::expr::variates::{random_exponential, random_uniform};
+use crate::workspace::Rng;
+
+/// Neal's m.
+const MOST_STEPS_OUT: u32 = 16;
+/// Each shrinks the interval by about a half, so only a point of zero density gets this far.
+const MOST_SHRINKS: u32 = 100;
+
+#[derive(Serialize, Deserialize)]
+pub struct Slice {
+    /// For each direction of each block.
+    widths: Vec<f64>,
+    #[serde(skip)]
+    searches: Vec<Search>,
+}
+
+/// One block's search along a line. Distances are from its current point.
+struct Search {
+    level: f64,
+    width: f64,
+    left: f64,
+    right: f64,
+    steps_left: u32,
+    steps_right: u32,
+    shrinks: u32,
+    /// A whole number x is treated as the floor of x + fraction.
+    fraction: Option<f64>,
+    distance: f64,
+}
+
+impl Slice {
+    pub fn new(target: &Target, width: f64) -> Self {
+        Self { widths: vec![width; target.count * target.dimension], searches: Vec::new() }
+    }
+
+    pub fn transition(&mut self, walker: &mut Walker) {
+        for k in 0..walker.target.dimension {
+            let moved = self.along(walker, k, |_, proposal, distance| proposal[k] += distance);
+            walker.tally().proposals += walker.target.count as u64;
+            walker.tally().accepted += moved as f64;
+        }
+    }
+
+    /// Update every block along its k-th direction, where `shift(block, position, distance)` moves along that.
+    /// Returns how many blocks found a point.
+    pub fn along(&mut self, walker: &mut Walker, k: usize, shift: impl Fn(usize, &mut [f64], f64)) -> usize {
+        let &Target { count, dimension, discrete, .. } = walker.target;
+        self.searches.clear();
+        for block in 0..count {
+            let (log_density, width) = (walker.point.log_density[block], self.widths[block * dimension + k]);
+            self.searches.push(Search::new(log_density, width, discrete, &mut walker.workspace.rng));
+        }
+        let (mut waiting, mut moved) = (count, 0);
+        while waiting > 0 {
+            for (block, search) in self.searches.iter_mut().enumerate() {
+                let (current, proposal, rng) = walker.propose(block);
+                copy(proposal, current);
+                if search.shrinks > 0 {
+                    search.choose(rng);
+                    shift(block, proposal, search.jump());
+                }
+            }
+            walker.evaluate();
+            for (block, search) in self.searches.iter_mut().enumerate().filter(|(_, search)| search.shrinks > 0) {
+                if search.learn(walker.proposed(block)) {
+                    walker.accept(block);
+                    moved += 1;
+                }
+                waiting -= usize::from(search.shrinks == 0);
+            }
+            walker.charge(10.0, 0.5);
+        }
+        if walker.clock.warming_up() {
+            let gain = 1.0 / (2.0 + walker.clock.settled().unwrap_or(0) as f64 / 2.0);
+            for (block, search) in self.searches.iter().enumerate() {
+                if walker.point.log_density[block] > f64::NEG_INFINITY {
+                    // A slice through a normal density is about three mean jumps wide.
+                    let width = search.width + gain * (3.0 * search.jump().abs() - search.width);
+                    self.widths[block * dimension + k] = width.clamp(if discrete { 1.0 } else { 1e-100 }, 1e100);
+                }
+            }
+        }
+        moved
+    }
+}
+
+impl Search {
+    fn new(log_density: f64, width: f64, discrete: bool, rng: &mut Rng) -> Self {
+        let (left, steps_left) = (-width * random_uniform(rng), rng.random_range(0..MOST_STEPS_OUT));
+        Self {
+            level: log_density - random_exponential(rng),
+            width,
+            left,
+            right: left + width,
+            steps_left,
+            steps_right: MOST_STEPS_OUT - 1 - steps_left,
+            shrinks: MOST_SHRINKS,
+            fraction: discrete.then(|| random_uniform(rng)),
+            distance: 0.0,
+        }
+    }
+
+    fn choose(&mut self, rng: &mut Rng) {
+        self.distance = if self.steps_left > 0 {
+            self.left
+        } else if self.steps_right > 0 {
+            self.right
+        } else {
+            self.left + (self.right - self.left) * random_uniform(rng)
+        };
+    }
+
+    fn jump(&self) -> f64 {
+        self.fraction.map_or(self.distance, |fraction| (self.distance + fraction).floor())
+    }
+
+    /// Take in the log density at the chosen point. Returns whether that point is the new state.
+    fn learn(&mut self, log_density: f64) -> bool {
+        let inside = log_density > self.level;
+        if self.steps_left > 0 {
+            (self.left, self.steps_left) =
+                if inside { (self.left - self.width, self.steps_left - 1) } else { (self.left, 0) };
+        } else if self.steps_right > 0 {
+            (self.right, self.steps_right) =
+                if inside { (self.right + self.width, self.steps_right - 1) } else { (self.right, 0) };
+        } else if inside {
+            self.shrinks = 0;
+            return true;
+        } else {
+            self.shrinks -= 1;
+            if self.distance < 0.0 { self.left = self.distance } else { self.right = self.distance }
+        }
+        false
+    }
+}

@@ -1,0 +1,228 @@
+//! What every move needs: a target, the current point, and ways to propose, evaluate and accept.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Clock;
+use crate::code::{Code, Loader};
+use crate::program::{self, Method};
+use crate::validate::{Invalid, require, span};
+use crate::workspace::{Rng, Tally, Workspace};
+
+/// `count` independent densities, each of `dimension` coordinates.
+pub struct Target {
+    pub method: Method,
+    pub count: usize,
+    pub dimension: usize,
+    pub discrete: bool,
+    pub cached: bool,
+    pub density: Code,
+    pub gradient: Code,
+    position: Range<usize>,
+    log_density: Range<usize>,
+    slope: Range<usize>,
+    carried: Vec<Range<usize>>,
+    tally: usize,
+}
+
+impl Target {
+    pub fn new(method: Method, target: &program::Target, tally: usize, loader: &mut Loader) -> Result<Self, Invalid> {
+        let &program::Target { count, dimension, discrete, cached, .. } = target;
+        let size = count.saturating_mul(dimension);
+        let (position, log_density) = (span(target.position, size), span(target.log_density, count));
+        let slope = if method == Method::Nuts { span(target.slope, size) } else { 0..0 };
+        let carried: Vec<_> = target.carried.iter().map(|&(address, size)| span(address, size)).collect();
+        let inside =
+            [&position, &log_density, &slope].into_iter().chain(&carried).all(|at| at.end <= loader.arena_size);
+        require(inside, "a Target is outside the arena")?;
+        require(size > 0, "a Target needs at least one coordinate")?;
+        require(tally < loader.tallies, "a Move's tally is out of range")?;
+        require(count == 1 || carried.is_empty(), "only a Target with one block can carry arrays")?;
+        require(count == 1 || method != Method::Nuts, "nuts needs a Target with one block")?;
+        require(!discrete || matches!(method, Method::Metropolis | Method::Slice), "this move cannot be discrete")?;
+        let (density, gradient) = (loader.load(&target.density)?, loader.load(&target.gradient)?);
+        Ok(Self {
+            method,
+            count,
+            dimension,
+            discrete,
+            cached,
+            density,
+            gradient,
+            position,
+            log_density,
+            slope,
+            carried,
+            tally,
+        })
+    }
+
+    fn carried_size(&self) -> usize {
+        self.carried.iter().map(Range::len).sum()
+    }
+
+    /// Every size that a move's own arrays depend on.
+    pub fn layout(&self) -> [usize; 4] {
+        [self.method as usize, self.count, self.dimension, self.carried_size()]
+    }
+
+    /// The coordinates of one block among those of all.
+    #[inline(always)]
+    pub fn block(&self, block: usize) -> Range<usize> {
+        block * self.dimension..(block + 1) * self.dimension
+    }
+}
+
+/// The current point of every block, with what was computed there.
+#[derive(Serialize, Deserialize)]
+pub struct Point {
+    pub position: Vec<f64>,
+    pub log_density: Vec<f64>,
+    carried: Vec<f64>,
+}
+
+impl Point {
+    pub fn new(target: &Target) -> Self {
+        let zeros = |size: usize| vec![0.0; size];
+        Self {
+            position: zeros(target.position.len()),
+            log_density: zeros(target.count),
+            carried: zeros(target.carried_size()),
+        }
+    }
+}
+
+/// One move's view of a chain, for the length of one transition. Proposals are written straight into the arena.
+pub struct Walker<'a> {
+    pub target: &'a Target,
+    pub point: &'a mut Point,
+    pub clock: Clock,
+    pub workspace: &'a mut Workspace,
+    /// Whether the carried arrays in the arena are those of the current point.
+    carrying: bool,
+}
+
+impl<'a> Walker<'a> {
+    #[inline(always)]
+    pub fn start(target: &'a Target, workspace: &'a mut Workspace, point: &'a mut Point, clock: Clock) -> Self {
+        let mut walker = Self { target, point, clock, workspace, carrying: false };
+        if walker.is_fresh() {
+            walker.evaluate();
+            (0..target.count).for_each(|block| walker.accept(block));
+        }
+        walker
+    }
+
+    /// Whether the density may differ from that of the last transition, so that `start` has just evaluated it.
+    pub fn is_fresh(&self) -> bool {
+        self.clock.sweep == 0 || !self.target.cached
+    }
+
+    /// A block's current position, the place for its proposal, and the generator to make it with.
+    #[inline(always)]
+    pub fn propose(&mut self, block: usize) -> (&[f64], &mut [f64], &mut Rng) {
+        let Range { start, end } = self.target.block(block);
+        let first = self.target.position.start;
+        (
+            &self.point.position[start..end],
+            &mut self.workspace.arena[first + start..first + end],
+            &mut self.workspace.rng,
+        )
+    }
+
+    /// Compute the density of every block's proposal.
+    #[inline(always)]
+    pub fn evaluate(&mut self) {
+        self.target.density.run(self.workspace);
+        let log_densities = &self.workspace.arena[self.target.log_density.clone()];
+        let failures = log_densities.iter().filter(|x| x.is_nan() || **x == f64::INFINITY).count();
+        let tally = self.tally();
+        tally.evaluations += 1;
+        tally.failures += failures as u64;
+        self.carrying = false;
+    }
+
+    /// The gradient at the position that was evaluated last.
+    pub fn differentiate(&mut self) -> &[f64] {
+        self.target.gradient.run(self.workspace);
+        &self.workspace.arena[self.target.slope.clone()]
+    }
+
+    /// The log density that was evaluated last, with -inf in place of a numerical failure.
+    #[inline(always)]
+    pub fn proposed(&self, block: usize) -> f64 {
+        let log_density = self.workspace.arena[self.target.log_density.start + block];
+        if log_density < f64::INFINITY { log_density } else { f64::NEG_INFINITY }
+    }
+
+    /// The log of (proposed density / current density), and -inf if both are zero.
+    #[inline(always)]
+    pub fn log_ratio(&self, block: usize) -> f64 {
+        (self.proposed(block) - self.point.log_density[block]).max(f64::NEG_INFINITY)
+    }
+
+    /// Move a block to the position that was evaluated last.
+    #[inline(always)]
+    pub fn accept(&mut self, block: usize) {
+        let (arena, coordinates) = (&self.workspace.arena, self.target.block(block));
+        copy(&mut self.point.position[coordinates.clone()], &arena[self.target.position.start + coordinates.start..]);
+        self.point.log_density[block] = self.proposed(block);
+        let mut saved = 0;
+        for array in &self.target.carried {
+            copy(&mut self.point.carried[saved..saved + array.len()], &arena[array.clone()]);
+            saved += array.len();
+        }
+        self.carrying = true;
+    }
+
+    /// Accept or reject a block's proposal, and count it.
+    #[inline(always)]
+    pub fn decide(&mut self, block: usize, accepted: bool) {
+        self.tally().proposals += 1;
+        if accepted {
+            self.tally().accepted += 1.0;
+            self.accept(block);
+        }
+    }
+
+    #[inline(always)]
+    pub fn tally(&mut self) -> &mut Tally {
+        &mut self.workspace.tallies[self.target.tally]
+    }
+
+    /// Count a move's own arithmetic, given its work for each block and for each coordinate.
+    #[inline(always)]
+    pub fn charge(&mut self, per_block: f64, per_coordinate: f64) {
+        self.workspace.work += self.target.count as f64 * (per_block + per_coordinate * self.target.dimension as f64);
+    }
+
+    /// Put every block's proposal back at its current position.
+    #[inline(always)]
+    pub fn stay(&mut self) {
+        copy(&mut self.workspace.arena[self.target.position.clone()], &self.point.position);
+    }
+
+    #[inline(always)]
+    pub fn finish(mut self) {
+        self.stay();
+        if !self.carrying {
+            let mut saved = 0;
+            for array in &self.target.carried {
+                copy(&mut self.workspace.arena[array.clone()], &self.point.carried[saved..]);
+                saved += array.len();
+            }
+        }
+        self.workspace.work += 8.0 + 4.0 * self.target.carried.len() as f64 + 0.2 * self.point.carried.len() as f64;
+    }
+}
+
+/// Fill `to` from the start of `from`. Most copies here are of one or two numbers, too few to be worth a call.
+#[inline(always)]
+pub fn copy(to: &mut [f64], from: &[f64]) {
+    match to {
+        [a] => *a = from[0],
+        [a, b] => (*a, *b) = (from[0], from[1]),
+        _ => to.copy_from_slice(&from[..to.len()]),
+    }
+}

@@ -1,0 +1,52 @@
+//! Loops over vectors, written so that the compiler can use SIMD. They are inlined to share their caller's CPU features.
+
+/// Partial sums kept apart. The compiler may not reorder one running sum, since that would change its rounding.
+const LANES: usize = 8;
+
+#[inline(always)]
+fn total(lanes: [f64; LANES]) -> f64 {
+    let pairs: [f64; 4] = std::array::from_fn(|i| lanes[i] + lanes[i + 4]);
+    (pairs[0] + pairs[2]) + (pairs[1] + pairs[3])
+}
+
+#[inline(always)]
+pub fn sum(x: &[f64]) -> f64 {
+    let (chunks, rest) = x.as_chunks::<LANES>();
+    let mut lanes = [0.0; LANES];
+    for chunk in chunks {
+        for i in 0..LANES {
+            lanes[i] += chunk[i];
+        }
+    }
+    total(lanes) + rest.iter().sum::<f64>()
+}
+
+#[inline(always)]
+pub fn dot(x: &[f64], y: &[f64]) -> f64 {
+    let ((x_chunks, x_rest), (y_chunks, y_rest)) = (x.as_chunks::<LANES>(), y[..x.len()].as_chunks::<LANES>());
+    let rest = x_rest.iter().zip(y_rest).map(|(x, y)| x * y).sum();
+    if x_chunks.is_empty() {
+        return rest;
+    }
+    let mut lanes = [0.0; LANES];
+    for (x, y) in x_chunks.iter().zip(y_chunks) {
+        for i in 0..LANES {
+            lanes[i] += x[i] * y[i];
+        }
+    }
+    total(lanes) + rest
+}
+
+/// y += a x
+#[inline(always)]
+pub fn add_scaled(y: &mut [f64], a: f64, x: &[f64]) {
+    for (y, x) in y.iter_mut().zip(x) {
+        *y += a * x;
+    }
+}
+
+/// It looks at every number, since a loop that may stop early cannot use SIMD.
+#[inline(always)]
+pub fn all_finite(x: &[f64]) -> bool {
+    x.iter().fold(true, |finite, x| finite & (x.abs() < f64::INFINITY))
+}

@@ -1,0 +1,83 @@
+//! Everything that instructions change.
+
+use std::ops::Range;
+
+use rand::{Rng as _, SeedableRng};
+use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+use serde::{Deserialize, Serialize};
+
+pub type Rng = Xoshiro256PlusPlus;
+
+/// Stream number `stream` of a seed. Streams start at unrelated points of a cycle of length 2^256 - 1.
+pub fn generator(seed: u64, stream: u64) -> Rng {
+    Rng::seed_from_u64(SplitMix64::seed_from_u64(seed).next_u64() ^ stream)
+}
+
+/// What one step has done since warm-up ended; during warm-up, since the chain began.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub proposals: u64,
+    pub accepted: f64,
+    pub failures: u64,
+    pub evaluations: u64,
+    pub divergences: u64,
+    pub divergent_sweeps: Vec<u64>,
+}
+
+/// Room for the kernels' temporaries. It grows on first use, so later sweeps do not allocate.
+#[derive(Default)]
+pub struct Scratch {
+    pub floats: Vec<f64>,
+    pub indices: Vec<u32>,
+}
+
+/// The first `size` elements of a scratch buffer, holding whatever was left there.
+pub fn room<T: Clone + Default>(buffer: &mut Vec<T>, size: usize) -> &mut [T] {
+    if buffer.len() < size {
+        buffer.resize(size, T::default());
+    }
+    &mut buffer[..size]
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Workspace {
+    pub arena: Vec<f64>,
+    pub rng: Rng,
+    pub tallies: Vec<Tally>,
+    pub work: f64,
+    #[serde(skip)]
+    pub scratch: Scratch,
+}
+
+/// The arena without bounds or borrow checks, so that one instruction can write an array while it reads others.
+///
+/// For every method the caller must make sure that the addresses are in range, that the arena outlives the result,
+/// and that nothing else touches an array while it is borrowed by `write`.
+#[derive(Clone, Copy)]
+pub struct Arena(*mut f64);
+
+impl Arena {
+    pub fn new(numbers: &mut [f64]) -> Self {
+        Self(numbers.as_mut_ptr())
+    }
+
+    #[inline(always)]
+    pub unsafe fn get(self, address: u32) -> f64 {
+        unsafe { *self.0.add(address as usize) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn set(self, address: u32, value: f64) {
+        unsafe { *self.0.add(address as usize) = value }
+    }
+
+    #[inline(always)]
+    pub unsafe fn read<'a>(self, addresses: &Range<usize>) -> &'a [f64] {
+        unsafe { std::slice::from_raw_parts(self.0.add(addresses.start), addresses.end - addresses.start) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn write<'a>(self, addresses: &Range<usize>) -> &'a mut [f64] {
+        unsafe { std::slice::from_raw_parts_mut(self.0.add(addresses.start), addresses.end - addresses.start) }
+    }
+}
