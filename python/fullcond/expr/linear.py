@@ -1,0 +1,110 @@
+"""Exact linear forms: a formula as offset + slope * unknown, found by algebra and never by trying numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from fullcond.expr.formula import (
+    ONE,
+    ZERO,
+    Apply,
+    Array,
+    Call,
+    Expr,
+    Quantity,
+    Ref,
+    Symbol,
+    array,
+    call,
+    factors,
+    formula,
+    is_call,
+    substitute,
+    terms,
+    transform,
+    unfolded,
+)
+from fullcond.expr.functions import at_most, equal, ifelse, total
+
+
+class NotLinearError(Exception):
+    """The unknown enters `part` in some other way."""
+
+    def __init__(self, part: Expr) -> None:
+        super().__init__()
+        self.part = part
+
+
+def replace_symbol(expr: Expr, symbol: Symbol, value: Callable[..., Quantity]) -> Expr:
+    """Put value(*indices) wherever an element of the symbol stands."""
+
+    def rule(node: Expr) -> Expr | None:
+        if symbol not in node.symbols:
+            return node
+        return formula(value(*node.parts)) if isinstance(node, Ref) and node.head is symbol else None
+
+    return transform(expr, rule)
+
+
+def offset(expr: Expr, unknown: Symbol) -> Expr:
+    """What is left of a linear formula when the unknown is zero."""
+    return replace_symbol(expr, unknown, lambda *_: ZERO)
+
+
+def slope(expr: Expr, unknown: Symbol, *position: Expr) -> Expr:
+    """The coefficient of the unknown, or of its element at `position`. Two paths to it add."""
+
+    @cache
+    def of(node: Expr) -> Quantity:
+        node = unfolded(node)
+        if isinstance(node, Array):
+            return array(node.head, node.first, node.last, of(node.body))
+        if unknown not in node.symbols:
+            return node * ZERO
+        involved = [part for part in node.parts if unknown in part.symbols]
+        if isinstance(node, Ref) and not involved:
+            return call("mul", ONE, *map(equal, node.parts, position))
+        if isinstance(node, Apply) and node.head is total:
+            return _collapsed_sum(of(node.parts[0]))
+        if isinstance(node, Call):
+            if node.head == "add":
+                return call("add", *map(of, node.parts))
+            if node.head == "mul" and len(involved) == 1:
+                return call("mul", *(of(part) if part in involved else part for part in node.parts))
+            if node.head == "div" and unknown not in node.parts[1].symbols:
+                return of(node.parts[0]) / node.parts[1]
+            if node.head == "ifelse" and unknown not in node.parts[0].symbols:
+                return ifelse(node.parts[0], of(node.parts[1]), of(node.parts[2]))
+        raise NotLinearError(node)
+
+    return formula(of(expr))
+
+
+def _collapsed_sum(summand: Expr) -> Quantity:
+    """The sum of an array, in which a term that is zero unless k = j is taken at j."""
+    if not isinstance(summand, Array):
+        return total(summand) if summand.shape else summand
+    counter, first, last = summand.head, summand.first, summand.last
+    result = ZERO
+    for term in terms(formula(_collapsed_sum(summand.body))):
+        pinned = _pinned_at(term, counter)
+        if pinned is not None:
+            within = at_most(first, pinned) * at_most(pinned, last)
+            result += ifelse(within, substitute(term, {counter: pinned}), ZERO)
+        elif term is not ZERO:
+            result += total(array(counter, first, last, term))
+    return result
+
+
+def _pinned_at(term: Expr, counter: Expr) -> Expr | None:
+    """The index j, if the term has [counter = j] as a factor."""
+    for factor in factors(term):
+        if is_call(factor, "ifelse") and factor.parts[2] is ZERO:
+            if pinned := _pinned_at(factor.parts[0], counter) or _pinned_at(factor.parts[1], counter):
+                return pinned
+        elif is_call(factor, "eq") and counter in factor.parts:
+            other = factor.parts[factor.parts[0] is counter]
+            if not other.symbols and counter not in other.free:
+                return other
+    return None

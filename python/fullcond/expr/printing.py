@@ -1,0 +1,222 @@
+"""Formulas as text, in the model's own symbols and as near to BUGS as they allow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from enum import IntEnum
+
+from fullcond.expr.formula import (
+    ONE,
+    Apply,
+    Array,
+    Call,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Quantity,
+    Ref,
+    Total,
+    at,
+    coefficient,
+    factors,
+    formula,
+    is_call,
+    number,
+)
+
+_COMPARISONS = {"eq": "==", "lt": "<", "le": "<="}
+_OPERATORS = {">", ">=", "!=", "&&", "||"}
+_BUGS_NAMES = {"lgamma": "loggam"}
+_LONGEST_LIST = 6
+
+
+class Binding(IntEnum):
+    """How tightly a piece of text holds together, which decides where brackets go."""
+
+    COMPARISON = 0
+    SUM = 1
+    PRODUCT = 2
+    POWER = 3
+    ATOM = 4
+
+
+Piece = tuple[str, Binding]
+
+
+def number_text(value: float) -> str:
+    if not math.isfinite(value):
+        return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    return f"{value + 0.0:.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def text(expr: Quantity) -> str:
+    return Printer().show(expr)
+
+
+class Printer:
+    """One printer gives each index one name, priming those that would clash. `reserved` keep theirs."""
+
+    def __init__(self, reserved: Iterable[Index] = ()) -> None:
+        self.names: dict[Index, str] = {index: index.head for index in reserved}
+        self.whole: dict[Index, Array] = {}  # counters of arrays that are being printed whole, as in x[i, ]
+
+    def show(self, expr: Quantity, within: Binding = Binding.COMPARISON) -> str:
+        shown, binding = self.piece(formula(expr))
+        return shown if binding >= within else self.bracketed(shown)
+
+    def bracketed(self, shown: str) -> str:
+        return f"({shown})"
+
+    def piece(self, expr: Expr) -> Piece:
+        if isinstance(expr, Const):
+            return number_text(expr.head), Binding.SUM if expr.head < 0 else Binding.ATOM
+        if isinstance(expr, Index):
+            return self.names.get(expr, expr.head), Binding.ATOM
+        if isinstance(expr, Ref):
+            return self.indexed(expr.head.name, expr.parts, expr.head.shape), Binding.ATOM
+        if isinstance(expr, Element):
+            array, *indices = expr.parts
+            if all(index in self.whole for index in indices):
+                return self.piece(array)
+            return self.indexed(self.show(array, Binding.ATOM), indices, ()), Binding.ATOM
+        if isinstance(expr, Array):
+            return self.array(expr)
+        if isinstance(expr, Total):
+            return self.total(expr), Binding.ATOM
+        return self.call(expr) if isinstance(expr, Call) else self.apply(expr)
+
+    def indexed(self, name: str, indices: Iterable[Expr], extents: tuple[int, ...]) -> str:
+        slots = []
+        for position, index in enumerate(indices):
+            span = self.whole.get(index) if isinstance(index, Index) else None
+            if span is None:
+                slots.append(self.show(index))
+            elif span.first is ONE and extents[position:][:1] == (number(span.last),):
+                slots.append("")
+            else:
+                slots.append(f"{self.show(span.first, Binding.ATOM)}:{self.show(span.last, Binding.ATOM)}")
+        return f"{name}[{','.join(slots)}]" if slots else name
+
+    def call(self, expr: Expr) -> Piece:
+        name, parts = expr.head, expr.parts
+        if name == "add":
+            return self.sum(parts), Binding.SUM
+        if name in ("mul", "div"):
+            return self.product(expr)
+        if name == "pow":
+            return f"{self.show(parts[0], Binding.ATOM)}^{self.show(parts[1], Binding.ATOM)}", Binding.POWER
+        if name == "xlogy":
+            return self.piece(parts[0] * Call.of("log", parts[1]))
+        if name in _COMPARISONS:
+            return self.infix(_COMPARISONS[name], parts, Binding.COMPARISON)
+        return self.function(_BUGS_NAMES.get(name, name), parts), Binding.ATOM
+
+    def apply(self, expr: Expr) -> Piece:
+        name, parts = expr.head.name, expr.parts
+        if name == "%*%":
+            return self.infix(name, parts, Binding.PRODUCT)
+        if name in _OPERATORS:
+            return self.infix(name, parts, Binding.COMPARISON)
+        if name == "sum" and isinstance(parts[0], Array) and not _prints_whole(parts[0]):
+            return self.over("sum", parts[0]), Binding.ATOM
+        return self.function(name, parts), Binding.ATOM
+
+    def infix(self, operator: str, parts: tuple[Expr, ...], binding: Binding) -> Piece:
+        return f" {operator} ".join(self.show(part, Binding(binding + 1)) for part in parts), binding
+
+    def function(self, name: str, arguments: Iterable[Expr]) -> str:
+        return f"{name}({', '.join(map(self.show, arguments))})"
+
+    def sum(self, terms: tuple[Expr, ...]) -> str:
+        leading = next((term for term in terms if coefficient(term)[0] > 0), terms[0])
+        shown = self.show(leading, Binding.SUM)
+        for term in (term for term in terms if term is not leading):
+            is_negative = coefficient(term)[0] < 0
+            shown += f" - {self.show(-term, Binding.PRODUCT)}" if is_negative else f" + {self.show(term, Binding.SUM)}"
+        return shown
+
+    def product(self, expr: Expr) -> Piece:
+        weight, above, below = fraction(expr)
+        shown = " * ".join(self.show(factor, Binding.POWER) for factor in above)
+        if below:
+            divisor = " * ".join(self.show(factor, Binding.POWER) for factor in below)
+            shown += f" / {divisor if len(below) == 1 else self.bracketed(divisor)}"
+        return (f"-{shown}", Binding.SUM) if weight < 0 else (shown, Binding.PRODUCT)
+
+    def array(self, expr: Array) -> Piece:
+        if _prints_whole(expr):
+            self.whole[expr.head] = expr
+            piece = self.piece(expr.body)
+            del self.whole[expr.head]
+            return piece
+        size = number(expr.shape[0])
+        if size is not None and size <= _LONGEST_LIST:
+            items = [at(expr, position) for position in range(1, int(size) + 1)]
+            return self.function("rbind" if expr.body.shape else "c", items), Binding.ATOM
+        return self.over("array", expr), Binding.ATOM
+
+    def over(self, operation: str, expr: Array) -> str:
+        with_name = self.bind([expr.head])
+        span = f"{self.show(expr.first, Binding.ATOM)}:{self.show(expr.last, Binding.ATOM)}"
+        shown = f"{operation}_{{{with_name} in {span}}}({self.show(expr.body)})"
+        self.names.pop(expr.head, None)
+        return shown
+
+    def total(self, expr: Total) -> str:
+        (operation, link), (gate, body) = expr.head, expr.parts
+        counters = self.bind(link.summed)
+        conditions = [self.show(condition) for condition in (*link.conditions, *factors(gate)) if condition is not ONE]
+        scope = ": ".join(filter(None, [counters, ", ".join(conditions)]))
+        if body is ONE and operation == "sum":
+            shown = f"count{{{scope}}}"
+        else:
+            shown = f"{operation}_{scope if scope.isalnum() else f'{{{scope}}}'}({self.show(body)})"
+        for counter in link.summed:
+            del self.names[counter]
+        return shown
+
+    def bind(self, counters: Iterable[Index]) -> str:
+        for counter in counters:
+            name = counter.head
+            while name in self.names.values():
+                name += "'"
+            self.names[counter] = name
+        return ", ".join(self.names[counter] for counter in counters)
+
+
+def fraction(expr: Expr) -> tuple[float, list[Expr], list[Expr]]:
+    """A product as its sign-bearing number, and the factors above and below the line, that number's size included."""
+    weight, rest = coefficient(expr)
+    above: list[Expr] = []
+    below: list[Expr] = []
+    for factor in factors(rest):
+        if is_call(factor, "div"):
+            above += factors(factor.parts[0])
+            below += factors(factor.parts[1])
+        else:
+            above.append(factor)
+    if abs(weight) in (0.5, 0.25):
+        below.insert(0, formula(1 / abs(weight)))
+    else:
+        above.insert(0, formula(abs(weight)))
+    return weight, [factor for factor in above if factor is not ONE] or [ONE], below
+
+
+def _prints_whole(expr: Array) -> bool:
+    """Whether the counters stand only as plain indices, in their own order, so that empty slots say it all."""
+    counters: list[Expr] = []
+    body: Expr = expr
+    while isinstance(body, Array):
+        counters.append(body.head)
+        body = body.body
+
+    def plain(node: Expr) -> bool:
+        if node.free.isdisjoint(counters):
+            return True
+        if isinstance(node, Ref | Element):
+            return [part for part in node.parts if not part.free.isdisjoint(counters)] == counters
+        return not isinstance(node, Index | Array | Apply) and all(map(plain, node.parts))
+
+    return body.free.issuperset(counters) and plain(body)
