@@ -1,0 +1,224 @@
+"""Primitives of vectors. Known rows are computed now, equal rows once, and logarithms are simplified."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, distinct
+from fullcond.dataflow.vector import Block, Node, Vector, upstream
+from fullcond.expr.primitives import PRIMITIVES
+
+# Equal rows are merged only where that saves this share of them, since the results must be looked up afterwards.
+_WORTH_MERGING = 0.25
+STEPWISE = {"floor", "trunc", "eq", "lt", "le", "barrier", "position"}
+_INCREASING = {"exp", "expm1", "softplus", "ilogit", "tanh", "atan", "floor", "trunc", "min", "max"}
+_RANGES = {"phi": (0.0, 1.0), "barrier": (-math.inf, 0.0), "sin": (-1.0, 1.0), "cos": (-1.0, 1.0)}
+_RANGES |= dict.fromkeys(("eq", "lt", "le"), (0.0, 1.0)) | dict.fromkeys(("square", "sqrt", "abs"), (0.0, math.inf))
+
+
+class Map(Node):
+    """A primitive of each row. An operand of one row stands for all of them."""
+
+    def __init__(self, function: str, size: int, operands: list[Vector]) -> None:
+        super().__init__(size, [_narrowed(operand) for operand in operands], function)
+        self.function, self.bounds = function, _range(function, [operand.range for operand in operands])
+        self.discrete |= function in STEPWISE
+
+    def operand(self, position: int, columns: Any) -> Vector:
+        """What one operand is at these elements."""
+        operand = self.operands[position]
+        return operand.repeated(len(columns)) if len(operand) == 1 else operand.take(columns)
+
+
+class Random(Node):
+    """Independent variates. They change in every sweep, so the node counts among its own inputs."""
+
+    def __init__(self, function: str, label: str, size: int, operands: list[Vector]) -> None:
+        super().__init__(size, [_narrowed(operand) for operand in operands], function, label)
+        self.function = function
+        self.inputs |= {self}
+
+
+def apply(function: str, *operands: Vector | float) -> Vector:
+    vectors = [operand if isinstance(operand, Vector) else Vector.constant(operand) for operand in operands]
+    size = next((len(vector) for vector in vectors if len(vector) != 1), 1)
+    if not any(vector.blocks for vector in vectors):
+        with np.errstate(all="ignore"):
+            return Vector.constant(PRIMITIVES[function](*(vector.offset for vector in vectors)))
+    vectors = [vector.repeated(size) for vector in vectors]
+    if function in _SHORTCUTS and (shortcut := _SHORTCUTS[function](*vectors)) is not None:
+        return shortcut
+    known = np.logical_and.reduce([vector.known for vector in vectors])
+    if known.any():
+        parts = np.flatnonzero(known), np.flatnonzero(~known)
+        return Vector.placed(size, [(rows, apply(function, *(v.take(rows) for v in vectors))) for rows in parts])
+    first, number = distinct(*(vector.row_numbers for vector in vectors))
+    if len(first) > (1 - _WORTH_MERGING) * size:
+        first = number = np.arange(size)
+    return Map(function, len(first), [vector.take(first) for vector in vectors]).at(number)
+
+
+def mul(a: Vector, b: Vector | float) -> Vector:
+    return apply("mul", a, b)
+
+
+def div(a: Vector | float, b: Vector) -> Vector:
+    return apply("div", a, b)
+
+
+def log(a: Vector) -> Vector:
+    return apply("log", a)
+
+
+def _narrowed(vector: Vector) -> Vector:
+    """One row, if all are equal."""
+    return vector if len(vector) <= 1 or vector.row_numbers.any() else vector.take(np.zeros(1, np.int64))
+
+
+def _range(function: str, ranges: list[tuple[float, float]]) -> tuple[float, float]:
+    if function in _INCREASING:
+        with np.errstate(all="ignore"):
+            low, high = PRIMITIVES[function](*map(np.array, ranges))
+        return float(low), float(high)
+    if function == "ifelse":
+        return min(ranges[1][0], ranges[2][0]), max(ranges[1][1], ranges[2][1])
+    if function == "mul":
+        corners = [a * b if a and b else 0.0 for a in ranges[0] for b in ranges[1]]
+        return min(corners), max(corners)
+    if ((function == "div" and ranges[1][0] >= 0) or function == "pow") and ranges[0][0] >= 0:
+        return 0.0, math.inf
+    return _RANGES.get(function, (-math.inf, math.inf))
+
+
+def _factored(vector: Vector) -> tuple[Floats, Vector]:
+    """Split rows of the form c x into c and x, so that rows which differ only in c are equal."""
+    block = vector.single
+    if block is None or vector.offset.any() or (block.weights == 1).all():
+        return np.ones(len(vector)), vector
+    return block.weights, Vector(vector.offset, [Block(block.node, block.rows, block.columns, np.ones(len(vector)))])
+
+
+def made_by(vector: Vector, *functions: str) -> tuple[str, list[Vector]] | None:
+    """The function and its operands, if the vector is just a lookup in the result of one of these."""
+    block = vector.lookup
+    if block is None or not isinstance(block.node, Map) or block.node.function not in functions:
+        return None
+    return block.node.function, [block.node.operand(k, block.columns) for k in range(len(block.node.operands))]
+
+
+def _product(a: Vector, b: Vector) -> Vector | None:
+    if not a.blocks or not b.blocks:
+        return b.scaled(a.offset) if b.blocks else a.scaled(b.offset)
+    linear = a.known | b.known
+    if linear.any():  # a known factor may differ from row to row: scale those rows, and multiply the rest
+        rest = np.flatnonzero(~linear)
+        scaled = b.scaled(np.where(a.known, a.offset, 0)) + a.scaled(np.where(b.known & ~a.known, b.offset, 0))
+        return Vector.placed(len(a), [(None, scaled), (rest, mul(a.take(rest), b.take(rest)))])
+    (c, x), (d, y) = _factored(a), _factored(b)
+    if x is not a or y is not b:
+        return mul(x, y).scaled(c * d)
+    if a.key == b.key:
+        return apply("square", a)
+    return mul(b, a) if a.key > b.key else None
+
+
+def _quotient(a: Vector, b: Vector) -> Vector | None:
+    if not b.blocks:
+        # Reciprocals are inexact, and `trunc(k / 49)` of a count must not come out just short.
+        return None if a.discrete or not b.offset.all() else a.scaled(1 / b.offset)
+    if made := made_by(b, "div"):
+        return div(mul(a, made[1][1]), made[1][0])
+    return None
+
+
+def _square(a: Vector) -> Vector | None:
+    c, x = _factored(a)
+    if x is not a:
+        return apply("square", x).scaled(c * c)
+    made = made_by(a, "sqrt")
+    return made[1][0] if made and made[1][0].range[0] >= 0 else None
+
+
+def _power(base: Vector, exponent: Vector) -> Vector | None:
+    if exponent.blocks:
+        if base.blocks or (base.offset <= 0).any():
+            return None
+        return apply("exp", exponent.scaled(np.log(base.offset)))
+    if (exponent.offset != exponent.offset[0]).any():
+        return None
+    power = float(exponent.offset[0])
+    if power in (-2, -1, -0.5):
+        return div(1.0, apply("pow", base, -power))
+    if power in (0.5, 2):
+        return apply("sqrt" if power == 0.5 else "square", base)
+    return base if power == 1 else mul(base, apply("square", base)) if power == 3 else None
+
+
+def _logarithm(a: Vector) -> Vector | None:
+    """Undo exp, and turn products into sums: quicker, and right where the argument itself would underflow."""
+    if made := made_by(1 - a, "ilogit", "phi"):
+        function, (x,) = made
+        return -apply("softplus", x) if function == "ilogit" else apply("log_phi", -x)
+    if made := made_by(a - 1.0, "expm1"):
+        return made[1][0]
+    c, x = _factored(a)
+    if x is not a:
+        return log(x) + np.log(c) if (c > 0).all() else None
+    if not (made := made_by(a, "exp", "ilogit", "phi", "sqrt", "square", "pow", "mul", "div")):
+        return None
+    function, (first, *others) = made
+    if function == "exp":
+        return first
+    if function == "ilogit":
+        return first - apply("softplus", first)
+    if function == "phi":
+        return apply("log_phi", first)
+    if first.range[0] < 0 or (function != "pow" and others and others[0].range[0] < 0):
+        return None
+    if function in ("sqrt", "square"):
+        return log(first).scaled(0.5 if function == "sqrt" else 2)
+    if function == "pow":
+        return apply("xlogy", others[0], first)
+    return log(first) + log(others[0]) if function == "mul" else log(first) - log(others[0])
+
+
+def _times_logarithm(a: Vector, b: Vector) -> Vector | None:
+    """a log b needs its guard only if both may be exactly zero, which a continuous unknown never is."""
+    may_vanish = any(node.discrete for node in upstream(b.sources)) or not b.offset[b.known].all()
+    return None if a.blocks and a.discrete and may_vanish else mul(a, log(b))
+
+
+def _comparison(strict: bool) -> Callable[[Vector, Vector], Vector | None]:
+    def decided(a: Vector, b: Vector) -> Vector | None:
+        low, high = (b - a).bounds
+        holds = (low > 0 if strict else low >= 0) | (a.offset == -np.inf) | (b.offset == np.inf)
+        fails = high <= 0 if strict else high < 0
+        return Vector.constant(holds) if (holds | fails).all() else None
+
+    return decided
+
+
+def _selection(condition: Vector, yes: Vector, no: Vector) -> Vector | None:
+    if not condition.blocks:
+        return yes.scaled(condition.offset != 0) + no.scaled(condition.offset == 0)
+    if not yes.blocks and not no.blocks and not no.offset.any() and np.isfinite(yes.offset).all():
+        return condition.scaled(yes.offset) if made_by(condition, "eq", "lt", "le") else None
+    return None
+
+
+_SHORTCUTS: dict[str, Callable[..., Vector | None]] = {
+    "mul": _product,
+    "div": _quotient,
+    "square": _square,
+    "pow": _power,
+    "log": _logarithm,
+    "xlogy": _times_logarithm,
+    "abs": lambda a: a if a.range[0] >= 0 else None,
+    "lt": _comparison(strict=True),
+    "le": _comparison(strict=False),
+    "ifelse": _selection,
+}

@@ -1,0 +1,206 @@
+"""Reverse-mode differentiation. The gradient is a vector like any other, so it is simplified and run like one.
+
+The adjoint of an array is the derivative of the final number with respect to it. Each rule turns a node's adjoint
+into those of its operands; the affine maps between nodes are simply transposed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from functools import partial
+
+import numpy as np
+
+from fullcond.dataflow.elementwise import STEPWISE, Map, apply, div, log, mul
+from fullcond.dataflow.structured import (
+    Matrices,
+    Put,
+    Scan,
+    Segments,
+    Take,
+    matrices,
+    recursion,
+    rewired,
+    segments,
+    transposed,
+)
+from fullcond.dataflow.sums import segment_sum, sum_all
+from fullcond.dataflow.tables import spread
+from fullcond.dataflow.vector import Copy, Node, Vector, upstream
+
+exp, square, sqrt, lgamma = (partial(apply, name) for name in ("exp", "square", "sqrt", "lgamma"))
+
+
+class NoGradientError(Exception):
+    """The function, named in the message, has no derivative here."""
+
+
+def _log_normal(x: Vector) -> Vector:
+    return square(x).scaled(-0.5) - 0.5 * math.log(2 * math.pi)
+
+
+def _log_gamma(shape: Vector, x: Vector) -> Vector:
+    return apply("xlogy", shape - 1, x) - x - lgamma(shape)
+
+
+def _log_beta(a: Vector, b: Vector, x: Vector) -> Vector:
+    return apply("xlogy", a - 1, x) + apply("xlogy", b - 1, 1 - x) + lgamma(a + b) - lgamma(a) - lgamma(b)
+
+
+def _where(condition: Vector, adjoint: Vector) -> Vector:
+    return apply("ifelse", condition, adjoint, 0.0)
+
+
+# For each operand: its adjoint, from the result's adjoint g, the result y and the operands. None: not available.
+_RULES: dict[str, tuple[Callable[..., Vector] | None, ...]] = {
+    "mul": (lambda g, y, a, b: mul(g, b), lambda g, y, a, b: mul(g, a)),
+    "div": (lambda g, y, a, b: div(g, b), lambda g, y, a, b: -mul(div(g, b), y)),
+    "pow": (lambda g, y, a, b: mul(g, mul(b, apply("pow", a, b - 1))), lambda g, y, a, b: mul(g, apply("xlogy", y, a))),
+    "square": (lambda g, y, x: mul(g, x).scaled(2),),
+    "sqrt": (lambda g, y, x: div(g, y).scaled(0.5),),
+    "abs": (lambda g, y, x: apply("ifelse", apply("lt", x, 0.0), -g, g),),
+    "min": (lambda g, y, a, b: _where(apply("le", a, b), g), lambda g, y, a, b: _where(apply("lt", b, a), g)),
+    "max": (lambda g, y, a, b: _where(apply("le", b, a), g), lambda g, y, a, b: _where(apply("lt", a, b), g)),
+    "exp": (lambda g, y, x: mul(g, y),),
+    "expm1": (lambda g, y, x: mul(g, y + 1),),
+    "log": (lambda g, y, x: div(g, x),),
+    "log1p": (lambda g, y, x: div(g, x + 1),),
+    "softplus": (lambda g, y, x: mul(g, apply("ilogit", x)),),
+    "ilogit": (lambda g, y, x: mul(g, mul(y, 1 - y)),),
+    "xlogy": (lambda g, y, a, b: mul(g, log(b)), lambda g, y, a, b: _where(a, div(mul(g, a), b))),
+    "sin": (lambda g, y, x: mul(g, apply("cos", x)),),
+    "cos": (lambda g, y, x: -mul(g, apply("sin", x)),),
+    "tan": (lambda g, y, x: mul(g, square(y) + 1),),
+    "asin": (lambda g, y, x: div(g, sqrt(1 - square(x))),),
+    "acos": (lambda g, y, x: -div(g, sqrt(1 - square(x))),),
+    "atan": (lambda g, y, x: div(g, square(x) + 1),),
+    "sinh": (lambda g, y, x: mul(g, apply("cosh", x)),),
+    "cosh": (lambda g, y, x: mul(g, apply("sinh", x)),),
+    "tanh": (lambda g, y, x: mul(g, 1 - square(y)),),
+    "asinh": (lambda g, y, x: div(g, sqrt(square(x) + 1)),),
+    "acosh": (lambda g, y, x: div(g, sqrt(square(x) - 1)),),
+    "atanh": (lambda g, y, x: div(g, 1 - square(x)),),
+    "ifelse": (
+        lambda g, y, c, a, b: g.scaled(0),
+        lambda g, y, c, a, b: _where(c, g),
+        lambda g, y, c, a, b: apply("ifelse", c, 0.0, g),
+    ),
+    "lgamma": (lambda g, y, x: mul(g, apply("digamma", x)),),
+    "phi": (lambda g, y, x: mul(g, exp(_log_normal(x))),),
+    "log_phi": (lambda g, y, x: mul(g, exp(_log_normal(x) - y)),),
+    "probit": (lambda g, y, p: mul(g, exp(-_log_normal(y))),),
+    "log_gamma_cdf": (None, lambda g, y, a, x: mul(g, exp(_log_gamma(a, x) - y))),
+    "log_gamma_tail": (None, lambda g, y, a, x: -mul(g, exp(_log_gamma(a, x) - y))),
+    "log_beta_cdf": (None, None, lambda g, y, a, b, x: mul(g, exp(_log_beta(a, b, x) - y))),
+    "gamma_quantile": (None, lambda g, y, a, p: mul(g, exp(-_log_gamma(a, y)))),
+    "beta_quantile": (None, None, lambda g, y, a, b, p: mul(g, exp(-_log_beta(a, b, y)))),
+}
+
+
+def gradient(vector: Vector, position: Node) -> Vector:
+    """The derivatives of the sum of the rows with respect to an input."""
+    return _backward(vector, Vector.constant(1.0, len(vector)), [position], {position})[position]
+
+
+def _backward(
+    vector: Vector, adjoint: Vector, leaves: Collection[Node], inputs: Collection[Node]
+) -> dict[Node, Vector]:
+    """The adjoints of the leaves, following only what depends on `inputs`."""
+    shares: dict[Node, list[Vector]] = {}
+
+    def matters(node: Node) -> bool:
+        is_flat = isinstance(node, Map) and node.function in STEPWISE
+        return (node in leaves or not is_flat) and not node.inputs.isdisjoint(inputs)
+
+    def hand_back(operand: Vector, share: Vector) -> None:
+        for block in operand.blocks:
+            if matters(block.node):
+                moved = segment_sum(share.take(block.rows).scaled(block.weights), block.columns, block.node.size)
+                shares.setdefault(block.node, []).append(moved)
+
+    def collected(node: Node) -> Vector:
+        return Vector.placed(node.size, [(None, share) for share in shares.get(node, [])])
+
+    hand_back(vector, adjoint)
+    for node in reversed(list(upstream(vector.sources, stop=leaves))):
+        if node in shares:
+            wanted = [k for k, operand in enumerate(node.operands) if any(map(matters, operand.sources))]
+            for k, share in _operand_adjoints(node, collected(node), wanted, inputs).items():
+                hand_back(node.operands[k], share)
+    return {leaf: collected(leaf) for leaf in leaves}
+
+
+def _operand_adjoints(node: Node, g: Vector, wanted: list[int], inputs: Collection[Node]) -> dict[int, Vector]:
+    if not wanted or (isinstance(node, Copy) and node.held):
+        return {}
+    if isinstance(node, Copy):
+        return {0: g}
+    if isinstance(node, Map):
+        return {k: _through_map(node, g, k) for k in wanted}
+    if isinstance(node, Take):
+        return {0: Put(g, node.operands[1], len(node.operands[0])).output} if 0 in wanted else {}
+    if isinstance(node, Segments):
+        return {0: _through_segments(node, g)}
+    if isinstance(node, Matrices):
+        return {k: _through_matrices(node, g, k) for k in wanted}
+    if isinstance(node, Scan):
+        return _through_scan(node, g, wanted, inputs)
+    raise NoGradientError(type(node).__name__.lower())
+
+
+def _through_map(node: Map, g: Vector, k: int) -> Vector:
+    rule = _RULES[node.function][k] if node.function in _RULES else None
+    if rule is None:
+        raise NoGradientError(node.function)
+    share = rule(g, node.output, *(operand.repeated(node.size) for operand in node.operands))
+    return share if len(node.operands[k]) == node.size else sum_all(share)
+
+
+def _through_segments(node: Segments, g: Vector) -> Vector:
+    x, segment = node.operands[0], spread(np.diff(node.starts))[0]
+    if node.function == "order":
+        return g.scaled(0)
+    if node.function == "sort":
+        return Put(g, segments("order", x, node.starts) + (node.starts[segment] - 1.0), len(x)).output
+    g, y = g.take(segment), node.output.take(segment)
+    if node.function == "logsumexp":
+        return mul(g, exp(x - y))
+    return div(mul(g, y), x) if node.function == "prod" else _where(apply("eq", x, y), g)
+
+
+def _through_matrices(node: Matrices, g: Vector, k: int) -> Vector:
+    """The rules of Giles (2008), and of Murray (2016) for the Cholesky factor."""
+    count = node.count
+    if node.function == "matmul":
+        (n, m, p), (a, b) = node.shape, node.operands
+        if k == 0:
+            return matrices("matmul", count, (n, p, m), g, transposed(b, count, m, p))
+        return matrices("matmul", count, (m, n, p), transposed(a, count, n, m), g)
+
+    (n,), y = node.shape, node.output
+    row, column = np.tile(np.indices((n, n)).reshape(2, -1), count)
+    flipped = partial(transposed, count=count, height=n, width=n)
+    times = partial(matrices, "matmul", count, (n, n, n))
+    if node.function == "invert_lower":
+        return -times(flipped(y), times(g.scaled(row >= column), flipped(y))).scaled(row >= column)
+    if node.function == "inverse":
+        full = -times(y, times(g, y))
+    else:
+        inner = times(flipped(y), g.scaled(row >= column)).scaled((row > column) + 0.5 * (row == column))
+        undone = matrices("invert_lower", count, (n,), y)
+        full = times(flipped(undone), times(inner, undone))
+    return full.scaled(row >= column) + flipped(full).scaled(row > column)  # only the lower triangle is read
+
+
+def _through_scan(node: Scan, g: Vector, wanted: list[int], inputs: Collection[Node]) -> dict[int, Vector]:
+    """The adjoint of a recursion is a recursion that runs the other way."""
+    body = rewired(node.body, {node.previous: node})
+    outer = [operand.sources[0] for operand in node.operands]
+    solved = recursion(
+        f"adjoint {node.key.hex()} {g.key.hex()}",
+        node.size,
+        lambda later: g + _backward(body, later, [node, *outer], inputs)[node],
+    )
+    adjoints = _backward(body, solved, [node, *outer], inputs)
+    return {k: adjoints[outer[k]] for k in wanted}

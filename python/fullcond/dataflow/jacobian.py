@@ -1,0 +1,88 @@
+"""The sparse matrix of a vector that is linear in one input, when its coefficients may be unknown themselves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from fullcond.dataflow.elementwise import Map, apply, div, mul
+from fullcond.dataflow.structured import Take
+from fullcond.dataflow.tables import Integers, join, spread
+from fullcond.dataflow.vector import Copy, Input, Node, Vector
+
+
+class NonlinearError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A sparse matrix. Entries at the same place add."""
+
+    rows: Integers
+    columns: Integers
+    values: Vector
+
+    @staticmethod
+    def joined(parts: list[Entries]) -> Entries:
+        none = [np.zeros(0, np.int64)]
+        rows, columns = (
+            np.concatenate(none + [p.rows for p in parts]),
+            np.concatenate(none + [p.columns for p in parts]),
+        )
+        return Entries(rows, columns, Vector.joined([part.values for part in parts]))
+
+    def looked_up(self, rows: Integers, sources: Integers) -> tuple[Entries, Integers]:
+        """A matrix whose row rows[k] gets a copy of this one's row sources[k]; and the k behind each entry."""
+        which, entry = join(sources, self.rows)
+        return Entries(rows[which], self.columns[entry], self.values.take(entry)), which
+
+
+def jacobian(vector: Vector, unknown: Input) -> Entries:
+    def of(vector: Vector) -> Entries:
+        parts = []
+        for block in vector.blocks:
+            if block.node == unknown:
+                parts.append(Entries(block.rows, block.columns, Vector(block.weights)))
+            elif unknown in block.node.inputs:
+                found, which = of_node(block.node).looked_up(block.rows, block.columns)
+                parts.append(Entries(found.rows, found.columns, found.values.scaled(block.weights[which])))
+        return Entries.joined(parts)
+
+    @cache
+    def of_node(node: Node) -> Entries:
+        involved = [k for k, operand in enumerate(node.operands) if unknown in operand.inputs]
+        if isinstance(node, Copy):
+            return of(node.operands[0])
+        if isinstance(node, Take) and involved == [0]:
+            return _picked(of(node.operands[0]), node)
+        if not isinstance(node, Map):
+            raise NonlinearError
+        is_linear = {"mul": len(involved) == 1, "div": involved == [0], "ifelse": 0 not in involved}
+        if not is_linear.get(node.function):
+            raise NonlinearError
+        parts = []
+        for k in involved:
+            inner = of(node.operands[k].repeated(node.size))
+            if node.function == "ifelse":
+                values = apply(
+                    "ifelse", node.operand(0, inner.rows), *((inner.values, 0.0) if k == 1 else (0.0, inner.values))
+                )
+            else:
+                values = (mul if node.function == "mul" else div)(inner.values, node.operand(1 - k, inner.rows))
+            parts.append(Entries(inner.rows, inner.columns, values))
+        return Entries.joined(parts)
+
+    return of(vector)
+
+
+def _picked(table: Entries, node: Take) -> Entries:
+    """Each row of a lookup has the entries of every row that its index may pick, switched on while it does."""
+    index = node.operands[1]
+    low, high = (np.clip(bound, 0, len(node.operands[0]) - 1).astype(np.int64) for bound in index.bounds)
+    row, within = spread(high - low + 1)
+    found, which = table.looked_up(row, low[row] + within)
+    is_picked = apply("eq", index.take(found.rows), Vector.constant((low[row] + within)[which]))
+    return Entries(found.rows, found.columns, mul(is_picked, found.values))

@@ -1,0 +1,147 @@
+"""Nodes that are not elementwise: lookups by an unknown index, segments, matrices and recursions."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from fullcond.dataflow import kernels
+from fullcond.dataflow.elementwise import log
+from fullcond.dataflow.sums import segment_sum
+from fullcond.dataflow.tables import Integers, fingerprint
+from fullcond.dataflow.vector import Block, Input, Node, Vector, upstream
+
+
+class Take(Node):
+    """table[index], counting from 0."""
+
+    def __init__(self, table: Vector, index: Vector) -> None:
+        super().__init__(len(index), (table, index))
+        present = np.flatnonzero(~np.isnan(table.offset))
+        self.bounds = table.take(present).range
+
+
+class Put(Node):
+    """The sum of the values that have each index."""
+
+    def __init__(self, values: Vector, index: Vector, size: int) -> None:
+        super().__init__(size, (values, index))
+
+
+class Segments(Node):
+    """A function of each of a run of segments. With a `label` it is a random one."""
+
+    def __init__(self, function: str, values: Vector, starts: Integers, label: str = "") -> None:
+        size = len(values) if function in ("sort", "order") else len(starts) - 1
+        super().__init__(size, (values,), function, starts, label)
+        self.function, self.starts = function, starts
+        if function in ("max", "min", "sort"):
+            self.bounds = values.range
+        if function == "prod" and values.range[0] >= 0:
+            self.bounds = (0.0, 1.0 if values.range[1] <= 1 else np.inf)
+        if label:
+            self.inputs |= {self}
+
+
+class Matrices(Node):
+    """A function of each of `count` small dense matrices."""
+
+    def __init__(self, function: str, count: int, shape: tuple[int, ...], *operands: Vector) -> None:
+        super().__init__(count * shape[0] * shape[-1], operands, function, shape)
+        self.function, self.count, self.shape = function, count, shape
+
+
+class Sparse(Node):
+    """A function of a sparse Cholesky factor, whose columns start at `starts` and hold `rows`."""
+
+    def __init__(self, function: str, starts: Integers, rows: Integers, *operands: Vector) -> None:
+        super().__init__(len(operands[-1]), operands, function, starts, rows)
+        self.function, self.starts, self.rows = function, starts, rows
+
+
+class Previous(Input):
+    """In the body of a recursion, the recursion's own values."""
+
+
+class Scan(Node):
+    """The solution of x = body(x), where `previous` stands for x. Its operands are whatever else the body reads."""
+
+    def __init__(self, previous: Previous, body: Vector) -> None:
+        self.previous, self.body = previous, body
+        self.inner = [node for node in upstream(body.sources) if previous in node.inputs and node != previous]
+        read = [*body.sources, *(source for node in self.inner for source in node.sources)]
+        outer = dict.fromkeys(node for node in read if previous not in node.inputs)
+        super().__init__(previous.size, [node.output for node in outer], previous.key, body.key)
+        self.discrete = False
+        if any(node in node.inputs for node in self.inner):
+            self.inputs |= {self}
+
+
+def segments(function: str, values: Vector, starts: Integers) -> Vector:
+    if not values.blocks:
+        return Vector.constant(kernels.segments(function, values.offset, starts))
+    if function != "order" and (np.diff(starts) == 1).all():
+        return values
+    return Segments(function, values, starts).output
+
+
+def matrices(function: str, count: int, shape: tuple[int, ...], *operands: Vector) -> Vector:
+    if not any(operand.blocks for operand in operands):
+        return Vector.constant(kernels.matrices(function, count, shape, *(operand.offset for operand in operands)))
+    if function == "inverse" and (inverted := _inverted(operands[0], shape)) is not None:
+        return inverted
+    return Matrices(function, count, shape, *operands).output
+
+
+def log_determinants(squares: Vector, count: int, order: int) -> Vector:
+    if (inverted := _inverted(squares, (order,))) is not None:
+        return -log_determinants(inverted, count, order)
+    which = np.repeat(np.arange(count), order)
+    diagonal = which * order**2 + np.tile(np.arange(order), count) * (order + 1)
+    return segment_sum(log(matrices("cholesky", count, (order,), squares).take(diagonal)), which, count).scaled(2)
+
+
+def transposed(stack: Vector, count: int, height: int, width: int) -> Vector:
+    return stack.take(np.arange(len(stack)).reshape(count, height, width).transpose(0, 2, 1).ravel())
+
+
+def _inverted(squares: Vector, shape: tuple[int, ...]) -> Vector | None:
+    """The matrices of which these are the inverses, if that is how they were made."""
+    node = squares.blocks[0].node if squares.blocks else None
+    if isinstance(node, Matrices) and (node.function, node.shape) == ("inverse", shape):
+        return node.operands[0] if squares.key == node.output.key else None
+    return None
+
+
+def recursion(label: str, size: int, body: Callable[[Vector], Vector]) -> Vector:
+    """Solve x = body(x), where no element depends on itself."""
+    previous = Previous(label, size)
+    result = body(previous.output)
+    if previous not in result.inputs:
+        return result
+    if result.inputs != {previous}:
+        return Scan(previous, result).output
+    values = np.full(size, np.nan)  # all is known, so iterate: each pass settles one more link of every chain
+    for _ in range(size):
+        values, last = body(Vector(values)).offset, values
+        if np.array_equal(values, last, equal_nan=True):
+            break
+    return Vector(values)
+
+
+def rewired(vector: Vector, replacements: Mapping[Node, Node]) -> Vector:
+    """The same computation on other nodes of the same sizes."""
+    new = dict(replacements)
+
+    def moved(old: Vector) -> Vector:
+        return Vector(old.offset, (Block(new.get(b.node, b.node), b.rows, b.columns, b.weights) for b in old.blocks))
+
+    for node in upstream(vector.sources, stop=replacements):
+        if any(source in new for source in node.sources):
+            twin = new[node] = copy.copy(node)
+            twin.operands = tuple(map(moved, node.operands))
+            twin.key = fingerprint(node.key, *(operand.key for operand in twin.operands))
+            twin.inputs = frozenset().union(*(operand.inputs for operand in twin.operands))
+    return moved(vector)

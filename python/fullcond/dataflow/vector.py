@@ -1,0 +1,293 @@
+"""A vector of numbers that will be known only when the sampler runs.
+
+A `Vector` is offset + A x, where x are the outputs of `Node`s and A is sparse and known now. Gathering, adding and
+scaling only rearrange A, so however many of them a formula has, they run as one instruction, and sums over data are
+done once, here. Whatever is not affine is a new node, whose operands are vectors again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.tables import Flags, Floats, Integers, distinct, fingerprint, spread, starts_of
+
+# Looking a wide row up many times copies its entries. Past this growth the rows are computed first, then looked up.
+_GROWTH_ALLOWED, _INSTRUCTION_COST = 1.5, 16
+
+
+class Node:
+    """An array that one instruction computes. Nodes with equal contents are equal, so each is computed once."""
+
+    def __init__(self, size: int, operands: Sequence[Vector], *details: Any) -> None:
+        self.size, self.operands, self.details = size, tuple(operands), details
+        self.key = fingerprint(type(self).__name__, size, *details, *(operand.key for operand in operands))
+        self.inputs: frozenset[Node] = frozenset().union(*(operand.inputs for operand in operands))
+        self.bounds = (-np.inf, np.inf)
+        self.discrete = all(source.discrete for source in self.sources)  # it takes only separate values
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.key == other.key
+
+    @property
+    def output(self) -> Vector:
+        return self.at(np.arange(self.size))
+
+    def at(self, columns: Integers) -> Vector:
+        size = len(columns)
+        return Vector(np.zeros(size), (Block(self, np.arange(size), columns, np.ones(size)),))
+
+    @property
+    def sources(self) -> list[Node]:
+        return [source for operand in self.operands for source in operand.sources]
+
+
+class Input(Node):
+    """Numbers that a step writes: a relation's current values, or the position that a move proposes."""
+
+    def __init__(
+        self, label: str, size: int, bounds: tuple[float, float] = (-np.inf, np.inf), discrete: bool = False
+    ) -> None:
+        super().__init__(size, (), label, bounds, discrete)
+        self.inputs, self.bounds, self.discrete = frozenset([self]), bounds, discrete
+
+
+class Copy(Node):
+    """A vector, written out. No gradient passes through one that is `held`."""
+
+    def __init__(self, vector: Vector, held: bool = False) -> None:
+        super().__init__(len(vector), (vector,), held)
+        self.held, self.bounds = held, vector.range
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The non-zero entries of A that read one node, sorted by row and then column."""
+
+    node: Node
+    rows: Integers
+    columns: Integers
+    weights: Floats
+
+    @staticmethod
+    def merged(node: Node, rows: Integers, columns: Integers, weights: Floats) -> Block:
+        """From entries in any order, adding those that coincide."""
+        cells = rows * node.size + columns
+        if len(cells) > 1 and not (cells[1:] > cells[:-1]).all():
+            first, cell = distinct(cells)
+            order = np.argsort(cells[first], kind="stable")
+            rows, columns, weights = rows[first][order], columns[first][order], np.bincount(cell, weights)[order]
+        return Block(node, rows, columns, weights).without_zeros()
+
+    def without_zeros(self) -> Block:
+        if self.weights.all():
+            return self
+        kept = self.weights != 0
+        return Block(self.node, self.rows[kept], self.columns[kept], self.weights[kept])
+
+
+class Vector:
+    __array_ufunc__ = None
+
+    def __init__(self, offset: Floats, blocks: Iterable[Block] = ()) -> None:
+        self.offset = offset
+        # Ordered by content, so that sums are taken in the same order in every process.
+        self.blocks = tuple(sorted((block for block in blocks if len(block.rows)), key=lambda block: block.node.key))
+
+    @staticmethod
+    def constant(values: Any, size: int | None = None) -> Vector:
+        return Vector(np.asarray(values, float).ravel() if size is None else np.full(size, values, float))
+
+    @staticmethod
+    def placed(size: int, pieces: Sequence[tuple[Integers | None, Vector]]) -> Vector:
+        """The sum of vectors, each added at the given rows, or at all of them."""
+        offset, found = np.zeros(size), dict[Node, list[Block]]()
+        with np.errstate(invalid="ignore"):
+            for rows, piece in pieces:
+                if rows is None:
+                    offset += piece.offset
+                else:
+                    np.add.at(offset, rows, piece.offset)
+                for block in piece.blocks:
+                    moved = block if rows is None else Block(block.node, rows[block.rows], block.columns, block.weights)
+                    found.setdefault(block.node, []).append(moved)
+        blocks = (
+            Block.merged(node, *map(np.concatenate, zip(*((b.rows, b.columns, b.weights) for b in same), strict=True)))
+            for node, same in found.items()
+        )
+        return Vector(offset, blocks)
+
+    @staticmethod
+    def joined(vectors: Sequence[Vector]) -> Vector:
+        """One after another."""
+        if len(vectors) == 1:
+            return vectors[0]
+        starts = starts_of(np.array([len(vector) for vector in vectors], np.int64))
+        return Vector.placed(int(starts[-1]), [(starts[k] + np.arange(len(v)), v) for k, v in enumerate(vectors)])
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    @cached_property
+    def key(self) -> bytes:
+        entries = (part for b in self.blocks for part in (b.node.key, b.rows, b.columns, b.weights))
+        return fingerprint(self.offset + 0.0, *entries)
+
+    @property
+    def sources(self) -> list[Node]:
+        return [block.node for block in self.blocks]
+
+    @property
+    def discrete(self) -> bool:
+        return all(source.discrete for source in self.sources)
+
+    @cached_property
+    def inputs(self) -> frozenset[Node]:
+        return frozenset().union(*(block.node.inputs for block in self.blocks))
+
+    @cached_property
+    def widths(self) -> Integers:
+        """How many entries each row has."""
+        widths = np.zeros(len(self), np.int64)
+        for block in self.blocks:
+            widths += np.bincount(block.rows, minlength=len(self))
+        return widths
+
+    @property
+    def known(self) -> Flags:
+        return np.equal(self.widths, 0)
+
+    @property
+    def single(self) -> Block | None:
+        """The only block, if each row has exactly one entry."""
+        if len(self.blocks) == 1 and len(self.blocks[0].rows) == len(self) and self.widths.all():
+            return self.blocks[0]
+        return None
+
+    @property
+    def lookup(self) -> Block | None:
+        """The only block, if each row is just one element of its node."""
+        block = self.single
+        return block if block and not self.offset.any() and (block.weights == 1).all() else None
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """An interval that holds each row, by interval arithmetic."""
+        low, high = self.offset, self.offset
+        with np.errstate(all="ignore"):
+            for block in self.blocks:
+                ends = block.weights * block.node.bounds[0], block.weights * block.node.bounds[1]
+                low = low + np.bincount(block.rows, np.minimum(*ends), len(self))
+                high = high + np.bincount(block.rows, np.maximum(*ends), len(self))
+        return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """One interval that holds every row."""
+        return float(self.bounds[0].min(initial=np.inf)), float(self.bounds[1].max(initial=-np.inf))
+
+    def row_codes(self, by_value: bool = True) -> Integers:
+        """Numbers that are equal for equal rows; or, if not `by_value`, for rows that read the same elements.
+
+        They are 64-bit hashes, so among a million rows a false match has a chance of 3 in 100 million.
+        """
+        codes = _scrambled((self.offset + 0.0).view(np.uint64)) if by_value else np.zeros(len(self), np.uint64)
+        for block in self.blocks:
+            entries = _scrambled(block.columns.view(np.uint64) + np.uint64(int.from_bytes(block.node.key[:7], "big")))
+            np.add.at(codes, block.rows, _scrambled(entries + block.weights.view(np.uint64)) if by_value else entries)
+        return codes.view(np.int64)
+
+    @cached_property
+    def row_numbers(self) -> Integers:
+        """The rows numbered from 0 as they first appear, equal ones alike."""
+        if len(self) == 1:
+            return np.zeros(1, np.int64)
+        block = self.single
+        if block and (self.offset == self.offset[0]).all() and (block.weights == block.weights[0]).all():
+            return distinct(block.columns)[1]
+        return distinct(self.row_codes())[1]
+
+    def take(self, rows: Integers) -> Vector:
+        """The rows at these positions, counted from 0."""
+        if len(rows) == len(self) and (len(rows) <= 1 or (rows[1:] > rows[:-1]).all()):
+            return self
+        if self.blocks and len(rows) > len(self):
+            staged = self.widths.sum() + len(rows)
+            if self.widths[rows].sum() > _GROWTH_ALLOWED * staged + _INSTRUCTION_COST:
+                return self.written().take(rows)
+        return Vector(self.offset[rows], [_rows_of(block, rows, len(self)) for block in self.blocks])
+
+    def written(self) -> Vector:
+        """The same numbers, with the unknown rows computed by an instruction of their own."""
+        unknown = np.flatnonzero(self.widths)
+        known = Vector(np.where(self.known, self.offset, 0.0))
+        return Vector.placed(len(self), [(None, known), (unknown, Copy(self.take(unknown)).output)])
+
+    def repeated(self, size: int) -> Vector:
+        """A vector of one row, stretched; any other as it is."""
+        return self if len(self) == size else self.take(np.zeros(size, np.int64))
+
+    def scaled(self, factors: Any) -> Vector:
+        """Times known numbers. A zero wins over anything, as 0 log 0 = 0 requires."""
+        factors = np.broadcast_to(np.asarray(factors, float), self.offset.shape)
+        with np.errstate(all="ignore"):
+            offset = np.where((factors == 0) | (self.offset == 0), 0.0, self.offset * factors)
+            blocks = [Block(b.node, b.rows, b.columns, b.weights * factors[b.rows]) for b in self.blocks]
+        return Vector(offset, map(Block.without_zeros, blocks))
+
+    def only(self, inputs: Iterable[Node]) -> Vector:
+        """The terms that involve these inputs: all that matters of a log density that is a function of them."""
+        wanted = frozenset(inputs)
+        return Vector(np.zeros(len(self)), (block for block in self.blocks if block.node.inputs & wanted))
+
+    def __add__(self, other: Vector | Any) -> Vector:
+        if not isinstance(other, Vector):
+            return Vector(self.offset + other, self.blocks)
+        size = len(other) if len(self) == 1 else len(self)
+        return Vector.placed(size, [(None, self.repeated(size)), (None, other.repeated(size))])
+
+    def __neg__(self) -> Vector:
+        return self.scaled(-1.0)
+
+    def __sub__(self, other: Vector | Any) -> Vector:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Vector:
+        return -self + other
+
+
+def _rows_of(block: Block, rows: Integers, size: int) -> Block:
+    counts = np.bincount(block.rows, minlength=size)
+    if len(block.rows) == size and counts.all():
+        return Block(block.node, np.arange(len(rows)), block.columns[rows], block.weights[rows])
+    new_rows, within = spread(counts[rows])
+    entries = starts_of(counts)[rows][new_rows] + within
+    return Block(block.node, new_rows, block.columns[entries], block.weights[entries])
+
+
+def _scrambled(bits: Any) -> Any:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def upstream(roots: Iterable[Node], stop: Any = ()) -> Iterator[Node]:
+    """The nodes that the roots need, each after its sources, without going into those in `stop`."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif node not in seen and node not in stop:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((source, False) for source in reversed(node.sources))
