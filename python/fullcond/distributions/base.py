@@ -1,0 +1,123 @@
+"""What every distribution has. Parameters are named, and stand in the order that BUGS gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from fullcond.distributions.dice import Dice, NumpyDice
+from fullcond.distributions.domains import REAL, Domain
+from fullcond.expr.formula import Quantity
+from fullcond.expr.functions import expm1, log, log1p, shape
+from fullcond.expr.printing import Printer
+
+_Self = TypeVar("_Self", bound="Distribution")
+BY_NAME: dict[str, type[Distribution]] = {}
+
+
+def parameter(domain: Domain) -> Any:
+    return field(metadata={"domain": domain})
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A subclass gives its BUGS names, its parameters, its support and its log density. The rest is optional."""
+
+    family: ClassVar[str]  # in words, such as "gamma"
+    names: ClassVar[tuple[str, ...]] = ()
+    value_rank: ClassVar[int] = 0  # 1 for a vector, 2 for a matrix
+
+    def __init_subclass__(cls) -> None:
+        BY_NAME.update(dict.fromkeys(cls.__dict__.get("names", ()), cls))
+
+    @property
+    def support(self) -> Domain:
+        return REAL
+
+    def log_density(self, x: Quantity) -> Quantity:
+        """With all its constants, for x in the support and valid parameters."""
+        raise NotImplementedError
+
+    def draw(self, dice: Dice) -> Quantity:
+        return self.from_log_tail(log(dice.roll("uniform", shape=self.plate)))
+
+    def draw_between(self, dice: Dice, lower: Quantity, upper: Quantity) -> Quantity:
+        """By inverting the tail probability on the log scale, which stays accurate far out on either side."""
+        start = self.log_tail(lower)
+        share = dice.roll("uniform", shape=self.plate) * expm1(self.log_tail(upper) - start)
+        return self.from_log_tail(start + log1p(share))
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        """log P(X <= x), for any x, infinite ones too."""
+        return log(-expm1(self.log_tail(x)))
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        """log P(X > x), for any x, infinite ones too."""
+        raise NotImplementedError
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        """The x that has this log P(X > x)."""
+        raise NotImplementedError
+
+    def quantile(self, p: Quantity) -> Quantity:
+        return self.from_log_tail(log1p(-p))
+
+    @property
+    def centre(self) -> Quantity:
+        """A typical value, near which chains start."""
+        return self.quantile(0.5)
+
+    @property
+    def general_form(self) -> Distribution | None:
+        """The same distribution as a member of a wider family, whose conjugate pairs it then shares."""
+        return None
+
+    @property
+    def event_shape(self) -> tuple[Quantity, ...]:
+        """The shape of one value: by default, that of the first parameter of the same rank."""
+        rank = self.value_rank
+        return next((shape(value) for _, value, domain in self.parameters if domain.rank == rank), ()) if rank else ()
+
+    @property
+    def plate(self) -> tuple[int, ...]:
+        """By hand, arrays in place of scalar parameters stand for so many independent distributions."""
+        arrays = (value for _, value, domain in self.parameters if not domain.rank and isinstance(value, np.ndarray))
+        return np.broadcast_shapes(*map(np.shape, arrays))
+
+    @property
+    def parameters(self) -> list[tuple[str, Quantity, Domain]]:
+        return [(item.name, getattr(self, item.name), item.metadata["domain"]) for item in fields(self)]
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        return getattr(cls, method) is not getattr(Distribution, method)
+
+    @property
+    def can_draw(self) -> bool:
+        return self.defines("draw") or self.defines("from_log_tail")
+
+    @property
+    def can_draw_between(self) -> bool:
+        return self.defines("draw_between") or (self.defines("from_log_tail") and not self.support.whole)
+
+    def guarded_log_density(self, x: Quantity) -> Quantity:
+        """The log density, and -inf for a value or a parameter that is out of bounds."""
+        walls = sum(domain.barrier(value) for _, value, domain in self.parameters)
+        return self.log_density(x) + self.support.barrier(x) + walls
+
+    def sample(self, rng: np.random.Generator | int | None = None) -> Quantity:
+        """One draw, by hand."""
+        return self.draw(NumpyDice(rng))
+
+    def map(self: _Self, function: Callable[[Quantity], Quantity]) -> _Self:
+        """The same distribution with the function applied to each parameter."""
+        return replace(self, **{name: function(value) for name, value, _ in self.parameters})
+
+    def show(self, printer: Printer) -> str:
+        return printer.function(self.names[0], [value for _, value, _ in self.parameters])
+
+    def __str__(self) -> str:
+        return self.show(Printer())

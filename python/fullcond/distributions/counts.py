@@ -1,0 +1,119 @@
+"""Distributions on whole numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.dice import Dice
+from fullcond.distributions.domains import COUNT, NON_NEGATIVE, PROBABILITY, WEIGHTS, Domain, Interval
+from fullcond.expr.formula import Quantity, at, call
+from fullcond.expr.functions import floor, ifelse, length, less, lgamma, log, total, xlogy
+
+
+def log_choose(n: Quantity, k: Quantity) -> Quantity:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+@dataclass(frozen=True)
+class Binomial(Distribution):
+    """Successes in n trials. The probability comes first."""
+
+    family, names = "binomial", ("dbin", "dbinom")
+    p: Quantity = parameter(PROBABILITY)
+    n: Quantity = parameter(COUNT)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, self.n, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log_choose(self.n, x) + xlogy(x, self.p) + xlogy(self.n - x, 1 - self.p)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.roll("binomial", self.p, self.n)
+
+    def _within(self, x: Quantity, below: Quantity, inside: Quantity, above: Quantity) -> Quantity:
+        return ifelse(less(x, 0), below, ifelse(less(x, self.n), inside, above))
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return self._within(x, log(0), call("log_beta_cdf", self.n - floor(x), floor(x) + 1, 1 - self.p), 0)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return self._within(x, 0, call("log_beta_cdf", floor(x) + 1, self.n - floor(x), self.p), log(0))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.n * self.p
+
+
+@dataclass(frozen=True)
+class Bernoulli(Distribution):
+    """1 with probability p, else 0."""
+
+    family, names = "bernoulli", ("dbern",)
+    p: Quantity = parameter(PROBABILITY)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, 1, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return xlogy(x, self.p) + xlogy(1 - x, 1 - self.p)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.roll("binomial", self.p, 1)
+
+    @property
+    def centre(self) -> Quantity:
+        return self.p
+
+    @property
+    def general_form(self) -> Distribution:
+        return Binomial(self.p, 1)
+
+
+@dataclass(frozen=True)
+class Poisson(Distribution):
+    """rate^x exp(-rate) / x!. A rate of 0 is allowed."""
+
+    family, names = "poisson", ("dpois",)
+    rate: Quantity = parameter(NON_NEGATIVE)
+
+    @property
+    def support(self) -> Domain:
+        return COUNT
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return xlogy(x, self.rate) - self.rate - lgamma(x + 1)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.roll("poisson", self.rate)
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return ifelse(less(x, 0), log(0), call("log_gamma_tail", floor(x) + 1, self.rate))
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return ifelse(less(x, 0), 0, call("log_gamma_cdf", floor(x) + 1, self.rate))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.rate
+
+
+@dataclass(frozen=True)
+class Categorical(Distribution):
+    """k, from 1 to the length of p, with probability p[k] / sum(p)."""
+
+    family, names = "categorical", ("dcat",)
+    p: Quantity = parameter(WEIGHTS)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(1, length(self.p), whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(at(self.p, x)) - log(total(self.p))
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.pick(log(self.p))

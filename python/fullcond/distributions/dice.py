@@ -1,0 +1,32 @@
+"""The source of randomness that a distribution's `draw` is handed."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+from fullcond.expr.formula import Quantity
+from fullcond.expr.variates import VARIATES
+
+
+class Dice(Protocol):
+    """Draws are written once against this. By hand they give numbers; in a model, formulas that the engines run."""
+
+    def roll(self, variate: str, *parameters: Quantity, shape: tuple[Quantity, ...] = ()) -> Quantity:
+        """One of `VARIATES`, named without its prefix, for each element of the parameters or of `shape`."""
+
+    def pick(self, log_weights: Quantity) -> Quantity:
+        """A position in the vector, from 1, with probability proportional to its weight."""
+
+
+class NumpyDice:
+    def __init__(self, rng: np.random.Generator | int | None = None) -> None:
+        self.rng = np.random.default_rng(rng)
+
+    def roll(self, variate: str, *parameters: Quantity, shape: tuple[Quantity, ...] = ()) -> Quantity:
+        size = np.broadcast_shapes(tuple(map(int, shape)), *map(np.shape, parameters))
+        return VARIATES[f"random_{variate}"](self.rng, size, *parameters)[()]
+
+    def pick(self, log_weights: Quantity) -> Quantity:
+        return float(np.argmax(log_weights + self.rng.gumbel(size=len(log_weights))) + 1)

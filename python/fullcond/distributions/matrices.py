@@ -1,0 +1,117 @@
+"""Distributions of precision, covariance and correlation matrices."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.bounded import log_beta
+from fullcond.distributions.dice import Dice
+from fullcond.distributions.domains import POSITIVE, Correlation, Domain, Interval, PositiveDefinite
+from fullcond.expr.formula import Quantity, at
+from fullcond.expr.functions import (
+    cholesky,
+    equal,
+    ifelse,
+    inverse,
+    invert_lower,
+    less,
+    lgamma,
+    logdet,
+    matmul,
+    matrix,
+    minimum,
+    over,
+    product,
+    shape,
+    sqrt,
+    total,
+    transpose,
+)
+
+
+def log_multivariate_gamma(a: Quantity, size: Quantity) -> Quantity:
+    return size * (size - 1) / 4 * math.log(math.pi) + total(over(size, lambda k: lgamma(a + (1 - k) / 2)))
+
+
+@dataclass(frozen=True)
+class Wishart(Distribution):
+    """det(X)^((df - K - 1) / 2) exp(-trace(R X) / 2), with mean df inverse(R). R is the inverse of the usual scale."""
+
+    family, names, value_rank = "wishart", ("dwish",), 2
+    inverse_scale: Quantity = parameter(PositiveDefinite())
+    df: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return PositiveDefinite()
+
+    @property
+    def parameters(self) -> list[tuple[str, Quantity, Domain]]:
+        return [super().parameters[0], ("df", self.df, Interval(shape(self.inverse_scale)[0] - 1, strict=True))]
+
+    def log_density(self, x: Quantity) -> Quantity:
+        size = shape(x)[0]
+        constant = self.df * size / 2 * math.log(2) + log_multivariate_gamma(self.df / 2, size)
+        kernel = (self.df - size - 1) / 2 * logdet(x) - total(self.inverse_scale * x) / 2
+        return kernel + self.df / 2 * logdet(self.inverse_scale) - constant
+
+    def draw(self, dice: Dice) -> Quantity:
+        """Bartlett's decomposition: A A' is standard Wishart, for chi variates on A's diagonal and normals below."""
+        size = shape(self.inverse_scale)[0]
+        squares = dice.roll("gamma", over(size, lambda k: (self.df - k + 1) / 2), 0.5)
+        normals = dice.roll("normal", shape=(size, size))
+        bartlett = matrix(
+            size, size, lambda k, m: ifelse(less(m, k), at(normals, k, m), equal(m, k) * sqrt(at(squares, k)))
+        )
+        factor = matmul(transpose(invert_lower(cholesky(self.inverse_scale))), bartlett)
+        return matmul(factor, transpose(factor))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.df * inverse(self.inverse_scale)
+
+
+@dataclass(frozen=True)
+class LKJ(Distribution):
+    """det(X)^(eta - 1), for correlation matrices of the given size (Lewandowski, Kurowicka and Joe 2009)."""
+
+    family, names, value_rank = "lkj", ("dlkj",), 2
+    size: Quantity = parameter(Interval(2, whole=True))
+    eta: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return Correlation()
+
+    @property
+    def event_shape(self) -> tuple[Quantity, ...]:
+        return self.size, self.size
+
+    def _partial_shape(self, column: Quantity) -> Quantity:
+        """The partial correlations in a column are symmetric betas on (-1, 1), with this shape."""
+        return self.eta + (self.size - 1 - column) / 2
+
+    def log_density(self, x: Quantity) -> Quantity:
+        def log_volume(column: Quantity) -> Quantity:
+            a = self._partial_shape(column)
+            return (self.size - column) * ((2 * a - 1) * math.log(2) + log_beta(a, a))
+
+        return (self.eta - 1) * logdet(x) - total(over(self.size - 1, log_volume))
+
+    def draw(self, dice: Dice) -> Quantity:
+        shapes = matrix(self.size, self.size - 1, lambda k, m: self._partial_shape(m))
+        partial = 2 * dice.roll("beta", shapes, shapes) - 1
+
+        def entry(k: Quantity, m: Quantity) -> Quantity:
+            left = sqrt(product(over(m - 1, lambda j: 1 - at(partial, k, j) ** 2)))
+            return left * ifelse(less(m, k), at(partial, k, minimum(m, self.size - 1)), equal(m, k))
+
+        factor = matrix(self.size, self.size, entry)
+        square = matmul(factor, transpose(factor))
+        return matrix(self.size, self.size, lambda k, m: ifelse(equal(k, m), 1, at(square, k, m)))
+
+    @property
+    def centre(self) -> Quantity:
+        return matrix(self.size, self.size, equal)

@@ -1,0 +1,135 @@
+"""Distributions of vectors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.dice import Dice
+from fullcond.distributions.domains import COUNT, REAL_VECTOR, WEIGHTS, Domain, FixedSum, PositiveDefinite, Simplex
+from fullcond.distributions.real import LOG_TWO_PI
+from fullcond.expr.formula import Quantity, at, choose, formula, number
+from fullcond.expr.functions import (
+    barrier,
+    cholesky,
+    equal,
+    exp,
+    ifelse,
+    inverse,
+    invert_lower,
+    length,
+    less,
+    lgamma,
+    log_sum_exp,
+    logdet,
+    matmul,
+    over,
+    quadratic,
+    shape,
+    total,
+    xlogy,
+)
+
+
+@dataclass(frozen=True)
+class MultivariateNormal(Distribution):
+    """exp(-(x - mean)' precision (x - mean) / 2). The matrix is the inverse of the covariance."""
+
+    family, names, value_rank = "multivariate normal", ("dmnorm",), 1
+    mean: Quantity = parameter(REAL_VECTOR)
+    precision: Quantity = parameter(PositiveDefinite())
+
+    @property
+    def support(self) -> Domain:
+        return REAL_VECTOR
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return logdet(self.precision) / 2 - quadratic(x - self.mean, self.precision) / 2 - length(x) * LOG_TWO_PI / 2
+
+    def draw(self, dice: Dice) -> Quantity:
+        """If precision = L L' and z is standard normal, z' inverse(L) has covariance inverse(precision)."""
+        return self.mean + matmul(dice.roll("normal", shape=shape(self.mean)), invert_lower(cholesky(self.precision)))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.mean
+
+
+@dataclass(frozen=True)
+class MultivariateNormalCovariance(Distribution):
+    """The multivariate normal, given its covariance matrix."""
+
+    family, names, value_rank = "multivariate normal", ("dmnorm.vcov",), 1
+    mean: Quantity = parameter(REAL_VECTOR)
+    covariance: Quantity = parameter(PositiveDefinite())
+
+    @property
+    def support(self) -> Domain:
+        return REAL_VECTOR
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return self.general_form.log_density(x)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return self.mean + matmul(cholesky(self.covariance), dice.roll("normal", shape=shape(self.mean)))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.mean
+
+    @property
+    def general_form(self) -> MultivariateNormal:
+        return MultivariateNormal(self.mean, inverse(self.covariance))
+
+
+@dataclass(frozen=True)
+class Dirichlet(Distribution):
+    """The product of x[k]^(alpha[k] - 1), for x that sum to 1. A zero in alpha pins that element at 0."""
+
+    family, names, value_rank = "dirichlet", ("ddirch", "ddirich"), 1
+    alpha: Quantity = parameter(WEIGHTS)
+
+    @property
+    def support(self) -> Domain:
+        return Simplex()
+
+    def log_density(self, x: Quantity) -> Quantity:
+        each = ifelse(less(0, self.alpha), xlogy(self.alpha - 1, x) - lgamma(self.alpha), barrier(equal(x, 0)))
+        return total(each) + lgamma(total(self.alpha))
+
+    def draw(self, dice: Dice) -> Quantity:
+        """Gamma draws over their sum, on the log scale because small shapes underflow."""
+        logs = dice.roll("log_gamma", self.alpha)
+        return ifelse(less(0, self.alpha), self.support.inside(exp(logs - log_sum_exp(logs))), 0)
+
+    @property
+    def centre(self) -> Quantity:
+        return self.alpha / total(self.alpha)
+
+
+@dataclass(frozen=True)
+class Multinomial(Distribution):
+    """The counts of each category in n draws, with probabilities p / sum(p)."""
+
+    family, names, value_rank = "multinomial", ("dmulti", "dmultinom"), 1
+    p: Quantity = parameter(WEIGHTS)
+    n: Quantity = parameter(COUNT)
+
+    @property
+    def support(self) -> Domain:
+        return FixedSum(self.n, lower=0, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return lgamma(self.n + 1) + total(xlogy(x, self.p) - lgamma(x + 1)) - xlogy(self.n, total(self.p))
+
+    def draw(self, dice: Dice) -> Quantity:
+        """Each count is binomial, given those before it."""
+        size, left, counts = int(number(length(self.p)) or 0), self.n, []
+        for k in range(1, size):
+            rest = total(over(length(self.p), lambda m: at(self.p, m), first=k))
+            counts.append(dice.roll("binomial", ifelse(less(0, rest), at(self.p, k) / rest, 0), left))
+            left = left - counts[-1]
+        counts.append(left)
+        return over(
+            length(self.p), lambda k: counts[k - 1] if isinstance(k, int) else choose(k, [*map(formula, counts)])
+        )
