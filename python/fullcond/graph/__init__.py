@@ -1,0 +1,1 @@
+"""Statements and data become relations: whole plates of nodes, with their order, children and colours."""

@@ -1,0 +1,63 @@
+"""The Markov blanket of a relation's nodes: their children, and which of them may be updated together."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers, distinct, groups
+from fullcond.expr.formula import Symbol
+from fullcond.graph.children import Child, Offspring
+from fullcond.graph.dependence import successor_lists
+from fullcond.graph.graph import Graph
+from fullcond.graph.influence import Influence
+from fullcond.graph.relations import Factor
+
+
+class Blanket:
+    def __init__(self, graph: Graph, target: Factor) -> None:
+        self.graph, self.target, self.influence = graph, target, Influence(graph, target)
+        self.unknown = Symbol(target.variable.name, target.event)
+
+    @cached_property
+    def offspring(self) -> list[Offspring]:
+        return [Offspring(self.influence, factor) for factor in self.influence.children]
+
+    def children(self, members: Integers) -> list[Child]:
+        present = (offspring for offspring in self.offspring if np.isin(offspring.pairs[1], members).any())
+        return [Child(self.graph.dependence, offspring, members, self.unknown) for offspring in present]
+
+    @cached_property
+    def colours(self) -> Integers:
+        """A colour for each node, such that no two of one colour share a factor, their own priors included.
+
+        Nodes of one colour are independent given the rest, so they can be updated at once.
+        """
+        size, first_row, shared = self.target.rows.size, 0, []
+        for offspring in self.offspring:
+            row, node = offspring.touches
+            counts = np.bincount(row, minlength=1)
+            if counts.max() == size:
+                return np.arange(size)
+            shared.append((first_row + row[counts[row] > 1], node[counts[row] > 1]))
+            first_row += offspring.rows.size
+        colours = np.zeros(size, np.int64)
+        if any(len(row) for row, _ in shared):
+            rows, nodes = map(np.concatenate, zip(*shared, strict=True))
+            used = [0] * first_row  # for each factor, the colours of its nodes so far, as bits
+            for node, factors in enumerate(successor_lists(size, (nodes, rows))):
+                taken = 0
+                for factor in factors:
+                    taken |= used[factor]
+                lowest_free = ~taken & (taken + 1)
+                colours[node] = lowest_free.bit_length() - 1
+                for factor in factors:
+                    used[factor] |= lowest_free
+        return colours
+
+    def kinds(self) -> list[Integers]:
+        """The nodes in groups that have one colour and the same factors as children."""
+        every = np.arange(self.target.rows.size)
+        has_child = (np.isin(every, offspring.pairs[1]) * 1 for offspring in self.offspring)
+        return [members for _, members in groups(distinct(self.colours, *has_child)[1])]

@@ -1,0 +1,163 @@
+"""Faults that show before any sampling: indices out of range, missing numbers, and values outside their domains."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+
+import numpy as np
+
+from fullcond.distributions.domains import Domain
+from fullcond.errors import DataError, FullcondError, ModelError, Place
+from fullcond.expr.formula import Array, Expr, Quantity, Ref, formula, substitute
+from fullcond.expr.printing import number_text, text
+from fullcond.graph.dependence import Dependence
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor, Variable
+from fullcond.graph.rows import Rows
+
+_LONGEST_SHOWN = 9
+
+
+def fault_of(*formulas: Quantity) -> type[FullcondError]:
+    """The data are at fault if they enter at all, since a model that is pasted from a course is usually right."""
+    symbols = (symbol for expr in formulas for symbol in formula(expr).symbols)
+    return DataError if any(isinstance(symbol, Variable) and symbol.from_data for symbol in symbols) else ModelError
+
+
+def check_references(
+    dependence: Dependence,
+    formulas: Iterable[Expr],
+    rows: Rows,
+    mentions: Mapping[str, Place],
+    place: Place,
+    defining: Variable | None = None,
+    holes_allowed: bool = False,
+) -> None:
+    """Every element that is read by a fixed index must exist, and be data or defined."""
+    for ref, ref_rows in dependence.references(formulas, rows):
+        variable = ref.head
+        assert isinstance(variable, Variable)
+        where = mentions.get(variable.name, place)
+        indices = [dependence.fixed(index, ref_rows) for index in ref.parts]
+        for axis, values in enumerate(indices):
+            if values is not None:
+                is_valid = (values >= 1) & (values <= variable.shape[axis]) & (values == np.floor(values))
+                if not is_valid.all():
+                    raise _bad_index(ref, axis, ref_rows, int(np.argmin(is_valid)), indices, where)
+        if variable is not defining and not holes_allowed and not any(values is None for values in indices):
+            elements = dependence.elements(ref, ref_rows)[1]
+            if (holes := np.isnan(variable.values[elements]) & (variable.owner[elements] < 0)).any():
+                raise _hole(variable, int(elements[np.argmax(holes)]), where)
+
+
+def _bad_index(ref: Ref, axis: int, rows: Rows, row: int, indices: list[Quantity], place: Place) -> FullcondError:
+    variable, value, extent = ref.head, float(indices[axis][row]), ref.head.shape[axis]
+    index = substitute(ref.parts[axis], rows.values_at(row))
+    slots = (
+        text(part) if values is None else number_text(values[row])
+        for part, values in zip(ref.parts, indices, strict=True)
+    )
+    problem = f"there is no `{variable.name}[{','.join(slots)}]`"
+    problem = (
+        f"`{text(index)}` is {number_text(value)}, and {problem}"
+        if index.symbols
+        else problem.capitalize()[:1] + problem[1:]
+    )
+    if value != np.floor(value):
+        reason = "an index must be a whole number."
+    elif value < 1:
+        reason = "indices start at 1." + (" If your codes start at 0, add 1 to them." if index.symbols else "")
+    else:
+        along = "elements" if len(ref.parts) == 1 else ("rows", "columns", f"in dimension {axis + 1}")[min(axis, 2)]
+        source = "the data give" if isinstance(variable, Variable) and variable.from_data else "the model gives"
+        reason = f"{source} `{variable.name}` only {extent} {along}. Check the loop's bounds against the sizes."
+    return fault_of(ref)(f"{problem}: {reason}", place)
+
+
+def _hole(variable: Variable, element: int, place: Place) -> FullcondError:
+    name = variable.element_name(element)
+    if variable.from_data:
+        remedy = "Fill it in, leave out that row, or give it a distribution so that it is estimated."
+        return DataError(f"`{name}` is missing, but is needed here. {remedy}", place)
+    return ModelError(f"`{name}` is needed here, but no statement defines it. Give it a prior or a value.", place)
+
+
+def violation(factor: Factor, lowering: Lowering) -> tuple[str, list[Quantity]] | None:
+    """The first parameter or value that is certainly outside its domain, in words, and the formulas involved."""
+    distribution = factor.distribution
+    for name, value, domain in distribution.parameters:
+        if (row := _first_outside(domain, value, factor, lowering)) is not None:
+            shown, numbers = factor.shown_at(value, row), _numbers(value, factor, row, lowering)
+            is_given = f"{shown} is {numbers}" if shown != numbers else f"it is {numbers}"
+            wanted = f"{name.replace('_', ' ')} must be {_at_row(domain, factor, row, lowering).describe()}"
+            return f"For `{factor.node_name(row)} ~ {_call_at(factor, row)}`, the {wanted}, but {is_given}.", [value]
+    support = distribution.support
+    lower, upper = (lowering.scalar(bound, factor.rows) for bound in (support.lower, support.upper))
+    empty = (
+        lower.known & upper.known & ((lower.offset > upper.offset) | ((lower.offset == upper.offset) > support.whole))
+    )
+    if empty.any():
+        row = int(np.argmax(empty))
+        bounds = f"from {number_text(lower.offset[row])} to {number_text(upper.offset[row])}"
+        return f"`{factor.node_name(row)} ~ {_call_at(factor, row)}` allows no values: it runs {bounds}.", [
+            support.lower
+        ]
+    if (row := _first_outside(support, factor.value, factor, lowering)) is not None:
+        allowed = _at_row(support, factor, row, lowering).describe()
+        numbers = _numbers(factor.value, factor, row, lowering)
+        return f"`{factor.node_name(row)}` is {numbers}, but `{_call_at(factor, row)}` allows only {allowed}.", [
+            factor.value
+        ]
+    return None
+
+
+def impossibility(factor: Factor, lowering: Lowering) -> tuple[str, list[Quantity]] | None:
+    """The first node whose density is certainly zero, or not a number."""
+    densities = lowering.scalar(factor.log_density, factor.rows)
+    impossible = (densities.offset == -np.inf) | (densities.known & ~np.isfinite(densities.offset))
+    if not impossible.any():
+        return None
+    row = int(np.argmax(impossible))
+    known = (
+        f"{name.replace('_', ' ')} {numbers}"
+        for name, value, _ in factor.distribution.parameters
+        if "unknown" not in (numbers := _numbers(value, factor, row, lowering))
+    )
+    given = f" with {listed}" if (listed := ", ".join(known)) else ""
+    verdict = "has an infinite density" if densities.offset[row] > 0 else "is impossible"
+    numbers = _numbers(factor.value, factor, row, lowering)
+    return f"`{factor.node_name(row)}` is {numbers}, which {verdict} under `{_call_at(factor, row)}`{given}.", [
+        factor.value
+    ]
+
+
+def _first_outside(domain: Domain, value: Quantity, factor: Factor, lowering: Lowering) -> int | None:
+    value = formula(value)
+    if not lowering.flat(value, factor.rows).vector.known.any():
+        return None
+    holds = lowering.scalar(domain.contains(value), factor.rows)
+    outside = holds.known & (holds.offset == 0)
+    return int(np.argmax(outside)) if outside.any() else None
+
+
+def _call_at(factor: Factor, row: int) -> str:
+    return str(factor.distribution.map(lambda value: substitute(formula(value), factor.rows.values_at(row))))
+
+
+def _numbers(value: Quantity, factor: Factor, row: int, lowering: Lowering) -> str:
+    vector = lowering.flat(value, factor.rows.take(np.array([row]))).vector
+    shown = [number_text(x) if known else "unknown" for x, known in zip(vector.offset, vector.known, strict=True)]
+    if not formula(value).shape:
+        return shown[0]
+    return f"({', '.join(shown[:_LONGEST_SHOWN])}{', ...' * (len(shown) > _LONGEST_SHOWN)})"
+
+
+def _at_row(domain: Domain, factor: Factor, row: int, lowering: Lowering) -> Domain:
+    """The domain with numbers for its bounds. An unknown bound is taken at its widest."""
+    numbers = {}
+    for item in fields(domain) if is_dataclass(domain) else ():
+        if isinstance(bound := getattr(domain, item.name), Expr) and not isinstance(bound, Array):
+            low, high = lowering.scalar(bound, factor.rows).bounds
+            numbers[item.name] = float((low if item.name == "lower" else high)[row])
+    return replace(domain, **numbers) if numbers else domain  # type: ignore[type-var]

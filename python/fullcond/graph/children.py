@@ -1,0 +1,219 @@
+"""A node's children, as its full conditional needs them: which rows are whose, and where the node stands in each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers, join
+from fullcond.distributions import Distribution
+from fullcond.expr.formula import (
+    ONE,
+    Array,
+    Const,
+    Expr,
+    Index,
+    Quantity,
+    Ref,
+    Symbol,
+    Total,
+    at,
+    call,
+    elementwise,
+    factors,
+    formula,
+    substitute,
+)
+from fullcond.expr.functions import at_most, equal, ifelse
+from fullcond.expr.linear import replace_symbol
+from fullcond.graph.dependence import Dependence, Pairs
+from fullcond.graph.influence import Influence
+from fullcond.graph.relations import Factor
+from fullcond.graph.rewriting import Visit, pruned, rewriter
+from fullcond.graph.rows import Rows
+
+
+@dataclass(eq=False)
+class Link:
+    """A row for each pair of a child and a node that it depends on, with the indices of both."""
+
+    rows: Rows
+    parent: Integers  # the node's row in its relation
+    parent_row: Index
+    counters: frozenset[Index]
+    summed: tuple[Index, ...] = ()
+    conditions: tuple[Expr, ...] = ()
+    _joined: dict[Rows, tuple[Rows, Integers]] = field(default_factory=dict)
+
+    def joined(self, rows: Rows) -> tuple[Rows, Integers]:
+        """The children of these rows of the node's relation, and which of the rows each belongs to."""
+        if rows not in self._joined:
+            parent, child = join(rows.columns[self.parent_row] - 1, self.parent)
+            self._joined[rows] = self.rows.take(child).with_columns(rows.take(parent).columns), parent
+        return self._joined[rows]
+
+
+class Offspring:
+    """The rows of one factor that depend on a relation."""
+
+    def __init__(self, influence: Influence, factor: Factor) -> None:
+        self.factor, self.target = factor, influence.target
+        # The child's counters are renamed, since a node and its children may share a loop or even a statement.
+        renamed = {counter: Index(counter.head) for counter in factor.loops.keys() | factor.target.free}
+        written = factor.distribution.map(lambda value: substitute(formula(value), renamed))
+        value = substitute(factor.value, renamed)
+        rows = Rows(factor.rows.size, {renamed[c]: column for c, column in factor.rows.columns.items() if c in renamed})
+        opened = influence.opened([value, *(parameter for _, parameter, _ in written.parameters)], rows)
+        self.loops = {renamed[counter]: substitute(values, renamed) for counter, values in factor.loops.items()}
+        self.value, self.distribution = opened.formulas[value], written.map(opened.formulas.__getitem__)
+        self.rows, self.gate = opened.rows, opened.gate
+        self.touches: Pairs = influence.pairs(list(opened.formulas.values()), opened.rows)
+        is_own_prior = (opened.origin[self.touches[0]] == self.touches[1]) & (factor is self.target)
+        self.pairs: Pairs = self.touches[0][~is_own_prior], self.touches[1][~is_own_prior]
+
+
+class Child:
+    """One factor's share in the conditional of some of a relation's nodes.
+
+    In `value` and `distribution` the node itself is the symbol `unknown`, and all else is as the model wrote it.
+    """
+
+    def __init__(self, dependence: Dependence, offspring: Offspring, members: Integers, unknown: Symbol) -> None:
+        self.dependence, self.factor, self.target, self.unknown = (
+            dependence,
+            offspring.factor,
+            offspring.target,
+            unknown,
+        )
+        self._offspring, self._members = offspring, members
+        chosen = np.isin(offspring.pairs[1], members)
+        child, parent = offspring.pairs[0][chosen], offspring.pairs[1][chosen]
+        rows = offspring.rows.take(child).with_columns(self.target.rows.take(parent).columns)
+        self.link = Link(rows, parent, self.target.row, frozenset(offspring.rows.columns))
+        self._replacements: dict[Expr, Expr] = {}
+        self._name_the_rows()
+        self.gate = self._tidy(offspring.gate)
+
+    def _name_the_rows(self) -> None:
+        """Find the equations, such as g[i] = j, that say which children are a node's, and solve those that can be."""
+        offspring, link, equations = self._offspring, self.link, dict[Expr, Expr]()
+        formulas = [offspring.value, *(value for _, value, _ in offspring.distribution.parameters)]
+        for ref, _ in self.dependence.references(formulas, link.rows):
+            for index, own in zip(ref.parts, self.target.reference.parts, strict=False):
+                if (
+                    ref.head is self.target.variable
+                    and index.free
+                    and (index.free | own.free) <= link.rows.columns.keys()
+                ):
+                    agree = self.dependence.fixed(equal(index, own), link.rows)
+                    if agree is not None and agree.all():
+                        equations.setdefault(index, own)
+        solved = {c: own - (index - c) for index, own in equations.items() for c in index.free if not (index - c).free}
+        left = {index: own for index, own in equations.items() if not index.free <= solved.keys()}
+        self._replacements = {**left, **solved}
+        link.summed = tuple(counter for counter in offspring.rows.columns if counter not in solved)
+        conditions = [equal(substitute(index, solved), own) for index, own in left.items()]
+        for counter, value in solved.items():
+            if isinstance(span := offspring.loops.get(counter), Array) and span.free <= solved.keys():
+                for limit in (at_most(span.first, value), at_most(value, span.last)):
+                    holds = self.dependence.fixed(substitute(limit, solved), self.target.rows.take(self._members))
+                    conditions += [substitute(limit, solved)] * (holds is not None and not holds.all())
+        link.conditions = tuple(conditions)
+
+    def _tidy(self, expr: Expr) -> Expr:
+        return substitute(expr, self._replacements)
+
+    @cached_property
+    def log_density(self) -> Expr:
+        """The child's log density in the model's own nodes, summed over each node's children."""
+        offspring = self._offspring
+        return formula(self.total(self._tidy(formula(offspring.distribution.guarded_log_density(offspring.value)))))
+
+    @cached_property
+    def value(self) -> Expr:
+        return self._isolated(self._offspring.value)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return self._offspring.distribution.map(self._isolated)
+
+    def _isolated(self, expr: Expr) -> Expr:
+        variable, own = self.target.variable, self.target.reference.parts
+        corner = at(self.target.target, *[1] * len(self.target.event)).parts
+
+        def rule(node: Expr, rows: Rows, visit: Visit) -> Expr | None:
+            if variable not in node.symbols:
+                return node
+            if not isinstance(node, Ref) or node.head is not variable:
+                return None
+            tests, position, extents = [], [], iter(self.target.event)
+            for index, slot, first in zip(node.parts, own, corner, strict=True):
+                if slot is first:
+                    tests.append(equal(index, first))
+                else:
+                    position.append(index - first + 1)
+                    tests += [at_most(1, position[-1]), at_most(position[-1], next(extents))]
+            is_target = self.dependence.fixed(formula(call("mul", ONE, *tests)), rows)
+            if is_target is None or not is_target.any():
+                return node
+            needed = (test for test in tests if not np.all(self.dependence.fixed(test, rows)))
+            return formula(ifelse(call("mul", ONE, *needed), Ref.of(self.unknown, *position), node))
+
+        return self._tidy(rewriter(self.dependence, rule, frozenset(self.target.rows.columns))(expr, self.link.rows))
+
+    def pruned(self, expr: Quantity) -> Expr:
+        return pruned(self.dependence, formula(expr), self.link.rows)
+
+    def vanishes(self, expr: Quantity) -> bool:
+        """Whether a formula is zero for every child, whatever the state."""
+        values = self.dependence.fixed(formula(expr), self.link.rows)
+        return values is not None and not values.any()
+
+    def at_target(self, expr: Quantity) -> Expr:
+        """With the node's own name in place of `unknown`."""
+        return replace_symbol(formula(expr), self.unknown, lambda *position: at(self.target.target, *position))
+
+    def total(self, expr: Quantity, operation: str = "sum") -> Quantity:
+        """A formula summed over each node's children, with what they all share taken outside the sum."""
+        expr = formula(expr)
+        if expr.shape:
+            return elementwise(lambda entry: self.total(entry, operation), expr)
+        if not self.link.summed and self._count is ONE:
+            return expr
+        if operation != "sum":
+            return Total.of((operation, self.link), self.gate, expr)
+        shared = [factor for factor in factors(expr) if self._is_shared(factor)]
+        rest = formula(call("mul", ONE, *(factor for factor in factors(expr) if factor not in shared)))
+        return call("mul", *shared, self._count if rest is ONE else Total.of(("sum", self.link), self.gate, rest))
+
+    def _is_shared(self, factor: Expr) -> bool:
+        """An infinite factor must stay inside, where a sum with no terms, or none switched on, does not see it."""
+        always_there = self.gate is ONE and self._has_children
+        is_plain = isinstance(factor, Ref) and self.unknown not in factor.symbols and self._has_children
+        return factor.free.isdisjoint(self.link.counters) and (isinstance(factor, Const) or always_there or is_plain)
+
+    @cached_property
+    def _counts(self) -> Integers:
+        return np.bincount(self.link.parent, minlength=self.target.rows.size)[self._members]
+
+    @cached_property
+    def _has_children(self) -> bool:
+        return bool(self._counts.all())
+
+    @cached_property
+    def _count(self) -> Expr:
+        """How many children each node has: by the name of the loop's length, where that is the answer."""
+        loops, counts = self._offspring.loops, self._counts
+        if self.gate is ONE and not self.link.conditions:
+            named = formula(
+                call("mul", ONE, *(loops[counter].shape[0] for counter in self.link.summed if counter in loops))
+            )
+            named = self._tidy(named)
+            if named.free.isdisjoint(self.link.counters):
+                if np.array_equal(self.dependence.fixed(named, self.target.rows.take(self._members)), counts):  # type: ignore[arg-type]
+                    return named
+            if (counts == counts[0]).all():
+                return formula(counts[0])
+        return Total.of(("sum", self.link), self.gate, ONE)

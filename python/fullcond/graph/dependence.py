@@ -1,0 +1,190 @@
+"""Which elements a formula reads, row by row. Everything is exact for every row, and nothing is probed with numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, Integers, distinct, join
+from fullcond.expr.formula import Array, Expr, Ref, is_call, unfolded
+from fullcond.graph.components import components
+from fullcond.graph.lowering import Lowering, candidates
+from fullcond.graph.relations import Definition, Relation, Variable
+from fullcond.graph.rows import Rows, refuse_if_huge
+
+Pairs: TypeAlias = tuple[Integers, Integers]
+"""Two columns: a row of some table, and a label of something that the row depends on."""
+
+NO_PAIRS: Pairs = (np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+def merged(found: Iterable[Pairs]) -> Pairs:
+    rows, labels = (np.concatenate(column) for column in zip(NO_PAIRS, *found, strict=True))
+    first = distinct(rows, labels)[0]
+    return rows[first], labels[first]
+
+
+def composed(first: Pairs, second: Pairs) -> Pairs:
+    """(a, c) for each (a, b) in the first and (b, c) in the second."""
+    counts = np.bincount(second[0], minlength=int(first[1].max(initial=0)) + 1)
+    refuse_if_huge(counts[first[1]].sum(dtype=float), "The table of which node depends on which")
+    left, right = join(first[1], second[0])
+    return first[0][left], second[1][right]
+
+
+class _CircularError(Exception):
+    """Finding what a definition reads needs that definition's own value."""
+
+
+class Dependence:
+    def __init__(self) -> None:
+        self.lowering = Lowering({}, self.recursion_of)  # the data are known, and nothing else is
+        self._reads: dict[Relation, dict[Variable, Integers] | None] = {}
+        self._recursions: dict[Definition, Sequence[Definition]] = {}
+
+    def scopes(self, expr: Expr, rows: Rows) -> list[tuple[Expr, Rows, Integers | None]]:
+        """Each part of a formula, the rows on which it is evaluated and, unless they are the same, their origins."""
+        if isinstance(expr, Array):
+            return [(expr.first, rows, None), (expr.last, rows, None), (expr.body, *self.lowering.inside(expr, rows))]
+        if is_call(expr, "ifelse") and (condition := self.fixed(expr.parts[0], rows)) is not None:
+            branches = np.flatnonzero(condition != 0), np.flatnonzero(condition == 0)
+            return [(expr.parts[0], rows, None)] + [
+                (part, rows, None) if len(where) == rows.size else (part, rows.take(where), where)
+                for part, where in zip(expr.parts[1:], branches, strict=True)
+            ]
+        return [(part, rows, None) for part in expr.parts]
+
+    def fixed(self, expr: Expr, rows: Rows) -> Floats | None:
+        """The values of a formula that the data fix."""
+        try:
+            return self.lowering.constant(expr, rows)
+        except _CircularError:
+            return None
+
+    def elements(self, ref: Ref, rows: Rows) -> Pairs:
+        """(row, element) for the elements that a reference may stand for; -1 if a fixed index is out of range."""
+        indices = []
+        for index in ref.parts:
+            try:
+                indices.append(self.lowering.scalar(index, rows))
+            except _CircularError:
+                indices.append(Variable("", ()).unknown.at(np.zeros(rows.size, np.int64)))
+        extents = np.broadcast_to(np.array(ref.head.shape, np.int64), (rows.size, len(indices)))
+        elements, row = candidates(np.zeros(rows.size, np.int64), extents, indices)
+        return row, elements
+
+    def references(self, formulas: Iterable[Expr], rows: Rows) -> Iterator[tuple[Ref, Rows]]:
+        """Each reference to a variable, inner ones first, with the rows on which it is read."""
+        seen: set[tuple[Expr, Rows]] = set()
+
+        def visit(expr: Expr, rows: Rows) -> Iterator[tuple[Ref, Rows]]:
+            if not expr.symbols or not rows.size:
+                return
+            expr = unfolded(expr)
+            rows = rows.projected(expr.free)[0]
+            if (expr, rows) not in seen:
+                seen.add((expr, rows))
+                if isinstance(expr, Array):  # its ends first, since a fault there is a missing number, not a bad range
+                    yield from (found for end in expr.parts[:2] for found in visit(end, rows))
+                for part, part_rows, _ in self.scopes(expr, rows):
+                    yield from visit(part, part_rows)
+                if isinstance(expr, Ref) and isinstance(expr.head, Variable):
+                    yield expr, rows
+
+        for expr in formulas:
+            yield from visit(expr, rows)
+
+    def read_by(self, relation: Relation, positions: Integers | None = None) -> dict[Variable, Integers]:
+        """The elements, other than data, that a relation or some of its rows read directly."""
+        if positions is not None and len(positions) < relation.rows.size:
+            return self._read(relation.formulas, relation.rows.take(positions))
+        if relation not in self._reads:
+            self._reads[relation] = None
+            try:
+                self._reads[relation] = self._read(relation.formulas, relation.rows)
+            finally:
+                if self._reads[relation] is None:
+                    del self._reads[relation]
+        if (found := self._reads[relation]) is None:
+            raise _CircularError
+        return found
+
+    def _read(self, formulas: list[Expr], rows: Rows) -> dict[Variable, Integers]:
+        found: dict[Variable, list[Integers]] = {}
+        for ref, ref_rows in self.references(formulas, rows):
+            variable = ref.head
+            if isinstance(variable, Variable) and variable.relations:
+                elements = self.elements(ref, ref_rows)[1]
+                found.setdefault(variable, []).append(elements[elements >= 0])
+        return {variable: np.unique(np.concatenate(parts)) for variable, parts in found.items()}
+
+    def parents(self, relation: Relation) -> list[Relation]:
+        return [owner for variable, read in self.read_by(relation).items() for owner, _ in variable.owners(read)]
+
+    def recursion_of(self, definition: Definition) -> Sequence[Definition]:
+        """The definitions that this one is computed together with, if it needs its own values."""
+
+        def needs(relation: Definition) -> list[Definition]:
+            return [parent for parent in self.parents(relation) if isinstance(parent, Definition)]
+
+        if definition not in self._recursions:
+            for members in components([definition], needs, done=self._recursions):
+                is_cyclic = len(members) > 1 or members[0] in needs(members[0])
+                self._recursions |= dict.fromkeys(members, members if is_cyclic else ())
+        return self._recursions[definition]
+
+    def pairs(
+        self,
+        formulas: Iterable[Expr],
+        rows: Rows,
+        among: set[Variable],
+        labels: Callable[[Relation, Integers], Pairs],
+    ) -> Pairs:
+        """What each row depends on. labels(relation, slots) says what each of those slots counts as."""
+        done: dict[tuple[Expr, Rows], Pairs] = {}
+
+        def visit(expr: Expr, rows: Rows) -> Pairs:
+            if expr.symbols.isdisjoint(among) or not rows.size:
+                return NO_PAIRS
+            if (expr, rows) not in done:
+                narrow, number = rows.projected(expr.free)
+                if number is None:
+                    done[expr, rows] = merged(parts(unfolded(expr), rows))
+                else:
+                    done[expr, rows] = composed((np.arange(rows.size), number), visit(expr, narrow))
+            return done[expr, rows]
+
+        def parts(expr: Expr, rows: Rows) -> Iterator[Pairs]:
+            for part, part_rows, origin in self.scopes(expr, rows):
+                row, label = visit(part, part_rows)
+                yield row if origin is None else origin[row], label
+            if isinstance(expr, Ref) and isinstance(variable := expr.head, Variable) and variable in among:
+                row, elements = self.elements(expr, rows)
+                for owner, where in variable.owners(elements):
+                    position, label = labels(owner, variable.slot[elements[where]])
+                    yield row[where][position], label
+
+        return merged(visit(expr, rows) for expr in formulas)
+
+    def edges(self, relations: Sequence[Relation]) -> tuple[Integers, Pairs]:
+        """The rows of some relations numbered in one run, as where each one's start; and which row reads which."""
+        starts = np.cumsum([0, *(relation.rows.size for relation in relations)])
+        first = dict(zip(relations, starts.tolist(), strict=False))
+
+        def labels(owner: Relation, slots: Integers) -> Pairs:
+            if owner not in first:
+                return NO_PAIRS
+            return np.arange(len(slots)), first[owner] + slots // (owner.elements.size // owner.rows.size)
+
+        among = {relation.variable for relation in relations}
+        found = ((relation, self.pairs(relation.formulas, relation.rows, among, labels)) for relation in relations)
+        return starts, merged((first[relation] + row, label) for relation, (row, label) in found)
+
+
+def successor_lists(size: int, edges: Pairs) -> list[list[int]]:
+    lists: list[list[int]] = [[] for _ in range(size)]
+    for source, target in zip(edges[0].tolist(), edges[1].tolist(), strict=True):
+        lists[source].append(target)
+    return lists

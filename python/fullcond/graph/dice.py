@@ -1,0 +1,59 @@
+"""Dice for a model: each roll becomes a random node, which the engines draw afresh in every sweep."""
+
+from __future__ import annotations
+
+from itertools import count
+
+import numpy as np
+
+from fullcond.dataflow.elementwise import Random
+from fullcond.dataflow.structured import Segments
+from fullcond.dataflow.tables import starts_of
+from fullcond.dataflow.vector import Vector
+from fullcond.expr.formula import Expr, Index, Quantity, formula
+from fullcond.expr.functions import over
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Table
+from fullcond.graph.rows import Rows
+
+
+class Plate:
+    """Some rows, to which arrays that are already lowered can be attached so that formulas may use them."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.member = Index("member")
+        self.rows = rows.numbered(self.member)
+
+    def attach(self, name: str, vector: Vector, shape: tuple[int, ...] = ()) -> Expr:
+        """A formula for each row's share of the vector."""
+        table = Table(name, (self.rows.size, *shape), vector)
+
+        def part(*indices: Expr) -> Quantity:
+            if len(indices) == len(shape):
+                return table.at(self.member, *indices)
+            return over(formula(shape[len(indices)]), lambda k: part(*indices, k))
+
+        return formula(part())
+
+
+class ModelDice(Plate):
+    """Independent rolls for each row. The `label` must differ from that of any other dice in the program."""
+
+    def __init__(self, lowering: Lowering, rows: Rows, label: str) -> None:
+        super().__init__(rows)
+        self.lowering, self._labels = lowering, (f"{label} {number}" for number in count())
+
+    def roll(self, variate: str, *parameters: Quantity, shape: tuple[Quantity, ...] = ()) -> Expr:
+        values = [formula(parameter) for parameter in parameters]
+        shape = next((value.shape for value in values if value.shape), shape)
+        extents = tuple(int(self.lowering.whole_numbers(extent, self.rows)[0]) for extent in shape)
+        size = self.rows.size * int(np.prod(extents))
+        operands = [self.lowering.flat(value, self.rows).vector for value in values]
+        stretched = [operand.take(np.arange(size) // (size // len(operand))) for operand in operands]
+        return self.attach(variate, Random(f"random_{variate}", next(self._labels), size, stretched).output, extents)
+
+    def pick(self, log_weights: Quantity) -> Expr:
+        weights = self.lowering.flat(log_weights, self.rows)
+        return self.attach(
+            "pick", Segments("categorical", weights.vector, starts_of(weights.sizes), next(self._labels)).output
+        )

@@ -1,0 +1,184 @@
+"""The model as a graph of relations: checked, ordered, and with each unknown given its place in the state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fullcond.data import Data
+from fullcond.dataflow.sums import sum_all
+from fullcond.dataflow.tables import Flags
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.distributions import Flat
+from fullcond.errors import ModelError
+from fullcond.graph.checks import check_references, fault_of, impossibility, violation
+from fullcond.graph.components import components
+from fullcond.graph.declare import Declarations
+from fullcond.graph.dependence import successor_lists
+from fullcond.graph.observations import settle_roles
+from fullcond.graph.relations import Definition, Factor, Relation, Role
+from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.translate import Translator, pointing_at
+from fullcond.language import syntax
+
+_LONGEST_CYCLE_SHOWN = 8
+
+
+class Graph:
+    def __init__(self, block: Sequence[syntax.Statement], sizes: Sequence[syntax.Name], data: Data) -> None:
+        self.data, self._declarations = data, Declarations(block, sizes, data)
+        self.dependence, self.variables = self._declarations.dependence, self._declarations.variables
+        for relation in self._declarations.origins:
+            self._check_references(relation)
+        self.relations = settle_roles(self._declarations)
+        for relation in self.relations:
+            if relation not in self._declarations.origins:
+                self._check_references(relation)
+        self._refuse_cycles()
+        self._set_aside_predictive()
+
+        self.factors = [relation for relation in self.relations if isinstance(relation, Factor)]
+        self.position = {relation: position for position, relation in enumerate(self.relations)}
+        self.inputs = {factor: self._input(factor) for factor in self.factors if factor.is_unknown}
+        self.lowering = self.dependence.lowering.given({factor: node.output for factor, node in self.inputs.items()})
+        for factor in self.factors:
+            self._check_values(factor)
+
+    def with_role(self, *roles: Role) -> list[Factor]:
+        return [factor for factor in self.factors if factor.role in roles]
+
+    def translator(self) -> Translator:
+        """For further terms about this model, such as a user's `b[2] > 0`."""
+        return Translator(self._declarations.variable, self.dependence.lowering, {}, ONE_ROW)
+
+    def parents(self, relation: Relation) -> list[Relation]:
+        """The unknown or computed relations that this one reads."""
+        return [p for p in self.dependence.parents(relation) if isinstance(p, Definition) or p in self.inputs]
+
+    @cached_property
+    def readers(self) -> dict[Relation, list[Relation]]:
+        readers: dict[Relation, list[Relation]] = {relation: [] for relation in self.relations}
+        for relation in self.relations:
+            for parent in self.parents(relation):
+                readers.setdefault(parent, []).append(relation)
+        return readers
+
+    @cached_property
+    def order(self) -> list[list[Relation]]:
+        """Parents before children. Relations that read one another, as in a random walk, stand together."""
+        return list(components(self.relations, self.parents))
+
+    def is_cyclic(self, group: list[Relation]) -> bool:
+        return len(group) > 1 or group[0] in self.parents(group[0])
+
+    def log_density(self, factors: Sequence[Factor], lowering: Lowering | None = None) -> Vector:
+        """The sum of these factors' log densities, as one row."""
+        lowering = lowering or self.lowering
+        return Vector.placed(1, [(None, sum_all(lowering.scalar(f.log_density, f.rows))) for f in factors])
+
+    def ancestry(self, wanted: dict[Relation, Flags], through: Callable[[Relation], bool]) -> dict[Relation, Flags]:
+        """These rows, and those that they read, and so on through the relations that pass the test."""
+        marks = {relation: np.zeros(relation.rows.size, bool) for relation in self.relations}
+        passed_on = {relation: rows.copy() for relation, rows in wanted.items()}
+        for group in reversed(list(components(self.relations, self.dependence.parents))):
+            if len(group) > 1 or group[0] in self.dependence.parents(group[0]):
+                self._spread_within(group, marks, passed_on, through)
+            for relation in group:
+                rows = passed_on.get(relation, False) | (marks[relation] & through(relation))
+                if rows.any():
+                    for variable, elements in self.dependence.read_by(relation, np.flatnonzero(rows)).items():
+                        for owner, where in variable.owners(elements):
+                            if owner in marks:
+                                marks[owner][variable.slot[elements[where]] // math.prod(owner.event)] = True
+        return marks
+
+    def _spread_within(
+        self,
+        group: list[Relation],
+        marks: dict[Relation, Flags],
+        passed_on: dict[Relation, Flags],
+        through: Callable[[Relation], bool],
+    ) -> None:
+        starts, edges = self.dependence.edges(group)
+        reads = successor_lists(int(starts[-1]), edges)
+        passes = np.concatenate([np.full(relation.rows.size, through(relation)) for relation in group]).tolist()
+        marked = np.concatenate([marks[relation] for relation in group])
+        stack = np.flatnonzero(
+            np.concatenate([passed_on.get(r, False) | (marks[r] & through(r)) for r in group])
+        ).tolist()
+        while stack:
+            for row in reads[stack.pop()]:
+                if not marked[row]:
+                    marked[row] = True
+                    stack += [row] * passes[row]
+        marks.update(zip(group, np.split(marked, starts[1:-1]), strict=True))
+
+    def _check_references(self, relation: Relation) -> None:
+        with pointing_at(relation.place):
+            check_references(self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place)
+
+    def _refuse_cycles(self) -> None:
+        for group in components(self.relations, self.dependence.parents):
+            if len(group) > 1 or group[0] in self.dependence.parents(group[0]):
+                starts, edges = self.dependence.edges(group)
+                reads_forwards = (edges[1] >= edges[0]).any()
+                if reads_forwards and (cycle := _first_cycle(successor_lists(int(starts[-1]), edges))):
+                    owners = np.searchsorted(starts, cycle, side="right") - 1
+                    names = [f"`{group[k].node_name(row - starts[k])}`" for k, row in zip(owners, cycle, strict=True)]
+                    shown = names[:_LONGEST_CYCLE_SHOWN] + ["..."] * (len(names) > _LONGEST_CYCLE_SHOWN) + names[:1]
+                    raise ModelError(
+                        f"There is a cycle: {shown[0]} depends on {', which depends on '.join(shown[1:])}. A model gives "
+                        "each node given its parents, not given its children, and no node can be its own ancestor.",
+                        group[owners[0]].place,
+                    )
+
+    def _set_aside_predictive(self) -> None:
+        """Nodes with no observed descendant do not bear on the rest, and can be drawn from their own distribution."""
+        anchors: dict[Relation, Flags] = {
+            factor: np.ones(factor.rows.size, bool)
+            for factor in self.relations
+            if isinstance(factor, Factor) and not (factor.is_unknown and factor.distribution.can_draw)
+        }
+        needed, relations = self.ancestry(anchors, through=lambda relation: True), []
+        for relation in self.relations:
+            if not isinstance(relation, Factor) or not relation.is_unknown:
+                relations.append(relation)
+                continue
+            if isinstance(relation.distribution, Flat) and not needed[relation].all():
+                name = relation.node_name(int(np.argmin(needed[relation])))
+                raise ModelError(
+                    f"`{name}` has a flat prior and no data below it, so it has no posterior.", relation.place
+                )
+            is_latent = needed[relation] | (relation in anchors)
+            for role, where in ((Role.LATENT, is_latent), (Role.PREDICTIVE, ~is_latent)):
+                if where.any():
+                    part = relation if where.all() else relation.subset(np.flatnonzero(where))
+                    part.role = role
+                    relation.variable.add(part)
+                    relations.append(part)
+        self.relations = relations
+
+    def _input(self, factor: Factor) -> Input:
+        support, known = factor.distribution.support, self.dependence.lowering
+        bounds = known.scalar(support.lower, factor.rows).range[0], known.scalar(support.upper, factor.rows).range[1]
+        return Input(factor.node_name(0), factor.elements.size, bounds, support.whole)
+
+    def _check_values(self, factor: Factor) -> None:
+        with pointing_at(factor.place):
+            if found := violation(factor, self.lowering) or impossibility(factor, self.lowering):
+                raise fault_of(*found[1])(found[0])
+
+
+def _first_cycle(reads: list[list[int]]) -> list[int]:
+    for members in components(range(len(reads)), reads.__getitem__):
+        if len(members) > 1 or members[0] in reads[members[0]]:
+            inside, visited, row = set(members), dict[int, None](), min(members)
+            while row not in visited:
+                visited[row] = None
+                row = next(other for other in reads[row] if other in inside)
+            walk = list(visited)
+            return walk[walk.index(row) :]
+    return []

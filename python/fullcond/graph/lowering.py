@@ -1,0 +1,275 @@
+"""From a formula and a table of rows to a vector with the formula's value in each row.
+
+This is the only evaluator of formulas. Where all is known the vector is constant, which is how loop bounds and
+indices are found; elsewhere it is the computation that an engine will run. An index out of range gives NaN here, and
+is reported by `checks`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.elementwise import apply, mul
+from fullcond.dataflow.structured import Previous, Take, log_determinants, matrices, recursion, segments
+from fullcond.dataflow.sums import segment_sum
+from fullcond.dataflow.tables import Floats, Integers, distinct, groups, join, spread, starts_of
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.errors import ModelError
+from fullcond.expr.formula import Apply, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Total, at, formula
+from fullcond.expr.formula import unfolded as unfold
+from fullcond.expr.printing import text
+from fullcond.graph.relations import Definition, Relation, Table, Variable
+from fullcond.graph.rows import Rows, refuse_if_huge
+
+_SAME_SHAPE = ("sort", "order", "cholesky", "inverse", "invert_lower")
+
+
+@dataclass(frozen=True)
+class Flat:
+    """An array for each row, one after another. Their extents may differ from row to row."""
+
+    vector: Vector
+    extents: Integers  # (rows, rank)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.asarray(self.extents.prod(axis=1), np.int64)
+
+
+class Lowering:
+    """`values` gives the elements of stochastic relations; any that it lacks are merely unknown."""
+
+    def __init__(
+        self, values: Mapping[Relation, Vector], recursion_of: Callable[[Definition], Sequence[Definition]]
+    ) -> None:
+        self.values, self.recursion_of = dict(values), recursion_of
+        self._defined: dict[Relation, Vector] = {}
+        self._done: dict[tuple[Any, ...], Any] = {}
+
+    def given(self, values: Mapping[Relation, Vector]) -> Lowering:
+        """The same model, with other values for some relations."""
+        return Lowering({**self.values, **values}, self.recursion_of)
+
+    def scalar(self, expr: Quantity, rows: Rows) -> Vector:
+        expr = unfold(formula(expr))
+        if isinstance(expr, Const) or not rows.size:
+            return Vector.constant(expr.head if rows.size else 0, rows.size)
+        if isinstance(expr, Index):
+            return Vector.constant(rows.columns[expr])
+        if (expr, rows) not in self._done:
+            narrow, number = rows.projected(expr.free)
+            self._done[expr, rows] = (
+                self._fresh(expr, rows) if number is None else self.scalar(expr, narrow).take(number)
+            )
+        vector: Vector = self._done[expr, rows]
+        return vector
+
+    def constant(self, expr: Quantity, rows: Rows) -> Floats | None:
+        vector = self.scalar(expr, rows)
+        return None if vector.blocks else vector.offset
+
+    def whole_numbers(self, expr: Quantity, rows: Rows) -> Integers:
+        """A loop bound or an extent, which must be fixed."""
+        values = self.constant(expr, rows)
+        if values is None:
+            raise ModelError(
+                f"`{text(expr)}` is the end of a range, so it must be fixed by the data, but it is random."
+            )
+        if (bad := ~(np.abs(values) < 2**53) | (values != np.round(values))).any():
+            raise ModelError(
+                f"`{text(expr)}` is the end of a range, so it must be whole, but it is {text(values[bad][0])}."
+            )
+        return values.astype(np.int64)
+
+    def inside(self, array: Array, rows: Rows) -> tuple[Rows, Integers]:
+        """The rows on which an array's body is evaluated, and the row that each belongs to."""
+        if (array, rows) not in self._done:
+            first, last = self.whole_numbers(array.first, rows), self.whole_numbers(array.last, rows)
+            self._done[array, rows] = rows.extended(array.head, first, last)
+        extended: tuple[Rows, Integers] = self._done[array, rows]
+        return extended
+
+    def flat(self, expr: Quantity, rows: Rows) -> Flat:
+        expr = unfold(formula(expr))
+        if not expr.shape:
+            return Flat(self.scalar(expr, rows), np.zeros((rows.size, 0), np.int64))
+        if not isinstance(expr, Array):
+            counter = Index("k")
+            expr = Array.of(counter, formula(1), expr.shape[0], at(expr, counter))
+        inner_rows, parent = self.inside(expr, rows)
+        inner = self.flat(expr.body, inner_rows)
+        extents = np.zeros((rows.size, len(expr.shape)), np.int64)
+        extents[:, 0], extents[parent, 1:] = np.bincount(parent, minlength=rows.size), inner.extents
+        return Flat(inner.vector, extents)
+
+    def _fresh(self, expr: Expr, rows: Rows) -> Vector:
+        if isinstance(expr, Call):
+            return self._call(expr, rows)
+        if isinstance(expr, Ref):
+            symbol = expr.head
+            fetch = (
+                partial(_rows_or_nan, symbol.vector) if isinstance(symbol, Table) else partial(self.elements, symbol)
+            )
+            extents = np.broadcast_to(np.array(symbol.shape, np.int64), (rows.size, len(symbol.shape)))
+            return look_up(fetch, np.zeros(rows.size, np.int64), extents, [self.scalar(i, rows) for i in expr.parts])
+        if isinstance(expr, Element):
+            narrow, number = rows.projected(expr.parts[0].free)
+            whole, number = self._kernel(expr.parts[0], narrow), np.arange(rows.size) if number is None else number
+            indices = [self.scalar(index, rows) for index in expr.parts[1:]]
+            fetch = partial(_rows_or_nan, whole.vector)
+            return look_up(fetch, starts_of(whole.sizes)[number], whole.extents[number], indices)
+        return self._total(expr, rows) if isinstance(expr, Total) else self._kernel(expr, rows).vector
+
+    def _call(self, expr: Expr, rows: Rows) -> Vector:
+        if expr.head == "ifelse" and (condition := self.constant(expr.parts[0], rows)) is not None:
+            branches = [(expr.parts[1 if holds else 2], where) for holds, where in groups((condition != 0) * 1)]
+            if len(branches) == 1:
+                return self.scalar(branches[0][0], rows)
+            return Vector.placed(rows.size, [(where, self.scalar(part, rows.take(where))) for part, where in branches])
+        operands = [self.scalar(part, rows) for part in expr.parts]
+        if expr.head == "add":
+            return Vector.placed(rows.size, [(None, operand) for operand in operands])
+        if expr.head == "mul":  # factors that vary least go together first, so that their product is shared
+            order = sorted(range(len(operands)), key=lambda k: (not operands[k].blocks, len(expr.parts[k].free)))
+            return reduce(mul, (operands[k] for k in order))
+        return apply(expr.head, *operands)
+
+    def _kernel(self, expr: Expr, rows: Rows) -> Flat:
+        assert isinstance(expr, Apply)
+        if (expr.parts[0], rows, expr.head) not in self._done:
+            self._done[expr.parts[0], rows, expr.head] = _kernel(expr.head.name, self.flat(expr.parts[0], rows))
+        result: Flat = self._done[expr.parts[0], rows, expr.head]
+        return result
+
+    def _total(self, expr: Total, rows: Rows) -> Vector:
+        (operation, link), (gate, body) = expr.head, expr.parts
+        joined, parent = link.joined(rows)
+        if operation == "sum":
+            return segment_sum(self.scalar(Call.of("ifelse", gate, body, formula(0)), joined), parent, rows.size)
+        neutral = -np.inf if operation == "max" else np.inf
+        values = self.scalar(Call.of("ifelse", gate, body, formula(neutral)), joined)
+        counts = np.bincount(parent, minlength=rows.size)
+        extremes = segments(operation, values, starts_of(counts[counts > 0]))
+        return Vector.placed(rows.size, [(np.flatnonzero(counts), extremes)]) + np.where(counts, 0, neutral)
+
+    def elements(self, variable: Variable, elements: Integers) -> Vector:
+        """A variable's elements by number, of which -1 is none."""
+        known = np.where(elements >= 0, variable.values[elements], np.nan) if variable.size else elements * np.nan
+        pieces: list[tuple[Integers | None, Vector]] = []
+        for relation, where in variable.owners(np.where(np.isnan(known), elements, -1)):
+            known[where], slots = 0, variable.slot[elements[where]]
+            if relation in self.values:
+                pieces.append((where, self.values[relation].take(slots)))
+            elif isinstance(relation, Definition):
+                pieces.append((where, self._definition(relation, slots)))
+            else:
+                pieces.append((where, variable.unknown.at(elements[where])))
+        if len(pieces) == 1 and len(pieces[0][1]) == len(elements):
+            return pieces[0][1]
+        return Vector.placed(len(elements), [(None, Vector(known)), *pieces])
+
+    def _definition(self, relation: Definition, slots: Integers) -> Vector:
+        if relation not in self._defined:
+            if cycle := self.recursion_of(relation):
+                self._defined |= self.solved(cycle, lambda lowering, r: lowering.scalar(r.formula, r.rows))
+            elif 2 * len((needed := distinct(slots))[0]) <= relation.rows.size:
+                return self.scalar(relation.formula, relation.rows.take(slots[needed[0]])).take(needed[1])
+            else:
+                self._defined[relation] = self.scalar(relation.formula, relation.rows)
+        return self._defined[relation].take(slots)
+
+    def solved(self, cycle: Sequence[Any], compute: Callable[[Lowering, Any], Vector]) -> dict[Relation, Vector]:
+        """The elements of relations that are computed from one another's, as in a recursion."""
+        starts = starts_of(np.array([relation.elements.size for relation in cycle]))
+
+        def split(vector: Vector) -> dict[Relation, Vector]:
+            return {relation: vector.take(np.arange(starts[k], starts[k + 1])) for k, relation in enumerate(cycle)}
+
+        def body(previous: Vector) -> Vector:
+            lowering = self.given(split(previous))
+            return Vector.joined([compute(lowering, relation) for relation in cycle])
+
+        return split(recursion(" ".join(relation.node_name(0) for relation in cycle), int(starts[-1]), body))
+
+
+def _kernel(name: str, argument: Flat) -> Flat:
+    values, sizes, count = argument.vector, argument.sizes, len(argument.extents)
+    extents = argument.extents if name in _SAME_SHAPE else argument.extents[:, :0]
+    if name == "sum":
+        return Flat(segment_sum(values, spread(sizes)[0], count), extents)
+    if name not in ("logdet", "cholesky", "inverse", "invert_lower"):
+        return Flat(segments(name, values, starts_of(sizes)), extents)
+    pieces: list[tuple[Integers | None, Vector]] = []
+    for order, which in groups(argument.extents[:, 0]):
+        places = (starts_of(sizes)[which, None] + np.arange(order**2)).ravel()
+        if name == "logdet":
+            pieces.append((which, log_determinants(values.take(places), len(which), order)))
+        else:
+            pieces.append((places, matrices(name, len(which), (order,), values.take(places))))
+    return Flat(Vector.placed(count if name == "logdet" else len(values), pieces), extents)
+
+
+def _rows_or_nan(vector: Vector, positions: Integers) -> Vector:
+    if (positions >= 0).all():
+        return vector.take(positions)
+    present = np.flatnonzero(positions >= 0)
+    return Vector.placed(len(positions), [(present, vector.take(positions[present]))]) + np.where(
+        positions < 0, np.nan, 0
+    )
+
+
+def element_numbers(start: Integers, extents: Integers, indices: Sequence[Floats]) -> Integers:
+    """Row-major positions from one-based indices; -1 where an index is not a whole number in range."""
+    position, valid = np.zeros(len(start)), np.ones(len(start), bool)
+    with np.errstate(invalid="ignore"):
+        for axis, index in enumerate(indices):
+            valid &= (index >= 1) & (index <= extents[:, axis]) & (index == np.floor(index))
+            position = position * extents[:, axis] + index - 1
+    return np.where(valid, start + position, -1).astype(np.int64)
+
+
+def candidates(start: Integers, extents: Integers, indices: Sequence[Vector]) -> tuple[Integers, Integers]:
+    """The elements that each row may read, for every value of its unknown indices; and the row that each is for."""
+    spans = [int(extents[:, axis].max()) if index.blocks else 1 for axis, index in enumerate(indices)]
+    refuse_if_huge(len(start) * float(np.prod(spans, dtype=float)), "The table for this unknown index")
+    row, *offsets = np.indices((len(start), *spans)).reshape(len(spans) + 1, -1)
+    values = [
+        np.where(index.known[row], np.where(offset, np.nan, index.offset[row]), offset + 1.0)
+        for index, offset in zip(indices, offsets, strict=True)
+    ]
+    return element_numbers(start[row], extents[row], values), row
+
+
+def look_up(fetch: Callable[[Integers], Vector], start: Integers, extents: Integers, indices: list[Vector]) -> Vector:
+    """Elements of an array for each row. With unknown indices, every candidate is computed and one is picked."""
+    if not any(index.blocks for index in indices):
+        return fetch(element_numbers(start, extents, [index.offset for index in indices]))
+    pattern = sum((index.known * 2**axis for axis, index in enumerate(indices)), np.zeros(len(start), np.int64))
+    if len(parts := groups(pattern)) > 1:
+        pieces = [(w, look_up(fetch, start[w], extents[w], [index.take(w) for index in indices])) for _, w in parts]
+        return Vector.placed(len(start), pieces)
+
+    first, table_of_row = distinct(start, *(index.row_numbers for index in indices if not index.blocks))
+    table = fetch(candidates(start[first], extents[first], [index.take(first) for index in indices])[0])
+    position = Vector.constant(table_of_row)
+    for axis, index in enumerate(indices):
+        if index.blocks:
+            span = int(extents[:, axis].max())
+            position = position.scaled(span) + _offset_in(index, span)
+    if any(isinstance(node, Previous) for node in table.inputs):  # a recursion must see which elements each row reads
+        row, entry = join(table_of_row, np.arange(len(table)) // (len(table) // len(first)))
+        chosen = apply("ifelse", apply("eq", position.take(row), Vector.constant(entry)), table.take(entry), 0.0)
+        return segment_sum(chosen, row, len(start))
+    first, number = distinct(position.row_numbers)
+    return Take(table, position.take(first)).at(number)
+
+
+def _offset_in(index: Vector, extent: int) -> Vector:
+    is_count = all(isinstance(b.node, Input) and b.node.discrete and (b.weights == 1).all() for b in index.blocks)
+    is_safe = is_count and index.range[0] >= 1 and index.range[1] <= extent and not (index.offset % 1).any()
+    return index - 1.0 if is_safe else apply("position", index, float(extent))

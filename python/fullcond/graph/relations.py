@@ -1,0 +1,180 @@
+"""Variables, and the relations that define them. One relation stands for a whole plate of nodes."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, Integers, groups
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.distributions import Distribution
+from fullcond.errors import Place
+from fullcond.expr.formula import Array, Expr, Index, Quantity, Ref, Symbol, formula, substitute
+from fullcond.expr.printing import text
+from fullcond.graph.rows import Rows
+
+_Self = TypeVar("_Self", bound="Relation")
+
+
+class Table(Symbol):
+    """An array that the model does not name: a lookup, a draw, or the coordinates of a move."""
+
+    def __init__(self, name: str, shape: tuple[int, ...], vector: Vector) -> None:
+        super().__init__(name, shape)
+        self.vector = vector
+
+    def at(self, *indices: Quantity) -> Expr:
+        return Ref.of(self, *map(formula, indices))
+
+
+class Variable(Symbol):
+    """A name in the model. Each element is data, or belongs to one relation, or is a hole. Elements are numbered
+    row by row, from 0.
+    """
+
+    def __init__(self, name: str, shape: tuple[int, ...], values: Floats | None = None) -> None:
+        super().__init__(name, shape)
+        self.size = math.prod(shape)
+        self.from_data = values is not None
+        self.values = np.full(self.size, np.nan) if values is None else values.ravel().copy()
+        self.labels: tuple[str, ...] = ()  # if the data were text, what the codes 1, 2, ... stand for
+        self.relations: list[Relation] = []
+        self.owner = np.full(self.size, -1)  # which of those relations
+        self.slot = np.zeros(self.size, np.int64)  # where in that relation's `elements`
+
+    def add(self, relation: Relation) -> None:
+        """Give the relation its elements, whoever had them before."""
+        self.owner[relation.elements.ravel()] = len(self.relations)
+        self.slot[relation.elements.ravel()] = np.arange(relation.elements.size)
+        self.relations.append(relation)
+
+    def owners(self, elements: Integers) -> Iterator[tuple[Relation, Integers]]:
+        """Each relation that has some of these elements, with their positions in the list. -1 is no element."""
+        if self.relations:
+            for number, positions in groups(np.where(elements >= 0, self.owner[elements], -1)):
+                if number >= 0:
+                    yield self.relations[number], positions
+
+    @cached_property
+    def unknown(self) -> Input:
+        """A stand-in for the stochastic elements, while the model is being analysed."""
+        return Input(f"unknown {self.name}", self.size)
+
+    def element_name(self, element: int) -> str:
+        indices = np.unravel_index(element, self.shape)
+        return f"{self.name}[{','.join(str(index + 1) for index in indices)}]" if self.shape else self.name
+
+
+@dataclass(eq=False)
+class Relation:
+    """A statement, for some or all of the rows of its loops."""
+
+    variable: Variable
+    target: Expr  # the left side
+    rows: Rows
+    elements: Integers  # of the variable, with shape (rows, *shape of one node)
+    place: Place
+    loops: Mapping[Index, Expr]  # the values that each counter takes, as written
+    mentions: dict[str, Place] = field(default_factory=dict)  # where each name first stands on the right
+    row: Index = field(default_factory=lambda: Index("row"))  # a column that numbers the rows
+
+    def __post_init__(self) -> None:
+        self.rows = self.rows.numbered(self.row)
+
+    @property
+    def event(self) -> tuple[int, ...]:
+        """The shape of one node."""
+        return tuple(self.elements.shape[1:])
+
+    @property
+    def reference(self) -> Ref:
+        """The left side, for one element of one node."""
+        expr = self.target
+        while isinstance(expr, Array):
+            expr = expr.body
+        assert isinstance(expr, Ref)
+        return expr
+
+    @property
+    def formulas(self) -> list[Expr]:
+        """All that the relation reads."""
+        raise NotImplementedError
+
+    def subset(self: _Self, positions: Integers) -> _Self:
+        part = copy.copy(self)
+        part.rows, part.elements = self.rows.take(positions).numbered(self.row), self.elements[positions]
+        return part
+
+    def node_name(self, row: int) -> str:
+        if not self.event:
+            return self.variable.element_name(int(self.elements[row]))
+        corners = np.unravel_index(self.elements[row].ravel()[[0, -1]], self.variable.shape)
+        slots = (f"{a + 1}" if a == b else f"{a + 1}:{b + 1}" for a, b in corners)
+        return f"{self.variable.name}[{','.join(slots)}]"
+
+    def shown_at(self, expr: Quantity, row: int) -> str:
+        """A formula with one row's indices put in, as in `trials[2]`."""
+        return text(substitute(formula(expr), self.rows.values_at(row)))
+
+
+@dataclass(eq=False)
+class Definition(Relation):
+    """`<-`, element by element. The right side is read on demand, since it may mention anything."""
+
+    translate: Callable[[], Expr] = field(kw_only=True)
+
+    @cached_property
+    def formula(self) -> Expr:
+        return self.translate()
+
+    @property
+    def formulas(self) -> list[Expr]:
+        return [self.formula]
+
+
+class Role(Enum):
+    OBSERVED = "observed"  # the value is data, wholly or in part
+    IMPLIED = "implied"  # the value follows from other nodes, yet has this density
+    LATENT = "latent"  # unknown, and the data bear on it
+    PREDICTIVE = "predictive"  # unknown, with no observed descendant
+
+
+@dataclass(eq=False)
+class Factor(Relation):
+    """`~`: one factor of the joint density for each row."""
+
+    translate: Callable[[], Distribution] = field(kw_only=True)
+    role: Role = field(kw_only=True)
+    value: Expr = field(kw_only=True)  # what has the distribution: the left side, unless this is a constraint
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return self.translate()
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.role in (Role.LATENT, Role.PREDICTIVE)
+
+    @property
+    def formulas(self) -> list[Expr]:
+        parameters = [formula(value) for _, value, _ in self.distribution.parameters]
+        return [*parameters, self.value] if self.role is Role.IMPLIED or self.has_gaps else parameters
+
+    @property
+    def has_gaps(self) -> bool:
+        return (
+            self.role is Role.OBSERVED
+            and bool(self.event)
+            and bool(np.isnan(self.variable.values[self.elements]).any())
+        )
+
+    @cached_property
+    def log_density(self) -> Expr:
+        return formula(self.distribution.guarded_log_density(self.value))

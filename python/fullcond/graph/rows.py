@@ -1,0 +1,61 @@
+"""Tables of index values. A statement in its loops holds once for each row of one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers, distinct, spread
+from fullcond.errors import ModelError
+from fullcond.expr.formula import Index
+
+MOST_ROWS = 50_000_000  # a few gigabytes; the largest models in use have a few million
+
+
+def refuse_if_huge(count: float, what: str) -> None:
+    if count > MOST_ROWS:
+        raise ModelError(
+            f"{what} has {count:,.0f} elements, and the limit is {MOST_ROWS:,}. Check the loop bounds and indices."
+        )
+
+
+class Rows:
+    def __init__(self, size: int, columns: Mapping[Index, Integers]) -> None:
+        self.size, self.columns = size, dict(columns)
+        self._projections: dict[frozenset[Index], tuple[Rows, Integers | None]] = {}
+
+    def take(self, positions: Integers) -> Rows:
+        return Rows(len(positions), {index: column[positions] for index, column in self.columns.items()})
+
+    def with_columns(self, columns: Mapping[Index, Integers]) -> Rows:
+        return Rows(self.size, self.columns | dict(columns))
+
+    def numbered(self, index: Index) -> Rows:
+        """With one more column, which counts the rows from 1."""
+        return self.with_columns({index: np.arange(1, self.size + 1)})
+
+    def extended(self, counter: Index, first: Integers, last: Integers) -> tuple[Rows, Integers]:
+        """Each row once for each value of a counter, whose range may be ragged; and which row each came from."""
+        counts = np.maximum(last - first + 1, 0)
+        refuse_if_huge(counts.sum(dtype=float), "Unrolled, this statement")
+        parent, within = spread(counts)
+        return self.take(parent).with_columns({counter: first[parent] + within}), parent
+
+    def projected(self, indices: frozenset[Index]) -> tuple[Rows, Integers | None]:
+        """The rows that differ in these indices, and where each original row went; None if none were alike."""
+        if self.size <= 1 or len(indices) == len(self.columns):
+            return self, None
+        if indices not in self._projections:
+            if not indices:
+                return ONE_ROW, np.zeros(self.size, np.int64)
+            first, number = distinct(*(self.columns[index] for index in indices))
+            narrow = Rows(len(first), {index: self.columns[index][first] for index in indices})
+            self._projections[indices] = (self, None) if len(first) == self.size else (narrow, number)
+        return self._projections[indices]
+
+    def values_at(self, row: int) -> dict[Index, int]:
+        return {index: int(column[row]) for index, column in self.columns.items()}
+
+
+ONE_ROW = Rows(1, {})

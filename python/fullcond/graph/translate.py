@@ -1,0 +1,255 @@
+"""The terms that a user wrote become formulas: names are found, shapes are checked and empty slots are filled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+
+from fullcond.distributions import BY_NAME, Distribution
+from fullcond.distributions.observable import Sum
+from fullcond.errors import DataError, FullcondError, ModelError, Place, did_you_mean
+from fullcond.expr.formula import ONE, Array, Expr, Index, Ref, array, at, elementwise, formula, number
+from fullcond.expr.functions import over
+from fullcond.expr.printing import text
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Variable
+from fullcond.graph.rows import Rows
+from fullcond.graph.vocabulary import FUNCTIONS, Entry, density_function, joined
+from fullcond.language import syntax
+
+_KINDS = ("one number", "a vector", "a matrix")
+_TAKE_CODES = ("length", "dim", "max", "==", "!=", "equals")
+_FOREIGN = {
+    "cut": " It blocks feedback, which no joint posterior describes; fit the two parts one after the other.",
+    "var": " Write `pow(sd(x[]), 2)`.",
+    "solve": " Write `inverse(...)`.",
+    "invlogit": " Write `ilogit(...)`.",
+    "plogis": " Write `ilogit(...)`.",
+}
+
+
+@contextmanager
+def pointing_at(place: Place) -> Iterator[None]:
+    """Give an error that has no place yet this one."""
+    try:
+        yield
+    except FullcondError as error:
+        error.place = error.place or place
+        error.args = (error.message, error.place)
+        raise
+
+
+@dataclass
+class Translator:
+    variable: Callable[[syntax.Name], Variable]
+    lowering: Lowering
+    counters: Mapping[str, Index]
+    rows: Rows
+    mentions: dict[str, Place] = field(default_factory=dict)
+    settle: bool = True  # ranges become plain numbers where they can, so that shapes are known
+    codes_allowed: bool = False  # inside an index or a comparison, where text stands for its code
+
+    def term(self, term: syntax.Term) -> Expr:
+        if isinstance(term, syntax.Number):
+            return formula(term.value)
+        with pointing_at(term.place):
+            return self._name(term) if isinstance(term, syntax.Name) else self._call(term)
+
+    def of_rank(self, term: syntax.Term, rank: int | None, role: str) -> Expr:
+        """A term that must be a scalar, a vector or a matrix. Extents of 1 come and go as needed."""
+        expr = self.term(term)
+        if rank is None or len(expr.shape) == rank:
+            return expr
+        expr = squeezed(expr)
+        while len(expr.shape) < rank and all(extent is ONE for extent in expr.shape):
+            expr = array(Index("k"), 1, 1, expr)
+        if len(expr.shape) != rank:
+            remedy = " Give it an index, or move the statement into a loop." if rank == 0 else ""
+            raise ModelError(
+                f"{role} must be {_KINDS[rank]}, but `{text(expr)}` is {self.size(expr)}.{remedy}", term.place
+            )
+        return expr
+
+    def slots(self, name: syntax.Name, variable: Variable) -> list[Expr]:
+        """What stands in each of the variable's dimensions: one index, or a vector of them."""
+        written = list((None,) * len(variable.shape) if name.indices is None else name.indices)
+        shape = variable.shape
+        if len(written) != len(shape):  # a column may be used as a vector, and a scalar as x[1]
+            long_axes = [axis for axis, extent in enumerate(shape) if extent > 1]
+            if not long_axes and all(self._is_first(term) for term in written):
+                return [ONE] * len(shape)
+            if len(long_axes) != len(written) and (long_axes or len(written) > 1):
+                given = f"{len(written)} {'index' if len(written) == 1 else 'indices'}"
+                raise ModelError(f"`{name.name}` is {self.size_text(shape)}, but here it has {given}.", name.place)
+            if not shape:
+                raise ModelError(f"`{name.name}` is one number, so it takes no index here.", name.place)
+            terms, axes = iter(written), long_axes or [0]
+            written = [next(terms) if axis in axes else syntax.Number(1, name.place) for axis in range(len(shape))]
+        return [
+            over(formula(extent), lambda k: k, name="klmn"[axis % 4]) if term is None else self.index(term)
+            for axis, (term, extent) in enumerate(zip(written, shape, strict=True))
+        ]
+
+    def index(self, term: syntax.Term) -> Expr:
+        inner = replace(self, codes_allowed=True)
+        expr = inner.term(term)
+        return expr if len(expr.shape) <= 1 else inner.of_rank(term, 1, "An index")
+
+    def _is_first(self, term: syntax.Term | None) -> bool:
+        if term is None:
+            return True
+        values = self.lowering.flat(self.term(term), self.rows).vector
+        return not values.blocks and bool((values.offset == 1).all())
+
+    def _name(self, name: syntax.Name) -> Expr:
+        if name.name in self.counters and name.indices is None:
+            return self.counters[name.name]
+        self.mentions.setdefault(name.name, name.place)
+        variable = self.variable(name)
+        if variable.labels and not self.codes_allowed:
+            raise text_as_number(variable, name.place)
+        expr = subscripted(variable, self.slots(name, variable))
+        return squeezed(expr) if name.indices is None and variable.size == 1 else expr
+
+    def _call(self, call: syntax.Call) -> Expr:
+        name = call.function
+        if name == ":":
+            first, last = (self._settled(self.of_rank(end, 0, "The end of a range")) for end in call.arguments)
+            return formula(over(last, lambda k: k, first))
+        entry = FUNCTIONS.get(name) or density_function(name)
+        if entry is None:
+            hint = _FOREIGN.get(name) or did_you_mean(name, FUNCTIONS)
+            raise ModelError(f"There is no function `{name}`.{hint}")
+        if name in BY_NAME and len(call.arguments) == len(fields(BY_NAME[name])):
+            raise ModelError(f"`{name}` is a distribution, so it stands after `~`, not in a formula.")
+        arguments = (replace(self, codes_allowed=True) if name in _TAKE_CODES else self)._arguments(call, entry)
+        if entry.ranks is None:
+            return elementwise(entry.build, *self._conforming(arguments, f"`{name}`"))
+        if entry.same_shape:
+            arguments = arguments if entry.ranks[0] is not None else self._conforming(arguments, f"`{name}`")
+            self.require_equal([argument for argument in arguments if argument.shape], f"The arguments of `{name}`")
+        if name == "%*%":
+            arguments = [a if a.shape else joined(a) for a in arguments]
+            self._require_extents(arguments[0].shape[-1], arguments[1].shape[0], arguments, "The sides of `%*%`")
+        elif entry.ranks == (2,):
+            self._require_extents(*arguments[0].shape, arguments, f"The rows and columns given to `{name}`")
+        return formula(entry.build(*arguments))
+
+    def _arguments(self, call: syntax.Call, entry: Entry) -> list[Expr]:
+        count, ranks = len(call.arguments), entry.ranks or (None,)
+        if count != (entry.arity or count) or not count or (len(ranks) > 1 and count > len(ranks)):
+            wanted = entry.arity or "1 or more"
+            raise ModelError(
+                f"`{call.function}` takes {wanted} argument{'s' * (wanted != 1)}, but here it has {count}."
+            )
+        role = f"This argument of `{call.function}`"
+        return [self.of_rank(term, ranks[min(k, len(ranks) - 1)], role) for k, term in enumerate(call.arguments)]
+
+    def distribution(self, call: syntax.Call) -> Distribution:
+        family = family_of(call)
+        if family is Sum:
+            return Sum(joined(*map(self.term, call.arguments)))
+        wanted = fields(family)
+        if len(call.arguments) != len(wanted):
+            names = ", ".join(item.name for item in wanted)
+            message = (
+                f"`{call.function}` takes {len(wanted)} parameters ({names}), but here it has {len(call.arguments)}."
+            )
+            raise ModelError(message.replace("1 parameters", "1 parameter").replace(" ()", ""), call.place)
+        values = [
+            self.of_rank(term, item.metadata["domain"].rank, f"The {item.name.replace('_', ' ')} of `{call.function}`")
+            for item, term in zip(wanted, call.arguments, strict=True)
+        ]
+        arrays = [value for value in values if value.shape]
+        with pointing_at(call.place):
+            for extent in (extent for value in arrays for extent in value.shape):
+                self._require_extents(arrays[0].shape[0], extent, arrays, f"The parameters of `{call.function}`")
+        return family(*values)
+
+    def bound(self, term: syntax.Term | None, default: float) -> Expr:
+        return formula(default) if term is None else self.of_rank(term, 0, "A bound")
+
+    def _settled(self, end: Expr) -> Expr:
+        """The end of a range as a plain number, if it is the same in every row."""
+        if not self.settle:
+            return end
+        values = self.lowering.whole_numbers(end, self.rows)
+        return formula(values[0]) if len(values) and (values == values[0]).all() else end
+
+    def _conforming(self, arguments: list[Expr], role: str) -> list[Expr]:
+        if len({argument.shape for argument in arguments if argument.shape}) > 1:
+            arguments = [squeezed(argument) for argument in arguments]
+            self.require_equal([argument for argument in arguments if argument.shape], f"The operands of {role}")
+        return arguments
+
+    def require_equal(self, arrays: Sequence[Expr], role: str) -> None:
+        for other in arrays[1:]:
+            if len(other.shape) != len(arrays[0].shape):
+                raise self._mismatch(arrays, role, 0)
+            for a, b in zip(arrays[0].shape, other.shape, strict=True):
+                self._require_extents(a, b, arrays, role)
+
+    def _require_extents(self, a: Expr, b: Expr, arrays: Sequence[Expr], role: str) -> None:
+        if a is not b:
+            differ = self.lowering.whole_numbers(a, self.rows) != self.lowering.whole_numbers(b, self.rows)
+            if differ.any():
+                raise self._mismatch(arrays, role, int(np.argmax(differ)))
+
+    def _mismatch(self, arrays: Sequence[Expr], role: str, row: int) -> ModelError:
+        sizes = " and ".join(f"`{text(expr)}` is {self.size(expr, row)}" for expr in arrays[:3])
+        return ModelError(f"{role} must agree in size, but {sizes}.")
+
+    def size(self, expr: Expr, row: int = 0) -> str:
+        return self.size_text([int(self.lowering.whole_numbers(extent, self.rows)[row]) for extent in expr.shape])
+
+    @staticmethod
+    def size_text(shape: Sequence[int]) -> str:
+        if len(shape) < 2:
+            return f"a vector of {shape[0]}" if shape else "one number"
+        return f"a {' x '.join(map(str, shape))} {'matrix' if len(shape) == 2 else 'array'}"
+
+
+def family_of(call: syntax.Call) -> type[Distribution]:
+    if call.function not in BY_NAME:
+        spelling = call.function if call.function.startswith("d") else f"d{call.function}"
+        hint = f" Did you mean `{spelling}`?" if spelling in BY_NAME else did_you_mean(spelling, BY_NAME)
+        if call.function in FUNCTIONS:
+            hint = " To compute a node from others, write `<-` in place of `~`."
+        raise ModelError(f"There is no distribution `{call.function}`.{hint}", call.place)
+    return BY_NAME[call.function]
+
+
+def text_as_number(variable: Variable, place: Place) -> DataError:
+    levels = ", ".join(f'"{label}"' for label in variable.labels[:3]) + ", ..." * (len(variable.labels) > 3)
+    remedy = f"Use it as an index, as in `effect[{variable.name}[i]]`, or recode it as the numbers that you mean."
+    return DataError(f"`{variable.name}` holds text ({levels}), but is used here as a number. {remedy}", place)
+
+
+def subscripted(variable: Variable, slots: Sequence[Expr], chosen: tuple[Expr, ...] = ()) -> Expr:
+    """The element, or the array of elements, that the slots pick out."""
+    if not slots:
+        return Ref.of(variable, *chosen)
+    slot = slots[0]
+    if not slot.shape:
+        return subscripted(variable, slots[1:], (*chosen, slot))
+    counter, first = Index("klmn"[len(chosen) % 4]), slot.first if isinstance(slot, Array) else ONE
+    inner = subscripted(variable, slots[1:], (*chosen, at(slot, counter - first + 1)))
+    return array(counter, first, first + slot.shape[0] - 1, inner)
+
+
+def squeezed(expr: Expr) -> Expr:
+    """Without its extents of 1."""
+    if ONE not in expr.shape:
+        return expr
+    if expr.shape[0] is ONE:
+        return squeezed(at(expr, 1))
+    return formula(over(expr.shape[0], lambda k: squeezed(at(expr, k))))
+
+
+def fixed_shape(expr: Expr) -> tuple[int, ...] | None:
+    extents = [number(extent) for extent in expr.shape]
+    return None if None in extents else tuple(math.floor(extent or 0) for extent in extents)

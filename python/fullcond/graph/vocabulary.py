@@ -1,0 +1,178 @@
+"""BUGS's functions and operators, in terms of the primitives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial, reduce
+
+from fullcond.distributions import BY_NAME, Distribution
+from fullcond.expr import functions as f
+from fullcond.expr.formula import Expr, Function, Quantity, at, call, choose, formula
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`ranks` gives each argument's rank, None for any, and the last one repeats. With no ranks the function takes
+    scalars, and applies to arrays element by element. An `arity` of None allows any number of arguments.
+    """
+
+    build: Callable[..., Quantity]
+    arity: int | None = 1
+    ranks: tuple[int | None, ...] | None = None
+    same_shape: bool = False  # the arguments of rank 1 or more must agree
+
+
+def flattened(value: Expr) -> Quantity:
+    """The elements as a vector, column by column, as R lists them."""
+    if len(value.shape) == 1:
+        return value
+
+    def element(position: Quantity) -> Quantity:
+        indices, rest = [], position - 1
+        for extent in value.shape:
+            quotient = f.floor(rest / extent)
+            indices.append(rest - quotient * extent + 1)
+            rest = quotient
+        return at(value, *indices)
+
+    return f.over(formula(f.length(value)), element)
+
+
+def _joined(*values: Expr) -> Quantity:
+    if not any(value.shape for value in values):
+        return f.over(formula(len(values)), lambda k: choose(k, list(values)))
+    if len(values) == 1:
+        return flattened(values[0])
+    head, tail = _joined(*values[: len(values) // 2]), _joined(*values[len(values) // 2 :])
+    size = f.length(head)
+    return f.over(size + f.length(tail), lambda k: f.ifelse(f.at_most(k, size), at(head, k), at(tail, k - size)))
+
+
+joined = Function("c", _joined)
+
+
+def _repeated(values: Expr, times: Expr) -> Quantity:
+    values = flattened(values)
+    size = f.length(values)
+    if not times.shape:
+        return f.over(size * times, lambda k: at(values, k - size * f.floor((k - 1) / size)))
+
+    def element(k: Quantity) -> Quantity:
+        passed = f.over(size, lambda m: f.less(f.total(f.over(m, lambda j: at(times, j))), k))
+        return at(values, 1 + f.total(passed))
+
+    return f.over(f.total(times), element)
+
+
+def _mean(values: Quantity) -> Quantity:
+    return f.total(values) / f.length(values)
+
+
+def _sd(values: Quantity) -> Quantity:
+    return f.sqrt(f.total((values - _mean(values)) ** 2) / (f.length(values) - 1))
+
+
+def _rank(values: Quantity, position: Quantity | None = None) -> Quantity:
+    """With one argument JAGS's ranks; with two, WinBUGS's count of the elements that are no larger than one."""
+    if position is None:
+        return f.order(f.order(values))
+    return f.total(f.at_most(values, at(values, position)))
+
+
+def _interpolated(x: Quantity, xs: Quantity, ys: Quantity) -> Quantity:
+    def rise(k: Quantity) -> Quantity:
+        share = (x - at(xs, k)) / (at(xs, k + 1) - at(xs, k))
+        return (at(ys, k + 1) - at(ys, k)) * f.minimum(f.maximum(share, 0), 1)
+
+    return at(ys, 1) + f.total(f.over(f.length(xs) - 1, rise))
+
+
+def _reduction(of_array: Function, of_scalars: str) -> Entry:
+    def build(*values: Expr) -> Quantity:
+        return reduce(partial(call, of_scalars), (of_array(value) if value.shape else value for value in values))
+
+    return Entry(build, None, (None,))
+
+
+def _truth(x: Quantity) -> Quantity:
+    return 1 - f.equal(x, 0)
+
+
+_SCALAR_NOTATION: dict[str, Callable[..., Quantity]] = {
+    "step": lambda x: f.at_most(0, x),
+    "round": lambda x: f.floor(x + 0.5),
+    "ceiling": lambda x: -f.floor(-x),
+    "logfact": lambda x: f.lgamma(x + 1),
+    "log10": lambda x: f.log(x) / math.log(10),
+    "cloglog": lambda p: f.log(-f.log1p(-p)),
+    "icloglog": lambda x: -f.expm1(-f.exp(x)),
+    "!": lambda x: f.equal(x, 0),
+    ">": lambda a, b: f.less(b, a),
+    ">=": lambda a, b: f.at_most(b, a),
+    "!=": lambda a, b: 1 - f.equal(a, b),
+    "&&": lambda a, b: _truth(a) * _truth(b),
+    "||": lambda a, b: f.maximum(_truth(a), _truth(b)),
+    "%/%": lambda a, b: f.floor(a / b),
+    "%%": lambda a, b: a - b * f.floor(a / b),
+}
+_SAME_NAME = "abs sqrt exp log log1p expm1 floor trunc ilogit phi probit sin cos tan sinh cosh tanh"
+_INVERSES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_PRIMITIVES = (
+    {name: (name, 1) for name in _SAME_NAME.split()}
+    | {prefix + name: (f"a{name}", 1) for name in _INVERSES for prefix in ("a", "arc")}
+    | {"loggam": ("lgamma", 1), "expit": ("ilogit", 1), "ifelse": ("ifelse", 3), "/": ("div", 2)}
+    | {"^": ("pow", 2), "pow": ("pow", 2), "==": ("eq", 2), "equals": ("eq", 2), "<": ("lt", 2), "<=": ("le", 2)}
+)
+
+FUNCTIONS: dict[str, Entry] = {
+    **{name: Entry(partial(call, primitive), arity) for name, (primitive, arity) in _PRIMITIVES.items()},
+    **{name: Entry(Function(name, rule), rule.__code__.co_argcount) for name, rule in _SCALAR_NOTATION.items()},
+    "+": Entry(partial(call, "add"), None),
+    "*": Entry(partial(call, "mul"), None),
+    "-": Entry(lambda x: -x),
+    "logit": Entry(f.logit),
+    "sum": _reduction(f.total, "add"),
+    "prod": _reduction(f.product, "mul"),
+    "max": _reduction(f.largest, "max"),
+    "min": _reduction(f.smallest, "min"),
+    "mean": Entry(Function("mean", _mean), 1, (None,)),
+    "sd": Entry(Function("sd", _sd), 1, (None,)),
+    "inprod": Entry(f.dot, 2, (None, None), same_shape=True),
+    "length": Entry(f.length, 1, (None,)),
+    "dim": Entry(lambda value: joined(*value.shape or [formula(1)]), 1, (None,)),
+    "c": Entry(joined, None, (None,)),
+    "rep": Entry(Function("rep", _repeated), 2, (None, None)),
+    "sort": Entry(f.sort, 1, (1,)),
+    "order": Entry(f.order, 1, (1,)),
+    "rank": Entry(Function("rank", _rank), None, (1, 0)),
+    "ranked": Entry(Function("ranked", lambda values, k: at(f.sort(values), k)), 2, (1, 0)),
+    "interp.lin": Entry(Function("interp.lin", _interpolated), 3, (0, 1, 1), same_shape=True),
+    "t": Entry(lambda value: f.transpose(value) if value.shape else value, 1, (None,)),
+    "%*%": Entry(f.matmul, 2, (None, None)),
+    "inverse": Entry(f.inverse, 1, (2,)),
+    "logdet": Entry(f.logdet, 1, (2,)),
+}
+
+
+def density_function(name: str) -> Entry | None:
+    """dnorm(x, mu, tau), pnorm, qnorm and logdensity.norm, for whichever families can do them."""
+    prefix = "logdensity." if name.startswith("logdensity.") else name[:1]
+    family = BY_NAME.get(f"d{name.removeprefix(prefix)}")
+    if family is None or prefix not in ("d", "p", "q", "logdensity."):
+        return None
+    needs = {"p": ("log_cdf", "log_tail"), "q": ("quantile", "from_log_tail")}.get(prefix, ("log_density",))
+    if not any(map(family.defines, needs)):
+        return None
+
+    def build(x: Quantity, *parameters: Quantity) -> Quantity:
+        distribution: Distribution = family(*parameters)
+        if prefix in ("p", "q"):
+            return f.exp(distribution.log_cdf(x)) if prefix == "p" else distribution.quantile(x)
+        inside = distribution.support.contains(x)
+        log_density = f.ifelse(inside, distribution.guarded_log_density(x), -math.inf)
+        return f.exp(log_density) if prefix == "d" else log_density
+
+    ranks = (family.value_rank, *(item.metadata["domain"].rank for item in fields(family)))
+    return Entry(Function(name, build), len(ranks), ranks if any(ranks) else None)
