@@ -1,0 +1,21 @@
+"""A beta node as the probability of binomial or Bernoulli children."""
+
+from fullcond.conditionals.conjugacy import Child, Conjugacy, itself
+from fullcond.conditionals.terms import BetaTerms
+from fullcond.distributions import Beta, Binomial
+
+
+class BetaBinomial(Conjugacy):
+    """theta ~ Beta(a, b) and y ~ Binomial(theta, n)  give  theta | y ~ Beta(a + sum y, b + sum (n - y)).
+
+        prior       theta^(a - 1) (1 - theta)^(b - 1)
+        likelihood  choose(n, y) theta^y (1 - theta)^(n - y)
+        product     theta^(a + sum y - 1) (1 - theta)^(b + sum (n - y) - 1)
+
+    The prior is worth a successes and b failures. A Bernoulli child is the case n = 1.
+    """
+
+    prior, likelihood, through = Beta, Binomial, itself("p")
+
+    def contribution(self, child: Child) -> BetaTerms:
+        return BetaTerms(a=child.value, b=child.distribution.n - child.value)

@@ -1,0 +1,174 @@
+"""Many normal nodes at once: the normal-normal update with matrices in place of numbers.
+
+Stack the nodes in a vector x. Every normal factor that involves them, their own priors included, has a residual
+r = r0 + A x and a precision W, and so contributes exp(-r' W r / 2). Their product is proportional to
+exp(-x' Q x / 2 + b' x), with
+
+    Q = sum A' W A        b = -sum A' W r0
+
+so x | rest ~ Normal(inverse(Q) b, precision Q). Q is sparse, because each factor involves few nodes. With Q = L L'
+and z standard normal, inverse(L') (inverse(L) b + z) is a draw (Rue and Held 2005, algorithm 2.5).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fullcond import _kernels
+from fullcond.conditionals.conjugacy import forms
+from fullcond.dataflow.elementwise import Random, log, mul
+from fullcond.dataflow.jacobian import Entries, jacobian
+from fullcond.dataflow.structured import Sparse
+from fullcond.dataflow.sums import segment_sum, sum_all
+from fullcond.dataflow.tables import Integers, distinct, join, spread, starts_of
+from fullcond.dataflow.vector import Copy, Vector
+from fullcond.distributions import MultivariateNormal, Normal
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor, Relation
+
+_MOST_PRODUCTS = 20_000_000  # terms of A' W A that are tabulated; about a gigabyte while they are
+
+
+class TooLargeError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A factor of the form exp(-r' W r / 2 + pull' r)."""
+
+    residual: Vector
+    weights: Entries
+    pull: Vector | None = None
+
+
+class NormalView:
+    """Shows a factor as a `Quadratic`. Augmentation makes other factors look normal by subclassing this."""
+
+    def __init__(self, factor: Factor, normal: Normal | MultivariateNormal) -> None:
+        self.factor, self.normal = factor, normal
+
+    @staticmethod
+    def of(factor: Factor) -> NormalView | None:
+        normal = next(
+            (form for form in forms(factor.distribution) if isinstance(form, Normal | MultivariateNormal)), None
+        )
+        return normal and NormalView(factor, normal)
+
+    def residual(self, lowering: Lowering) -> Vector:
+        return lowering.flat(self.normal.mean - self.factor.value, self.factor.rows).vector
+
+    def quadratic(self, lowering: Lowering) -> Quadratic:
+        size = self.factor.elements[0].size
+        node, row, column = np.indices((self.factor.rows.size, size, size)).reshape(3, -1)
+        precision = lowering.flat(self.normal.precision, self.factor.rows).vector
+        return Quadratic(self.residual(lowering), Entries(node * size + row, node * size + column, precision))
+
+
+class GaussianBlock:
+    """The structure of the block, which is worked out once: which entries Q has, and in what order to factorise."""
+
+    def __init__(self, graph: Graph, members: Sequence[Factor], views: Sequence[NormalView], most_flops: float) -> None:
+        self.graph, self.members, self.views = graph, members, views
+        self.first = starts_of(np.array([member.elements.size for member in members]))
+        self.size = int(self.first[-1])
+        cells = [np.arange(self.size) * (self.size + 1)]
+        for view in views:
+            quadratic = view.quadratic(graph.lowering)
+            design = self.design(quadratic.residual)
+            left, _, right = _products(design, quadratic.weights)
+            every = design.columns[left] * self.size + design.columns[right]
+            cells.append(every[distinct(every)[0]])
+        analysis = _kernels.analyse(self.size, *np.divmod(np.concatenate(cells), self.size), most_flops)
+        if analysis is None:
+            raise TooLargeError
+        order, self.starts, self.rows, self.flops = analysis
+        self.pivot = np.argsort(order)  # of each element
+
+    def design(self, residual: Vector) -> Entries:
+        """A, with a column for each element of the block."""
+        parts = (jacobian(residual, self.graph.inputs[member]) for member in self.members)
+        return Entries.joined(
+            [Entries(a.rows, a.columns + first, a.values) for a, first in zip(parts, self.first, strict=False)]
+        )
+
+    def split(self, vector: Vector) -> dict[Relation, Vector]:
+        return {member: vector.take(np.arange(*self.first[k : k + 2])) for k, member in enumerate(self.members)}
+
+    def given(self, lowering: Lowering, views: Sequence[NormalView] | None = None) -> GaussianConditional:
+        at_zero = lowering.given(self.split(Vector(np.zeros(self.size))))
+        cells = spread(np.diff(self.starts))[0] * self.size + self.rows
+        precision, shift = Vector(np.zeros(len(cells))), Vector(np.zeros(self.size))
+        for view in views or self.views:
+            quadratic = view.quadratic(lowering)
+            design, weights, rest = self.design(quadratic.residual), quadratic.weights, view.residual(at_zero)
+            pivots = self.pivot[design.columns]
+
+            left, middle, right = _products(design, weights)
+            lower = np.flatnonzero(pivots[left] >= pivots[right])
+            left, middle, right = left[lower], middle[lower], right[lower]
+            products = mul(weights.values.take(middle), mul(design.values.take(left), design.values.take(right)))
+            precision += segment_sum(
+                products, np.searchsorted(cells, pivots[right] * self.size + pivots[left]), len(cells)
+            )
+
+            entry, middle = join(design.rows, weights.rows)
+            pulls = mul(weights.values.take(middle), mul(design.values.take(entry), rest.take(weights.columns[middle])))
+            shift -= segment_sum(pulls, pivots[entry], self.size)
+            if quadratic.pull is not None:
+                shift += segment_sum(mul(design.values, quadratic.pull.take(design.rows)), pivots, self.size)
+        return GaussianConditional(self, precision, shift)
+
+
+def _products(design: Entries, weights: Entries) -> tuple[Integers, Integers, Integers]:
+    """The entries of A, W and A again that make each term of A' W A."""
+    widths = np.bincount(design.rows, minlength=int(weights.rows.max(initial=0)) + 1).astype(float)
+    if widths[weights.rows] @ widths[weights.columns] > _MOST_PRODUCTS:
+        raise TooLargeError
+    middle, left = join(weights.rows, design.rows)
+    pair, right = join(weights.columns[middle], design.rows)
+    return left[pair], middle[pair], right
+
+
+@dataclass(frozen=True)
+class GaussianConditional:
+    block: GaussianBlock
+    precision: Vector  # Q's lower triangle, on the pattern of L
+    shift: Vector
+
+    def _sparse(self, function: str, *operands: Vector) -> Vector:
+        return Sparse(function, self.block.starts, self.block.rows, *operands).output
+
+    @cached_property
+    def factor(self) -> Vector:
+        return self._sparse("factor", self.precision)
+
+    def _from_whitened(self, noise: Vector | float) -> Vector:
+        whitened = self._sparse("solve", self.factor, self.shift) + noise
+        return self._sparse("solve_transposed", self.factor, whitened).take(self.block.pivot)
+
+    @property
+    def mean(self) -> Vector:
+        return self._from_whitened(0.0)
+
+    def draw(self, label: str) -> Vector:
+        return self._from_whitened(Random("random_normal", label, self.block.size, []).output)
+
+    @property
+    def log_density_at_mean(self) -> Vector:
+        """log det(Q) / 2, up to a constant."""
+        return sum_all(log(self.factor.take(self.block.starts[:-1])))
+
+    @property
+    def tangent(self) -> Vector:
+        """A linear function of Q with the gradient of `log_density_at_mean`, since d log det Q = trace(inverse(Q) dQ)."""
+        share = np.ones(len(self.precision))
+        share[self.block.starts[:-1]] = 0.5  # an entry off the diagonal stands for two
+        return sum_all(
+            mul(Copy(self._sparse("selected_inverse", self.factor), held=True).output, self.precision).scaled(share)
+        )
