@@ -1,0 +1,1 @@
+"""Models from formulas and from Stan programs, and the classical fits that they are compared with."""

@@ -1,0 +1,100 @@
+"""The draws that a run keeps, and whatever else can be computed from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.vector import Input, Vector, upstream
+from fullcond.engine.compiler import function
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import elements_of
+from fullcond.graph.relations import Variable
+
+_CHUNK = 4_000_000  # numbers handled at a time
+
+
+class NotKeptError(FullcondError):
+    """What was asked for needs a node that `keep` left out."""
+
+
+class Selection:
+    """Which elements are kept, and in which columns. By default they are the unobserved stochastic nodes."""
+
+    def __init__(self, graph: Graph, keep: Iterable[str] | None = None) -> None:
+        asked: dict[Variable, list[Integers]] = {}
+        for factor in graph.inputs if keep is None else ():
+            asked.setdefault(factor.variable, []).append(factor.elements.ravel())
+        for name in keep or ():
+            if (found := elements_of(graph, name)) is None:
+                raise FullcondError(f"`keep` takes nodes or their elements, but `{name}` is a formula.")
+            asked.setdefault(found.variable, []).append(found.numbers.ravel())
+        self.elements: dict[Variable, Integers] = {}
+        self._columns: dict[Variable, Integers] = {}
+        self.width = 0
+        for variable, parts in asked.items():
+            columns = self._columns[variable] = np.full(variable.size, -1)
+            columns[np.concatenate(parts)] = 0
+            elements = self.elements[variable] = np.flatnonzero(columns == 0)
+            columns[elements], self.width = self.width + np.arange(len(elements)), self.width + len(elements)
+        self.vector = Vector.joined([graph.lowering.elements(*kept) for kept in self.elements.items()])
+
+    def columns(self, variable: Variable, elements: Integers) -> Integers:
+        """-1 for those that are not kept."""
+        return self._columns[variable][elements] if variable in self._columns else np.full(elements.shape, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    graph: Graph
+    selection: Selection
+    values: Floats  # (chain, draw, column)
+    engine: Any  # the module that ran it
+
+    def elements(self, variable: Variable, elements: Integers) -> Floats:
+        """Of shape (chain, draw, *elements.shape). Holes in an array are NaN."""
+        columns = self.selection.columns(variable, elements).ravel()
+        if len(columns) and (columns >= 0).all():
+            is_run = len(columns) == 1 or (np.diff(columns) == 1).all()
+            found = self.values[..., columns[0] : columns[-1] + 1] if is_run else self.values[..., columns]
+        else:
+            found, rest = np.empty((*self.values.shape[:2], len(columns))), columns < 0
+            found[..., ~rest] = self.values[..., columns[~rest]]
+            found[..., rest] = self.evaluate(self.graph.lowering.elements(variable, elements.ravel()[rest]))
+        return found.reshape(*self.values.shape[:2], *elements.shape)
+
+    def evaluate(self, vector: Vector, seed: int = 0) -> Floats:
+        """A vector of `graph.lowering` at every draw, of shape (chain, draw, row)."""
+        chunks = list(self.chunks(vector, seed)) or [np.zeros((0, len(vector)))]
+        return np.concatenate(chunks).reshape(*self.values.shape[:2], len(vector))
+
+    def chunks(self, vector: Vector, seed: int = 0) -> Iterator[Floats]:
+        """The same, a few draws at a time, chain after chain, for results that would be too large to hold."""
+        inputs = [node for node in self.graph.inputs.values() if node in vector.inputs]
+        columns, machine = self._columns_of(inputs, vector), self.engine.Machine(function(inputs, vector))
+        rows = self.values.reshape(self.values.shape[0] * self.values.shape[1], self.values.shape[2])
+        step, seeds = max(1, _CHUNK // max(len(columns), len(vector), 1)), np.random.default_rng(seed)
+        for start in range(0, len(rows), step):
+            yield machine.evaluate(rows[start : start + step].take(columns, axis=1), int(seeds.integers(2**63)))
+
+    def _columns_of(self, inputs: Sequence[Input], vector: Vector) -> Integers:
+        """Where the inputs' elements were kept. Those that were not must not be read."""
+        factors = {node: factor for factor, node in self.graph.inputs.items()}
+        columns = {
+            node: self.selection.columns(factors[node].variable, factors[node].elements.ravel()) for node in inputs
+        }
+        if any((found < 0).any() for found in columns.values()):
+            for operand in (vector, *(operand for node in upstream(vector.sources) for operand in node.operands)):
+                for block in operand.blocks:
+                    if isinstance(node := block.node, Input) and node in columns:
+                        if (lost := block.columns[columns[node][block.columns] < 0]).size:
+                            name = factors[node].variable.element_name(int(factors[node].elements.ravel()[lost[0]]))
+                            raise NotKeptError(
+                                f"This needs `{name}`, which was not kept. Add it to `keep`, or leave `keep` out."
+                            )
+        return np.concatenate([np.zeros(0, np.int64), *columns.values()])

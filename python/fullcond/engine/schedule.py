@@ -1,0 +1,154 @@
+"""A plan's steps become a sweep. Their order is known, so which arrays are stale at each point is known too."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers
+from fullcond.dataflow.vector import Input, Node, Vector
+from fullcond.engine.compiler import Compiler, Fresh
+from fullcond.engine.program import Code, Move, Program, Store, Target
+from fullcond.graph.graph import Graph
+from fullcond.plan.step import Search, Step, Update
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    update: Update
+    step: int  # whose tally it counts towards
+    writes: frozenset[Input]
+
+
+class Schedule:
+    """The sweep is compiled once. What is recorded after it depends on what the user keeps, and is added on demand."""
+
+    def __init__(self, graph: Graph, steps: Sequence[Step]) -> None:
+        self.graph, self.steps, self.compiler = graph, steps, Compiler(list(graph.inputs.values()))
+        self.jobs: list[Job] = []
+        self.postponed: list[Job] = []  # needed by no step, so run only when a sweep is kept
+        for number, step in enumerate(steps):
+            for update in step.updates(graph, f"step {number}"):
+                self.jobs.append(Job(update, number, frozenset(graph.inputs[nodes.factor] for nodes in update.nodes)))
+        self._postpone()
+        self._writers = Counter(node for job in self.jobs for node in job.writes)
+
+        # An array may be carried from one sweep into the next if every sweep leaves it fresh.
+        state = frozenset(graph.inputs.values())
+        carried: list[Node] | None = None
+        while True:
+            fresh = Fresh(carried or ())
+            self.sweep, self.prologue = self._one_sweep(fresh)
+            lasting = [
+                node
+                for node in (fresh.nodes if carried is None else carried)
+                if node in fresh.nodes and node.inputs <= state
+            ]
+            if carried == lasting:
+                break
+            carried = lasting
+        self.prologue += self.compiler.code(self.compiler.stale(fresh.used, Fresh()))
+        self._fresh_at_end = list(fresh.nodes)
+
+    def _postpone(self) -> None:
+        while True:
+            read = Counter(node for job in self.jobs for node in _reads(job.update))
+            idle = [
+                job for job in self.jobs if job.update.search is None and not any(read[node] for node in job.writes)
+            ]
+            if not idle:
+                return
+            self.jobs, self.postponed = [job for job in self.jobs if job not in idle], idle + self.postponed
+
+    def _one_sweep(self, fresh: Fresh) -> tuple[tuple[Code | Move, ...], Code]:
+        sweep: list[Code | Move] = [()]
+        prologue: Code = ()
+
+        def run(code: Code) -> None:
+            sweep.extend([code] if isinstance(sweep[-1], Move) else [(*sweep.pop(), *code)])  # type: ignore[misc]
+
+        for job in self.jobs:
+            if search := job.update.search:
+                # Coordinates are found from the state once, unless another step moves what they stand for.
+                keeps_position = all(self._writers[node] == (node in job.writes) for node in search.start.inputs)
+                where = self.compiler.address(search.position) + np.arange(search.position.size)
+                if keeps_position:
+                    prologue += _store(self.compiler, search.start, where, job.step, Fresh())
+                else:
+                    run(_store(self.compiler, search.start, where, job.step, fresh))
+                preparation, target = self._target(job, search, keeps_position, fresh)
+                run(preparation)
+                sweep.append(Move(search.method, target, job.step))
+            run(self._write(self.compiler, job, fresh))
+        return tuple(part for part in sweep if part), prologue
+
+    def _target(self, job: Job, search: Search, keeps_position: bool, fresh: Fresh) -> tuple[Code, Target]:
+        """What does not depend on the position is computed once, before the move."""
+        compiler, position = self.compiler, search.position
+        log_density, needs = compiler.place(search.density)
+        slope, slope_needs = compiler.place(search.slope) if search.slope else (0, [])
+        fresh.changed(position)
+        density, gradient = compiler.stale(needs, fresh), compiler.stale(slope_needs, fresh)
+        fixed = [node for node in density + gradient if position not in node.inputs]
+        density, gradient = ([node for node in part if position in node.inputs] for part in (density, gradient))
+        fresh.changed(position)
+
+        carried = self._reusable(density, job) if len(search.density) == 1 else []
+        for node in carried:
+            fresh.add(node)
+        others = search.density.inputs - {position}
+        target = Target(
+            position=compiler.address(position),
+            count=len(search.density),
+            dimension=position.size // len(search.density),
+            density=compiler.code(density),
+            log_density=log_density,
+            gradient=compiler.code(gradient),
+            slope=slope,
+            discrete=position.discrete,
+            cached=keeps_position and all(isinstance(node, Input) and not self._writers[node] for node in others),
+            carried=tuple((compiler.address(node), node.size) for node in carried),
+        )
+        return compiler.code(fixed), target
+
+    def _reusable(self, density: list[Node], job: Job) -> list[Node]:
+        """What the density computes that the new values are made from, such as a Cholesky factor."""
+        assert job.update.search is not None
+        position, available = job.update.search.position, Fresh(density)
+        for later in (job, *(other for other in self.jobs + self.postponed if position in other.update.values.inputs)):
+            self.compiler.stale(self.compiler.place(later.update.values)[1], available)
+        return list(available.used)
+
+    def _write(self, compiler: Compiler, job: Job, fresh: Fresh) -> Code:
+        where = [compiler.address(self.graph.inputs[nodes.factor]) + nodes.slots for nodes in job.update.nodes]
+        code = _store(compiler, job.update.values, np.concatenate(where), job.step, fresh)
+        for node in job.writes:
+            fresh.changed(node)
+        return code
+
+    def program(self, output: Vector) -> Program:
+        compiler, fresh = self.compiler.fork(), Fresh(self._fresh_at_end)
+        wanted, jobs = set(output.inputs), []
+        for job in reversed(self.postponed):
+            if not wanted.isdisjoint(job.writes):
+                jobs.insert(0, job)
+                wanted |= job.update.values.inputs
+        record = tuple(instruction for job in jobs for instruction in self._write(compiler, job, fresh))
+        addresses, needs = compiler.scattered(output)
+        record += compiler.code(compiler.stale(needs, fresh))
+        return Program(
+            compiler.arena(), compiler.state_size, self.prologue, self.sweep, record, addresses, len(self.steps)
+        )
+
+
+def _reads(update: Update) -> frozenset[Node]:
+    search = update.search
+    return update.values.inputs | (search.start.inputs | search.density.inputs if search else frozenset())
+
+
+def _store(compiler: Compiler, values: Vector, where: Integers, tally: int, fresh: Fresh) -> Code:
+    source, needs = compiler.place(values)
+    return (*compiler.code(compiler.stale(needs, fresh)), Store(source, where, tally))

@@ -1,0 +1,190 @@
+"""Valid, dispersed starting values.
+
+Each node starts near the centre of its prior given its parents, shaken on its unconstrained scale. A draw from the
+prior would not do: half of those from `dgamma(0.001, 0.001)` are zero. Where the result is impossible, the nodes that
+are to blame are shaken again, by more and by less, until it is not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fullcond.conditionals.derive import bounds_from
+from fullcond.dataflow.elementwise import apply
+from fullcond.dataflow.tables import Flags, Floats
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.distributions import Categorical, Dirichlet, Multinomial, Normal, Observable
+from fullcond.distributions.domains import Correlation, Domain, Interval, PositiveDefinite
+from fullcond.engine.compiler import function
+from fullcond.engine.program import Program
+from fullcond.errors import InitError
+from fullcond.expr.formula import Expr, Quantity, at, formula
+from fullcond.expr.functions import absolute, equal, exp, floor, ifelse, less, maximum, minimum, over, sqrt, total
+from fullcond.graph.blanket import Blanket
+from fullcond.graph.checks import impossibility, violation
+from fullcond.graph.dice import ModelDice
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Definition, Factor, Relation, Role, Table
+from fullcond.graph.state import Layout
+from fullcond.plan.forward import in_order
+
+# Tried in turn, as (shake, trust in the prior's centre). Without trust a scale starts near 1, whatever its prior.
+_FIRST_TRIES = np.array([(1, 1), (0.3, 1), (1, 0), (0.1, 1), (0.01, 1), (0.01, 0)])
+_REPAIRS = 600
+
+
+class Starter:
+    def __init__(self, graph: Graph, load: Callable[[Program], Any]) -> None:
+        self.graph, self._load = graph, load
+        self.state = list(graph.inputs.values())
+        self.layout = Layout(graph)
+        self.factors = graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT)
+        self._shake = load(self._shaking_program())
+        self._log_density = load(function(self.state, graph.log_density(self.factors)))
+
+    def _shaking_program(self) -> Program:
+        """From a state, which elements to renew and the two settings, to a new state."""
+        graph, renew, settings = self.graph, Input("renew", self.layout.size), Input("settings", 2)
+        shake, trust = (Table("setting", (2,), settings.output).at(k) for k in (1, 2))
+
+        def value(lowering: Lowering, factor: Factor) -> Vector:
+            dice = ModelDice(lowering, factor.rows, f"start {factor.node_name(0)}")
+            fresh = lowering.flat(_start(factor, _known_support(graph, factor), dice, shake, trust), dice.rows).vector
+            is_renewed = renew.at(self.layout.slices[factor].start + np.arange(factor.elements.size))
+            return apply("ifelse", is_renewed, fresh, graph.inputs[factor].output)
+
+        after = in_order(graph, graph.lowering, graph.with_role(Role.LATENT), value)
+        return function(
+            [*self.state, renew, settings], Vector.joined([after.values[factor] for factor in graph.inputs])
+        )
+
+    def states(self, given: Floats, seed: int) -> Floats:
+        """A start for each row of `given`, in which NaN marks what is to be found."""
+        chains, tries, is_free = len(given), len(_FIRST_TRIES), np.isnan(given)
+        requests = np.hstack(
+            [np.repeat(np.hstack([np.where(is_free, 0, given), is_free]), tries, 0), np.tile(_FIRST_TRIES, (chains, 1))]
+        )
+        candidates = self._shake.evaluate(requests, seed)
+        densities = self._log_density.evaluate(candidates).reshape(chains, tries)
+        densities[~np.isfinite(densities)] = -np.inf
+        # The most dispersed try is taken, unless it is worse than the best by orders of magnitude.
+        best = densities.max(axis=1, keepdims=True)
+        states = candidates[np.arange(chains) * tries + np.argmax(densities >= best - 10 * np.abs(best) - 100, axis=1)]
+        for chain in np.flatnonzero(best == -np.inf):
+            states[chain] = self._repaired(states[chain], is_free[chain], np.random.default_rng([seed, chain]))
+        for chain in np.flatnonzero(~is_free.all(axis=1)):
+            self._check(states[chain])
+        return np.asarray(states)
+
+    @cached_property
+    def _each_density(self) -> Any:
+        lowering = self.graph.lowering
+        return self._load(
+            function(self.state, Vector.joined([lowering.scalar(f.log_density, f.rows) for f in self.factors]))
+        )
+
+    def _faults(self, state: Floats) -> Flags:
+        return np.asarray(~np.isfinite(self._each_density.evaluate(state[None])[0]))
+
+    def _repaired(self, state: Floats, is_free: Flags, rng: np.random.Generator) -> Floats:
+        faults = self._faults(state)
+        for attempt in range(_REPAIRS):
+            # Now and then the blame goes further up the graph, and a step for the worse is let through.
+            blamed = self._blamed(faults, far=attempt % 4 == 3) & is_free
+            if not blamed.any() and not (self._blamed(faults, far=True) & is_free).any():
+                break
+            renew = blamed & (self._by_node(rng) < rng.choice([1, 0.5, 2 / max(2, blamed.sum())]))
+            settings = 10 ** (rng.uniform(-0.3, 1) * min(1.2 + attempt / 100, 6) * rng.random()), rng.random() < 0.7
+            proposal = self._shake.evaluate(np.concatenate([state, renew, settings])[None], int(rng.integers(2**63)))[0]
+            new_faults = self._faults(proposal)
+            if new_faults.sum() <= faults.sum() or rng.random() < 0.02:
+                state, faults = proposal, new_faults
+            if not faults.any():
+                return state
+        raise self._explanation(state, is_free)
+
+    def _by_node(self, rng: np.random.Generator) -> Floats:
+        """A uniform number for each node, shared by its elements."""
+        return np.concatenate([np.repeat(rng.random(f.rows.size), f.elements[0].size) for f in self.graph.inputs])
+
+    def _blamed(self, faults: Flags, far: bool) -> Flags:
+        ends = np.cumsum([factor.rows.size for factor in self.factors])[:-1]
+        bad: dict[Relation, Flags] = dict(zip(self.factors, np.split(faults, ends), strict=True))
+        marks = self.graph.ancestry(
+            bad, through=lambda r: isinstance(r, Definition) or (far and r in self.graph.inputs)
+        )
+        return np.concatenate([np.repeat(marks[f] | bad.get(f, False), f.elements[0].size) for f in self.graph.inputs])
+
+    def _explanation(self, state: Floats, is_free: Flags) -> InitError:
+        lowering = self.layout.lowering(state)
+        remedy = "Change the initial values, or leave them out."
+        if is_free.all():
+            remedy = (
+                "No starting values were found that avoid this. Check that the priors allow the data, or give `inits`."
+            )
+        for group in self.graph.order:
+            for factor in group:
+                if isinstance(factor, Factor) and factor.role is not Role.PREDICTIVE:
+                    if found := violation(factor, lowering) or impossibility(factor, lowering):
+                        return InitError(f"{found[0]} {remedy}", factor.place)
+        return InitError(f"The log density is not finite. {remedy}")
+
+    def _check(self, state: Floats) -> None:
+        """Refuse a state that has a finite density by accident, as with a count of 2.5 or an asymmetric matrix."""
+        lowering = self.layout.lowering(state)
+        for factor in self.factors:
+            if found := violation(factor, lowering):
+                raise InitError(found[0], factor.place)
+
+
+def _known_support(graph: Graph, factor: Factor) -> Domain:
+    """The support, narrowed by censoring where the data fix the limits."""
+    support, blanket = factor.distribution.support, Blanket(graph, factor)
+    is_censored = any(isinstance(child.distribution, Observable) for child in blanket.influence.children)
+    if isinstance(support, Interval) and is_censored and not factor.event and not blanket.influence.recursion:
+        for child in blanket.children(np.arange(factor.rows.size)):
+            bounds = bounds_from(child)
+            if bounds and all(graph.dependence.fixed(formula(bound), factor.rows) is not None for bound in bounds):
+                support = support.between(*bounds)
+    return support
+
+
+def _start(factor: Factor, support: Domain, dice: ModelDice, shake: Expr, trust: Expr) -> Quantity:
+    prior, event = factor.distribution, factor.event
+
+    def noise(*shape: int) -> Quantity:
+        return shake * (2 * dice.roll("uniform", shape=shape) - 1)
+
+    if isinstance(prior, Multinomial):
+        return prior.draw(dice)
+    if isinstance(prior, Dirichlet):
+        weights = (trust * prior.centre + (1 - trust) * less(0, prior.alpha)) * exp(noise(*event))
+        return weights / total(weights)
+    if isinstance(support, Correlation):
+        return support.constrain(minimum(shake, 1) / shake * noise(support.dimension(event)) / 2, event)[0]
+    if isinstance(support, PositiveDefinite):
+        identity = over(formula(event[0]), lambda k: over(formula(event[0]), lambda m: equal(k, m)))
+        return ifelse(trust, prior.centre, identity) * exp(noise())
+    if event:
+        return prior.centre if support.whole else prior.centre + noise(*event) * isinstance(support, Interval)
+    if support.whole:
+        return _whole_start(prior, support, dice, shake, noise())
+    centre = at(support.unconstrain(prior.centre), 1)
+    bounds = less(absolute(support.lower), np.inf) + less(absolute(support.upper), np.inf)
+    centre = ifelse(less(absolute(centre), np.inf) * maximum(trust, 1 - minimum(bounds, 1)), centre, 0)
+    width = ifelse(less(1, shake), 1, minimum(1, 1 / sqrt(prior.precision))) if isinstance(prior, Normal) else 1
+    shaken = centre + width * noise()
+    return support.inside(support.constrain(over(formula(1), lambda _: shaken), ())[0])
+
+
+def _whole_start(prior: Any, support: Domain, dice: ModelDice, shake: Expr, noise: Expr) -> Quantity:
+    lower, upper = support.lower, support.upper
+    base = getattr(prior, "base", prior)
+    typical = base.draw(dice) if isinstance(base, Categorical) else floor((base.centre + 0.5) * exp(noise))
+    anywhere = floor(lower + dice.roll("uniform") * (upper - lower + 1))
+    return minimum(maximum(ifelse(less(1, shake) * less(upper - lower, np.inf), anywhere, typical), lower), upper)

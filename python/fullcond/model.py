@@ -1,0 +1,199 @@
+"""The front door: a model, and all that can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from fullcond import sampling
+from fullcond.classical.methods import Classical
+from fullcond.data import Data, read_data
+from fullcond.dataflow.tables import Floats
+from fullcond.dataflow.vector import Vector
+from fullcond.engine import numpy_engine, rust_engine
+from fullcond.engine.compiler import function
+from fullcond.engine.sampler import Sampler
+from fullcond.engine.start import Starter
+from fullcond.errors import FullcondError, ModelError
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor, Role
+from fullcond.graph.state import Layout
+from fullcond.language import parse_bugs, read_model, syntax
+from fullcond.plan.auto import automatic
+from fullcond.plan.derivations import Derivations, textbook
+from fullcond.plan.forward import drawn, in_order
+from fullcond.plan.plan import Plan
+from fullcond.results.fit import Fit
+from fullcond.results.methods import Drawing
+from fullcond.teach.methods import Teaching
+
+_ENGINES = {"rust": rust_engine, "numpy": numpy_engine}
+_PLANNERS = {"auto": automatic, "textbook": textbook}
+
+
+@contextmanager
+def _within_limits() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise ModelError(
+            "Too many definitions rest on one another. Write such a chain as an array and a loop."
+        ) from None
+
+
+class Model(Teaching, Drawing, Classical):
+    """A model with its data. It does not change once it is made, and it can be pickled."""
+
+    def __init__(self, code: str, data: Data) -> None:
+        self.code, self.data = code, data
+        with _within_limits():
+            source = parse_bugs(code)
+            self._graph = Graph(source.model, source.declarations, _with_data_block(source, data))
+        self._derivations, self._layout = Derivations(self._graph), Layout(self._graph)
+        self._plans: dict[str, Plan] = {}
+        self._samplers: WeakKeyDictionary[Plan, Sampler] = WeakKeyDictionary()
+        self._starters: dict[Any, Starter] = {}
+
+    @classmethod
+    def from_bugs(cls, code: str | Path, data: Any = None) -> Model:
+        """Read a BUGS, JAGS or WinBUGS model from its text or its file.
+
+        `data` is a mapping from names to numbers or arrays (None or NaN for missing), a DataFrame, a file's path, or a
+        list of these. Indices count from 1.
+        """
+        if not isinstance(code, str | Path):
+            raise FullcondError(
+                f"A model is given as its text or as the Path of its file, not as {type(code).__name__}."
+            )
+        return cls(read_model(code) if isinstance(code, Path) else code, read_data(data))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return Model, (self.code, self.data), public
+
+    def plan(self, kind: str = "auto") -> Plan:
+        """How the model will be sampled: "auto" is the fastest way found, and "textbook" is what a course teaches."""
+        if kind not in _PLANNERS:
+            raise FullcondError(f"A plan is one of {', '.join(map(repr, _PLANNERS))} or a Plan, not {kind!r}.")
+        if kind not in self._plans:
+            with _within_limits():
+                self._plans[kind] = Plan(self._derivations, kind, _PLANNERS[kind](self._derivations))
+                self._sampler(self._plans[kind])
+                self._starter(rust_engine)
+        return self._plans[kind]
+
+    def _sampler(self, plan: Plan) -> Sampler:
+        if plan.derivations is not self._derivations:
+            raise FullcondError("This plan was made for another model. Use `model.plan()` of this one.")
+        if plan not in self._samplers:
+            self._samplers[plan] = Sampler(plan)
+        return self._samplers[plan]
+
+    def _starter(self, engine: Any) -> Starter:
+        if engine not in self._starters:
+            self._starters[engine] = Starter(self._graph, engine.Machine)
+        return self._starters[engine]
+
+    def sample(
+        self,
+        draws: int | None = None,
+        *,
+        warmup: int | None = None,
+        chains: int = 4,
+        thin: int = 1,
+        seed: int | None = None,
+        inits: Any = None,
+        keep: Iterable[str] | None = None,
+        plan: str | Plan = "auto",
+        engine: str = "rust",
+        cores: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """Draw from the posterior."""
+        if engine not in _ENGINES:
+            raise FullcondError(f"The engine is 'rust' or 'numpy', not {engine!r}.")
+        if not isinstance(plan, Plan):
+            plan = self.plan("textbook" if (engine, plan) == ("numpy", "auto") else plan)
+        with _within_limits():
+            return sampling.sample(
+                self,
+                self._sampler(plan),
+                self._starter(_ENGINES[engine]),
+                _ENGINES[engine],
+                draws,
+                warmup=warmup,
+                chains=chains,
+                thin=thin,
+                seed=seed,
+                inits=inits,
+                keep=keep,
+                cores=cores,
+                executor=executor,
+                progress=progress,
+            )
+
+    def log_density(self, values: Mapping[str, Any]) -> float:
+        """The log of the joint density of the data and these values of the unknowns, with all its constants.
+
+        Nodes with no data below them may be left out, and are then integrated out.
+        """
+        graph, state = self._graph, self._layout.pack(read_data(values).arrays, FullcondError, strict=False)
+        if missing := self._layout.missing(state, Role.LATENT):
+            raise FullcondError(f"The log density needs a value for every unknown node, and `{missing}` has none.")
+        lowering, result = self._layout.lowering(state), 0.0
+        for factor in graph.factors:
+            densities = lowering.scalar(factor.log_density, factor.rows).offset
+            densities = np.where(
+                lowering.scalar(factor.distribution.support.contains(factor.value), factor.rows).offset,
+                densities,
+                np.nan,
+            )
+            if factor.role is Role.PREDICTIVE:
+                densities = densities[
+                    ~np.isnan(state[self._layout.slices[factor]]).reshape(factor.rows.size, -1).all(axis=1)
+                ]
+            result += np.where(np.isnan(densities), -np.inf, densities).sum()
+        return float(result)
+
+    def simulate(self, seed: int | None = None) -> dict[str, Floats]:
+        """Every node, the observed ones too, drawn from the model: parameters from their priors, then new data."""
+        with _within_limits():
+            return _simulated(_unobserved(self.code, self._graph), seed)
+
+
+def _with_data_block(source: syntax.Source, data: Data) -> Data:
+    """A `data` block is a model of its own, run forward once, always from the same seed."""
+    if not source.data:
+        return data
+    computed = _simulated(Graph(source.data, source.declarations, data), seed=0)
+    return replace(data, arrays={**data.arrays, **computed})
+
+
+def _unobserved(code: str, graph: Graph) -> Graph:
+    """The same model with the data for its random nodes taken away, though not their sizes."""
+    arrays = dict(graph.data.arrays)
+    for factor in graph.with_role(Role.OBSERVED):
+        if (name := factor.variable.name) in arrays:
+            arrays[name] = np.array(arrays[name], order="C")
+            arrays[name].flat[factor.elements.ravel()] = np.nan
+    source = parse_bugs(code)
+    return Graph(source.model, source.declarations, replace(graph.data, arrays=arrays, labels={}))
+
+
+def _simulated(graph: Graph, seed: int | None) -> dict[str, Floats]:
+    unknown: list[Factor] = list(graph.inputs)
+    lowering = in_order(graph, graph.lowering, unknown, lambda parents, factor: drawn(parents, factor, "simulate"))
+    variables = [variable for variable in graph.variables.values() if variable.relations]
+    vector = Vector.joined([lowering.elements(variable, np.arange(variable.size)) for variable in variables])
+    seed = int(np.random.default_rng(seed).integers(2**63))
+    values = rust_engine.Machine(function([], vector)).evaluate(np.zeros((1, 0)), seed)[0]
+    parts = np.split(values, np.cumsum([variable.size for variable in variables])[:-1])
+    return {variable.name: part.reshape(variable.shape) for variable, part in zip(variables, parts, strict=False)}

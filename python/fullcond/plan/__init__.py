@@ -1,0 +1,1 @@
+"""Which step updates which nodes, and why."""

@@ -1,0 +1,61 @@
+"""Going down the graph, parents first: for predictive draws, for simulation and for starting values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from fullcond.dataflow.vector import Vector
+from fullcond.errors import ModelError
+from fullcond.graph.components import components
+from fullcond.graph.dice import ModelDice
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Definition, Factor, Relation
+from fullcond.plan.step import Nodes, Step, Update
+
+
+def in_order(
+    graph: Graph, lowering: Lowering, factors: Collection[Factor], compute: Callable[[Lowering, Factor], Vector]
+) -> Lowering:
+    """The model with each of these factors' nodes replaced by what `compute` makes of its parents' new values."""
+    lowering, wanted = lowering.given({}), set(factors)
+
+    def needs(relation: Relation) -> list[Relation]:
+        return [parent for parent in graph.parents(relation) if isinstance(parent, Definition) or parent in wanted]
+
+    def any_relation(inner: Lowering, relation: Relation) -> Vector:
+        if isinstance(relation, Definition):
+            return inner.scalar(relation.formula, relation.rows)
+        assert isinstance(relation, Factor)
+        return compute(inner, relation)
+
+    for group in components(factors, needs):
+        if not wanted.isdisjoint(group):
+            is_cyclic = len(group) > 1 or group[0] in needs(group[0])
+            lowering.values |= (
+                lowering.solved(group, any_relation) if is_cyclic else {group[0]: any_relation(lowering, group[0])}
+            )
+    return lowering
+
+
+def drawn(lowering: Lowering, factor: Factor, label: str) -> Vector:
+    """A draw of each node from its own distribution."""
+    if not factor.distribution.can_draw:
+        raise ModelError(
+            f"There is no direct way to draw `{factor.node_name(0)}` from `{factor.distribution}`.", factor.place
+        )
+    dice = ModelDice(lowering, factor.rows, f"{label} {factor.node_name(0)}")
+    return lowering.flat(factor.distribution.draw(dice), dice.rows).vector
+
+
+@dataclass(frozen=True, eq=False)
+class Forward(Step):
+    nodes: Sequence[Nodes]
+    method = "draw from the model, once a sweep is kept"
+    reason = "No data lie below, so these nodes tell nothing about the others."
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        factors = [nodes.factor for nodes in self.nodes]
+        after = in_order(graph, graph.lowering, factors, lambda lowering, factor: drawn(lowering, factor, label))
+        yield Update(self.nodes, Vector.joined([after.values[factor] for factor in factors]))

@@ -1,0 +1,90 @@
+"""What a step is: some nodes, a way of updating them that leaves the posterior invariant, and the reason for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.expr.printing import text
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
+from fullcond.graph.rows import Rows
+
+Method: TypeAlias = Literal["metropolis", "slice", "independence", "nuts"]
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Some rows of an unknown relation."""
+
+    factor: Factor
+    members: Integers
+
+    @staticmethod
+    def whole(factor: Factor) -> Nodes:
+        return Nodes(factor, np.arange(factor.rows.size))
+
+    @property
+    def rows(self) -> Rows:
+        return self.factor.rows if self.is_whole else self.factor.rows.take(self.members)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.members) == self.factor.rows.size
+
+    @property
+    def slots(self) -> Integers:
+        """Where their elements stand among the relation's."""
+        return np.arange(self.factor.elements.size).reshape(self.factor.rows.size, -1)[self.members].ravel()
+
+    def within(self, current: Vector, values: Vector) -> Vector:
+        """The relation's elements, with these nodes' replaced."""
+        if self.is_whole:
+            return values
+        others = np.setdiff1d(np.arange(len(current)), self.slots)
+        return Vector.placed(len(current), [(others, current.take(others)), (self.slots, values)])
+
+    def __str__(self) -> str:
+        if len(self.members) > 1 and self.is_whole:
+            return text(self.factor.target)
+        names = [self.factor.node_name(row) for row in self.members[:_MOST_NAMED]]
+        return ", ".join(names + ["..."] * (len(self.members) > _MOST_NAMED))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A move over unconstrained coordinates: `density` has a row for each independent block of them."""
+
+    method: Method
+    position: Input
+    start: Vector  # the coordinates of the current state
+    density: Vector
+    slope: Vector | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """New values for some nodes, all stored at once. They may be functions of the position that a search arrives at."""
+
+    nodes: Sequence[Nodes]
+    values: Vector
+    search: Search | None = None
+
+
+class Step:
+    nodes: Sequence[Nodes]
+    method: str  # a few words, such as "conjugate draw"
+    reason: str
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        """What an engine must do. The label is this step's alone, and keeps its random draws apart from others'."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{', '.join(map(str, self.nodes))}: {self.method}"

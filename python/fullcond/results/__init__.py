@@ -1,0 +1,1 @@
+"""What a run produced: draws, summaries, diagnostics and plots."""
