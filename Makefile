@@ -1,0 +1,38 @@
+# `make demo` and `make test` set everything up; they need Python 3.10 or later and a Rust toolchain.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test lint wheel clean
+
+demo: $(VENV)/.installed
+	$(BIN)/fullcond example marriages
+
+test: lint
+	cargo test --quiet --locked --package fullcond-kernels
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	PYO3_PYTHON=$(BIN)/python cargo clippy --quiet --locked --all-targets -- --deny warnings
+
+wheel: $(VENV)/.developing
+	$(BIN)/maturin build --release --out dist
+
+clean:
+	rm -rf $(VENV) target dist python/fullcond/_kernels*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml $(RUST_SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.developing: pyproject.toml $(RUST_SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.installed
