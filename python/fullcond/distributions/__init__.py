@@ -2,34 +2,84 @@
 
 from fullcond.distributions.base import BY_NAME, Distribution
 from fullcond.distributions.bounded import Beta, Uniform
-from fullcond.distributions.counts import Bernoulli, Binomial, Categorical, Poisson
-from fullcond.distributions.matrices import LKJ, Wishart
+from fullcond.distributions.counts import (
+    Bernoulli,
+    Binomial,
+    Categorical,
+    Geometric,
+    GeometricFailures,
+    NegativeBinomial,
+    Poisson,
+)
+from fullcond.distributions.extremes import ExtremeValue, GeneralisedPareto
+from fullcond.distributions.matrices import LKJ, InverseWishart, ScaledWishart, Wishart
+from fullcond.distributions.noncentral import NoncentralChiSquare, NoncentralT
 from fullcond.distributions.observable import Observable
-from fullcond.distributions.positive import Exponential, Gamma
-from fullcond.distributions.real import Flat, Normal, StudentT
+from fullcond.distributions.positive import ChiSquare, Exponential, Gamma, LogNormal, Pareto, Weibull
+from fullcond.distributions.powers import F, GeneralisedGamma, InverseGamma, RootInverseGamma, ScaledF, ScaledGamma
+from fullcond.distributions.real import Cauchy, Flat, Laplace, Logistic, LogLikelihood, Normal, StudentT
+from fullcond.distributions.shifted import Shifted
 from fullcond.distributions.truncated import Truncated
-from fullcond.distributions.vectors import Dirichlet, Multinomial, MultivariateNormal, MultivariateNormalCovariance
+from fullcond.distributions.urns import BetaBinomial, Hypergeometric, HypergeometricByTotal, Sample
+from fullcond.distributions.vectors import (
+    Dirichlet,
+    Multinomial,
+    MultivariateNormal,
+    MultivariateNormalCovariance,
+    MultivariateT,
+    RandomWalk,
+)
 
 __all__ = [
     "BY_NAME",
     "LKJ",
     "Bernoulli",
     "Beta",
+    "BetaBinomial",
     "Binomial",
     "Categorical",
+    "Cauchy",
+    "ChiSquare",
     "Dirichlet",
     "Distribution",
     "Exponential",
+    "ExtremeValue",
+    "F",
     "Flat",
     "Gamma",
+    "GeneralisedGamma",
+    "GeneralisedPareto",
+    "Geometric",
+    "GeometricFailures",
+    "Hypergeometric",
+    "HypergeometricByTotal",
+    "InverseGamma",
+    "InverseWishart",
+    "Laplace",
+    "LogLikelihood",
+    "LogNormal",
+    "Logistic",
     "Multinomial",
     "MultivariateNormal",
     "MultivariateNormalCovariance",
+    "MultivariateT",
+    "NegativeBinomial",
+    "NoncentralChiSquare",
+    "NoncentralT",
     "Normal",
     "Observable",
+    "Pareto",
     "Poisson",
+    "RandomWalk",
+    "RootInverseGamma",
+    "Sample",
+    "ScaledF",
+    "ScaledGamma",
+    "ScaledWishart",
+    "Shifted",
     "StudentT",
     "Truncated",
     "Uniform",
+    "Weibull",
     "Wishart",
 ]

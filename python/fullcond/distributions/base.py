@@ -10,8 +10,9 @@ import numpy as np
 
 from fullcond.distributions.dice import Dice, NumpyDice
 from fullcond.distributions.domains import REAL, Domain
+from fullcond.distributions.numerics import first_beyond
 from fullcond.expr.formula import Quantity
-from fullcond.expr.functions import expm1, log, log1p, shape
+from fullcond.expr.functions import expm1, floor, log, log1p, shape
 from fullcond.expr.printing import Printer
 
 _Self = TypeVar("_Self", bound="Distribution")
@@ -46,9 +47,13 @@ class Distribution:
 
     def draw_between(self, dice: Dice, lower: Quantity, upper: Quantity) -> Quantity:
         """By inverting the tail probability on the log scale, which stays accurate far out on either side."""
-        start = self.log_tail(lower)
+        start = self.log_tail(self.just_below(lower))
         share = dice.roll("uniform", shape=self.plate) * expm1(self.log_tail(upper) - start)
         return self.from_log_tail(start + log1p(share))
+
+    def just_below(self, lower: Quantity) -> Quantity:
+        """The x for which P(X > x) is P(X >= lower)."""
+        return -floor(-lower) - 1 if self.support.whole else lower
 
     def log_cdf(self, x: Quantity) -> Quantity:
         """log P(X <= x), for any x, infinite ones too."""
@@ -59,8 +64,8 @@ class Distribution:
         raise NotImplementedError
 
     def from_log_tail(self, log_tail: Quantity) -> Quantity:
-        """The x that has this log P(X > x)."""
-        raise NotImplementedError
+        """The x that has this log P(X > x). Without a formula for it, it is searched for."""
+        return first_beyond(self.log_tail, log_tail, self.support)
 
     def quantile(self, p: Quantity) -> Quantity:
         return self.from_log_tail(log1p(-p))
@@ -92,16 +97,21 @@ class Distribution:
         return [(item.name, getattr(self, item.name), item.metadata["domain"]) for item in fields(self)]
 
     @classmethod
+    def signature(cls) -> dict[str, Domain]:
+        """The parameters that a model gives it."""
+        return {item.name: item.metadata["domain"] for item in fields(cls)}
+
+    @classmethod
     def defines(cls, method: str) -> bool:
         return getattr(cls, method) is not getattr(Distribution, method)
 
     @property
     def can_draw(self) -> bool:
-        return self.defines("draw") or self.defines("from_log_tail")
+        return self.defines("draw") or self.defines("log_tail")
 
     @property
     def can_draw_between(self) -> bool:
-        return self.defines("draw_between") or (self.defines("from_log_tail") and not self.support.whole)
+        return self.defines("log_tail")
 
     def guarded_log_density(self, x: Quantity) -> Quantity:
         """The log density, and -inf for a value or a parameter that is out of bounds."""
@@ -121,3 +131,37 @@ class Distribution:
 
     def __str__(self) -> str:
         return self.show(Printer())
+
+
+class SpecialCase(Distribution):
+    """A distribution that is its `general_form` under another name, and takes everything from it."""
+
+    @property
+    def general_form(self) -> Distribution:
+        raise NotImplementedError
+
+    @property
+    def support(self) -> Domain:
+        return self.general_form.support
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return self.general_form.log_density(x)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return self.general_form.draw(dice)
+
+    def draw_between(self, dice: Dice, lower: Quantity, upper: Quantity) -> Quantity:
+        return self.general_form.draw_between(dice, lower, upper)
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return self.general_form.log_cdf(x)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return self.general_form.log_tail(x)
+
+    def quantile(self, p: Quantity) -> Quantity:
+        return self.general_form.quantile(p)
+
+    @property
+    def centre(self) -> Quantity:
+        return self.general_form.centre

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.base import Distribution, SpecialCase, parameter
 from fullcond.distributions.dice import Dice
-from fullcond.distributions.domains import COUNT, NON_NEGATIVE, PROBABILITY, WEIGHTS, Domain, Interval
+from fullcond.distributions.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, WEIGHTS, Domain, Interval
 from fullcond.expr.formula import Quantity, at, call
 from fullcond.expr.functions import floor, ifelse, length, less, lgamma, log, total, xlogy
 
 
 def log_choose(n: Quantity, k: Quantity) -> Quantity:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def _within(support: Domain, x: Quantity, below: Quantity, inside: Quantity, above: Quantity) -> Quantity:
+    return ifelse(less(x, support.lower), below, ifelse(less(x, support.upper), inside, above))
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,11 @@ class Binomial(Distribution):
     def draw(self, dice: Dice) -> Quantity:
         return dice.roll("binomial", self.p, self.n)
 
-    def _within(self, x: Quantity, below: Quantity, inside: Quantity, above: Quantity) -> Quantity:
-        return ifelse(less(x, 0), below, ifelse(less(x, self.n), inside, above))
-
     def log_cdf(self, x: Quantity) -> Quantity:
-        return self._within(x, log(0), call("log_beta_cdf", self.n - floor(x), floor(x) + 1, 1 - self.p), 0)
+        return _within(self.support, x, log(0), call("log_beta_cdf", self.n - floor(x), floor(x) + 1, 1 - self.p), 0)
 
     def log_tail(self, x: Quantity) -> Quantity:
-        return self._within(x, 0, call("log_beta_cdf", floor(x) + 1, self.n - floor(x), self.p), log(0))
+        return _within(self.support, x, 0, call("log_beta_cdf", floor(x) + 1, self.n - floor(x), self.p), log(0))
 
     @property
     def centre(self) -> Quantity:
@@ -91,14 +92,76 @@ class Poisson(Distribution):
         return dice.roll("poisson", self.rate)
 
     def log_cdf(self, x: Quantity) -> Quantity:
-        return ifelse(less(x, 0), log(0), call("log_gamma_tail", floor(x) + 1, self.rate))
+        return _within(COUNT, x, log(0), call("log_gamma_tail", floor(x) + 1, self.rate), 0)
 
     def log_tail(self, x: Quantity) -> Quantity:
-        return ifelse(less(x, 0), 0, call("log_gamma_cdf", floor(x) + 1, self.rate))
+        return _within(COUNT, x, 0, call("log_gamma_cdf", floor(x) + 1, self.rate), log(0))
 
     @property
     def centre(self) -> Quantity:
         return self.rate
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Distribution):
+    """Failures before success number r, with mean r (1 - p) / p. r need not be whole."""
+
+    family, names = "negative binomial", ("dnegbin", "dnbinom")
+    p: Quantity = parameter(Interval(0, 1, strict=True))
+    r: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return COUNT
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return lgamma(x + self.r) - lgamma(self.r) - lgamma(x + 1) + self.r * log(self.p) + xlogy(x, 1 - self.p)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.roll("poisson", dice.roll("gamma", self.r, 1, shape=self.plate) * (1 - self.p) / self.p)
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return _within(COUNT, x, log(0), call("log_beta_cdf", self.r, floor(x) + 1, self.p), 0)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return _within(COUNT, x, 0, call("log_beta_cdf", floor(x) + 1, self.r, 1 - self.p), log(0))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.r * (1 - self.p) / self.p
+
+
+@dataclass(frozen=True)
+class Geometric(Distribution):
+    """Trials up to and including the first success, so from 1, as in OpenBUGS. R's count of failures is `dgeom0`."""
+
+    family, names = "geometric", ("dgeom",)
+    p: Quantity = parameter(Interval(0, 1, strict=True))
+
+    @property
+    def support(self) -> Domain:
+        return Interval(1, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(self.p) + xlogy(x - 1, 1 - self.p)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return _within(self.support, x, 0, floor(x) * log(1 - self.p), log(0))
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        return 1 + floor(log_tail * (1 - 1e-12) / call("log1p", -self.p))
+
+
+@dataclass(frozen=True)
+class GeometricFailures(SpecialCase):
+    """Failures before the first success: dnegbin(p, 1)."""
+
+    family, names = "geometric from 0", ("dgeom0",)
+    p: Quantity = parameter(Interval(0, 1, strict=True))
+
+    @property
+    def general_form(self) -> Distribution:
+        return NegativeBinomial(self.p, 1)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ the Jacobian |dx/du|, which must be added to the log density; `unconstrain` goes
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 from fullcond.expr.formula import Quantity, at, formula, number
 from fullcond.expr.functions import (
@@ -68,6 +68,10 @@ class Domain:
         walls += [barrier(at_most(x, self.upper))] if number(self.upper) != math.inf else []
         return sum(map(total, walls) if self.rank else walls)
 
+    def at_numbers(self, number_for: Callable[[str, Quantity], float]) -> Domain:
+        """The same domain with number_for(name, formula) in place of each bound."""
+        return self
+
     def dimension(self, event: tuple[int, ...]) -> int:
         """How many coordinates a value of this shape has."""
         return math.prod(event)
@@ -98,6 +102,9 @@ class Interval(Domain):
         if self.whole:
             lower, upper = -floor(-lower), floor(upper)
         return replace(self, lower=maximum(self.lower, lower), upper=minimum(self.upper, upper))
+
+    def at_numbers(self, number_for: Callable[[str, Quantity], float]) -> Domain:
+        return replace(self, lower=number_for("lower", self.lower), upper=number_for("upper", self.upper))
 
     def describe(self) -> str:
         kind = "whole number" if self.whole else "number"
@@ -148,7 +155,10 @@ class FixedSum(Domain):
     lower: Quantity = -math.inf
     upper: Quantity = math.inf
     whole: bool = False
-    rank: ClassVar[int] = 1  # type: ignore[misc]
+    rank = 1
+
+    def at_numbers(self, number_for: Callable[[str, Quantity], float]) -> Domain:
+        return FixedSum(number_for("sum", self.sum), self.lower, self.upper, self.whole)
 
     def describe(self) -> str:
         return f"{Interval(self.lower, self.upper, self.whole, rank=1).describe()} that sum to {number_text(self.sum)}"
@@ -284,4 +294,4 @@ def _packed(size: Quantity, entry: Quantity) -> Quantity:
 REAL, POSITIVE, NON_NEGATIVE = Interval(), Interval(0, strict=True), Interval(0)
 PROBABILITY, COUNT = Interval(0, 1), Interval(0, whole=True)
 BOUND = Interval(finite=False)
-REAL_VECTOR, WEIGHTS = Interval(rank=1), Interval(0, rank=1)
+REAL_VECTOR, WEIGHTS, POSITIVE_VECTOR = Interval(rank=1), Interval(0, rank=1), Interval(0, strict=True, rank=1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fullcond.distributions.base import Distribution, parameter
 from fullcond.distributions.bounded import log_beta
 from fullcond.distributions.dice import Dice
-from fullcond.distributions.domains import POSITIVE, Correlation, Domain, Interval, PositiveDefinite
+from fullcond.distributions.domains import POSITIVE, POSITIVE_VECTOR, Correlation, Domain, Interval, PositiveDefinite
 from fullcond.expr.formula import Quantity, at
 from fullcond.expr.functions import (
     cholesky,
@@ -16,8 +16,10 @@ from fullcond.expr.functions import (
     ifelse,
     inverse,
     invert_lower,
+    length,
     less,
     lgamma,
+    log,
     logdet,
     matmul,
     matrix,
@@ -35,6 +37,15 @@ def log_multivariate_gamma(a: Quantity, size: Quantity) -> Quantity:
     return size * (size - 1) / 4 * math.log(math.pi) + total(over(size, lambda k: lgamma(a + (1 - k) / 2)))
 
 
+def _with_enough_df(parameters: list[tuple[str, Quantity, Domain]]) -> list[tuple[str, Quantity, Domain]]:
+    square, (name, df, _) = parameters
+    return [square, (name, df, Interval(shape(square[1])[0] - 1, strict=True))]
+
+
+def _diagonal(entries: Quantity) -> Quantity:
+    return matrix(length(entries), length(entries), lambda k, m: equal(k, m) * at(entries, k))
+
+
 @dataclass(frozen=True)
 class Wishart(Distribution):
     """det(X)^((df - K - 1) / 2) exp(-trace(R X) / 2), with mean df inverse(R). R is the inverse of the usual scale."""
@@ -49,7 +60,7 @@ class Wishart(Distribution):
 
     @property
     def parameters(self) -> list[tuple[str, Quantity, Domain]]:
-        return [super().parameters[0], ("df", self.df, Interval(shape(self.inverse_scale)[0] - 1, strict=True))]
+        return _with_enough_df(super().parameters)
 
     def log_density(self, x: Quantity) -> Quantity:
         size = shape(x)[0]
@@ -71,6 +82,69 @@ class Wishart(Distribution):
     @property
     def centre(self) -> Quantity:
         return self.df * inverse(self.inverse_scale)
+
+
+@dataclass(frozen=True)
+class InverseWishart(Distribution):
+    """det(X)^(-(df + K + 1) / 2) exp(-trace(scale inverse(X)) / 2): inverse(X) is dwish(scale, df)."""
+
+    family, names, value_rank = "inverse wishart", ("dinvwish",), 2
+    scale: Quantity = parameter(PositiveDefinite())
+    df: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return PositiveDefinite()
+
+    @property
+    def parameters(self) -> list[tuple[str, Quantity, Domain]]:
+        return _with_enough_df(super().parameters)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return Wishart(self.scale, self.df).log_density(inverse(x)) - (shape(x)[0] + 1) * logdet(x)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return inverse(Wishart(self.scale, self.df).draw(dice))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.scale / self.df
+
+
+@dataclass(frozen=True)
+class ScaledWishart(Distribution):
+    """A precision matrix whose standard deviations are the scales times half-t variables (Huang and Wand 2013).
+
+    It is dwish(2 df diag(a), df + K - 1), where each a[k] is dgamma(1 / 2, 1 / scales[k]^2).
+    """
+
+    family, names, value_rank = "scaled wishart", ("dscaled.wishart",), 2
+    scales: Quantity = parameter(POSITIVE_VECTOR)
+    df: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return PositiveDefinite()
+
+    @property
+    def event_shape(self) -> tuple[Quantity, ...]:
+        return shape(self.scales) * 2
+
+    def log_density(self, x: Quantity) -> Quantity:
+        size = shape(x)[0]
+        half = (self.df + size - 1) / 2
+        rates = over(size, lambda k: self.df * at(x, k, k) + at(self.scales, k) ** -2.0)
+        mixed = lgamma(half + 0.5) - (half + 0.5) * log(rates) - log(self.scales) - math.log(math.pi) / 2
+        constant = size * half * log(self.df) - log_multivariate_gamma(half, size)
+        return (self.df - 2) / 2 * logdet(x) + total(mixed) + constant
+
+    def draw(self, dice: Dice) -> Quantity:
+        mixing = dice.roll("gamma", 0.5, self.scales**-2.0)
+        return Wishart(_diagonal(2 * self.df * mixing), self.df + length(self.scales) - 1).draw(dice)
+
+    @property
+    def centre(self) -> Quantity:
+        return _diagonal(self.scales**-2.0)
 
 
 @dataclass(frozen=True)

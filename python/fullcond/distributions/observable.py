@@ -86,6 +86,22 @@ class Sum(Observable):
 
 
 @dataclass(frozen=True)
+class Constraint(Observable):
+    """1 if a condition holds, else 0. Observing 1 imposes the condition."""
+
+    family, names = "constraint", ("dconstraint",)
+    condition: Quantity = parameter(REAL)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, 1, whole=True)
+
+    @property
+    def result(self) -> Quantity:
+        return 1 - equal(self.condition, 0)
+
+
+@dataclass(frozen=True)
 class Within(Observable):
     """The observation that `I(,)` and `C(,)` make: a node lies between two bounds."""
 

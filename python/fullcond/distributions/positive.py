@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.base import Distribution, SpecialCase, parameter
 from fullcond.distributions.dice import Dice
-from fullcond.distributions.domains import NON_NEGATIVE, POSITIVE, Domain
+from fullcond.distributions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain, Interval
+from fullcond.distributions.real import Normal
 from fullcond.expr.formula import Quantity, call
-from fullcond.expr.functions import lgamma, log, maximum, xlogy
+from fullcond.expr.functions import exp, lgamma, log, maximum, xlogy
 
 
 @dataclass(frozen=True)
@@ -69,3 +70,98 @@ class Exponential(Distribution):
     @property
     def general_form(self) -> Distribution:
         return Gamma(1, self.rate)
+
+
+@dataclass(frozen=True)
+class ChiSquare(SpecialCase):
+    """dgamma(df / 2, 1 / 2)."""
+
+    family, names = "chi-square", ("dchisqr", "dchisq")
+    df: Quantity = parameter(POSITIVE)
+
+    @property
+    def general_form(self) -> Distribution:
+        return Gamma(self.df / 2, 0.5)
+
+
+@dataclass(frozen=True)
+class LogNormal(Distribution):
+    """log x is dnorm(mean, precision)."""
+
+    family, names = "log-normal", ("dlnorm",)
+    mean: Quantity = parameter(REAL)
+    precision: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return POSITIVE
+
+    @property
+    def _of_log(self) -> Normal:
+        return Normal(self.mean, self.precision)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return self._of_log.log_density(log(x)) - log(x)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return exp(self._of_log.draw(dice))
+
+    def draw_between(self, dice: Dice, lower: Quantity, upper: Quantity) -> Quantity:
+        return exp(self._of_log.draw_between(dice, log(maximum(lower, 0)), log(upper)))
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return self._of_log.log_cdf(log(maximum(x, 0)))
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return self._of_log.log_tail(log(maximum(x, 0)))
+
+    def quantile(self, p: Quantity) -> Quantity:
+        return exp(self._of_log.quantile(p))
+
+    @property
+    def centre(self) -> Quantity:
+        return exp(self.mean)
+
+
+@dataclass(frozen=True)
+class Weibull(Distribution):
+    """x^(shape - 1) exp(-rate x^shape). R's scale is rate^(-1 / shape)."""
+
+    family, names = "weibull", ("dweib", "dweibull")
+    shape: Quantity = parameter(POSITIVE)
+    rate: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return NON_NEGATIVE
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(self.shape) + log(self.rate) + xlogy(self.shape - 1, x) - self.rate * x**self.shape
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return -self.rate * maximum(x, 0) ** self.shape
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        return (-log_tail / self.rate) ** (1 / self.shape)
+
+
+@dataclass(frozen=True)
+class Pareto(Distribution):
+    """x^(-shape - 1), for x above the minimum."""
+
+    family, names = "pareto", ("dpar",)
+    shape: Quantity = parameter(POSITIVE)
+    minimum: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(self.minimum)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(self.shape) + self.shape * log(self.minimum) - (self.shape + 1) * log(x)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return self.shape * (log(self.minimum) - log(maximum(x, self.minimum)))
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        return self.minimum * exp(-log_tail / self.shape)

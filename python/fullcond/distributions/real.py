@@ -5,11 +5,24 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from fullcond.distributions.base import Distribution, parameter
+from fullcond.distributions.base import Distribution, SpecialCase, parameter
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import POSITIVE, REAL
 from fullcond.expr.formula import Quantity, call
-from fullcond.expr.functions import exp, ifelse, less, lgamma, log, log1p, sqrt
+from fullcond.expr.functions import (
+    absolute,
+    exp,
+    expm1,
+    ifelse,
+    less,
+    lgamma,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    softplus,
+    sqrt,
+)
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -73,13 +86,70 @@ class StudentT(Distribution):
 
     def from_log_tail(self, log_tail: Quantity) -> Quantity:
         is_above = less(log_tail, -math.log(2))
-        beyond = ifelse(is_above, exp(log_tail), -call("expm1", log_tail))
+        beyond = ifelse(is_above, exp(log_tail), -expm1(log_tail))
         share = call("beta_quantile", self.df / 2, 0.5, 2 * beyond)
         return self.mean + (2 * is_above - 1) * sqrt(self.df * (1 / share - 1) / self.precision)
 
     @property
     def centre(self) -> Quantity:
         return self.mean
+
+
+@dataclass(frozen=True)
+class Cauchy(SpecialCase):
+    """1 / (1 + ((x - location) / scale)^2). The second parameter is a scale, as in R and Stan, not a precision."""
+
+    family, names = "cauchy", ("dcauchy",)
+    location: Quantity = parameter(REAL)
+    scale: Quantity = parameter(POSITIVE)
+
+    @property
+    def general_form(self) -> Distribution:
+        return StudentT(self.location, self.scale**-2.0, 1)
+
+
+@dataclass(frozen=True)
+class Logistic(Distribution):
+    """The CDF is ilogit(rate (x - mean)). The scale is 1 / rate, with no square root."""
+
+    family, names = "logistic", ("dlogis",)
+    mean: Quantity = parameter(REAL)
+    rate: Quantity = parameter(POSITIVE)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(self.rate) + self.log_cdf(x) + self.log_tail(x)
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return -softplus(self.rate * (self.mean - x))
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return -softplus(self.rate * (x - self.mean))
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        return self.mean + (log(-expm1(log_tail)) - log_tail) / self.rate
+
+
+@dataclass(frozen=True)
+class Laplace(Distribution):
+    """exp(-rate |x - mean|), the double exponential."""
+
+    family, names = "laplace", ("ddexp",)
+    mean: Quantity = parameter(REAL)
+    rate: Quantity = parameter(POSITIVE)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log(self.rate) - math.log(2) - self.rate * absolute(x - self.mean)
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        z = self.rate * (x - self.mean)
+        return minimum(z, 0) + log1p(-exp(-maximum(z, 0)) / 2)
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return Laplace(-self.mean, self.rate).log_cdf(-x)
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        above, below = -math.log(2) - log_tail, log(-2 * expm1(log_tail))
+        return self.mean + ifelse(less(0, above), above, below) / self.rate
 
 
 @dataclass(frozen=True)
@@ -94,3 +164,14 @@ class Flat(Distribution):
     @property
     def centre(self) -> Quantity:
         return 0.0
+
+
+@dataclass(frozen=True)
+class LogLikelihood(Distribution):
+    """exp(log_likelihood), whatever x is. It adds any term to the model, as the zeros trick does."""
+
+    family, names = "log likelihood", ("dloglik",)
+    log_likelihood: Quantity = parameter(REAL)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return self.log_likelihood + 0.0 * x

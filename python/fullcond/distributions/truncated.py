@@ -10,7 +10,7 @@ from fullcond.distributions.base import Distribution
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import BOUND, Domain, Interval
 from fullcond.expr.formula import Quantity, number
-from fullcond.expr.functions import expm1, floor, ifelse, less, log
+from fullcond.expr.functions import expm1, ifelse, less, log
 from fullcond.expr.printing import Printer
 
 
@@ -38,7 +38,7 @@ class Truncated(Distribution):
 
     def log_mass(self) -> Quantity:
         base, upper = self.base, self.upper
-        below = -floor(-self.lower) - 1 if base.support.whole else self.lower
+        below = base.just_below(self.lower)
         has_lower, has_upper = less(-math.inf, below), less(upper, math.inf)
         # A difference is taken in whichever tail is the smaller, where it loses no digits.
         from_left = base.log_cdf(upper) + log(-expm1(base.log_cdf(below) - base.log_cdf(upper)))

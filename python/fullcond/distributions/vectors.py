@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from fullcond.distributions.base import Distribution, parameter
 from fullcond.distributions.dice import Dice
-from fullcond.distributions.domains import COUNT, REAL_VECTOR, WEIGHTS, Domain, FixedSum, PositiveDefinite, Simplex
-from fullcond.distributions.real import LOG_TWO_PI
+from fullcond.distributions.domains import (
+    COUNT,
+    POSITIVE,
+    REAL_VECTOR,
+    WEIGHTS,
+    Domain,
+    FixedSum,
+    PositiveDefinite,
+    Simplex,
+)
+from fullcond.distributions.real import LOG_TWO_PI, Normal
 from fullcond.expr.formula import Quantity, at, choose, formula, number
 from fullcond.expr.functions import (
     barrier,
@@ -20,12 +30,15 @@ from fullcond.expr.functions import (
     length,
     less,
     lgamma,
+    log,
+    log1p,
     log_sum_exp,
     logdet,
     matmul,
     over,
     quadratic,
     shape,
+    sqrt,
     total,
     xlogy,
 )
@@ -80,6 +93,63 @@ class MultivariateNormalCovariance(Distribution):
     @property
     def general_form(self) -> MultivariateNormal:
         return MultivariateNormal(self.mean, inverse(self.covariance))
+
+
+@dataclass(frozen=True)
+class MultivariateT(Distribution):
+    """(1 + (x - mean)' precision (x - mean) / df)^(-(df + K) / 2), for vectors of K elements."""
+
+    family, names, value_rank = "multivariate t", ("dmt", "dmvt"), 1
+    mean: Quantity = parameter(REAL_VECTOR)
+    precision: Quantity = parameter(PositiveDefinite())
+    df: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return REAL_VECTOR
+
+    def log_density(self, x: Quantity) -> Quantity:
+        power, distance = (self.df + length(x)) / 2, quadratic(x - self.mean, self.precision)
+        constant = lgamma(power) - lgamma(self.df / 2) - length(x) * log(self.df * math.pi) / 2
+        return logdet(self.precision) / 2 - power * log1p(distance / self.df) + constant
+
+    def draw(self, dice: Dice) -> Quantity:
+        normal = MultivariateNormal(self.mean, self.precision).draw(dice)
+        return self.mean + (normal - self.mean) / sqrt(dice.roll("gamma", self.df / 2, self.df / 2))
+
+    @property
+    def centre(self) -> Quantity:
+        return self.mean
+
+
+@dataclass(frozen=True)
+class RandomWalk(Distribution):
+    """A vector that sums to 0, with steps that are dnorm(0, precision / (the time that each takes))."""
+
+    family, names, value_rank = "random walk", ("drw1",), 1
+    precision: Quantity = parameter(POSITIVE)
+    times: Quantity = parameter(REAL_VECTOR)
+
+    @property
+    def support(self) -> Domain:
+        return FixedSum(0)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return total(Normal(0, self.precision / steps(self.times)).log_density(steps(x)))
+
+    def draw(self, dice: Dice) -> Quantity:
+        durations = steps(self.times)
+        moves = dice.roll("normal", shape=shape(durations)) * sqrt(durations / self.precision)
+        walk = over(length(self.times), lambda k: total(over(k - 1, lambda m: at(moves, m))))
+        return walk - total(walk) / length(walk)
+
+    @property
+    def centre(self) -> Quantity:
+        return 0 * self.times
+
+
+def steps(x: Quantity) -> Quantity:
+    return over(length(x) - 1, lambda k: at(x, k + 1) - at(x, k))
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
 from fullcond.distributions.domains import Domain
 from fullcond.errors import DataError, FullcondError, ModelError, Place
-from fullcond.expr.formula import Array, Expr, Quantity, Ref, formula, substitute
+from fullcond.expr.formula import Expr, Quantity, Ref, formula, substitute
 from fullcond.expr.printing import number_text, text
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.lowering import Lowering
@@ -155,9 +154,9 @@ def _numbers(value: Quantity, factor: Factor, row: int, lowering: Lowering) -> s
 
 def _at_row(domain: Domain, factor: Factor, row: int, lowering: Lowering) -> Domain:
     """The domain with numbers for its bounds. An unknown bound is taken at its widest."""
-    numbers = {}
-    for item in fields(domain) if is_dataclass(domain) else ():
-        if isinstance(bound := getattr(domain, item.name), Expr) and not isinstance(bound, Array):
-            low, high = lowering.scalar(bound, factor.rows).bounds
-            numbers[item.name] = float((low if item.name == "lower" else high)[row])
-    return replace(domain, **numbers) if numbers else domain  # type: ignore[type-var]
+
+    def number_for(name: str, bound: Quantity) -> float:
+        low, high = lowering.scalar(bound, factor.rows).bounds
+        return float((low if name == "lower" else high)[row])
+
+    return domain.at_numbers(number_for)

@@ -18,6 +18,7 @@ from fullcond.graph.checks import check_references, fault_of, impossibility, vio
 from fullcond.graph.components import components
 from fullcond.graph.declare import Declarations
 from fullcond.graph.dependence import successor_lists
+from fullcond.graph.lowering import Lowering
 from fullcond.graph.observations import settle_roles
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW

@@ -28,7 +28,6 @@ _FOREIGN = {
     "var": " Write `pow(sd(x[]), 2)`.",
     "solve": " Write `inverse(...)`.",
     "invlogit": " Write `ilogit(...)`.",
-    "plogis": " Write `ilogit(...)`.",
 }
 
 

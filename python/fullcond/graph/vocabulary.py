@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial, reduce
 
 from fullcond.distributions import BY_NAME, Distribution
@@ -162,8 +162,8 @@ def density_function(name: str) -> Entry | None:
     family = BY_NAME.get(f"d{name.removeprefix(prefix)}")
     if family is None or prefix not in ("d", "p", "q", "logdensity."):
         return None
-    needs = {"p": ("log_cdf", "log_tail"), "q": ("quantile", "from_log_tail")}.get(prefix, ("log_density",))
-    if not any(map(family.defines, needs)):
+    needs = "log_tail" if prefix in ("p", "q") else "log_density"
+    if not family.defines(needs):
         return None
 
     def build(x: Quantity, *parameters: Quantity) -> Quantity:
@@ -174,5 +174,5 @@ def density_function(name: str) -> Entry | None:
         log_density = f.ifelse(inside, distribution.guarded_log_density(x), -math.inf)
         return f.exp(log_density) if prefix == "d" else log_density
 
-    ranks = (family.value_rank, *(item.metadata["domain"].rank for item in fields(family)))
+    ranks = (family.value_rank, *(domain.rank for domain in family.signature().values()))
     return Entry(Function(name, build), len(ranks), ranks if any(ranks) else None)

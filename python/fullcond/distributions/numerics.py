@@ -1,0 +1,58 @@
+"""Sums, integrals and roots that have no closed form, as formulas of a fixed length that the engines can run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from fullcond.distributions.domains import Domain
+from fullcond.expr.formula import Quantity, call
+from fullcond.expr.functions import at_most, exp, floor, ifelse, largest, less, log, log_sum_exp, maximum, over, sqrt
+
+_SERIES_TERMS = 128
+_NODES_LEFT, _NODES_RIGHT, _NODE_SPACING = 150, 85, 0.06  # these reach 4,000 widths to the left and 80 to the right
+_BRANCHES = 32  # each round of a search narrows it by this much
+_COUNT_ROUNDS, _REAL_ROUNDS, _LARGEST_EXPONENT = 7, 11, 700.0
+
+
+def log_series(log_term: Callable[[Quantity], Quantity], peak: Quantity) -> Quantity:
+    """The log of the sum over j = 0, 1, ... of terms that rise and fall about a peak as Poisson probabilities do.
+
+    The terms are smooth, so in a wide peak every few of them stand for the rest, to rounding error.
+    """
+    stride = maximum(floor(sqrt(peak) / 3), 1)
+    first = maximum(floor(peak) - stride * (_SERIES_TERMS // 2), 0)
+    return log(stride) + log_sum_exp(over(_SERIES_TERMS, lambda k: log_term(first + stride * (k - 1))))
+
+
+def log_integral(log_integrand: Callable[[Quantity], Quantity], peak: Quantity, width: Quantity) -> Quantity:
+    """The log of an integral over the real line, by the trapezium rule in v, where u = peak + width sinh(v)."""
+
+    def log_term(k: Quantity) -> Quantity:
+        v = k * _NODE_SPACING
+        return log_integrand(peak + width * call("sinh", v)) + log(call("cosh", v))
+
+    return log(width * _NODE_SPACING) + log_sum_exp(over(_NODES_RIGHT, log_term, first=-_NODES_LEFT))
+
+
+def first_beyond(log_tail: Callable[[Quantity], Quantity], level: Quantity, support: Domain) -> Quantity:
+    """The least x whose log tail probability is no more than the level: bisection, with many branches at once."""
+    if support.whole:
+        level = level * (1 - 1e-12)  # so that rounding does not step past an exact tie
+        span = float(_BRANCHES**_COUNT_ROUNDS)
+        return 1 + _last(lambda x: less(level, log_tail(x)), support.lower - 1, span, _COUNT_ROUNDS)
+
+    def value(u: Quantity) -> Quantity:
+        return ifelse(at_most(support.lower, -math.inf), call("sinh", u), support.lower + exp(u))
+
+    reach = _LARGEST_EXPONENT
+    return value(_last(lambda u: less(level, log_tail(value(u))), -reach, 2 * reach, _REAL_ROUNDS))
+
+
+def _last(holds: Callable[[Quantity], Quantity], start: Quantity, span: float, rounds: int) -> Quantity:
+    """The furthest point within a span at which a condition still holds."""
+    if not rounds:
+        return start
+    step = span / _BRANCHES
+    furthest = largest(over(_BRANCHES - 1, lambda k: start + k * step * holds(start + k * step)))
+    return _last(holds, furthest, step, rounds - 1)

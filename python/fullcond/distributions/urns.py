@@ -1,0 +1,154 @@
+"""Counts from an urn whose contents change as it is drawn from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fullcond.distributions.base import Distribution, SpecialCase, parameter
+from fullcond.distributions.bounded import log_beta
+from fullcond.distributions.counts import log_choose
+from fullcond.distributions.dice import Dice
+from fullcond.distributions.domains import (
+    COUNT,
+    POSITIVE,
+    Domain,
+    FixedSum,
+    Interval,
+)
+from fullcond.distributions.numerics import log_integral
+from fullcond.expr.formula import Quantity
+from fullcond.expr.functions import (
+    at_most,
+    barrier,
+    exp,
+    expm1,
+    less,
+    log,
+    log_sum_exp,
+    maximum,
+    minimum,
+    order,
+    over,
+    total,
+)
+
+
+class Finite(Distribution):
+    """A count with few enough values for its tail probabilities to be summed."""
+
+    def _log_sum(self, log_term: Callable[[Quantity], Quantity]) -> Quantity:
+        return log_sum_exp(over(self.support.upper, log_term, first=self.support.lower))
+
+    def log_cdf(self, x: Quantity) -> Quantity:
+        return self._log_sum(lambda k: self.log_density(k) + barrier(at_most(k, x)))
+
+    def log_tail(self, x: Quantity) -> Quantity:
+        return self._log_sum(lambda k: self.log_density(k) + barrier(less(x, k)))
+
+    def from_log_tail(self, log_tail: Quantity) -> Quantity:
+        lower, upper, level = self.support.lower, self.support.upper, log_tail * (1 - 1e-12)
+        return lower + total(over(upper, lambda k: less(level, self.log_tail(k)), first=lower))
+
+
+@dataclass(frozen=True)
+class BetaBinomial(Finite):
+    """dbin(p, n), where p is dbeta(a, b)."""
+
+    family, names = "beta-binomial", ("dbetabin",)
+    a: Quantity = parameter(POSITIVE)
+    b: Quantity = parameter(POSITIVE)
+    n: Quantity = parameter(COUNT)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, self.n, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return log_choose(self.n, x) + log_beta(self.a + x, self.b + self.n - x) - log_beta(self.a, self.b)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return dice.roll("binomial", dice.roll("beta", self.a, self.b, shape=self.plate), self.n)
+
+    @property
+    def centre(self) -> Quantity:
+        return self.n * self.a / (self.a + self.b)
+
+
+@dataclass(frozen=True)
+class Hypergeometric(Finite):
+    """choose(n1, x) choose(n2, drawn - x) odds^x: how many of those drawn come from the first of two groups."""
+
+    family, names = "hypergeometric", ("dhyper", "dhyper.groups")
+    n1: Quantity = parameter(COUNT)
+    n2: Quantity = parameter(COUNT)
+    drawn: Quantity = parameter(COUNT)
+    odds: Quantity = parameter(POSITIVE)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(maximum(self.drawn - self.n2, 0), minimum(self.n1, self.drawn), whole=True)
+
+    def _log_weight(self, x: Quantity) -> Quantity:
+        return log_choose(self.n1, x) + log_choose(self.n2, self.drawn - x) + x * log(self.odds)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return self._log_weight(x) - self._log_sum(self._log_weight)
+
+    def draw(self, dice: Dice) -> Quantity:
+        lower = self.support.lower
+        return lower - 1 + dice.pick(over(self.support.upper, self._log_weight, first=lower))
+
+    @property
+    def centre(self) -> Quantity:
+        return (self.support.lower + self.support.upper) / 2
+
+
+@dataclass(frozen=True)
+class HypergeometricByTotal(SpecialCase):
+    """dhyper(n1, total - n1, drawn, odds). This is what `dhyper` means in OpenBUGS."""
+
+    family, names = "hypergeometric", ("dhyper.total",)
+    n1: Quantity = parameter(COUNT)
+    drawn: Quantity = parameter(COUNT)
+    total: Quantity = parameter(COUNT)
+    odds: Quantity = parameter(POSITIVE)
+
+    @property
+    def general_form(self) -> Distribution:
+        return Hypergeometric(self.n1, self.total - self.n1, self.drawn, self.odds)
+
+
+@dataclass(frozen=True)
+class Sample(Distribution):
+    """1 for each item that is taken in n draws without replacement, each with chances in proportion to p."""
+
+    family, names, value_rank = "sample", ("dsample",), 1
+    p: Quantity = parameter(Interval(0, strict=True, rank=1))
+    n: Quantity = parameter(COUNT)
+
+    @property
+    def support(self) -> Domain:
+        return FixedSum(self.n, lower=0, upper=1, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        """Let each item arrive after an exponential time of rate p. All those taken must beat the first of the rest,
+        whose time is exp(u) / rest.
+        """
+        rest = total((1 - x) * self.p)
+
+        def log_integrand(u: Quantity) -> Quantity:
+            arrived = -expm1(-exp(maximum(u, -300)) * self.p / rest)
+            return u - exp(u) + total(x * log(arrived))
+
+        return log_integral(log_integrand, log(self.n + 1) / 2, 0.5)
+
+    def _earliest(self, times: Quantity) -> Quantity:
+        return at_most(order(order(times)), self.n)
+
+    def draw(self, dice: Dice) -> Quantity:
+        return self._earliest(dice.roll("gamma", 1, self.p))
+
+    @property
+    def centre(self) -> Quantity:
+        return self._earliest(1 / self.p)
