@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -26,16 +27,22 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
 from fullcond.language import parse_bugs, read_model, syntax
-from fullcond.plan.auto import automatic
+from fullcond.plan.auto import automatic, nuts
 from fullcond.plan.derivations import Derivations, textbook
 from fullcond.plan.forward import drawn, in_order
 from fullcond.plan.plan import Plan
+from fullcond.results.diagnostics import diagnose
 from fullcond.results.fit import Fit
 from fullcond.results.methods import Drawing
 from fullcond.teach.methods import Teaching
 
 _ENGINES = {"rust": rust_engine, "numpy": numpy_engine}
-_PLANNERS = {"auto": automatic, "textbook": textbook}
+_PLANNERS: dict[str, Callable[[Derivations], Plan]] = {
+    "auto": automatic,
+    "textbook": lambda derivations: Plan(derivations, "textbook", textbook(derivations)),
+    "nuts": nuts,
+    "nuts-centred": partial(nuts, non_centred=False),
+}
 
 
 @contextmanager
@@ -79,12 +86,16 @@ class Model(Teaching, Drawing, Classical):
         return Model, (self.code, self.data), public
 
     def plan(self, kind: str = "auto") -> Plan:
-        """How the model will be sampled: "auto" is the fastest way found, and "textbook" is what a course teaches."""
+        """How the model will be sampled, and why. Print it, or edit it with `replace`.
+
+        "auto" is the fastest way found, and "textbook" is what a course teaches. "nuts" uses NUTS throughout, in
+        non-centred form where that helps; "nuts-centred" takes the model as it is written.
+        """
         if kind not in _PLANNERS:
             raise FullcondError(f"A plan is one of {', '.join(map(repr, _PLANNERS))} or a Plan, not {kind!r}.")
         if kind not in self._plans:
             with _within_limits():
-                self._plans[kind] = Plan(self._derivations, kind, _PLANNERS[kind](self._derivations))
+                self._plans[kind] = _PLANNERS[kind](self._derivations)
                 self._sampler(self._plans[kind])
                 self._starter(rust_engine)
         return self._plans[kind]
@@ -93,7 +104,7 @@ class Model(Teaching, Drawing, Classical):
         if plan.derivations is not self._derivations:
             raise FullcondError("This plan was made for another model. Use `model.plan()` of this one.")
         if plan not in self._samplers:
-            self._samplers[plan] = Sampler(plan)
+            self._samplers[plan] = Sampler(plan, _least_ess)
         return self._samplers[plan]
 
     def _starter(self, engine: Any) -> Starter:
@@ -167,6 +178,11 @@ class Model(Teaching, Drawing, Classical):
         """Every node, the observed ones too, drawn from the model: parameters from their priors, then new data."""
         with _within_limits():
             return _simulated(_unobserved(self.code, self._graph), seed)
+
+
+def _least_ess(values: Floats) -> float:
+    found = diagnose(values)
+    return float(np.nanmin([*found.ess_bulk, *found.ess_tail, values.shape[1]]))
 
 
 def _with_data_block(source: syntax.Source, data: Data) -> Data:

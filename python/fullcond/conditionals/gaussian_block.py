@@ -58,7 +58,11 @@ class NormalView:
         normal = next(
             (form for form in forms(factor.distribution) if isinstance(form, Normal | MultivariateNormal)), None
         )
-        return normal and NormalView(factor, normal)
+        return None if normal is None else NormalView(factor, normal)
+
+    def drawn(self, lowering: Lowering, label: str) -> NormalView:
+        """The view with any extra variables that it needs drawn from their conditionals."""
+        return self
 
     def residual(self, lowering: Lowering) -> Vector:
         return lowering.flat(self.normal.mean - self.factor.value, self.factor.rows).vector
@@ -100,13 +104,19 @@ class GaussianBlock:
     def split(self, vector: Vector) -> dict[Relation, Vector]:
         return {member: vector.take(np.arange(*self.first[k : k + 2])) for k, member in enumerate(self.members)}
 
-    def given(self, lowering: Lowering, views: Sequence[NormalView] | None = None) -> GaussianConditional:
-        at_zero = lowering.given(self.split(Vector(np.zeros(self.size))))
+    def given(
+        self, lowering: Lowering, around: Vector | None = None, views: Sequence[NormalView] = ()
+    ) -> GaussianConditional:
+        """The conditional at some values of the other nodes. Any point `around` gives the same one, but the nearer it
+        is to the mean, the smaller are the numbers that are solved for.
+        """
+        around = around or Vector(np.zeros(self.size))
+        at_point = lowering.given(self.split(around))
         cells = spread(np.diff(self.starts))[0] * self.size + self.rows
         precision, shift = Vector(np.zeros(len(cells))), Vector(np.zeros(self.size))
         for view in views or self.views:
             quadratic = view.quadratic(lowering)
-            design, weights, rest = self.design(quadratic.residual), quadratic.weights, view.residual(at_zero)
+            design, weights, rest = self.design(quadratic.residual), quadratic.weights, view.residual(at_point)
             pivots = self.pivot[design.columns]
 
             left, middle, right = _products(design, weights)
@@ -122,7 +132,7 @@ class GaussianBlock:
             shift -= segment_sum(pulls, pivots[entry], self.size)
             if quadratic.pull is not None:
                 shift += segment_sum(mul(design.values, quadratic.pull.take(design.rows)), pivots, self.size)
-        return GaussianConditional(self, precision, shift)
+        return GaussianConditional(self, precision, shift, around)
 
 
 def _products(design: Entries, weights: Entries) -> tuple[Integers, Integers, Integers]:
@@ -139,7 +149,8 @@ def _products(design: Entries, weights: Entries) -> tuple[Integers, Integers, In
 class GaussianConditional:
     block: GaussianBlock
     precision: Vector  # Q's lower triangle, on the pattern of L
-    shift: Vector
+    shift: Vector  # b - Q around, in the order of the pivots
+    around: Vector
 
     def _sparse(self, function: str, *operands: Vector) -> Vector:
         return Sparse(function, self.block.starts, self.block.rows, *operands).output
@@ -148,9 +159,14 @@ class GaussianConditional:
     def factor(self) -> Vector:
         return self._sparse("factor", self.precision)
 
+    @cached_property
+    def _whitened(self) -> Vector:
+        return self._sparse("solve", self.factor, self.shift)
+
     def _from_whitened(self, noise: Vector | float) -> Vector:
-        whitened = self._sparse("solve", self.factor, self.shift) + noise
-        return self._sparse("solve_transposed", self.factor, whitened).take(self.block.pivot)
+        return self.around + self._sparse("solve_transposed", self.factor, self._whitened + noise).take(
+            self.block.pivot
+        )
 
     @property
     def mean(self) -> Vector:
@@ -165,8 +181,12 @@ class GaussianConditional:
         return sum_all(log(self.factor.take(self.block.starts[:-1])))
 
     @property
+    def log_density_around(self) -> Vector:
+        return self.log_density_at_mean - sum_all(mul(self._whitened, self._whitened)).scaled(0.5)
+
+    @property
     def tangent(self) -> Vector:
-        """A linear function of Q with the gradient of `log_density_at_mean`, since d log det Q = trace(inverse(Q) dQ)."""
+        """Linear in Q, with the gradient of `log_density_at_mean`, since d log det Q = trace(inverse(Q) dQ)."""
         share = np.ones(len(self.precision))
         share[self.block.starts[:-1]] = 0.5  # an entry off the diagonal stands for two
         return sum_all(

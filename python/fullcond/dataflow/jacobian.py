@@ -46,7 +46,7 @@ def jacobian(vector: Vector, unknown: Input) -> Entries:
         for block in vector.blocks:
             if block.node == unknown:
                 parts.append(Entries(block.rows, block.columns, Vector(block.weights)))
-            elif unknown in block.node.inputs:
+            elif unknown in block.node.inputs and not (isinstance(block.node, Copy) and block.node.held):
                 found, which = of_node(block.node).looked_up(block.rows, block.columns)
                 parts.append(Entries(found.rows, found.columns, found.values.scaled(block.weights[which])))
         return Entries.joined(parts)

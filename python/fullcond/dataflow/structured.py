@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from fullcond.dataflow import kernels
 from fullcond.dataflow.elementwise import log
 from fullcond.dataflow.sums import segment_sum
-from fullcond.dataflow.tables import Integers, fingerprint
-from fullcond.dataflow.vector import Block, Input, Node, Vector, upstream
+from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.vector import Input, Node, Vector, upstream
 
 
 class Take(Node):
@@ -61,6 +60,17 @@ class Sparse(Node):
         self.function, self.starts, self.rows = function, starts, rows
 
 
+class External(Node):
+    """The result of a Python function of a vector and a generator, which only the numpy engine can call."""
+
+    def __init__(
+        self, function: Callable[[Floats, np.random.Generator], Floats], label: str, size: int, argument: Vector
+    ) -> None:
+        super().__init__(size, (argument,), label)
+        self.function = function
+        self.inputs |= {self}
+
+
 class Previous(Input):
     """In the body of a recursion, the recursion's own values."""
 
@@ -77,6 +87,10 @@ class Scan(Node):
         self.discrete = False
         if any(node in node.inputs for node in self.inner):
             self.inputs |= {self}
+
+    def with_operands(self, operands: Sequence[Vector]) -> Scan:
+        moved = {old.sources[0]: new.sources[0] for old, new in zip(self.operands, operands, strict=True)}
+        return Scan(self.previous, rewired(self.body, moved))
 
 
 def segments(function: str, values: Vector, starts: Integers) -> Vector:
@@ -134,14 +148,7 @@ def recursion(label: str, size: int, body: Callable[[Vector], Vector]) -> Vector
 def rewired(vector: Vector, replacements: Mapping[Node, Node]) -> Vector:
     """The same computation on other nodes of the same sizes."""
     new = dict(replacements)
-
-    def moved(old: Vector) -> Vector:
-        return Vector(old.offset, (Block(new.get(b.node, b.node), b.rows, b.columns, b.weights) for b in old.blocks))
-
     for node in upstream(vector.sources, stop=replacements):
         if any(source in new for source in node.sources):
-            twin = new[node] = copy.copy(node)
-            twin.operands = tuple(map(moved, node.operands))
-            twin.key = fingerprint(node.key, *(operand.key for operand in twin.operands))
-            twin.inputs = frozenset().union(*(operand.inputs for operand in twin.operands))
-    return moved(vector)
+            new[node] = node.with_operands([operand.reading(new) for operand in node.operands])
+    return vector.reading(new)

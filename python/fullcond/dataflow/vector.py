@@ -7,7 +7,8 @@ done once, here. Whatever is not affine is a new node, whose operands are vector
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,7 +29,7 @@ class Node:
         self.key = fingerprint(type(self).__name__, size, *details, *(operand.key for operand in operands))
         self.inputs: frozenset[Node] = frozenset().union(*(operand.inputs for operand in operands))
         self.bounds = (-np.inf, np.inf)
-        self.discrete = all(source.discrete for source in self.sources)  # it takes only separate values
+        self.discrete: bool = all(source.discrete for source in self.sources)  # it takes only separate values
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -43,6 +44,12 @@ class Node:
     def at(self, columns: Integers) -> Vector:
         size = len(columns)
         return Vector(np.zeros(size), (Block(self, np.arange(size), columns, np.ones(size)),))
+
+    def with_operands(self, operands: Sequence[Vector]) -> Node:
+        twin = copy.copy(self)
+        twin.operands, twin.key = tuple(operands), fingerprint(self.key, *(operand.key for operand in operands))
+        twin.inputs = frozenset().union(*(operand.inputs for operand in operands), [twin] * (self in self.inputs))
+        return twin
 
     @property
     def sources(self) -> list[Node]:
@@ -60,7 +67,7 @@ class Input(Node):
 
 
 class Copy(Node):
-    """A vector, written out. No gradient passes through one that is `held`."""
+    """A vector, written out. One that is `held` counts as a constant when derivatives are taken."""
 
     def __init__(self, vector: Vector, held: bool = False) -> None:
         super().__init__(len(vector), (vector,), held)
@@ -241,6 +248,13 @@ class Vector:
             offset = np.where((factors == 0) | (self.offset == 0), 0.0, self.offset * factors)
             blocks = [Block(b.node, b.rows, b.columns, b.weights * factors[b.rows]) for b in self.blocks]
         return Vector(offset, map(Block.without_zeros, blocks))
+
+    def reading(self, replacements: Mapping[Node, Node]) -> Vector:
+        """With some of its own sources replaced."""
+        if not any(block.node in replacements for block in self.blocks):
+            return self
+        blocks = (Block(replacements.get(b.node, b.node), b.rows, b.columns, b.weights) for b in self.blocks)
+        return Vector(self.offset, blocks)
 
     def only(self, inputs: Iterable[Node]) -> Vector:
         """The terms that involve these inputs: all that matters of a log density that is a function of them."""

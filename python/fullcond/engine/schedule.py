@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fullcond.dataflow.hoisting import hoisted
 from fullcond.dataflow.tables import Integers
-from fullcond.dataflow.vector import Input, Node, Vector
+from fullcond.dataflow.vector import Input, Node, Vector, upstream
 from fullcond.engine.compiler import Compiler, Fresh
 from fullcond.engine.program import Code, Move, Program, Store, Target
 from fullcond.graph.graph import Graph
@@ -20,7 +21,7 @@ from fullcond.plan.step import Search, Step, Update
 class Job:
     update: Update
     step: int  # whose tally it counts towards
-    writes: frozenset[Input]
+    writes: frozenset[Node]
 
 
 class Schedule:
@@ -31,8 +32,9 @@ class Schedule:
         self.jobs: list[Job] = []
         self.postponed: list[Job] = []  # needed by no step, so run only when a sweep is kept
         for number, step in enumerate(steps):
-            for update in step.updates(graph, f"step {number}"):
-                self.jobs.append(Job(update, number, frozenset(graph.inputs[nodes.factor] for nodes in update.nodes)))
+            for update in _hoisted(list(step.updates(graph, f"step {number}"))):
+                writes = frozenset(graph.inputs[nodes.factor] for nodes in update.nodes)
+                self.jobs.append(Job(update, number, writes))
         self._postpone()
         self._writers = Counter(node for job in self.jobs for node in job.writes)
 
@@ -129,19 +131,50 @@ class Schedule:
             fresh.changed(node)
         return code
 
+    def watched(self, most: int) -> Integers:
+        """Some places in the state from each relation that the sweep updates."""
+        nodes = dict.fromkeys(self.graph.inputs[part.factor] for job in self.jobs for part in job.update.nodes)
+        places = (self.compiler.address(node) + np.arange(0, node.size, -(-node.size // most)) for node in nodes)
+        return np.concatenate([np.zeros(0, np.int64), *places])
+
     def program(self, output: Vector) -> Program:
         compiler, fresh = self.compiler.fork(), Fresh(self._fresh_at_end)
-        wanted, jobs = set(output.inputs), []
+        wanted, jobs = [output], list[Job]()
         for job in reversed(self.postponed):
-            if not wanted.isdisjoint(job.writes):
-                jobs.insert(0, job)
-                wanted |= job.update.values.inputs
+            if any(vector.inputs & job.writes for vector in wanted):
+                jobs.insert(0, _narrowed(job, wanted))
+                wanted.append(jobs[0].update.values)
         record = tuple(instruction for job in jobs for instruction in self._write(compiler, job, fresh))
         addresses, needs = compiler.scattered(output)
         record += compiler.code(compiler.stale(needs, fresh))
         return Program(
             compiler.arena(), compiler.state_size, self.prologue, self.sweep, record, addresses, len(self.steps)
         )
+
+
+def _hoisted(updates: list[Update]) -> list[Update]:
+    """A search and the draws that follow it are rewritten together, so that they still share their nodes."""
+    for k, update in enumerate(updates):
+        if search := update.search:
+            users = [m for m, other in enumerate(updates) if search.position in other.values.inputs]
+            vectors = [search.density, search.slope or search.density, *(updates[m].values for m in users)]
+            density, slope, *values = hoisted(vectors, search.position)
+            updates[k] = replace(update, search=replace(search, density=density, slope=search.slope and slope))
+            for m, new in zip(users, values, strict=True):
+                updates[m] = replace(updates[m], values=new)
+    return updates
+
+
+def _narrowed(job: Job, wanted: list[Vector]) -> Job:
+    """The same job for just the nodes that are wanted, if they are few."""
+    if job.update.for_some is None:
+        return job
+    (node,), (nodes,) = job.writes, job.update.nodes
+    sources = upstream(source for vector in wanted for source in vector.sources)
+    operands = [*wanted, *(operand for source in sources for operand in source.operands)]
+    slots = np.concatenate([block.columns for operand in operands for block in operand.blocks if block.node == node])
+    members = np.unique(slots // nodes.factor.elements[0].size)
+    return replace(job, update=job.update.for_some(members)) if 10 * len(members) < len(nodes.members) else job
 
 
 def _reads(update: Update) -> frozenset[Node]:

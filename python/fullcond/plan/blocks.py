@@ -7,12 +7,17 @@ from dataclasses import dataclass
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
-from fullcond.dataflow.vector import Node
+from fullcond.dataflow.vector import Node, Vector
 from fullcond.distributions import Flat
 from fullcond.graph.graph import Graph
-from fullcond.graph.influence import Influence
 from fullcond.graph.relations import Factor, Role
-from fullcond.plan.step import Nodes, Step, Update
+from fullcond.plan.augment import Augmented
+from fullcond.plan.coordinates import Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.joint import Proposal
+from fullcond.plan.step import MOVE_NAMES, Nodes, Step, Update, listed
+
+_FREE_FLOPS, _FLOPS_A_ROW = 2e6, 500
 
 
 @dataclass(frozen=True)
@@ -23,13 +28,13 @@ class Linearity:
     others: frozenset[Node]
 
 
-def linear_normals(graph: Graph, view_of: Callable[[Factor], NormalView | None]) -> dict[Factor, Linearity]:
+def linear_normals(derivations: Derivations, view_of: Callable[[Factor], NormalView | None]) -> dict[Factor, Linearity]:
     """The largest relations that are linear together, not merely each on its own, as b[1] * b[2] would be."""
-    chosen: dict[Factor, Linearity] = {}
+    graph, chosen = derivations.graph, dict[Factor, Linearity]()
     inputs: set[Node] = set()
     in_slopes: set[Node] = set()
     for factor in sorted(graph.with_role(Role.LATENT), key=lambda factor: -factor.elements.size):
-        found = _linearity(graph, factor, view_of)
+        found = _linearity(derivations, factor, view_of)
         if found and graph.inputs[factor] not in in_slopes and found.others.isdisjoint(inputs):
             chosen[factor] = found
             inputs.add(graph.inputs[factor])
@@ -37,12 +42,15 @@ def linear_normals(graph: Graph, view_of: Callable[[Factor], NormalView | None])
     return chosen
 
 
-def _linearity(graph: Graph, factor: Factor, view_of: Callable[[Factor], NormalView | None]) -> Linearity | None:
+def _linearity(
+    derivations: Derivations, factor: Factor, view_of: Callable[[Factor], NormalView | None]
+) -> Linearity | None:
+    graph = derivations.graph
     unknown, views, others = graph.inputs[factor], [], frozenset[Node]()
     own = [] if isinstance(factor.distribution, Flat) else [factor]
     if own and NormalView.of(factor) is None:
         return None
-    for member in dict.fromkeys([*own, *Influence(graph, factor).children]):
+    for member in dict.fromkeys([*own, *derivations.blanket(factor).influence.children]):
         if (view := view_of(member)) is None:
             return None
         quadratic = view.quadratic(graph.lowering)
@@ -54,24 +62,53 @@ def _linearity(graph: Graph, factor: Factor, view_of: Callable[[Factor], NormalV
     return None if unknown in others else Linearity(views, others)
 
 
-def block_of(
-    graph: Graph, members: Sequence[Factor], found: dict[Factor, Linearity], most_flops: float
-) -> GaussianBlock:
-    views = {view.factor: view for member in members for view in found[member].views}
-    return GaussianBlock(graph, sorted(members, key=graph.position.__getitem__), list(views.values()), most_flops)
+def affordable_block(graph: Graph, linear: dict[Factor, Linearity]) -> GaussianBlock:
+    """Raises `TooLargeError` if the Cholesky factor would cost far more than a pass over the rows does."""
+    views = list({view.factor: view for found in linear.values() for view in found.views}.values())
+    most_flops = _FREE_FLOPS + _FLOPS_A_ROW * sum(view.factor.elements.size for view in views)
+    return GaussianBlock(graph, sorted(linear, key=graph.position.__getitem__), views, most_flops)
 
 
 @dataclass(frozen=True, eq=False)
 class BlockDraw(Step):
+    """The block's joint normal conditional. First, the `scales` of its priors may move with the block integrated out."""
+
+    derivations: Derivations
     block: GaussianBlock
-    method = "draw together from their joint normal conditional"
-    reason = (
-        "They are normal and enter linearly. Drawn one at a time, they would move only as their correlations allow."
-    )
+    scales: Sequence[Nodes] = ()
 
     @property
-    def nodes(self) -> list[Nodes]:  # type: ignore[override]
-        return [Nodes.whole(member) for member in self.block.members]
+    def nodes(self) -> list[Nodes]:
+        return [*self.scales, *map(Nodes.whole, self.block.members)]
+
+    @property
+    def method(self) -> str:
+        members = listed(self.nodes[len(self.scales) :])
+        stages = [f"draw {name} variables" for name in self._augmentations]
+        if self.scales:
+            stages.append(f"integrate out {members} and move {listed(self.scales)} by {MOVE_NAMES['independence']}")
+        return "; ".join([*stages, f"draw {members if stages else 'together'} from their joint normal conditional"])
+
+    @property
+    def reason(self) -> str:
+        linear = "They are normal and enter linearly. Drawn one at a time, they would move only as correlations allow."
+        extra = " Given the extra variables, their binary children act as normal ones." * bool(self._augmentations)
+        return linear + extra + " With them integrated out, their scales cannot stick near zero." * bool(self.scales)
+
+    @property
+    def _augmentations(self) -> list[str]:
+        return list(dict.fromkeys(view.name for view in self.block.views if isinstance(view, Augmented)))
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
-        yield Update(self.nodes, self.block.given(graph.lowering).draw(label))
+        block = self.block
+        views = [view.drawn(graph.lowering, f"{label} extra {k}") for k, view in enumerate(block.views)]
+        if not self.scales:
+            yield Update(self.nodes, block.given(graph.lowering, views=views).draw(label))
+            return
+        # The collapsing identity is taken at the block's present value. The data's factors do not involve the scales,
+        # so they drop out, and a proposal costs nothing for each row.
+        proposal = Proposal(self.derivations, label, [Unconstrained(nodes) for nodes in self.scales])
+        present = Vector.joined([graph.lowering.values[member] for member in block.members])
+        conditional = block.given(proposal.lowering, present, views)
+        search = proposal.search("independence", proposal.log_density() - conditional.log_density_around)
+        yield Update(self.nodes, Vector.joined([proposal.stored, conditional.draw(label)]), search)

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fullcond.dataflow.vector import Vector
+from fullcond.distributions import (
+    Dirichlet,
+    Distribution,
+    MultivariateNormal,
+    MultivariateNormalCovariance,
+    Normal,
+    StudentT,
+)
+from fullcond.errors import ModelError
+from fullcond.expr.formula import Quantity
+from fullcond.expr.functions import cholesky, invert_lower, matmul, sqrt, total
 from fullcond.graph.dice import Plate
 from fullcond.graph.lowering import Lowering
 from fullcond.plan.step import Nodes
@@ -14,21 +25,83 @@ from fullcond.plan.step import Nodes
 class Placed:
     value: Vector
     stored: Vector  # the same, kept strictly inside its bounds
-    log_jacobian: Vector  # a row for each node
+    log_weight: Vector  # what each node adds to the log density of the coordinates
 
 
-def dimension(nodes: Nodes) -> int:
-    """How many coordinates each node has."""
-    return nodes.factor.distribution.support.dimension(nodes.factor.event)
+@dataclass(frozen=True)
+class Unconstrained:
+    """A log, a logit or whatever the support calls for. The weight is the Jacobian."""
+
+    nodes: Nodes
+    replaces_prior = False
+
+    @property
+    def dimension(self) -> int:
+        """How many coordinates each node has."""
+        return self.nodes.factor.distribution.support.dimension(self.nodes.factor.event)
+
+    @property
+    def size(self) -> int:
+        return self.dimension * len(self.nodes.members)
+
+    def place(self, position: Vector, lowering: Lowering) -> Placed:
+        factor, plate = self.nodes.factor, Plate(self.nodes.rows)
+        if has_pinned_elements(self.nodes, lowering):
+            remedy = "Give the prior to the other elements alone, and set those to 0 with `<-`."
+            raise ModelError(
+                f"`{self.nodes}` has zeros in its Dirichlet prior but is not conjugate. {remedy}", factor.place
+            )
+        support = factor.distribution.support
+        value, log_jacobian = support.constrain(plate.attach("u", position, (self.dimension,)), factor.event)
+        flat = lowering.flat(value, plate.rows).vector
+        stored = lowering.flat(support.inside(plate.attach("x", flat, factor.event)), plate.rows).vector
+        return Placed(flat, stored, lowering.scalar(log_jacobian, plate.rows))
+
+    def of_state(self, lowering: Lowering) -> Vector:
+        factor = self.nodes.factor
+        return lowering.flat(factor.distribution.support.unconstrain(factor.target), self.nodes.rows).vector
 
 
-def placed_at(nodes: Nodes, position: Vector, lowering: Lowering) -> Placed:
-    plate, support = Plate(nodes.rows), nodes.factor.distribution.support
-    value, log_jacobian = support.constrain(plate.attach("u", position, (dimension(nodes),)), nodes.factor.event)
-    flat = lowering.flat(value, plate.rows).vector
-    stored = lowering.flat(support.inside(plate.attach("x", flat, nodes.factor.event)), plate.rows).vector
-    return Placed(flat, stored, lowering.scalar(log_jacobian, plate.rows))
+class NonCentred(Unconstrained):
+    """x = mean + sd u, or mean + L u with L a Cholesky factor of the covariance.
+
+    The prior of u no longer involves the parents, so a small sd does not squeeze it into a funnel (Papaspiliopoulos,
+    Roberts and Skold 2007). The weight is that standard prior, and stands in for the node's own.
+    """
+
+    replaces_prior = True
+
+    @staticmethod
+    def suits(prior: Distribution) -> bool:
+        return isinstance(prior, Normal | StudentT | MultivariateNormal | MultivariateNormalCovariance)
+
+    def place(self, position: Vector, lowering: Lowering) -> Placed:
+        prior: Quantity = self.nodes.factor.distribution
+        plate = Plate(self.nodes.rows)
+        u = plate.attach("u", position, self.nodes.factor.event)
+        if isinstance(prior, Normal | StudentT):
+            step, weight = u * (1 / sqrt(prior.precision)), replace(prior, mean=0, precision=1).guarded_log_density(u)
+        elif isinstance(prior, MultivariateNormal):
+            step, weight = matmul(u, invert_lower(cholesky(prior.precision))), -total(u**2) / 2
+        else:
+            step, weight = matmul(cholesky(prior.covariance), u), -total(u**2) / 2
+        value = lowering.flat(prior.mean + step, plate.rows).vector
+        return Placed(value, value, lowering.scalar(weight, plate.rows))
+
+    def of_state(self, lowering: Lowering) -> Vector:
+        prior: Quantity = self.nodes.factor.distribution
+        step = self.nodes.factor.target - prior.mean
+        if isinstance(prior, Normal | StudentT):
+            u = step * sqrt(prior.precision)
+        elif isinstance(prior, MultivariateNormal):
+            u = matmul(step, cholesky(prior.precision))
+        else:
+            u = matmul(invert_lower(cholesky(prior.covariance)), step)
+        return lowering.flat(u, self.nodes.rows).vector
 
 
-def coordinates_of(nodes: Nodes, lowering: Lowering) -> Vector:
-    return lowering.flat(nodes.factor.distribution.support.unconstrain(nodes.factor.target), nodes.rows).vector
+def has_pinned_elements(nodes: Nodes, lowering: Lowering) -> bool:
+    """A zero in a Dirichlet prior holds that element at 0, which no coordinates of the whole simplex can reach."""
+    prior = nodes.factor.distribution
+    alpha = lowering.flat(prior.alpha, nodes.rows).vector if isinstance(prior, Dirichlet) else None
+    return alpha is not None and not alpha.offset[alpha.known].all()

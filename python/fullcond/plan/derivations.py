@@ -5,12 +5,15 @@ from __future__ import annotations
 from functools import cached_property
 
 from fullcond.conditionals.conditional import Conditional, Unnamed
-from fullcond.conditionals.derive import derive_all
+from fullcond.conditionals.conjugacy import PAIRS, forms
+from fullcond.conditionals.derive import derive, derive_all
+from fullcond.dataflow.tables import Integers
+from fullcond.distributions import Flat, Observable, Truncated, Uniform
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Factor, Role
+from fullcond.graph.relations import Factor, Relation, Role
 from fullcond.plan.forward import Forward
-from fullcond.plan.step import Method, Nodes, Step
+from fullcond.plan.step import Method, Step
 from fullcond.plan.textbook import Draw, Metropolis
 
 
@@ -32,22 +35,43 @@ class Derivations:
             self._conditionals[factor] = derive_all(self.blanket(factor))
         return self._conditionals[factor]
 
+    def may_have_a_name(self, factor: Factor) -> bool:
+        """A quick test, before the cost of deriving: is there a pair for each child's family, or a list of values?"""
+        prior, influence = factor.distribution, self.blanket(factor).influence
+        prior = prior.base if isinstance(prior, Truncated) else prior
+        families = set(map(type, forms(prior)))
+        covered = {pair.likelihood for pair in PAIRS if pair.prior in families or isinstance(prior, Uniform | Flat)}
+        children = (child.distribution for child in influence.children)
+        has_pairs = all(isinstance(child, Observable) or covered & set(map(type, forms(child))) for child in children)
+        return (prior.support.whole or has_pairs) and influence.recursion is None
+
+    @cached_property
+    def in_chains(self) -> set[Relation]:
+        """The relations that depend on themselves, as a random walk does."""
+        return {relation for group in self.graph.order if self.graph.is_cyclic(group) for relation in group}
+
+    def touched_by(self, factor: Factor) -> list[Factor]:
+        """The factors of the joint density in which a relation's nodes appear."""
+        return list(dict.fromkeys([factor, *self.blanket(factor).influence.children]))
+
     @cached_property
     def latent(self) -> list[Factor]:
         """From the data upwards, so that the first sweep lets the data speak before the hyperparameters listen."""
         relations = (relation for group in reversed(self.graph.order) for relation in group)
         return [relation for relation in relations if isinstance(relation, Factor) and relation.role is Role.LATENT]
 
-    def steps(self, factor: Factor, move: Method = "metropolis") -> list[Step]:
+    def steps(self, factor: Factor, move: Method = "metropolis", members: Integers | None = None) -> list[Step]:
+        """The textbook's steps for a relation, or for some of its rows."""
         blanket = self.blanket(factor)
+        found = [derive(blanket, members)] if members is not None and len(members) < factor.rows.size else None
         return [
             Metropolis(conditional, blanket, move) if isinstance(conditional, Unnamed) else Draw(conditional, blanket)
-            for conditional in self.conditionals(factor)
+            for conditional in found or self.conditionals(factor)
         ]
 
     def forward(self) -> list[Step]:
         predictive = self.graph.with_role(Role.PREDICTIVE)
-        return [Forward([Nodes.whole(factor) for factor in predictive])] if predictive else []
+        return [Forward(predictive)] if predictive else []
 
 
 def textbook(derivations: Derivations, move: Method = "metropolis") -> list[Step]:

@@ -30,7 +30,7 @@ def in_order(
         assert isinstance(relation, Factor)
         return compute(inner, relation)
 
-    for group in components(factors, needs):
+    for group in components(list[Relation](factors), needs):
         if not wanted.isdisjoint(group):
             is_cyclic = len(group) > 1 or group[0] in needs(group[0])
             lowering.values |= (
@@ -51,11 +51,15 @@ def drawn(lowering: Lowering, factor: Factor, label: str) -> Vector:
 
 @dataclass(frozen=True, eq=False)
 class Forward(Step):
-    nodes: Sequence[Nodes]
+    factors: Sequence[Factor]
     method = "draw from the model, once a sweep is kept"
     reason = "No data lie below, so these nodes tell nothing about the others."
 
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [Nodes.whole(factor) for factor in self.factors]
+
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
-        factors = [nodes.factor for nodes in self.nodes]
+        factors = self.factors
         after = in_order(graph, graph.lowering, factors, lambda lowering, factor: drawn(lowering, factor, label))
         yield Update(self.nodes, Vector.joined([after.values[factor] for factor in factors]))

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias, cast
 
+import numpy as np
+
+from fullcond.conditionals.conditional import Unnamed
+from fullcond.conditionals.derive import derive
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import elements_of
+from fullcond.graph.relations import Factor, Role
+from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.step import Step
+from fullcond.plan.joint import JointMove
+from fullcond.plan.own import OwnUpdate, UpdateFunction
+from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Step
+from fullcond.plan.textbook import Draw, Metropolis
 
+Candidate: TypeAlias = Callable[[], Sequence[Step]]
 _WIDTH = 100
 
 
@@ -17,12 +31,72 @@ class Plan:
     derivations: Derivations
     kind: str
     steps: Sequence[Step]
+    rivals: Sequence[Candidate] = ()  # other sweeps, which race this one in warm-up if it proves slow
+
+    def replace(self, node: str, step: str | UpdateFunction) -> Plan:
+        """A plan in which a node, or some of its elements, gets another step.
+
+        `step` is "draw" (from its conditional), "metropolis", "slice", "independence" or "nuts"; or your own function
+        `update(state, rng)`, which is given every node by name and returns the new value. Other nodes that shared a
+        step with this one get their textbook steps.
+        """
+        chosen = _unknown_nodes(self.derivations.graph, node)
+        steps: list[Step] = []
+        taken = {factor: np.zeros(factor.rows.size, bool) for factor in self.derivations.latent}
+        for nodes in chosen:
+            taken[nodes.factor][nodes.members] = True
+        new = _steps_for(self.derivations, node, chosen, step)
+        for old in self.steps:
+            if not any(nodes.factor in taken and taken[nodes.factor][nodes.members].any() for nodes in old.nodes):
+                steps.append(old)
+                continue
+            steps, new = steps + new, []
+            for nodes in old.nodes:
+                if len(rest := nodes.members[~taken[nodes.factor][nodes.members]]):
+                    steps += self.derivations.steps(nodes.factor, members=rest)
+        return Plan(self.derivations, "edited", steps)
 
     def __str__(self) -> str:
         lines = [f"The {self.kind} plan. Each sweep takes these steps in turn:"]
         for number, step in enumerate(self.steps, 1):
             lines.append(textwrap.fill(f"{number}. {step}", _WIDTH, subsequent_indent="   "))
             lines.append(textwrap.fill(step.reason, _WIDTH, initial_indent="     ", subsequent_indent="     "))
+        if self.rivals:
+            lines.append("If this proves slow in warm-up, other plans race it; `fit.plan` shows the one that ran.")
         return "\n".join(lines)
 
     __repr__ = __str__
+
+
+def _unknown_nodes(graph: Graph, name: str) -> list[Nodes]:
+    found = elements_of(graph, name)
+    owners = list(found.variable.owners(found.numbers.ravel())) if found else []
+    chosen = [
+        Nodes(owner, np.unique(found.variable.slot[found.numbers.ravel()[where]] // owner.elements[0].size))
+        for owner, where in owners
+        if found and isinstance(owner, Factor) and owner.role is Role.LATENT
+    ]
+    if not chosen:
+        raise FullcondError(f"No step updates `{name}`: only unknown nodes with data below them are in the sweep.")
+    return chosen
+
+
+def _steps_for(derivations: Derivations, name: str, chosen: list[Nodes], step: str | UpdateFunction) -> list[Step]:
+    if callable(step):
+        return [OwnUpdate(name, chosen, step)]
+    if step not in ("draw", *MOVE_NAMES):
+        raise FullcondError(f"A step is 'draw', {', '.join(map(repr, MOVE_NAMES))} or a function, not {step!r}.")
+    if step in ("nuts", "independence") and any(nodes.factor.distribution.support.whole for nodes in chosen):
+        raise FullcondError(f"`{name}` takes whole values, but {step!r} is for continuous nodes.")
+    if step == "nuts":
+        return [JointMove(derivations, "nuts", [Unconstrained(nodes) for nodes in chosen])]
+    steps: list[Step] = []
+    for nodes in chosen:
+        blanket = derivations.blanket(nodes.factor)
+        conditional = derive(blanket, nodes.members)
+        if step == "draw" and isinstance(conditional, Unnamed):
+            raise FullcondError(f"`{name}` cannot be drawn directly: {conditional.reason}.")
+        steps.append(
+            Draw(conditional, blanket) if step == "draw" else Metropolis(conditional, blanket, cast(Method, step))
+        )
+    return steps

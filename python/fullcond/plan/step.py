@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -16,6 +16,12 @@ from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 
 Method: TypeAlias = Literal["metropolis", "slice", "independence", "nuts"]
+MOVE_NAMES: dict[Method, str] = {
+    "metropolis": "adaptive random-walk Metropolis",
+    "slice": "slice sampling",
+    "independence": "Metropolis with proposals from a distribution fitted in warm-up",
+    "nuts": "the no-U-turn sampler (NUTS)",
+}
 _MOST_NAMED = 3
 
 
@@ -75,16 +81,31 @@ class Update:
     nodes: Sequence[Nodes]
     values: Vector
     search: Search | None = None
+    for_some: Callable[[Integers], Update] | None = None  # the same for a few rows of one relation, if they stand alone
 
 
 class Step:
-    nodes: Sequence[Nodes]
-    method: str  # a few words, such as "conjugate draw"
-    reason: str
+    @property
+    def nodes(self) -> Sequence[Nodes]:
+        raise NotImplementedError
+
+    @property
+    def method(self) -> str:
+        """What it does, in a few words."""
+        raise NotImplementedError
+
+    @property
+    def reason(self) -> str:
+        """Why it was chosen, in sentences."""
+        raise NotImplementedError
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         """What an engine must do. The label is this step's alone, and keeps its random draws apart from others'."""
         raise NotImplementedError
 
     def __str__(self) -> str:
-        return f"{', '.join(map(str, self.nodes))}: {self.method}"
+        return f"{listed(self.nodes)}: {self.method}"
+
+
+def listed(nodes: Iterable[Nodes]) -> str:
+    return ", ".join(map(str, nodes))

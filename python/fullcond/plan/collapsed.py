@@ -1,0 +1,72 @@
+"""Plans that integrate out what they can, and move every other continuous node in one step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fullcond.conditionals.gaussian_block import NormalView, TooLargeError
+from fullcond.graph.relations import Factor
+from fullcond.plan.blocks import affordable_block, linear_normals
+from fullcond.plan.chains import LabelChains
+from fullcond.plan.coordinates import NonCentred, Unconstrained, has_pinned_elements
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
+from fullcond.plan.joint import JointMove
+from fullcond.plan.step import Method, Nodes, Step
+
+
+def integrals(derivations: Derivations) -> list[Integral]:
+    """The largest sets that can be integrated out, such that no two share a factor."""
+    found: list[Integral] = [*LabelChains.find(derivations)]
+    if linear := linear_normals(derivations, NormalView.of):
+        with suppress(TooLargeError):
+            found.append(GaussianIntegral(affordable_block(derivations.graph, linear)))
+    for factor in derivations.latent:
+        blanket = derivations.blanket(factor)
+        if factor not in linear and derivations.may_have_a_name(factor):
+            found += filter(None, [PlateIntegral.of(derivations.conditionals(factor), blanket)])
+    chosen, taken = list[Integral](), set[Factor]()
+    for integral in sorted(found, key=lambda integral: (not integral.is_discrete, -integral.size)):
+        if taken.isdisjoint(integral.factors):
+            chosen.append(integral)
+            taken.update(integral.factors)
+    return chosen
+
+
+def movable(derivations: Derivations, hidden: Sequence[Integral] = ()) -> list[Factor]:
+    """The continuous relations that are not integrated out, in the order written."""
+    graph, gone = derivations.graph, {member for integral in hidden for member in integral.members}
+    return [
+        factor
+        for factor in sorted(derivations.latent, key=graph.position.__getitem__)
+        if factor not in gone
+        and not factor.distribution.support.whole
+        and not has_pinned_elements(Nodes.whole(factor), graph.lowering)
+    ]
+
+
+def coordinate_count(factors: Sequence[Factor]) -> int:
+    return sum(Unconstrained(Nodes.whole(factor)).size for factor in factors)
+
+
+def has_funnel(derivations: Derivations, factor: Factor) -> bool:
+    """Whether the nodes have a location and a scale, and the scale is unknown. A chain of states is left centred."""
+    prior, lowering = factor.distribution, derivations.graph.lowering
+    if not NonCentred.suits(prior) or factor in derivations.in_chains:
+        return False
+    return bool(lowering.flat(prior.parameters[1][1], factor.rows).vector.blocks)
+
+
+def collapsed(derivations: Derivations, move: Method, hidden: Sequence[Integral], non_centred: bool) -> list[Step]:
+    covered = {factor for integral in hidden for factor in integral.factors}
+    moved = movable(derivations, hidden)
+    parts = [
+        (NonCentred if non_centred and factor not in covered and has_funnel(derivations, factor) else Unconstrained)(
+            Nodes.whole(factor)
+        )
+        for factor in moved
+    ]
+    done = {*moved, *(member for integral in hidden for member in integral.members)}
+    rest = [step for factor in derivations.latent if factor not in done for step in derivations.steps(factor)]
+    return [*rest, JointMove(derivations, move, parts, hidden), *derivations.forward()]

@@ -1,0 +1,86 @@
+"""The textbook sweep, improved: normal nodes in blocks, binary data augmented, and scales collapsed or interwoven."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, TooLargeError
+from fullcond.dataflow.tables import Flags
+from fullcond.graph.relations import Definition, Factor, Relation
+from fullcond.plan.blocks import BlockDraw, Linearity, affordable_block, linear_normals
+from fullcond.plan.collapsed import coordinate_count, has_funnel, movable
+from fullcond.plan.coordinates import Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.joint import Interweave
+from fullcond.plan.step import Nodes, Step
+
+FEW = 12  # the most coordinates for which a fitted proposal is still accepted often
+_SMALL_BLOCK = 60  # elements drawn with every large factor; the cost of each draw grows with their square
+
+
+def gibbs(derivations: Derivations, view_of: Callable[[Factor], NormalView | None] = NormalView.of) -> list[Step]:
+    linear = linear_normals(derivations, view_of)
+    steps: list[Step] = [
+        BlockDraw(derivations, block, _scales(derivations, block)) for block in _blocks(derivations, linear)
+    ]
+    left = {factor: np.ones(factor.rows.size, bool) for factor in derivations.latent}
+    for nodes in (nodes for step in steps for nodes in step.nodes):
+        left[nodes.factor][nodes.members] = False
+
+    for factor, rows in left.items():
+        if rows.any():  # a slice step costs more than Metropolis but never stalls, which pays for a lone number
+            steps += derivations.steps(
+                factor, "slice" if factor.elements[rows].size == 1 else "metropolis", np.flatnonzero(rows)
+            )
+    return steps + _interweaving(derivations, left) + derivations.forward()
+
+
+def _blocks(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[GaussianBlock]:
+    """One block if its factor stays sparse. Crossed factors fill it in, so then each is drawn with the small relations,
+    such as the intercept, that it is most tied to (Papaspiliopoulos, Roberts and Zanella 2020).
+    """
+    graph = derivations.graph
+    if not linear or (sum(factor.elements.size for factor in linear) == 1 and not _is_augmented(linear)):
+        return []
+    with suppress(TooLargeError):
+        return [affordable_block(graph, linear)]
+    by_size = sorted(linear, key=lambda factor: factor.elements.size)
+    count = int(np.searchsorted(np.cumsum([factor.elements.size for factor in by_size]), _SMALL_BLOCK, side="right"))
+    blocks = []
+    for large in by_size[count:]:
+        with suppress(TooLargeError):
+            blocks.append(affordable_block(graph, {factor: linear[factor] for factor in (*by_size[:count], large)}))
+    return blocks
+
+
+def _is_augmented(linear: dict[Factor, Linearity]) -> bool:
+    return any(type(view) is not NormalView for found in linear.values() for view in found.views)
+
+
+def _scales(derivations: Derivations, block: GaussianBlock) -> list[Nodes]:
+    """The nodes that shape the block's priors and nothing else in it, if they are few."""
+
+    def read_by(factors: Sequence[Factor]) -> dict[Relation, Flags]:
+        every: dict[Relation, Flags] = {factor: np.ones(factor.rows.size, bool) for factor in factors}
+        return derivations.graph.ancestry(every, through=lambda relation: isinstance(relation, Definition))
+
+    in_priors = read_by(block.members)
+    elsewhere = read_by([view.factor for view in block.views if view.factor not in block.members])
+    others = (factor for factor in movable(derivations) if factor not in block.members)
+    found = [Nodes(factor, np.flatnonzero(in_priors[factor] & ~elsewhere[factor])) for factor in others]
+    found = [nodes for nodes in found if 0 < Unconstrained(nodes).size <= FEW]
+    return found if sum(Unconstrained(nodes).size for nodes in found) <= FEW else []
+
+
+def _interweaving(derivations: Derivations, left: dict[Factor, Flags]) -> list[Step]:
+    graph, steps = derivations.graph, list[Step]()
+    funnels = [factor for factor in derivations.latent if has_funnel(derivations, factor)]
+    for scale in movable(derivations):
+        spreads = {f: graph.lowering.flat(f.distribution.parameters[1][1], f.rows).vector for f in funnels}
+        effects = [factor for factor, spread in spreads.items() if graph.inputs[scale] in spread.inputs]
+        if effects and left[scale].all() and coordinate_count([scale]) <= FEW:
+            steps.append(Interweave(derivations, Nodes.whole(scale), effects))
+    return steps

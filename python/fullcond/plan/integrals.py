@@ -1,0 +1,156 @@
+"""Nodes that can be integrated out exactly, and drawn again afterwards.
+
+For any value x of some nodes, and whatever the other nodes h,
+
+    log p(h | y) = log p(h, x, y) - log p(x | h, y) + a constant
+
+so wherever the normalised joint conditional p(x | h, y) is known, h can move as if x were not there. That removes the
+funnel between effects and their scale, and any other tie between a plate and its parents.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.conditionals.conditional import Conditional, Conjugate
+from fullcond.conditionals.enumeration import Enumerated
+from fullcond.conditionals.gaussian_block import GaussianBlock
+from fullcond.dataflow.elementwise import Map, apply
+from fullcond.dataflow.sums import sum_all
+from fullcond.dataflow.tables import Integers
+from fullcond.dataflow.vector import Block, Copy, Vector
+from fullcond.distributions import Truncated
+from fullcond.expr.formula import ONE, Quantity, formula
+from fullcond.expr.functions import log_sum_exp, over
+from fullcond.graph.blanket import Blanket
+from fullcond.graph.dice import ModelDice, Plate
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor
+from fullcond.plan.step import Nodes, Update
+
+# Differences of log gamma functions this large keep only two or three decimals, so such a proposal is rejected.
+_LARGEST_LOG_GAMMA = 1e13
+
+
+@dataclass(frozen=True)
+class Marginal:
+    log_density: Vector  # of all the factors that the nodes appear in, with the nodes integrated out
+    redraw: Update
+    tangent: Vector | None = None  # has the gradient of the log density, if that is easier to differentiate
+
+
+class Integral:
+    members: Sequence[Factor]
+    factors: Sequence[Factor]  # all that they appear in
+    how: str  # why they can be integrated out, in words
+    is_discrete = False
+
+    def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
+        raise NotImplementedError
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [Nodes.whole(member) for member in self.members]
+
+    @property
+    def size(self) -> int:
+        return sum(member.elements.size for member in self.members)
+
+
+class GaussianIntegral(Integral):
+    """The identity is taken at the conditional mean, where an error in that mean matters only to second order."""
+
+    how = "they are jointly normal"
+
+    def __init__(self, block: GaussianBlock) -> None:
+        self.block, self.members = block, block.members
+        self.factors = [view.factor for view in block.views]
+
+    def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
+        conditional = self.block.given(lowering)
+        # The joint density is flat in x at the mean, so the mean's own movement adds nothing to the gradient.
+        at_mean = lowering.given(self.block.split(Copy(conditional.mean, held=True).output))
+        joint = graph.log_density(self.factors, at_mean)
+        redraw = Update(self.nodes, conditional.draw(label))
+        return Marginal(joint - conditional.log_density_at_mean, redraw, joint - conditional.tangent)
+
+
+class PlateIntegral(Integral):
+    """Nodes that are independent given the rest, so that their joint conditional is the product of their own."""
+
+    def __init__(self, conditional: Conditional, blanket: Blanket) -> None:
+        self.conditional, self.blanket, self.members = conditional, blanket, [conditional.target]
+        self.factors = [conditional.target, *blanket.influence.children]
+
+    @staticmethod
+    def of(conditionals: list[Conditional], blanket: Blanket) -> PlateIntegral | None:
+        if len(conditionals) > 1 or blanket.target in blanket.influence.children:
+            return None
+        (conditional,) = conditionals
+        if isinstance(conditional, Enumerated) and all(child.gate is ONE for child in conditional.children):
+            return None if blanket.colours.any() else LabelSum(conditional, blanket)
+        if isinstance(conditional, Conjugate) and not blanket.target.distribution.support.whole:
+            return None if blanket.colours.any() else ConjugateIntegral(conditional, blanket)
+        return None
+
+    def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
+        def redraw(members: Integers) -> Update:
+            nodes = Nodes(self.conditional.target, members)
+            dice = ModelDice(lowering, nodes.rows, label)
+            return Update([nodes], lowering.flat(self.conditional.draw(dice), dice.rows).vector, for_some=redraw)
+
+        return Marginal(self.log_density(graph, lowering), redraw(self.conditional.members))
+
+    def log_density(self, graph: Graph, lowering: Lowering) -> Vector:
+        raise NotImplementedError
+
+
+class ConjugateIntegral(PlateIntegral):
+    conditional: Conjugate
+    how = "their conditional has a known form"
+
+    def log_density(self, graph: Graph, lowering: Lowering) -> Vector:
+        target, plate = self.conditional.target, Plate(self.conditional.target.rows)
+        point = lowering.flat(self._point(graph), plate.rows).vector
+        conditional = lowering.scalar(
+            self.conditional.distribution.log_density(plate.attach("x", point, target.event)), plate.rows
+        )
+        return _if_accurate(graph.log_density(self.factors, lowering.given({target: point})) - sum_all(conditional))
+
+    def _point(self, graph: Graph) -> Quantity:
+        """The conditional's centre; or, if the children are just data, a fixed point, at which most terms cancel now."""
+        posterior, target = self.conditional.distribution, self.conditional.target
+        terms = (part.child.total(value) for part in self.conditional.contributions for value in part.terms.values)
+        is_data = not any(graph.lowering.flat(term, target.rows).vector.blocks for term in terms)
+        if isinstance(posterior, Truncated) or (
+            is_data and not target.event and formula(posterior.support.lower) is formula(0)
+        ):
+            return posterior.support.constrain(over(ONE, lambda _: 0), ())[0]
+        return posterior.centre
+
+
+class LabelSum(PlateIntegral):
+    conditional: Enumerated
+    how = "they have finitely many values to sum over"
+    is_discrete = True
+
+    def log_density(self, graph: Graph, lowering: Lowering) -> Vector:
+        parts = [lowering.scalar(log_sum_exp(self.conditional.log_weights), self.conditional.target.rows)]
+        for child in self.factors[1:]:  # and those of the children's rows that have no label among these
+            linked = self.blanket.influence.pairs(child.formulas, child.rows)[0]
+            parts.append(
+                lowering.scalar(child.log_density, child.rows.take(np.setdiff1d(np.arange(child.rows.size), linked)))
+            )
+        return sum_all(Vector.joined(parts))
+
+
+def _if_accurate(log_density: Vector) -> Vector:
+    log_gammas = [
+        block for block in log_density.blocks if isinstance(block.node, Map) and block.node.function == "lgamma"
+    ]
+    magnitude = Vector(np.zeros(1), (Block(b.node, b.rows, b.columns, np.abs(b.weights)) for b in log_gammas))
+    return log_density + apply("ifelse", apply("le", magnitude, _LARGEST_LOG_GAMMA), 0.0, np.nan)

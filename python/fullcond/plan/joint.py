@@ -1,0 +1,174 @@
+"""One move over several relations at once, with others integrated out or carried along."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.dataflow.gradient import gradient
+from fullcond.dataflow.sums import sum_all
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.expr.formula import formula
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor
+from fullcond.plan.coordinates import NonCentred, Placed, Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.forward import in_order
+from fullcond.plan.integrals import Integral
+from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Search, Step, Update, listed
+
+
+class Proposal:
+    """The model at a proposed position: `moved` nodes take their coordinates from it, and `carried` ones keep theirs."""
+
+    def __init__(
+        self, derivations: Derivations, label: str, moved: Sequence[Unconstrained], carried: Sequence[NonCentred] = ()
+    ) -> None:
+        self.derivations, self.graph, self.parts = derivations, derivations.graph, [*moved, *carried]
+        current, ends = self.graph.lowering, np.cumsum([part.size for part in moved])
+        self.position = Input(label, int(ends[-1]))
+        self.start = Vector.joined([part.of_state(current) for part in moved])
+        coordinates = [self.position.at(np.arange(end - part.size, end)) for part, end in zip(moved, ends, strict=True)]
+        coordinates += [part.of_state(current) for part in carried]
+        by_factor = {part.nodes.factor: (part, u) for part, u in zip(self.parts, coordinates, strict=True)}
+
+        # A node whose coordinates mean nothing without its parents is placed after them.
+        placed = {f: part.place(u, current) for f, (part, u) in by_factor.items() if not _needs_parents(part, current)}
+
+        def values(factor: Factor, place: Placed) -> Vector:
+            return by_factor[factor][0].nodes.within(current.values[factor], place.value)
+
+        def place(lowering: Lowering, factor: Factor) -> Placed:
+            part, u = by_factor[factor]
+            return part.place(u, lowering)
+
+        first = current.given({factor: values(factor, place) for factor, place in placed.items()})
+        later = [factor for factor in by_factor if factor not in placed]
+        self.lowering = in_order(self.graph, first, later, lambda parents, f: values(f, place(parents, f)))
+        self._placed = [placed.get(factor) or place(self.lowering, factor) for factor in by_factor]
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [part.nodes for part in self.parts]
+
+    @property
+    def stored(self) -> Vector:
+        return Vector.joined([placed.stored for placed in self._placed])
+
+    def log_density(self, leaving_out: Sequence[Factor] = ()) -> Vector:
+        """Of the coordinates: every factor that the nodes appear in, with their weights."""
+        done = {*leaving_out, *(part.nodes.factor for part in self.parts if part.replaces_prior)}
+        touched = (factor for part in self.parts for factor in self.derivations.touched_by(part.nodes.factor))
+        factors = [factor for factor in dict.fromkeys(touched) if factor not in done]
+        weights = sum_all(Vector.joined([placed.log_weight for placed in self._placed]))
+        return self.graph.log_density(factors, self.lowering) + weights
+
+    def search(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Search:
+        slope = gradient(tangent or log_density, self.position) if move == "nuts" else None
+        return Search(move, self.position, self.start, log_density.only([self.position]), slope)
+
+
+def _needs_parents(part: Unconstrained, lowering: Lowering) -> bool:
+    support = part.nodes.factor.distribution.support
+    bounds = (lowering.scalar(formula(bound), part.nodes.rows) for bound in (support.lower, support.upper))
+    return part.replaces_prior or any(bound.blocks for bound in bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class JointMove(Step):
+    """Moving the nodes and redrawing what was integrated out are one step: nothing may come between them."""
+
+    derivations: Derivations
+    move: Method
+    moved: Sequence[Unconstrained]
+    integrals: Sequence[Integral] = ()
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [part.nodes for part in self.moved] + [nodes for part in self.integrals for nodes in part.nodes]
+
+    @property
+    def method(self) -> str:
+        if not self.integrals:
+            return f"move together by {MOVE_NAMES[self.move]}"
+        hidden = listed(nodes for integral in self.integrals for nodes in integral.nodes)
+        moved = listed(part.nodes for part in self.moved)
+        return f"integrate out {hidden}; move {moved} by {MOVE_NAMES[self.move]}; then draw {hidden} given them"
+
+    @property
+    def reason(self) -> str:
+        sentences = [
+            f"{listed(part.nodes)} can be integrated out exactly, because {part.how}, and then hold nothing back."
+            for part in self.integrals
+        ]
+        size = sum(part.size for part in self.moved)
+        left = f"{size} coordinate{'s' * (size > 1)}" + " left" * bool(self.integrals)
+        if self.move == "independence":
+            sentences.append(f"With only {left}, a fitted proposal gives nearly independent draws.")
+        elif self.move == "nuts":
+            sentences.append(f"Gradients guide it through the {left}.")
+        if non_centred := listed(part.nodes for part in self.moved if part.replaces_prior):
+            sentences.append(f"It sees {non_centred} in non-centred form, as a mean plus a scale times noise.")
+        return " ".join(sentences) or "This step was asked for."
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        proposal = Proposal(self.derivations, label, self.moved)
+        marginals = [part.at(graph, proposal.lowering, f"{label} {k}") for k, part in enumerate(self.integrals)]
+        rest = proposal.log_density(leaving_out=[factor for part in self.integrals for factor in part.factors])
+        log_density = sum((marginal.log_density for marginal in marginals), rest)
+        tangent = sum((marginal.tangent or marginal.log_density for marginal in marginals), rest)
+        yield Update(proposal.nodes, proposal.stored, proposal.search(self.move, log_density, tangent))
+        yield from (marginal.redraw for marginal in marginals)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactDraw(Step):
+    integral: Integral
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return self.integral.nodes
+
+    @property
+    def method(self) -> str:
+        return "draw together from their joint conditional"
+
+    @property
+    def reason(self) -> str:
+        return f"That can be done exactly, because {self.integral.how}."
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        yield self.integral.at(graph, graph.lowering, label).redraw
+
+
+@dataclass(frozen=True, eq=False)
+class Interweave(Step):
+    """Move the parents with the standardised effects held still, so that the effects stretch and shift with them.
+
+    The usual update of a scale is slow when the data say little about each effect, and this one is slow when they say
+    much. Taking both in turn is quick in either case (Yu and Meng 2011).
+    """
+
+    derivations: Derivations
+    parents: Nodes
+    effects: Sequence[Factor]
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [self.parents, *map(Nodes.whole, self.effects)]
+
+    @property
+    def method(self) -> str:
+        return f"move {self.parents} again by slice sampling, stretching {listed(self.nodes[1:])} to match"
+
+    @property
+    def reason(self) -> str:
+        return "A scale that is updated only given its effects can stick near zero; interweaving this step frees it."
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        carried = [NonCentred(nodes) for nodes in self.nodes[1:]]
+        proposal = Proposal(self.derivations, label, [Unconstrained(self.parents)], carried)
+        yield Update(proposal.nodes, proposal.stored, proposal.search("slice", proposal.log_density()))
