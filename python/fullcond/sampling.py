@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
-from concurrent.futures import Executor
-from typing import Any
+from collections.abc import Callable, Iterable
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fullcond.data import read_inits
+from fullcond.dataflow.tables import Floats
 from fullcond.engine.draws import Draws, Selection
-from fullcond.engine.driver import Driver
+from fullcond.engine.driver import Run
 from fullcond.engine.sampler import Sampler
 from fullcond.engine.start import Starter
+from fullcond.errors import InitError, ModelError
+from fullcond.graph.state import Layout
+from fullcond.results.arguments import count, name_list, seed_from
+from fullcond.results.diagnostics import LEAST_ESS
 from fullcond.results.fit import Fit
+from fullcond.results.history import Settings
+from fullcond.results.running import GOAL_ESS, Collector, driving, first_length, refuse_if_no_room
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_WARMUP = 1000
+_MOST_CHAINS = 10_000
 
 
 def sample(
@@ -34,9 +46,55 @@ def sample(
     executor: Executor | None,
     progress: bool | None,
 ) -> Fit:
-    graph, seed = starter.graph, int(np.random.SeedSequence().entropy % 2**63) if seed is None else seed
-    selection, driver = Selection(graph, keep), Driver(cores or os.cpu_count() or 1, executor)
-    given = [starter.layout.pack(values) for values in ([{}] if inits is None else read_inits(inits))]
-    states = starter.states(np.array([given[chain % len(given)] for chain in range(chains)]), seed)
-    run = sampler.begin(engine, selection, states, seed, 1000 if warmup is None else warmup, driver)
-    return Fit(Draws(graph, selection, driver.advance(run, draws or 1000, thin), engine), run)
+    draws = None if draws is None else count("draws", draws)
+    first_warmup = _WARMUP if warmup is None else count("warmup", warmup, least=0)
+    chains, thin, used_seed = count("chains", chains, most=_MOST_CHAINS), count("thin", thin), seed_from(seed)
+    selection = Selection(starter.graph, None if keep is None else name_list("keep", keep))
+    if not selection.width:
+        raise ModelError("There is nothing to sample: every node is either data or computed from the data.")
+    refuse_if_no_room(chains, draws or first_length(chains), selection.width, copies=1 if draws else 2)
+
+    with driving(cores, executor, progress) as driver:
+
+        def restart(run: Run, sweeps: int) -> Run:
+            states = np.array([chain.state for chain in run.chains])
+            return sampler.begin(engine, selection, states, seed_from([used_seed, sweeps]), sweeps, driver)
+
+        states = starter.states(_given_values(inits, chains, starter.layout), used_seed)
+        collector = Collector(sampler.begin(engine, selection, states, used_seed, first_warmup, driver), driver, thin)
+        collector.collect(draws, restart if warmup is None else None)
+
+    settings = Settings(
+        seed=used_seed,
+        warmup=collector.run.warmup,
+        thin=collector.thin,
+        plan=sampler.plan.kind,
+        engine=engine.__name__.rpartition(".")[2].removesuffix("_engine"),
+        least_ess=LEAST_ESS if draws else GOAL_ESS,
+        interrupted=collector.interrupted,
+    )
+    kept = Draws(starter.graph, selection, collector.values, engine)
+    return Fit(model, kept, settings, collector.run, sampler, collector.diagnostics)
+
+
+def _given_values(inits: Any, chains: int, layout: Layout) -> Floats:
+    """A state for each chain, with NaN where the start is left to be found."""
+    if inits is None:
+        return np.full((chains, layout.size), np.nan)
+    sets = read_inits([_called(inits, chain) for chain in range(1, chains + 1)] if callable(inits) else inits)
+    if len(sets) not in (1, chains):
+        raise InitError(
+            f"There are {len(sets)} sets of them for {chains} chain{'s' * (chains > 1)}. "
+            f"Give one set for all, or one for each chain, or ask for `chains={len(sets)}`."
+        )
+    return np.array([layout.pack(values) for values in sets] * (chains // len(sets)))
+
+
+def _called(function: Callable[..., Any], chain: int) -> Any:
+    """As in rjags, the function takes nothing, or the chain's number counted from 1."""
+    positional = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = signature(function).parameters.values()
+    takes_chain = any(p.kind in positional and (p.default is p.empty or p.name == "chain") for p in parameters)
+    if (values := function(chain) if takes_chain else function()) is None:
+        raise InitError("The function returned nothing. It must return a mapping such as `{'mu': 0}`.")
+    return values

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Input, Vector, upstream
 from fullcond.engine.compiler import function
+from fullcond.engine.memory import refuse_if_too_large
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
-from fullcond.graph.names import elements_of
-from fullcond.graph.relations import Variable
+from fullcond.graph.names import Elements, elements_of
+from fullcond.graph.relations import Role, Variable
 
 _CHUNK = 4_000_000  # numbers handled at a time
 
@@ -23,17 +25,33 @@ class NotKeptError(FullcondError):
     """What was asked for needs a node that `keep` left out."""
 
 
-class Selection:
-    """Which elements are kept, and in which columns. By default they are the unobserved stochastic nodes."""
+def is_deviance(graph: Graph, name: object) -> bool:
+    return isinstance(name, str) and name == "deviance" and name not in graph.variables
 
-    def __init__(self, graph: Graph, keep: Iterable[str] | None = None) -> None:
+
+def deviance(graph: Graph) -> Vector:
+    """-2 times the log density of the data given their parents."""
+    return graph.log_density(graph.with_role(Role.OBSERVED)).scaled(-2)
+
+
+class Selection:
+    """Which elements are kept, and in which columns. By default they are the unobserved stochastic nodes.
+
+    If the deviance is kept too, it is the last column.
+    """
+
+    def __init__(self, graph: Graph, keep: Iterable[str | Elements] | None = None) -> None:
         asked: dict[Variable, list[Integers]] = {}
+        self.has_deviance = False
         for factor in graph.inputs if keep is None else ():
             asked.setdefault(factor.variable, []).append(factor.elements.ravel())
         for name in keep or ():
-            if (found := elements_of(graph, name)) is None:
-                raise FullcondError(f"`keep` takes nodes or their elements, but `{name}` is a formula.")
-            asked.setdefault(found.variable, []).append(found.numbers.ravel())
+            if is_deviance(graph, name):
+                self.has_deviance = True
+            elif found := name if isinstance(name, Elements) else elements_of(graph, name):
+                asked.setdefault(found.variable, []).append(found.numbers.ravel())
+            else:
+                raise FullcondError(f"`keep` takes the model's nodes or their elements, and `{name}` is neither.")
         self.elements: dict[Variable, Integers] = {}
         self._columns: dict[Variable, Integers] = {}
         self.width = 0
@@ -42,7 +60,16 @@ class Selection:
             columns[np.concatenate(parts)] = 0
             elements = self.elements[variable] = np.flatnonzero(columns == 0)
             columns[elements], self.width = self.width + np.arange(len(elements)), self.width + len(elements)
-        self.vector = Vector.joined([graph.lowering.elements(*kept) for kept in self.elements.items()])
+        kept = [graph.lowering.elements(*pair) for pair in self.elements.items()]
+        self.vector = Vector.joined([*kept, deviance(graph)] if self.has_deviance else kept)
+        self.width += self.has_deviance
+
+    def name(self, column: int) -> str:
+        for variable, elements in self.elements.items():
+            if column < len(elements):
+                return variable.element_name(int(elements[column]))
+            column -= len(elements)
+        return "deviance"
 
     def columns(self, variable: Variable, elements: Integers) -> Integers:
         """-1 for those that are not kept."""
@@ -55,6 +82,26 @@ class Draws:
     selection: Selection
     values: Floats  # (chain, draw, column)
     engine: Any  # the module that ran it
+
+    def __post_init__(self) -> None:
+        self.values.setflags(write=False)  # views of it are handed out
+
+    @cached_property
+    def deviance(self) -> Floats:
+        """Of shape (chain, draw)."""
+        found = self.values if self.selection.has_deviance else self.evaluate(deviance(self.graph))
+        found.setflags(write=False)
+        return found[..., -1]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether every unknown was kept, so that anything at all can be computed."""
+        return all((self.selection.columns(f.variable, f.elements) >= 0).all() for f in self.graph.inputs)
+
+    def at_most(self, draws: int) -> Draws:
+        """Evenly spaced draws of each chain, for work that needs no more than these."""
+        step = -(-self.values.shape[1] * len(self.values) // draws)
+        return self if step <= 1 else replace(self, values=self.values[:, ::step])
 
     def elements(self, variable: Variable, elements: Integers) -> Floats:
         """Of shape (chain, draw, *elements.shape). Holes in an array are NaN."""
@@ -70,8 +117,14 @@ class Draws:
 
     def evaluate(self, vector: Vector, seed: int = 0) -> Floats:
         """A vector of `graph.lowering` at every draw, of shape (chain, draw, row)."""
-        chunks = list(self.chunks(vector, seed)) or [np.zeros((0, len(vector)))]
-        return np.concatenate(chunks).reshape(*self.values.shape[:2], len(vector))
+        chains, draws = self.values.shape[:2]
+        refuse_if_too_large(
+            8 * chains * draws * len(vector), "This", "Ask for fewer elements at a time, as in `mu[1:100]`."
+        )
+        result, start = np.empty((chains * draws, len(vector))), 0
+        for chunk in self.chunks(vector, seed):
+            result[start : start + len(chunk)], start = chunk, start + len(chunk)
+        return result.reshape(chains, draws, len(vector))
 
     def chunks(self, vector: Vector, seed: int = 0) -> Iterator[Floats]:
         """The same, a few draws at a time, chain after chain, for results that would be too large to hold."""

@@ -1,0 +1,73 @@
+"""The `fullcond` command. It exits with 0 on success, 1 for a wrong answer or an unconverged run, 2 for bad input."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from fullcond.cli import example, sample
+from fullcond.errors import FullcondError
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two as a shell reports them
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold what the terminal cannot show
+    try:
+        arguments = _parser().parse_args(argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:  # from argparse, after the help or a complaint
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _failed("Stopped.", INTERRUPTED)
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except FullcondError as error:
+        return _failed(str(error))
+    except OSError as error:
+        return _failed(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        return _failed("There is not enough memory. Keep fewer nodes with --keep, or fewer draws with --thin.")
+    except Exception as error:
+        if os.environ.get("FULLCOND_DEBUG"):
+            raise
+        return _failed(
+            f"This is a fault in fullcond itself ({type(error).__name__}: {error}). "
+            "Run it again with FULLCOND_DEBUG=1 to see where, and please report it."
+        )
+
+
+def _failed(message: str, status: int = BAD_INPUT) -> int:
+    print(f"fullcond: {message}", file=sys.stderr)
+    return status
+
+
+class _Version(argparse.Action):
+    """argparse's own would need the version before it is asked for, and finding that takes a while."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *unused: Any, **unnamed: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"fullcond {version('fullcond')}")
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fullcond",
+        description="A Gibbs sampler that shows its work.",
+        epilog="Start with `fullcond example marriages`. `fullcond COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (sample, example):
+        module.register(subparsers)
+    return parser

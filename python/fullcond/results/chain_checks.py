@@ -1,0 +1,142 @@
+"""Findings about the chains: whether the draws can be taken to come from the posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fullcond.dataflow.tables import Flags, Integers
+from fullcond.engine.draws import Draws
+from fullcond.graph.relations import Role
+from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
+from fullcond.results.finding import Finding, named
+from fullcond.results.history import Settings, StepRecord
+from fullcond.results.modes import in_separate_modes, labels_switch
+
+# The kinds that make a fit unconverged.
+FATAL = frozenset(["too few draws", "rhat", "ess", "modes", "stuck", "failures", "divergences"])
+
+_NOTICEABLE, _WORTH_A_WORD = 0.01, 0.001  # shares of a step's attempts
+_LEAST_TO_MOVE = 20  # draws, in which even a poor move accepts something
+_EXAMINED = 50  # of the worst nodes
+_MOST_COMPONENTS = 20
+_RIDGE = 0.98  # a correlation
+
+
+def chain_findings(
+    draws: Draws, found: Diagnostics, steps: Sequence[StepRecord], settings: Settings
+) -> Iterator[Finding]:
+    length = draws.values.shape[1]
+    if settings.interrupted:
+        text = f"Ctrl-C stopped the run after {length:,} draws of each chain. `fit.extend` goes on from there."
+        yield Finding("interrupted", (), text)
+    for step in steps:
+        yield from _step_findings(step, draws, length * len(draws.values) * settings.thin)
+    if length < LEAST_DRAWS:
+        yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
+        return
+    yield from _label_switching(draws)
+    yield from _mixing(draws, found, settings)
+
+
+def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Finding]:
+    which, nodes = f"The step for `{step.nodes}` ({step.method})", [step.nodes]
+    if (share := step.failures / max(step.attempts, 1)) > _WORTH_A_WORD:
+        yield Finding(
+            "failures" if share > _NOTICEABLE else "rare failures",
+            nodes,
+            f"{which} met a number that is not finite in {min(share, 1):.1%} of its attempts, and stayed where it was. "
+            "Look for an overflow, the log or root of a negative number, or a matrix that is not positive definite; "
+            "standardise large covariates, or use priors that rule such values out.",
+        )
+    if step.divergences:
+        yield Finding(
+            "divergences" if step.divergences > _NOTICEABLE * sweeps else "rare divergences",
+            nodes,
+            f"{which} diverged in {step.divergences:,} of {sweeps:,} sweeps, so it may have missed a narrow part of the "
+            "posterior. `fit.plot.pairs()` shows where. Try a longer `warmup`, a non-centred form or firmer priors.",
+        )
+    if draws.values.shape[1] >= _LEAST_TO_MOVE:
+        is_still = np.ones(len(draws.values), bool) & bool(step.columns)
+        for column in step.columns:
+            is_still &= (draws.values[:, :, column] == draws.values[:, :1, column]).all(axis=1)
+            if not is_still.any():
+                break
+        if stuck := max(step.stuck_chains, int(is_still.sum())):
+            yield Finding(
+                "stuck",
+                nodes,
+                f"{which} never moved in {stuck} of {len(draws.values)} chains. Try other `inits`, a longer `warmup` "
+                "or another `plan`, and check that the model leaves these nodes free to vary.",
+            )
+
+
+def _label_switching(draws: Draws) -> Iterator[Finding]:
+    switching = []
+    for variable in dict.fromkeys(factor.variable for factor in draws.graph.with_role(Role.LATENT)):
+        is_continuous = not any(draws.graph.inputs[f].discrete for f in variable.relations if f in draws.graph.inputs)
+        if is_continuous and variable.shape and 2 <= variable.shape[0] <= _MOST_COMPONENTS:
+            columns = draws.selection.columns(variable, np.arange(variable.size)).reshape(variable.shape[0], -1)
+            sets = [across[across >= 0] for across in columns.T[:_MOST_COMPONENTS]]
+            if any(len(one) > 1 and labels_switch(draws.at_most(2000).values[..., one]) for one in sets):
+                switching.append(variable.name)
+    if switching:
+        yield Finding(
+            "label switching",
+            switching,
+            f"The elements of {named(switching)} swap places, between chains or within them, so each row of the table "
+            "mixes several components. Put them in order, as in `mu[1:K] <- sort(mu0[])`, or give each its own prior.",
+        )
+
+
+def _mixing(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Finding]:
+    def names(columns: Integers) -> list[str]:
+        return [draws.selection.name(column) for column in columns.tolist()]
+
+    def worst_first(is_bad: Flags, badness: np.ndarray) -> Integers:
+        return np.flatnonzero(is_bad)[np.argsort(-badness[is_bad], kind="stable")]
+
+    disagreeing = worst_first(found.rhat >= RHAT_LIMIT, found.rhat)
+    slow = worst_first(~np.isnan(found.rhat) & (found.ess < settings.least_ess), -found.ess)
+    if not len(disagreeing) and not len(slow):
+        return
+    if len(apart := disagreeing[:_EXAMINED][in_separate_modes(draws.values[..., disagreeing[:_EXAMINED]])]):
+        means = ", ".join(f"{mean:.3g}" for mean in draws.values[:8, :, apart[0]].mean(axis=1))
+        yield Finding(
+            "modes",
+            names(apart),
+            f"The chains have settled in different modes of {named(names(apart))}: the chains' means of "
+            f"`{names(apart)[0]}` are {means}. Running longer will hardly help. See `fit.plot.trace()`; if the modes "
+            "are mirror images, rule out all but one by an order or a sign; otherwise choose `inits` with care.",
+        )
+        return
+    more = int(np.ceil(min(found.shortfall(settings.least_ess).max() * 1.5 - 1, 20))) * draws.values.shape[1]
+    remedy = f"Run longer, as with `fit.extend({more})`.{_ridge(draws, slow[:_EXAMINED])}"
+    if len(disagreeing):
+        listed = named(names(disagreeing), [f"{rhat:.3f}" for rhat in found.rhat[disagreeing]])
+        text = f"The chains do not agree yet. R-hat should be below {RHAT_LIMIT}, and is not for {listed}. {remedy}"
+        yield Finding("rhat", names(disagreeing), text)
+        remedy = "Running longer helps with this too."
+    if len(slow):
+        listed = named(names(slow), [f"{ess:.0f}" for ess in found.ess[slow]])
+        text = f"The effective sample size is below {settings.least_ess:,} for {listed}. {remedy}"
+        yield Finding("ess", names(slow), text)
+
+
+def _ridge(draws: Draws, columns: Integers) -> str:
+    """A likely cause of slow mixing, if two of these nodes move as one."""
+    if len(columns) < 2 or draws.values.shape[1] < 100:
+        return ""
+    with np.errstate(all="ignore"):
+        steps = draws.at_most(4000).values[..., columns].reshape(-1, len(columns))
+        correlations = np.triu(np.nan_to_num(np.corrcoef(steps.T)), 1)
+    correlations[np.abs(correlations) > 1 - 1e-12] = 0  # two names for one number, as in a symmetric matrix
+    first, second = np.unravel_index(np.argmax(np.abs(correlations)), correlations.shape)
+    if abs(correlations[first, second]) < _RIDGE:
+        return ""
+    pair = [draws.selection.name(int(columns[k])) for k in (first, second)]
+    return (
+        f" The draws of {named(pair)} have a correlation of {correlations[first, second]:.3f}, so the data can hardly "
+        "tell them apart: centre the covariates, or drop one of the two."
+    )

@@ -1,0 +1,62 @@
+"""Where a column of text indexes a node, as in `mu[party[i]]`, its words name that node's elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers
+from fullcond.expr.formula import Expr, Index, Ref
+from fullcond.graph.components import components
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Variable
+
+Axis: TypeAlias = tuple[Variable, int]
+
+
+class Labels:
+    """Axes that one loop counter runs along share their labels, so `b0[j] <- B[j,1]` passes them on either way."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._words: dict[Axis, tuple[str, ...]] = {}
+        if not any(variable.labels for variable in graph.variables.values()):
+            return
+        joined: dict[Axis | Index, list[Axis | Index]] = {}
+        found: dict[Axis | Index, set[tuple[str, ...]]] = {}
+        for ref in references(expr for relation in graph.relations for expr in (relation.target, *relation.formulas)):
+            for number, index in enumerate(ref.parts):
+                joined.setdefault(axis := (ref.head, number), [])  # type: ignore[arg-type]
+                if isinstance(index, Index):
+                    joined[axis].append(index)
+                    joined.setdefault(index, []).append(axis)
+                elif isinstance(index, Ref) and isinstance(index.head, Variable) and index.head.labels:
+                    found.setdefault(axis, set()).add(index.head.labels)
+        for group in components(joined, joined.__getitem__):
+            if len(candidates := {words for member in group for words in found.get(member, ())}) == 1:
+                self._words |= dict.fromkeys((member for member in group if isinstance(member, tuple)), *candidates)
+
+    def along(self, variable: Variable, axis: int) -> list[str]:
+        """A word for each index, or none at all. Groups that the data never mention get an empty one."""
+        words = list(self._words.get((variable, axis), ()))[: variable.shape[axis]]
+        return words and words + [""] * (variable.shape[axis] - len(words))
+
+    def of(self, variable: Variable, elements: Integers) -> list[str]:
+        columns = [
+            np.array(words, object)[np.unravel_index(elements, variable.shape)[axis]]
+            for axis in range(len(variable.shape))
+            if (words := self.along(variable, axis))
+        ]
+        return [", ".join(filter(None, row)) for row in zip(*columns, strict=True)] or [""] * len(elements)
+
+
+def references(formulas: Iterable[Expr]) -> Iterator[Ref]:
+    """Each reference to one of the model's variables, as written."""
+    stack, seen = list(formulas), set[Expr]()
+    while stack:
+        if (expr := stack.pop()) not in seen:
+            seen.add(expr)
+            stack.extend(expr.parts)
+            if isinstance(expr, Ref) and isinstance(expr.head, Variable):
+                yield expr

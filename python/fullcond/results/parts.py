@@ -1,0 +1,99 @@
+"""What a name asks for: some elements of a node, the deviance, or the value of a BUGS expression."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.vector import Vector
+from fullcond.engine.draws import Draws, is_deviance
+from fullcond.errors import FullcondError
+from fullcond.graph.names import elements_of, formula_of
+from fullcond.graph.relations import Variable
+from fullcond.graph.rows import ONE_ROW
+from fullcond.results.arguments import name_list
+from fullcond.results.labels import Labels
+
+BLOCK = 16_000_000  # numbers computed at a time, where all of them might not fit
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    draws: Draws
+    title: str  # as it was asked for
+    variable: Variable  # for the deviance or an expression, a stand-in with its name and shape
+    numbers: Integers
+    computed: Vector | None = None  # an expression's elements
+
+    @staticmethod
+    def named(draws: Draws, name: str) -> Part:
+        graph = draws.graph
+        if is_deviance(graph, name):
+            return Part(draws, name, Variable(name, ()), np.array(0))
+        if found := elements_of(graph, name):
+            return Part(draws, name, found.variable, found.numbers)
+        flat = graph.lowering.flat(formula_of(graph, name), ONE_ROW)
+        shape = tuple(flat.extents[0].tolist())
+        variable = Variable(f"({name})" if shape else name, shape)
+        return Part(draws, name, variable, np.arange(variable.size).reshape(shape), flat.vector)
+
+    @property
+    def is_node(self) -> bool:
+        return self.draws.graph.variables.get(self.variable.name) is self.variable
+
+    @property
+    def values(self) -> Floats:
+        """Of shape (chain, draw, *numbers.shape)."""
+        if self.is_node:
+            return self.draws.elements(self.variable, self.numbers)
+        values = self.draws.deviance if self.computed is None else self.draws.evaluate(self.vector)
+        return values.reshape(*values.shape[:2], *self.numbers.shape)
+
+    @property
+    def vector(self) -> Vector:
+        if self.is_node:
+            return self.draws.graph.lowering.elements(self.variable, self.numbers.ravel())
+        if self.computed is None:
+            raise FullcondError("This needs a node of the model or an expression, and the deviance is neither.")
+        return self.computed.take(self.numbers.ravel())
+
+    @property
+    def names(self) -> list[str]:
+        return [self.variable.element_name(number) for number in self.numbers.ravel().tolist()]
+
+    def labels(self, labels: Labels) -> list[str]:
+        return labels.of(self.variable, self.numbers.ravel())
+
+    def take(self, positions: Integers | slice) -> Part:
+        return replace(self, numbers=self.numbers.ravel()[positions])
+
+    def listed(self) -> Part:
+        """As a flat list, without the holes that an array may have."""
+        is_defined = (self.variable.owner >= 0) | ~np.isnan(self.variable.values) | (not self.is_node)
+        return self.take(np.flatnonzero(is_defined[self.numbers.ravel()]))
+
+    def blocks(self) -> Iterator[Part]:
+        step = max(1, BLOCK // (self.draws.values.shape[0] * self.draws.values.shape[1]))
+        return (self.take(slice(start, start + step)) for start in range(0, self.numbers.size, step))
+
+
+def parts_of(draws: Draws, names: str | Iterable[str] | None) -> list[Part]:
+    """Flat parts. With no names, all that was kept, in the order of its columns."""
+    if names is not None:
+        parts = [Part.named(draws, name).listed() for name in name_list("names", names)]
+        if empty := [part.title for part in parts if not part.numbers.size]:
+            raise FullcondError(f"The model does not define `{empty[0]}`.")
+        return parts
+    kept = [Part(draws, variable.name, variable, numbers) for variable, numbers in draws.selection.elements.items()]
+    return [*kept, Part.named(draws, "deviance").listed()] if draws.selection.has_deviance else kept
+
+
+def names_of(parts: Sequence[Part]) -> list[str]:
+    return [name for part in parts for name in part.names]
+
+
+def values_of(parts: Sequence[Part]) -> Floats:
+    return np.concatenate([part.values for part in parts], axis=2)

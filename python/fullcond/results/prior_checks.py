@@ -1,0 +1,213 @@
+"""Findings about the priors at the top of the model: those whose parameters are fixed numbers.
+
+Priors of every family are put on one footing by u = probit(F(x)), with F the prior's distribution function. Under the
+prior, u is Normal(0, 1). If its posterior has mean m and sd s, then in the normal approximation
+
+    the likelihood alone has mean m / (1 - s^2), so the prior has moved the posterior by |m| s / (1 - s^2) of its sds;
+    and prior and likelihood lie |m| / sqrt(1 - s^2) standard errors apart.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats
+from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Distribution, Normal, Truncated, Uniform
+from fullcond.engine.draws import Draws
+from fullcond.expr.formula import Quantity, call
+from fullcond.expr.functions import exp, ifelse, less, log, minimum, sqrt
+from fullcond.graph.relations import Factor, Role
+from fullcond.graph.state import Layout
+from fullcond.results.diagnostics import diagnose
+from fullcond.results.finding import Finding, named
+
+_DRAWS, _MOST_NODES = 4000, 500  # that are looked at
+_LEAST_ESS = 100  # with fewer, the draws say too little about the posterior's shape
+_PULL = 0.5  # posterior sds
+_OUTWEIGHS = 0.8  # an s above this means that the prior counts for about twice as much as the data, or more
+# Standard errors between prior and data that are worth a word: in general; when the prior outweighs the data; and when
+# it is also a `dnorm` whose precision looks like an sd or a variance, which is the commonest slip in BUGS.
+_CONFLICT, _CONFLICT_IF_OUTWEIGHED, _CONFLICT_IF_SLIP = 4.0, 2.5, 1.5
+_PILED = 0.5  # the density at a bound, as a share of the highest
+_UNMOVED = 0.15  # the most by which m and s may differ from 0 and 1
+_MOST_JOINED = 50
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    factor: Factor
+    row: int
+    prior: Distribution  # with numbers for parameters
+    x: Floats
+    u: Floats
+    log_prior: Floats
+
+    @property
+    def name(self) -> str:
+        return self.factor.node_name(self.row)
+
+    @property
+    def statement(self) -> str:
+        return f"`{self.name} ~ {self.prior}` (line {self.factor.place.line})"
+
+    @property
+    def precision(self) -> float:
+        """Of a normal prior; 0 for any other."""
+        base = self.prior.base if isinstance(self.prior, Truncated) else self.prior
+        return float(base.precision) if isinstance(base, Normal) else 0.0
+
+    @property
+    def meaning(self) -> str:
+        if (precision := self.precision) in (0, 1):
+            return ""
+        fact = f" dnorm takes a precision, 1 / variance, so {precision:.3g} means an sd of {precision**-0.5:.3g}."
+        return fact + (f" For an sd of {precision:.3g}, write {precision**-2:.3g}." if precision > 1 else "")
+
+
+def prior_findings(draws: Draws, state: Floats) -> Iterator[Finding]:
+    """`state` is any point of the posterior."""
+    yield from _without_data(draws)
+    nodes, unmoved = list(_top_nodes(draws.at_most(_DRAWS))), []
+    found: dict[tuple[str, Factor], list[tuple[str, str]]] = {}
+    for node in nodes:
+        if abs(node.u.mean()) < _UNMOVED and abs(node.u.std() - 1) < _UNMOVED / 2:
+            unmoved.append(node)
+        elif text := _piled(node, draws, state):
+            found.setdefault(("prior bound", node.factor), []).append((node.name, text))
+        elif text := _overruling(node):
+            found.setdefault(("prior conflict", node.factor), []).append((node.name, text))
+    for (kind, _), cases in found.items():
+        names = [name for name, _ in cases]
+        yield Finding(kind, names, cases[0][1] + (f" The same goes for {named(names[1:])}." if names[1:] else ""))
+    if names := [node.name for node in unmoved]:
+        yield Finding(
+            "prior only",
+            names,
+            f"The data say next to nothing about {named(names)}: the posterior is much the same as the prior, "
+            f"{unmoved[0].statement}.{unmoved[0].meaning} Check that the node reaches the data as you meant, and "
+            "choose its prior with care.",
+        )
+    yield from _unidentified([node for node in nodes if node not in unmoved])
+
+
+def _without_data(draws: Draws) -> Iterator[Finding]:
+    """A name that is spelt differently in the data leaves the response unobserved, and BUGS says nothing."""
+    graph = draws.graph
+    is_seen = {factor.variable for factor in graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT)}
+    if not is_seen:
+        names = list(dict.fromkeys(factor.variable.name for factor in graph.inputs))
+        text = "No stochastic node is observed, so these are draws from the prior. If you meant otherwise, check that"
+        yield Finding("no data", names, f"{text} the data use the model's names: {named(names)}.")
+    elif names := list(
+        dict.fromkeys(
+            factor.variable.name
+            for factor in graph.with_role(Role.PREDICTIVE)
+            if factor.variable not in is_seen and _is_top(draws, factor)
+        )
+    ):
+        text = f"No data lie below {named(names)}, so the posterior is just the prior."
+        yield Finding("prior only", names, f"{text} Check that each is used where you meant it to be.")
+
+
+def _is_top(draws: Draws, factor: Factor) -> bool:
+    parameters = factor.distribution.parameters
+    return not any(draws.graph.lowering.flat(value, factor.rows).vector.blocks for _, value, _ in parameters)
+
+
+def _top_nodes(draws: Draws) -> Iterator[_Node]:
+    """The continuous scalars that were kept and have mixed."""
+    lowering = draws.graph.lowering
+    for factor in draws.graph.with_role(Role.LATENT):
+        prior = factor.distribution
+        base = prior.base if isinstance(prior, Truncated) else prior
+        if factor.event or prior.support.whole or factor.rows.size > _MOST_NODES or not base.defines("log_tail"):
+            continue
+        is_parameter = not factor.variable.from_data  # and not a missing value
+        kept = np.flatnonzero(draws.selection.columns(factor.variable, factor.elements) >= 0)
+        if is_parameter and len(kept) and _is_top(draws, factor):
+            rows = factor.rows.take(kept)
+            formulas = (factor.value, _normal_score(prior, factor.value), prior.log_density(factor.value))
+            values = draws.evaluate(Vector.joined([lowering.scalar(expr, rows) for expr in formulas]))
+            has_mixed = diagnose(values[..., : len(kept)]).ess_bulk > _LEAST_ESS
+            x, u, log_prior = values.reshape(-1, 3, len(kept)).transpose(1, 2, 0)
+            for k in np.flatnonzero(has_mixed & np.isfinite(u).all(axis=1) & (np.ptp(u, axis=1) > 0)):
+                numbers = prior.map(lambda value, k=k, rows=rows: float(lowering.scalar(value, rows).offset[k]))  # type: ignore[misc]
+                yield _Node(factor, int(kept[k]), numbers, x[k], u[k], log_prior[k])
+
+
+def _normal_score(prior: Distribution, x: Quantity) -> Quantity:
+    if isinstance(prior, Truncated):
+        below, above = (
+            Truncated(prior.base, *ends).log_mass() - prior.log_mass() for ends in ((prior.lower, x), (x, prior.upper))
+        )
+    else:
+        below, above = prior.log_cdf(x), prior.log_tail(x)
+    tail = minimum(below, above)
+    far_out = sqrt(-2 * tail - log(-4 * math.pi * tail))  # where the probability itself would underflow
+    return ifelse(less(below, above), -1, 1) * ifelse(less(tail, -500), far_out, -call("probit", exp(tail)))
+
+
+def _piled(node: _Node, draws: Draws, state: Floats) -> str | None:
+    if not isinstance(node.prior, Uniform | Truncated):
+        return None
+    support = node.prior.support
+    for side, bound in (("lower", float(support.lower)), ("upper", float(support.upper))):
+        if bound != 0 and math.isfinite(bound):  # zero is where a scale ends by its nature
+            distances = np.abs(node.x - bound)
+            counts = np.histogram(distances, 8, (0, np.quantile(distances, 0.99)))[0]
+            beyond = bound + (bound - node.x.mean()) / 100
+            if counts[0] > _PILED * counts.max() and _likelihood_allows(node, beyond, draws, state):
+                return (
+                    f"The posterior of `{node.name}` is piled against {bound:g}, the {side} bound of its prior "
+                    f"{node.statement}. The data would allow values beyond it, so the bound shapes the answer. "
+                    "Move it further out, unless you know that it holds."
+                )
+    return None
+
+
+def _likelihood_allows(node: _Node, value: float, draws: Draws, state: Floats) -> bool:
+    """It does not, past a bound that the model needs: 1 for a probability or a correlation."""
+    graph, layout, moved = draws.graph, Layout(draws.graph), state.copy()
+    moved[layout.slices[node.factor].start + node.row] = value
+    others = [f for f in graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT) if f is not node.factor]
+    return bool(np.isfinite(graph.log_density(others, layout.lowering(moved)).offset[0]))
+
+
+def _overruling(node: _Node) -> str | None:
+    m, s = abs(node.u.mean()), node.u.std()
+    learnt = max(1 - s**2, 0.1)  # when s is near 1, its own error would swamp the difference
+    # A prior that is level where the posterior lies pulls on nothing, however far out in its tail that may be.
+    with np.errstate(all="ignore"):
+        slope = abs(np.cov(node.u, node.log_prior)[0, 1]) / s
+    limit = _CONFLICT if s < _OUTWEIGHS else _CONFLICT_IF_SLIP if node.precision > 1 else _CONFLICT_IF_OUTWEIGHED
+    if not (m / math.sqrt(learnt) > limit and slope / learnt > _PULL):
+        return None
+    return (
+        f"The prior {node.statement} overrules the data, which would put `{node.name}` well "
+        f"{'above' if node.u.mean() > 0 else 'below'} its posterior mean of {node.x.mean():.3g}.{node.meaning} "
+        "Widen the prior, unless you mean it."
+    )
+
+
+def _unidentified(nodes: Sequence[_Node]) -> Iterator[Finding]:
+    """A direction in which the posterior is as wide as the prior, made of nodes that pin one another down."""
+    wide = [node for node in nodes if node.u.std() > 0.1][:_MOST_JOINED]
+    if len(wide) < 2:
+        return
+    covariance = np.cov([node.u for node in wide])
+    variances, directions = np.linalg.eigh(covariance)
+    given_the_rest = 1 / (directions**2 @ (1 / np.maximum(variances, 1e-15)))
+    is_free = (directions[:, variances > 0.8] ** 2 > 0.01).any(axis=1)
+    is_tied = given_the_rest < 0.05 * np.diag(covariance)
+    if len(names := [node.name for node, flag in zip(wide, is_free & is_tied, strict=True) if flag]) > 1:
+        yield Finding(
+            "unidentified",
+            names,
+            f"The data cannot identify {named(names)} separately: they fix a combination of them, and only the priors "
+            "decide the rest. Drop one, fix one at a reference value, or report only the combination.",
+        )

@@ -1,0 +1,190 @@
+"""A fit as text: fullcond's own table, and the layout that R2jags prints."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fullcond.engine.draws import NotKeptError
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Definition, Relation, Role
+from fullcond.results.diagnostics import RHAT_LIMIT
+from fullcond.results.parts import Part, names_of, parts_of
+from fullcond.results.summary import summarise
+
+if TYPE_CHECKING:
+    from fullcond.results.fit import Fit
+
+_WIDTH = 100
+_MOST_ROWS = 50  # past this many, the longest arrays show only their ends
+_ENDS = 3
+_MOST_LISTED = 12
+_SHOWN = ("mean", "sd", "2.5%", "50%", "97.5%")
+_QUANTILES = ("2.5%", "25%", "50%", "75%", "97.5%")
+GAP = "..."
+
+
+def fit_text(fit: Fit, names: str | Iterable[str] | None = None, most_rows: float = _MOST_ROWS) -> str:
+    cells, remarks = table_cells(fit, names, most_rows)
+    findings = [
+        textwrap.fill(finding, _WIDTH, break_on_hyphens=False, initial_indent="! ", subsequent_indent="  ")
+        for finding in fit.warnings
+    ]
+    paragraphs = [_filled([heading(fit)]), _aligned(cells), _filled([*remarks, *closing_remarks(fit)])]
+    return "\n\n".join(filter(None, [*paragraphs, _filled([verdict(fit)]), *findings]))
+
+
+def heading(fit: Fit) -> str:
+    thinning = f", keeping one sweep in {fit.thin:,}" if fit.thin > 1 else ""
+    return (
+        f"{_counted(fit.chains, 'chain')} of {_counted(fit.draws, 'draw')}, after a warm-up of {fit.warmup:,}{thinning} "
+        f"({fit._settings.plan} plan, seed {fit.seed})."
+    )
+
+
+def verdict(fit: Fit) -> str:
+    if not fit.converged:
+        return "NOT CONVERGED: do not rely on these numbers yet."
+    return f"Converged: every R-hat is below {RHAT_LIMIT} and every ESS is at least {fit._settings.least_ess:,}."
+
+
+def closing_remarks(fit: Fit) -> list[str]:
+    remarks = [str(fit.dic())] if _deviance(fit) and fit.draws > 1 else []
+    shown = {part.variable.name for part in fit._parts(None)}
+    derived = [name for name in _derived_names(fit._draws.graph) if name not in shown]
+    if derived and fit._draws.is_whole:
+        remarks.append(f"Computed when you ask for them by name: {_listed(derived)}.")
+    return remarks + [f"Note: {note}" for note in (*fit.model.data.notes, *fit._settings.notes)]
+
+
+def table_cells(fit: Fit, names: str | Iterable[str] | None, most_rows: float) -> tuple[list[list[str]], list[str]]:
+    """Rows of text under a row of headings, and remarks on what they leave out."""
+    parts = fit._parts(names)
+    if names is None and parts[-1].title != "deviance":
+        parts += _deviance(fit)
+    shown = _abridged(parts, most_rows)
+    columns = summarise(shown)
+    rows, row = [["", *_SHOWN, "mcse", "ess_bulk", "ess_tail", "rhat"]], 0
+    for part, whole in zip(shown, parts, strict=True):
+        for position, (name, label) in enumerate(zip(part.names, part.labels(fit._labels), strict=True)):
+            if position == _ENDS and part is not whole:
+                rows.append([GAP] + [""] * (len(rows[0]) - 1))
+            at = {key: float(column[row]) for key, column in columns.items()}
+            numbers = [_rounded(at[key], _scale(at)) for key in _SHOWN]
+            checks = [
+                _plain(at["mcse"], ".2g"),
+                _plain(at["ess_bulk"], ".0f"),
+                _plain(at["ess_tail"], ".0f"),
+                _plain(at["rhat"], ".3f"),
+            ]
+            rows.append([f"{name} {' '.join(label.split())}".strip(), *numbers, *(checks if at["sd"] else ["-"] * 4)])
+            row += 1
+    hidden = sum(part.numbers.size for part in parts) - row
+    return rows, [f"{hidden:,} rows are left out; `fit.table()` and `fit.summary()` have them all."] * bool(hidden)
+
+
+def r2jags_text(fit: Fit, names: str | Iterable[str] | None) -> str:
+    """R2jags's columns and order. R-hat and n.eff are still the rank-normalised ones."""
+    parts = sorted(fit._parts(names), key=lambda part: part.variable.name.lower())
+    parts = [_column_major(part) for part in parts if part.is_node or part.title != "deviance"] + _deviance(fit)
+    columns = summarise(parts)
+    rows = [["", "mu.vect", "sd.vect", *_QUANTILES, "Rhat", "n.eff"]]
+    for row, name in enumerate(names_of(parts)):
+        numbers = [_plain(columns[key][row], ".3f") for key in ("mean", "sd", *_QUANTILES, "rhat")]
+        rows.append([name, *numbers, _plain(float(f"{columns['ess_bulk'][row]:.2g}"), ".0f")])
+    graph = fit._draws.graph
+    observed = sum(factor.rows.size for factor in graph.with_role(Role.OBSERVED))
+    lines = [
+        "Graph information:",
+        f"   Observed stochastic nodes: {observed}",
+        f"   Unobserved stochastic nodes: {sum(factor.rows.size for factor in graph.inputs)}",
+        "",
+        f" {fit.chains} chains, each with {fit.warmup + fit.draws * fit.thin} iterations "
+        f"(first {fit.warmup} discarded), n.thin = {fit.thin}",
+        f" n.sims = {fit.chains * fit.draws} iterations saved",
+        _aligned(rows, space=" "),
+        "",
+        "n.eff is the bulk effective sample size, and Rhat the rank-normalised split R-hat.",
+    ]
+    if _deviance(fit) and fit.draws > 1:
+        dic = fit.dic()
+        lines += ["", "DIC info (using the rule, pD = var(deviance)/2)", f"pD = {dic.pd:.1f} and DIC = {dic.dic:.1f}"]
+    return "\n".join(lines)
+
+
+def _column_major(part: Part) -> Part:
+    shape = part.variable.shape
+    return part.take(np.lexsort(np.unravel_index(part.numbers, shape))) if shape else part
+
+
+def _deviance(fit: Fit) -> list[Part]:
+    """Its row, if there are data and enough was kept."""
+    graph = fit._draws.graph
+    with suppress(NotKeptError):
+        if graph.with_role(Role.OBSERVED) and "deviance" not in graph.variables and fit._draws.deviance.size:
+            return parts_of(fit._draws, "deviance")
+    return []
+
+
+def _derived_names(graph: Graph) -> list[str]:
+    """The deterministic nodes that vary."""
+    varying = set[Relation](graph.inputs)
+    for group in graph.order:
+        if any(parent in varying for relation in group for parent in graph.parents(relation)):
+            varying.update(group)
+    names = (r.variable.name for r in graph.relations if isinstance(r, Definition) and r in varying)
+    return [name for name in dict.fromkeys(names) if name in graph.variables]
+
+
+def _abridged(parts: Sequence[Part], most_rows: float) -> list[Part]:
+    shown = list(parts)
+    for k in sorted(range(len(parts)), key=lambda k: -parts[k].numbers.size):
+        if sum(part.numbers.size for part in shown) > most_rows and parts[k].numbers.size > 2 * _ENDS + 1:
+            shown[k] = parts[k].take(np.r_[:_ENDS, -_ENDS:0])
+    return shown
+
+
+def _scale(row: dict[str, float]) -> float:
+    """The spread that decides how many digits a row shows. Heavy tails make the sd a poor guide."""
+    spreads = (row["75%"] - row["25%"], row["sd"], abs(row["mean"]))
+    return next((spread for spread in spreads if 1e-9 * abs(row["50%"]) < spread < math.inf), 1.0)
+
+
+def _rounded(value: float, scale: float) -> str:
+    decimals = max(0, 2 - math.floor(math.log10(scale)))
+    is_plain = decimals <= 7 and abs(value) < 1e7
+    return _plain(value, f".{decimals}f" if is_plain else ".5g" if abs(value) > 100 * scale else ".3g")
+
+
+def _plain(value: float, form: str) -> str:
+    if math.isnan(value):
+        return "-"
+    return (
+        np.format_float_positional(float(f"{value:.2g}"), trim="-")
+        if form == ".2g" and 1e-5 < value < 1e7
+        else format(value, form)
+    )
+
+
+def _aligned(rows: Sequence[Sequence[str]], space: str = "  ") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        space.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def _filled(sentences: Iterable[str]) -> str:
+    return "\n".join(textwrap.fill(sentence, _WIDTH, break_on_hyphens=False) for sentence in sentences)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join([*names[:_MOST_LISTED], GAP] if len(names) > _MOST_LISTED else names)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
