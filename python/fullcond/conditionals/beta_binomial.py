@@ -1,7 +1,8 @@
 """A beta node as the probability of binomial or Bernoulli children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, itself
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import BetaTerms
+from fullcond.conditionals.ways import Child, switched
 from fullcond.distributions import Beta, Binomial
 
 
@@ -13,9 +14,12 @@ class BetaBinomial(Conjugacy):
         product     theta^(a + sum y - 1) (1 - theta)^(b + sum (n - y) - 1)
 
     The prior is worth a successes and b failures. A Bernoulli child is the case n = 1.
+
+    The probability may also be z theta, for an indicator z, as in occupancy models. A child with z = 0 can only be 0,
+    so its likelihood is 1, and its failures do not count.
     """
 
-    prior, likelihood, through = Beta, Binomial, itself("p")
+    prior, likelihood, through = Beta, Binomial, switched("p")
 
     def contribution(self, child: Child) -> BetaTerms:
-        return BetaTerms(a=child.value, b=child.distribution.n - child.value)
+        return BetaTerms(a=child.value, b=child.slope * (child.distribution.n - child.value))

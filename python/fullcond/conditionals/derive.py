@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from fullcond.conditionals.conditional import Conditional, Conjugate, Contribution, Unnamed
 from fullcond.conditionals.conjugacy import DeclinedError, forms, match
 from fullcond.conditionals.enumeration import Enumerated
-from fullcond.conditionals.terms import BY_FAMILY, Terms
+from fullcond.conditionals.priors import borrowed_terms, own_terms
+from fullcond.conditionals.terms import GammaTerms, InverseGammaTerms, NormalTerms, RootInverseGammaTerms, Terms
 from fullcond.dataflow.tables import Integers
-from fullcond.distributions import Categorical, Distribution, Flat, Normal, Observable, Truncated, Uniform
-from fullcond.expr.formula import ONE, Quantity, Ref, formula, number
+from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Categorical, Distribution, Observable, Truncated
+from fullcond.expr.formula import Quantity, Ref, formula
 from fullcond.expr.functions import maximum, minimum
 from fullcond.expr.printing import text
 from fullcond.graph.blanket import Blanket
@@ -34,8 +38,9 @@ def derive_all(blanket: Blanket) -> list[Conditional]:
 
 def derive(blanket: Blanket, members: Integers) -> Conditional:
     target, children = blanket.target, tuple(blanket.children(members))
-    if (recursion := blanket.influence.recursion) is not None:
-        reason = f"it reaches its children through the recursion on line {recursion.place.line}"
+    if (hiding := blanket.influence.recursion) is not None:
+        kind = "recursion" if blanket.graph.dependence.recursion_of(hiding) else "long chain of definitions"
+        reason = f"it reaches its children through the {kind} on line {hiding.place.line}"
         return Unnamed(target, members, children, reason)
     try:
         return Conjugate(target, members, children, *_conjugate(blanket, members, children))
@@ -56,9 +61,11 @@ def _is_enumerable(blanket: Blanket, members: Integers) -> bool:
 def _conjugate(
     blanket: Blanket, members: Integers, children: tuple[Child, ...]
 ) -> tuple[Distribution, tuple[Contribution, ...]]:
-    prior, lower, upper = blanket.target.distribution, -math.inf, math.inf
+    prior = blanket.target.distribution
+    lower: Quantity = -math.inf
+    upper: Quantity = math.inf
     if isinstance(prior, Truncated):
-        prior, lower, upper = prior.base, prior.lower, prior.upper
+        lower, upper, prior = prior.lower, prior.upper, prior.base
     informative = []
     for child in children:
         if not prior.support.whole and (bounds := bounds_from(child)):
@@ -69,8 +76,8 @@ def _conjugate(
     posterior, contributions = prior, tuple[Contribution, ...]()
     if informative:
         posterior, contributions = _updated(blanket, members, prior, informative)
-        if isinstance(prior, Uniform):
-            lower, upper = maximum(lower, prior.lower), minimum(upper, prior.upper)
+        if not prior.support.whole and type(posterior) not in map(type, forms(prior)):
+            lower, upper = maximum(lower, prior.support.lower), minimum(upper, prior.support.upper)
     support = posterior.support
     uncut = [formula(bound) for bound in (-math.inf, support.lower, math.inf, support.upper)]
     if formula(lower) not in uncut[:2] or formula(upper) not in uncut[2:]:
@@ -83,47 +90,54 @@ def _conjugate(
 def _updated(
     blanket: Blanket, members: Integers, prior: Distribution, children: list[Child]
 ) -> tuple[Distribution, tuple[Contribution, ...]]:
-    refusals = []
-    for terms in _prior_terms(prior):
-        contributions: list[Contribution] = []
+    """The prior times the children, in the first family that takes them all."""
+    rows, refusals = blanket.target.rows.take(members), []
+
+    def lowered(expr: Quantity) -> Vector:
+        return blanket.graph.lowering.flat(expr, rows).vector
+
+    for terms in own_terms(prior):
         try:
-            for child in children:
-                pair, view = match(terms.family, child)
-                contributions.append(Contribution(child, pair, pair.contribution(view)))
-                terms += contributions[-1].terms.map(child.total)
+            product, contributions = _multiplied(terms, children)
+            if lowered(product.crowding).range[1] > 1:
+                raise DeclinedError("it is the number of trials of more than one child")
+            return product.distribution(), contributions
         except DeclinedError as refusal:
-            child = children[len(contributions)]
-            refusals.append(f"{_named(child)}: {refusal}")
-            continue
-        posterior = terms.distribution()
-        if not isinstance(prior, Uniform | Flat) or _is_proper(blanket, members, posterior):
-            return posterior, tuple(contributions)
-    if refusals and not isinstance(prior, Uniform | Flat):
-        raise DeclinedError(refusals[0])
-    raise DeclinedError(f"a {prior.family} prior is not conjugate to {_named(children[0])}")
+            refusals.append(refusal)
+    for terms in borrowed_terms(prior, *blanket.graph.inputs[blanket.target].bounds):
+        with suppress(DeclinedError):
+            product, contributions = _multiplied(terms, children)
+            if _is_proper(product, lowered):
+                return product.distribution(), contributions
+    raise (
+        refusals[0] if refusals else DeclinedError(f"a {prior.family} prior is not conjugate to {_named(children[0])}")
+    )
+
+
+def _multiplied(terms: Terms, children: list[Child]) -> tuple[Terms, tuple[Contribution, ...]]:
+    contributions = []
+    for child in children:
+        try:
+            pair, view = match(terms.family, child)
+        except DeclinedError as refusal:
+            raise DeclinedError(f"{_named(child)}: {refusal}") from None
+        contributions.append(Contribution(child, pair, pair.contribution(view)))
+        terms += contributions[-1].terms.map(child.total)
+    return terms, tuple(contributions)
 
 
 def _named(child: Child) -> str:
     return f"{text(child.factor.target)} ~ {child.factor.distribution} on line {child.factor.place.line}"
 
 
-def _prior_terms(prior: Distribution) -> list[Terms]:
-    """The prior in each conjugate family that it belongs to. A constant density belongs to several."""
-    if not isinstance(prior, Uniform | Flat):
-        return [BY_FAMILY[type(form)].of(form) for form in forms(prior) if type(form) in BY_FAMILY]
-    lower, upper = number(prior.support.lower), number(prior.support.upper)
-    lower, upper = -math.inf if lower is None else lower, math.inf if upper is None else upper
-    flats = (family(*family.flat) for family in BY_FAMILY.values() if family.flat)
-    supports = ((terms, terms.family(*[ONE] * len(terms.values)).support) for terms in flats)
-    return [terms for terms, support in supports if support.lower <= lower and upper <= support.upper]
-
-
-def _is_proper(blanket: Blanket, members: Integers, posterior: Distribution) -> bool:
-    """Without a prior's precision, a normal needs children that are always there."""
-    if not isinstance(posterior, Normal):
-        return True
-    precision = blanket.graph.lowering.scalar(posterior.precision, blanket.target.rows.take(members))
-    return not any(node.discrete for node in precision.inputs) and bool(precision.offset[precision.known].all())
+def _is_proper(terms: Terms, lowered: Callable[[Quantity], Vector]) -> bool:
+    """Whether the children always make up what an improper prior lacks, whatever labels switch some of them off."""
+    if isinstance(terms, NormalTerms):
+        precision = lowered(terms.precision)
+        return not any(node.discrete for node in precision.inputs) and bool(precision.offset[precision.known].all())
+    if isinstance(terms, GammaTerms | InverseGammaTerms | RootInverseGammaTerms):
+        return lowered(terms.shape).range[0] > 0
+    return True
 
 
 def bounds_from(child: Child) -> tuple[Quantity, Quantity] | None:

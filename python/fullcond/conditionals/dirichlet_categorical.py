@@ -1,7 +1,8 @@
 """A Dirichlet node as the probabilities of categorical children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, itself
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import DirichletTerms
+from fullcond.conditionals.ways import Child, itself
 from fullcond.distributions import Categorical, Dirichlet
 from fullcond.expr.functions import equal, length, over
 

@@ -1,7 +1,8 @@
 """A Dirichlet node as the probabilities of multinomial children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, itself
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import DirichletTerms
+from fullcond.conditionals.ways import Child, itself
 from fullcond.distributions import Dirichlet, Multinomial
 
 

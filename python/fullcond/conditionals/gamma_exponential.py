@@ -1,7 +1,8 @@
 """A gamma node as the rate of exponential children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, scaled
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import GammaTerms
+from fullcond.conditionals.ways import Child, scaled
 from fullcond.distributions import Exponential, Gamma
 
 

@@ -1,7 +1,8 @@
 """A gamma node as the rate of Poisson children, with or without an exposure."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, scaled
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import GammaTerms
+from fullcond.conditionals.ways import Child, scaled
 from fullcond.distributions import Gamma, Poisson
 
 

@@ -1,7 +1,8 @@
 """A normal node in the mean of normal children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, linear
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import NormalTerms
+from fullcond.conditionals.ways import Child, linear
 from fullcond.distributions import Normal
 
 

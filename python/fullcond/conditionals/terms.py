@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import ClassVar, TypeVar
 
-from fullcond.distributions import Beta, Dirichlet, Distribution, Gamma, MultivariateNormal, Normal, Wishart
+from fullcond.distributions import (
+    Beta,
+    Dirichlet,
+    Distribution,
+    Gamma,
+    InverseGamma,
+    InverseWishart,
+    MultivariateNormal,
+    Normal,
+    RootInverseGamma,
+    Wishart,
+)
 from fullcond.expr.formula import Quantity
 from fullcond.expr.functions import inverse, matmul
 
@@ -22,7 +33,8 @@ class Terms:
     flat: ClassVar[tuple[float, ...] | None] = None  # the terms of a constant density, if the family has them
 
     def __init_subclass__(cls) -> None:
-        BY_FAMILY[cls.family] = cls
+        if "family" in cls.__dict__:
+            BY_FAMILY[cls.family] = cls
 
     @classmethod
     def of(cls, prior: Distribution) -> Terms:
@@ -32,14 +44,22 @@ class Terms:
         return self.family(*self.values)
 
     @property
+    def crowding(self) -> Quantity:
+        """For a family that is conjugate to a single child only, how many there are."""
+        return 0
+
+    @property
     def values(self) -> list[Quantity]:
         return [getattr(self, item.name) for item in fields(self)]
 
     def map(self: _Self, function: Callable[[Quantity], Quantity]) -> _Self:
-        return type(self)(*map(function, self.values))
+        return self._holding(map(function, self.values))
 
     def __add__(self: _Self, other: _Self) -> _Self:
-        return type(self)(*(mine + theirs for mine, theirs in zip(self.values, other.values, strict=True)))
+        return self._holding(mine + theirs for mine, theirs in zip(self.values, other.values, strict=True))
+
+    def _holding(self: _Self, values: Iterable[Quantity]) -> _Self:
+        return type(self)(**{item.name: value for item, value in zip(fields(self), values, strict=True)})
 
 
 @dataclass(frozen=True)
@@ -49,6 +69,24 @@ class GammaTerms(Terms):
     family, flat = Gamma, (1, 0)
     shape: Quantity
     rate: Quantity
+
+
+@dataclass(frozen=True)
+class InverseGammaTerms(Terms):
+    """A child multiplies the kernel by theta^(-shape) exp(-scale / theta)."""
+
+    family, flat = InverseGamma, (-1, 0)
+    shape: Quantity
+    scale: Quantity
+
+
+@dataclass(frozen=True)
+class RootInverseGammaTerms(Terms):
+    """A child multiplies the kernel by theta^(-2 shape) exp(-scale / theta^2)."""
+
+    family, flat = RootInverseGamma, (-1 / 2, 0)
+    shape: Quantity
+    scale: Quantity
 
 
 @dataclass(frozen=True)
@@ -74,6 +112,15 @@ class WishartTerms(Terms):
 
     family = Wishart
     inverse_scale: Quantity
+    df: Quantity
+
+
+@dataclass(frozen=True)
+class InverseWishartTerms(Terms):
+    """A child multiplies the kernel by det(Sigma)^(-df / 2) exp(-trace(scale inverse(Sigma)) / 2)."""
+
+    family = InverseWishart
+    scale: Quantity
     df: Quantity
 
 

@@ -1,7 +1,8 @@
 """A multivariate normal node in the mean of multivariate normal children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, linear
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import VectorNormalTerms
+from fullcond.conditionals.ways import Child, linear
 from fullcond.distributions import MultivariateNormal
 from fullcond.expr.functions import matmul, transpose
 

@@ -1,7 +1,8 @@
 """A multivariate normal node as the coefficients of a regression."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, linear
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import VectorNormalTerms
+from fullcond.conditionals.ways import Child, linear
 from fullcond.distributions import MultivariateNormal, Normal
 from fullcond.expr.functions import outer
 

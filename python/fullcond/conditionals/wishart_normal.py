@@ -1,7 +1,8 @@
 """A Wishart node as the precision matrix of multivariate normal children."""
 
-from fullcond.conditionals.conjugacy import Child, Conjugacy, scaled
+from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.terms import WishartTerms
+from fullcond.conditionals.ways import Child, scaled
 from fullcond.distributions import MultivariateNormal, Wishart
 from fullcond.expr.functions import outer
 

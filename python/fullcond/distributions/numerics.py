@@ -40,19 +40,19 @@ def first_beyond(log_tail: Callable[[Quantity], Quantity], level: Quantity, supp
     if support.whole:
         level = level * (1 - 1e-12)  # so that rounding does not step past an exact tie
         span = float(_BRANCHES**_COUNT_ROUNDS)
-        return 1 + _last(lambda x: less(level, log_tail(x)), support.lower - 1, span, _COUNT_ROUNDS)
+        return 1 + last_where(lambda x: less(level, log_tail(x)), support.lower - 1, span, _COUNT_ROUNDS)
 
     def value(u: Quantity) -> Quantity:
         return ifelse(at_most(support.lower, -math.inf), call("sinh", u), support.lower + exp(u))
 
     reach = _LARGEST_EXPONENT
-    return value(_last(lambda u: less(level, log_tail(value(u))), -reach, 2 * reach, _REAL_ROUNDS))
+    return value(last_where(lambda u: less(level, log_tail(value(u))), -reach, 2 * reach, _REAL_ROUNDS))
 
 
-def _last(holds: Callable[[Quantity], Quantity], start: Quantity, span: float, rounds: int) -> Quantity:
+def last_where(holds: Callable[[Quantity], Quantity], start: Quantity, span: float, rounds: int) -> Quantity:
     """The furthest point within a span at which a condition still holds."""
     if not rounds:
         return start
     step = span / _BRANCHES
     furthest = largest(over(_BRANCHES - 1, lambda k: start + k * step * holds(start + k * step)))
-    return _last(holds, furthest, step, rounds - 1)
+    return last_where(holds, furthest, step, rounds - 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fullcond.distributions.base import Distribution
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import BOUND, Domain, Interval
+from fullcond.distributions.real import Flat
 from fullcond.expr.formula import Quantity, number
 from fullcond.expr.functions import expm1, ifelse, less, log
 from fullcond.expr.printing import Printer
@@ -38,6 +39,8 @@ class Truncated(Distribution):
 
     def log_mass(self) -> Quantity:
         base, upper = self.base, self.upper
+        if isinstance(base, Flat):  # which has no scale to correct
+            return 0
         below = base.just_below(self.lower)
         has_lower, has_upper = less(-math.inf, below), less(upper, math.inf)
         # A difference is taken in whichever tail is the smaller, where it loses no digits.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,13 +17,14 @@ from fullcond.distributions.domains import (
     FixedSum,
     Interval,
 )
-from fullcond.distributions.numerics import log_integral
-from fullcond.expr.formula import Quantity
+from fullcond.distributions.numerics import last_where
+from fullcond.expr.formula import Quantity, call
 from fullcond.expr.functions import (
     at_most,
     barrier,
     exp,
-    expm1,
+    ilogit,
+    length,
     less,
     log,
     log_sum_exp,
@@ -30,6 +32,8 @@ from fullcond.expr.functions import (
     minimum,
     order,
     over,
+    softplus,
+    sqrt,
     total,
 )
 
@@ -121,7 +125,7 @@ class HypergeometricByTotal(SpecialCase):
 
 @dataclass(frozen=True)
 class Sample(Distribution):
-    """1 for each item that is taken in n draws without replacement, each with chances in proportion to p."""
+    """1 for each of n items taken without replacement. A set's probability is proportional to its product of p."""
 
     family, names, value_rank = "sample", ("dsample",), 1
     p: Quantity = parameter(Interval(0, strict=True, rank=1))
@@ -132,23 +136,21 @@ class Sample(Distribution):
         return FixedSum(self.n, lower=0, upper=1, whole=True)
 
     def log_density(self, x: Quantity) -> Quantity:
-        """Let each item arrive after an exponential time of rate p. All those taken must beat the first of the rest,
-        whose time is exp(u) / rest.
+        """These are independent coins with odds c p, given that n come up, whatever c is. With c such that n is
+        likely, the chance of n can be had from the coins' characteristic function without losing digits.
         """
-        rest = total((1 - x) * self.p)
+        log_c = last_where(lambda u: less(total(ilogit(u + log(self.p))), self.n), -256.0, 512.0, rounds=3)
+        log_odds, points = log_c + log(self.p), 2 * length(self.p) + 1
 
-        def log_integrand(u: Quantity) -> Quantity:
-            arrived = -expm1(-exp(maximum(u, -300)) * self.p / rest)
-            return u - exp(u) + total(x * log(arrived))
+        def wave(k: Quantity) -> Quantity:
+            angle, chance = 2 * math.pi * k / points, ilogit(log_odds)
+            real, imaginary = 1 - chance + chance * call("cos", angle), chance * call("sin", angle)
+            size = sqrt(real**2 + imaginary**2)
+            phase = 2 * total(call("atan", imaginary / (size + real))) - self.n * angle
+            return exp(total(log(size))) * call("cos", phase)
 
-        return log_integral(log_integrand, log(self.n + 1) / 2, 0.5)
-
-    def _earliest(self, times: Quantity) -> Quantity:
-        return at_most(order(order(times)), self.n)
-
-    def draw(self, dice: Dice) -> Quantity:
-        return self._earliest(dice.roll("gamma", 1, self.p))
+        return total(x * log_odds - softplus(log_odds)) - log((1 + 2 * total(over(length(self.p), wave))) / points)
 
     @property
     def centre(self) -> Quantity:
-        return self._earliest(1 / self.p)
+        return at_most(order(order(-self.p)), self.n)

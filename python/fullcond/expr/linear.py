@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -20,6 +21,7 @@ from fullcond.expr.formula import (
     factors,
     formula,
     is_call,
+    number,
     substitute,
     terms,
     transform,
@@ -108,3 +110,26 @@ def _pinned_at(term: Expr, counter: Expr) -> Expr | None:
             if not other.symbols and counter not in other.free:
                 return other
     return None
+
+
+def degree(expr: Expr, unknown: Symbol) -> float | None:
+    """The power k, if the formula is a multiple of unknown^k wherever the unknown is positive."""
+
+    @cache
+    def of(node: Expr) -> float:
+        node = unfolded(node)
+        if unknown not in node.symbols:
+            return 0
+        if node is Ref.of(unknown):
+            return 1
+        if is_call(node, "mul"):
+            return sum(map(of, node.parts))
+        if is_call(node, "div"):
+            return of(node.parts[0]) - of(node.parts[1])
+        if is_call(node, "sqrt"):
+            return of(node.parts[0]) / 2
+        if is_call(node, "pow") and (power := number(node.parts[1])) is not None:
+            return of(node.parts[0]) * power
+        return math.nan
+
+    return None if math.isnan(found := of(expr)) else found

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from fullcond.dataflow.tables import Integers, join
+from fullcond.dataflow.tables import Integers
 from fullcond.distributions import Distribution
 from fullcond.expr.formula import (
     ONE,
@@ -30,36 +29,17 @@ from fullcond.expr.functions import at_most, equal, ifelse
 from fullcond.expr.linear import replace_symbol
 from fullcond.graph.dependence import Dependence, Pairs
 from fullcond.graph.influence import Influence
+from fullcond.graph.integers import is_indicator
 from fullcond.graph.relations import Factor
 from fullcond.graph.rewriting import Visit, pruned, rewriter
-from fullcond.graph.rows import Rows
-
-
-@dataclass(eq=False)
-class Link:
-    """A row for each pair of a child and a node that it depends on, with the indices of both."""
-
-    rows: Rows
-    parent: Integers  # the node's row in its relation
-    parent_row: Index
-    counters: frozenset[Index]
-    summed: tuple[Index, ...] = ()
-    conditions: tuple[Expr, ...] = ()
-    _joined: dict[Rows, tuple[Rows, Integers]] = field(default_factory=dict)
-
-    def joined(self, rows: Rows) -> tuple[Rows, Integers]:
-        """The children of these rows of the node's relation, and which of the rows each belongs to."""
-        if rows not in self._joined:
-            parent, child = join(rows.columns[self.parent_row] - 1, self.parent)
-            self._joined[rows] = self.rows.take(child).with_columns(rows.take(parent).columns), parent
-        return self._joined[rows]
+from fullcond.graph.rows import Link, Rows
 
 
 class Offspring:
     """The rows of one factor that depend on a relation."""
 
     def __init__(self, influence: Influence, factor: Factor) -> None:
-        self.factor, self.target = factor, influence.target
+        self.factor, self.target, self.graph = factor, influence.target, influence.graph
         # The child's counters are renamed, since a node and its children may share a loop or even a statement.
         renamed = {counter: Index(counter.head) for counter in factor.loops.keys() | factor.target.free}
         written = factor.distribution.map(lambda value: substitute(formula(value), renamed))
@@ -81,12 +61,8 @@ class Child:
     """
 
     def __init__(self, dependence: Dependence, offspring: Offspring, members: Integers, unknown: Symbol) -> None:
-        self.dependence, self.factor, self.target, self.unknown = (
-            dependence,
-            offspring.factor,
-            offspring.target,
-            unknown,
-        )
+        self.dependence, self.unknown = dependence, unknown
+        self.factor, self.target = offspring.factor, offspring.target
         self._offspring, self._members = offspring, members
         chosen = np.isin(offspring.pairs[1], members)
         child, parent = offspring.pairs[0][chosen], offspring.pairs[1][chosen]
@@ -112,7 +88,7 @@ class Child:
                         equations.setdefault(index, own)
         solved = {c: own - (index - c) for index, own in equations.items() for c in index.free if not (index - c).free}
         left = {index: own for index, own in equations.items() if not index.free <= solved.keys()}
-        self._replacements = {**left, **solved}
+        self._replacements = dict([*left.items(), *solved.items()])
         link.summed = tuple(counter for counter in offspring.rows.columns if counter not in solved)
         conditions = [equal(substitute(index, solved), own) for index, own in left.items()]
         for counter, value in solved.items():
@@ -171,6 +147,10 @@ class Child:
         values = self.dependence.fixed(formula(expr), self.link.rows)
         return values is not None and not values.any()
 
+    def is_indicator(self, expr: Expr) -> bool:
+        """Whether a formula is 0 or 1 for every child, whatever the state."""
+        return is_indicator(self._offspring.graph.lowering.scalar(expr, self.link.rows))
+
     def at_target(self, expr: Quantity) -> Expr:
         """With the node's own name in place of `unknown`."""
         return replace_symbol(formula(expr), self.unknown, lambda *position: at(self.target.target, *position))
@@ -207,13 +187,12 @@ class Child:
         """How many children each node has: by the name of the loop's length, where that is the answer."""
         loops, counts = self._offspring.loops, self._counts
         if self.gate is ONE and not self.link.conditions:
-            named = formula(
-                call("mul", ONE, *(loops[counter].shape[0] for counter in self.link.summed if counter in loops))
-            )
-            named = self._tidy(named)
-            if named.free.isdisjoint(self.link.counters):
-                if np.array_equal(self.dependence.fixed(named, self.target.rows.take(self._members)), counts):  # type: ignore[arg-type]
-                    return named
+            lengths = (loops[counter].shape[0] for counter in self.link.summed if counter in loops)
+            named = self._tidy(formula(call("mul", ONE, *lengths)))
+            is_own = named.free.isdisjoint(self.link.counters)
+            values = self.dependence.fixed(named, self.target.rows.take(self._members)) if is_own else None
+            if values is not None and (values == counts).all():
+                return named
             if (counts == counts[0]).all():
                 return formula(counts[0])
         return Total.of(("sum", self.link), self.gate, ONE)

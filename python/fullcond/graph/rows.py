@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fullcond.dataflow.tables import Integers, distinct, spread
+from fullcond.dataflow.tables import Integers, distinct, join, spread
 from fullcond.errors import ModelError
-from fullcond.expr.formula import Index
+from fullcond.expr.formula import Expr, Index
 
 MOST_ROWS = 50_000_000  # a few gigabytes; the largest models in use have a few million
 
@@ -59,3 +60,23 @@ class Rows:
 
 
 ONE_ROW = Rows(1, {})
+
+
+@dataclass(eq=False)
+class Link:
+    """A row for each pair of a child and a node that it depends on, with the indices of both."""
+
+    rows: Rows
+    parent: Integers  # the node's row in its relation
+    parent_row: Index
+    counters: frozenset[Index]
+    summed: tuple[Index, ...] = ()
+    conditions: tuple[Expr, ...] = ()
+    _joined: dict[Rows, tuple[Rows, Integers]] = field(default_factory=dict)
+
+    def joined(self, rows: Rows) -> tuple[Rows, Integers]:
+        """The children of these rows of the node's relation, and which of the rows each belongs to."""
+        if rows not in self._joined:
+            parent, child = join(rows.columns[self.parent_row] - 1, self.parent)
+            self._joined[rows] = self.rows.take(child).with_columns(rows.take(parent).columns), parent
+        return self._joined[rows]

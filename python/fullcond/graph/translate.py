@@ -123,7 +123,7 @@ class Translator:
         if entry is None:
             hint = _FOREIGN.get(name) or did_you_mean(name, FUNCTIONS)
             raise ModelError(f"There is no function `{name}`.{hint}")
-        if name in BY_NAME and len(call.arguments) == len(fields(BY_NAME[name])):
+        if name not in FUNCTIONS and name in BY_NAME and len(call.arguments) == len(BY_NAME[name].signature()):
             raise ModelError(f"`{name}` is a distribution, so it stands after `~`, not in a formula.")
         arguments = (replace(self, codes_allowed=True) if name in _TAKE_CODES else self)._arguments(call, entry)
         if entry.ranks is None:

@@ -152,6 +152,7 @@ FUNCTIONS: dict[str, Entry] = {
     "t": Entry(lambda value: f.transpose(value) if value.shape else value, 1, (None,)),
     "%*%": Entry(f.matmul, 2, (None, None)),
     "inverse": Entry(f.inverse, 1, (2,)),
+    "cholesky": Entry(f.cholesky, 1, (2,)),
     "logdet": Entry(f.logdet, 1, (2,)),
 }
 

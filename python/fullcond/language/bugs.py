@@ -11,6 +11,7 @@ from fullcond.errors import ModelError, Place
 from fullcond.language.mistakes import check_is_bugs, diagnose
 from fullcond.language.syntax import Assignment, Bounds, Call, Loop, Name, Number, Source, Statement, Stochastic, Term
 from fullcond.language.text import MAX_NESTING, ParseTree, Text, decode, read_bytes, stuck_at
+from fullcond.language.translation import Translation
 from fullcond.language.wrapping import model_code, without_comments
 
 MAX_CHARACTERS = 1_000_000
@@ -102,7 +103,7 @@ def parse_term(text: str) -> Term:
 def _within_limit(text: str) -> Text:
     if len(text) > MAX_CHARACTERS:
         raise ModelError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. Use loops and data.")
-    return Text(text, ModelError)
+    return text.located() if isinstance(text, Translation) else Text(text, ModelError)
 
 
 @cache
