@@ -21,7 +21,7 @@ import numpy as np
 from fullcond import _kernels
 from fullcond.conditionals.conjugacy import forms
 from fullcond.dataflow.elementwise import Random, log, mul
-from fullcond.dataflow.jacobian import Entries, jacobian
+from fullcond.dataflow.jacobian import Entries, at_zero, jacobian
 from fullcond.dataflow.structured import Sparse
 from fullcond.dataflow.sums import segment_sum, sum_all
 from fullcond.dataflow.tables import Integers, distinct, join, spread, starts_of
@@ -105,18 +105,19 @@ class GaussianBlock:
         return {member: vector.take(np.arange(*self.first[k : k + 2])) for k, member in enumerate(self.members)}
 
     def given(
-        self, lowering: Lowering, around: Vector | None = None, views: Sequence[NormalView] = ()
+        self, lowering: Lowering, from_present: bool = False, views: Sequence[NormalView] = ()
     ) -> GaussianConditional:
-        """The conditional at some values of the other nodes. Any point `around` gives the same one, but the nearer it
-        is to the mean, the smaller are the numbers that are solved for.
+        """The conditional at some values of the other nodes. It is solved for as a step from zero, or from the block's
+        present values, which gives smaller numbers.
         """
-        around = around or Vector(np.zeros(self.size))
-        at_point = lowering.given(self.split(around))
+        inputs = [self.graph.inputs[member] for member in self.members]
+        around = Vector.joined([node.output for node in inputs]).scaled(from_present)
         cells = spread(np.diff(self.starts))[0] * self.size + self.rows
         precision, shift = Vector(np.zeros(len(cells))), Vector(np.zeros(self.size))
         for view in views or self.views:
             quadratic = view.quadratic(lowering)
-            design, weights, rest = self.design(quadratic.residual), quadratic.weights, view.residual(at_point)
+            design, weights = self.design(quadratic.residual), quadratic.weights
+            rest = quadratic.residual if from_present else at_zero(quadratic.residual, inputs)
             pivots = self.pivot[design.columns]
 
             left, middle, right = _products(design, weights)
@@ -160,20 +161,25 @@ class GaussianConditional:
         return self._sparse("factor", self.precision)
 
     @cached_property
-    def _whitened(self) -> Vector:
+    def _pull(self) -> Vector:
         return self._sparse("solve", self.factor, self.shift)
 
-    def _from_whitened(self, noise: Vector | float) -> Vector:
-        return self.around + self._sparse("solve_transposed", self.factor, self._whitened + noise).take(
-            self.block.pivot
-        )
+    def unwhitened(self, noise: Vector | float) -> Vector:
+        """The mean plus inverse(L') noise."""
+        return self.around + self._sparse("solve_transposed", self.factor, self._pull + noise).take(self.block.pivot)
+
+    def whitened(self, values: Vector) -> Vector:
+        """The noise from which `unwhitened` makes these values."""
+        block, column = self.block, spread(np.diff(self.block.starts))[0]
+        step = (values - self.around).take(np.argsort(block.pivot)[block.rows])
+        return segment_sum(mul(self.factor, step), column, block.size) - self._pull
 
     @property
     def mean(self) -> Vector:
-        return self._from_whitened(0.0)
+        return self.unwhitened(0.0)
 
     def draw(self, label: str) -> Vector:
-        return self._from_whitened(Random("random_normal", label, self.block.size, []).output)
+        return self.unwhitened(Random("random_normal", label, self.block.size, []).output)
 
     @property
     def log_density_at_mean(self) -> Vector:
@@ -182,7 +188,7 @@ class GaussianConditional:
 
     @property
     def log_density_around(self) -> Vector:
-        return self.log_density_at_mean - sum_all(mul(self._whitened, self._whitened)).scaled(0.5)
+        return self.log_density_at_mean - sum_all(mul(self._pull, self._pull)).scaled(0.5)
 
     @property
     def tangent(self) -> Vector:

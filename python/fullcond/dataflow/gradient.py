@@ -18,6 +18,7 @@ from fullcond.dataflow.structured import (
     Put,
     Scan,
     Segments,
+    Sparse,
     Take,
     matrices,
     recursion,
@@ -146,6 +147,8 @@ def _operand_adjoints(node: Node, g: Vector, wanted: list[int], inputs: Collecti
         return {k: _through_matrices(node, g, k) for k in wanted}
     if isinstance(node, Scan):
         return _through_scan(node, g, wanted, inputs)
+    if isinstance(node, Sparse) and node.function == "solve_transposed" and wanted == [1]:
+        return {1: Sparse("solve", node.starts, node.rows, node.operands[0], g).output}
     raise NoGradientError(type(node).__name__.lower())
 
 

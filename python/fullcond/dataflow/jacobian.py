@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from fullcond.dataflow.elementwise import Map, apply, div, mul
-from fullcond.dataflow.structured import Take
+from fullcond.dataflow.structured import Take, rewired
 from fullcond.dataflow.tables import Integers, join, spread
 from fullcond.dataflow.vector import Copy, Input, Node, Vector
 
@@ -46,7 +47,7 @@ def jacobian(vector: Vector, unknown: Input) -> Entries:
         for block in vector.blocks:
             if block.node == unknown:
                 parts.append(Entries(block.rows, block.columns, Vector(block.weights)))
-            elif unknown in block.node.inputs and not (isinstance(block.node, Copy) and block.node.held):
+            elif unknown in block.node.inputs:
                 found, which = of_node(block.node).looked_up(block.rows, block.columns)
                 parts.append(Entries(found.rows, found.columns, found.values.scaled(block.weights[which])))
         return Entries.joined(parts)
@@ -76,6 +77,12 @@ def jacobian(vector: Vector, unknown: Input) -> Entries:
         return Entries.joined(parts)
 
     return of(vector)
+
+
+def at_zero(vector: Vector, unknowns: Sequence[Input]) -> Vector:
+    """The offset of a vector that is linear in these inputs."""
+    rest = Vector(vector.offset, (block for block in vector.blocks if block.node not in unknowns))
+    return rewired(rest, {node: Copy(Vector(np.zeros(node.size))) for node in unknowns if node in rest.inputs})
 
 
 def _picked(table: Entries, node: Take) -> Entries:

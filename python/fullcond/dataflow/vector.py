@@ -67,7 +67,7 @@ class Input(Node):
 
 
 class Copy(Node):
-    """A vector, written out. One that is `held` counts as a constant when derivatives are taken."""
+    """A vector, written out. No gradient passes through one that is `held`."""
 
     def __init__(self, vector: Vector, held: bool = False) -> None:
         super().__init__(len(vector), (vector,), held)

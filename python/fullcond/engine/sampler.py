@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fullcond.conditionals.gaussian_block import TooLargeError
 from fullcond.dataflow.gradient import NoGradientError
 from fullcond.dataflow.tables import Floats
 from fullcond.engine.draws import Selection
@@ -22,8 +23,9 @@ _PROBE = 200  # sweeps of the first chain on which a candidate is judged
 _MOST_WATCHED = 100  # elements of each relation
 _GOOD_ACCEPTANCE = 0.35  # of a fitted proposal; no rival has been seen to beat one that reaches this
 _TOLERATED_FAILURES = 0.02  # share of proposals lost to rounding, or of trajectories that diverge
-_QUICK = 100e3  # work for one effective draw; at this, a whole run costs about as much as compiling a rival
+_QUICK = 250e3  # work for one effective draw; at this, a whole run costs about as much as compiling a rival
 _LIVELY = 0.1  # effective draws a sweep, below which a run of ordinary length is too short
+_PATIENCE = 0.3  # the share of a sound leader's work so far that each rival may use
 _MARGIN = 1.3  # by which a rival must win, since a short probe measures it only roughly
 
 
@@ -42,9 +44,12 @@ class _Form:
         return self.per_sweep / self.work * penalty
 
     @property
+    def is_sound(self) -> bool:
+        return self.per_sweep > _LIVELY and self.trouble < _TOLERATED_FAILURES
+
+    @property
     def is_good_enough(self) -> bool:
-        is_sound = self.per_sweep > _LIVELY and self.trouble < _TOLERATED_FAILURES
-        return is_sound and self.work / self.per_sweep < _QUICK
+        return self.is_sound and self.work / self.per_sweep < _QUICK
 
 
 class Sampler:
@@ -62,7 +67,7 @@ class Sampler:
             try:
                 steps = self.plan.rivals[choice - 1]() if choice else self.plan.steps
                 self._schedules[choice] = Schedule(self.plan.derivations.graph, steps)
-            except NoGradientError as error:
+            except (NoGradientError, TooLargeError) as error:
                 self._schedules[choice], self._lacking = None, str(error)
         return self._schedules[choice]
 
@@ -82,7 +87,10 @@ class Sampler:
             if (schedule := self._schedule(choice)) is None:
                 return None
             machine = engine.Machine(schedule.program(selection.vector))
-            chains = [machine.chain(state, seed, stream, warmup) for stream, state in enumerate(states)]
+            chains = [
+                machine.chain(state, seed, stream, warmup)
+                for stream, state in enumerate(schedule.padded(states, warmup))
+            ]
             return Run(schedule.steps, engine, machine, chains, warmup, choice)
 
         leader = entered(self._first)
@@ -94,7 +102,10 @@ class Sampler:
         for choice in range(self._first + 1, len(self.plan.rivals) + 1):
             if not best.is_good_enough and (rival := entered(choice)):
                 # Even with independent draws, a rival whose sweeps cost more than this could not win.
-                form = self._probed(rival, driver, (warmup + _PROBE) / (best.score * _MARGIN))
+                budget = (warmup + _PROBE) / (best.score * _MARGIN)
+                form = self._probed(
+                    rival, driver, min(budget, _PATIENCE * best.run.chains[0].work) if best.is_sound else budget
+                )
                 best = form if form and form.score > _MARGIN * best.score else best
         return best.run
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fullcond.dataflow.hoisting import hoisted
-from fullcond.dataflow.tables import Integers
+from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Input, Node, Vector, upstream
 from fullcond.engine.compiler import Compiler, Fresh
 from fullcond.engine.program import Code, Move, Program, Store, Target
 from fullcond.graph.graph import Graph
-from fullcond.plan.step import Search, Step, Update
+from fullcond.plan.step import WARMUP, Search, Step, Update
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +28,20 @@ class Schedule:
     """The sweep is compiled once. What is recorded after it depends on what the user keeps, and is added on demand."""
 
     def __init__(self, graph: Graph, steps: Sequence[Step]) -> None:
-        self.graph, self.steps, self.compiler = graph, steps, Compiler(list(graph.inputs.values()))
+        self.graph, self.steps = graph, steps
         self.jobs: list[Job] = []
         self.postponed: list[Job] = []  # needed by no step, so run only when a sweep is kept
         for number, step in enumerate(steps):
             for update in _hoisted(list(step.updates(graph, f"step {number}"))):
                 writes = frozenset(graph.inputs[nodes.factor] for nodes in update.nodes)
-                self.jobs.append(Job(update, number, writes))
+                self.jobs.append(Job(update, number, writes | frozenset(update.memory)))
+        self._state = [*graph.inputs.values(), *(node for job in self.jobs for node in job.update.memory), WARMUP]
+        self.compiler = Compiler(self._state)
         self._postpone()
         self._writers = Counter(node for job in self.jobs for node in job.writes)
 
         # An array may be carried from one sweep into the next if every sweep leaves it fresh.
-        state = frozenset(graph.inputs.values())
+        state = frozenset(self._state)
         carried: list[Node] | None = None
         while True:
             fresh = Fresh(carried or ())
@@ -126,10 +128,20 @@ class Schedule:
 
     def _write(self, compiler: Compiler, job: Job, fresh: Fresh) -> Code:
         where = [compiler.address(self.graph.inputs[nodes.factor]) + nodes.slots for nodes in job.update.nodes]
+        where += [compiler.address(node) + np.arange(node.size) for node in job.update.memory]
         code = _store(compiler, job.update.values, np.concatenate(where), job.step, fresh)
         for node in job.writes:
             fresh.changed(node)
         return code
+
+    def padded(self, states: Floats, warmup: int) -> Floats:
+        """States of the model as states of the program, which also holds what its steps learn."""
+        padded, size = (
+            np.zeros((len(states), self.compiler.state_size)),
+            sum(n.size for n in self.graph.inputs.values()),
+        )
+        padded[:, :size], padded[:, -1] = states[:, :size], warmup
+        return padded
 
     def watched(self, most: int) -> Integers:
         """Some places in the state from each relation that the sweep updates."""

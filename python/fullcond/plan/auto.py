@@ -2,45 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from fullcond.conditionals.conditional import Conjugate
-from fullcond.graph.relations import Role
+from fullcond.conditionals.gaussian_block import TooLargeError
+from fullcond.graph.relations import Factor, Role
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocks import linear_normals
 from fullcond.plan.collapsed import collapsed, coordinate_count, has_funnel, integrals, movable
 from fullcond.plan.derivations import Derivations, textbook
-from fullcond.plan.gibbs import FEW, gibbs
+from fullcond.plan.gibbs import gibbs, whitened
 from fullcond.plan.integrals import GaussianIntegral, Integral
-from fullcond.plan.joint import ExactDraw
+from fullcond.plan.joint import FEW, ExactDraw
 from fullcond.plan.plan import Candidate, Plan
-from fullcond.plan.step import Step
+from fullcond.plan.step import Method, Step
+from fullcond.plan.whitening import Parabola, normal_or_parabola
 
-_MANY = 200  # coordinates past which NUTS needs so many gradients a draw that an exact block is the better bet
-_MOST_TRIALS = 30  # a row, on average; a Polya-gamma draw costs as much as that many Bernoulli rows
+_MANY = 100  # coordinates past which NUTS needs so many gradients a draw that an exact block is the better bet
+_MOST_TRIALS = 4  # a row, on average; a Polya-gamma draw costs as much as that many Bernoulli rows
+_INFORMATIVE = 4  # continuous observations an effect, from which the centred form is usually the better one
 
 
 def automatic(derivations: Derivations) -> Plan:
     if _is_plain(derivations):
         return Plan(derivations, "automatic", gibbs(derivations))
     hidden = integrals(derivations)
-    moved = movable(derivations, hidden)
-    if not moved:
+    if not movable(derivations, hidden):
         return Plan(derivations, "automatic", _exact(derivations, hidden), [partial(textbook, derivations)])
-    left, forms = coordinate_count(moved), _forms(derivations, hidden)
+    first, *rivals = _candidates(derivations, hidden)
+    while True:
+        try:
+            return Plan(derivations, "automatic", first(), rivals)
+        except TooLargeError:
+            first, *rivals = rivals
+
+
+def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candidate]:
+    """From the most promising to the least."""
+    moved = movable(derivations, hidden)
+    left, funnels = coordinate_count(moved), _funnels(derivations, hidden)
     # A Cholesky factor in every gradient pays only if it removes most of the coordinates.
     for_nuts = [part for part in hidden if not isinstance(part, GaussianIntegral) or part.size > left]
+    fitted = _both_forms(derivations, "independence", hidden) if left <= FEW else []
+    general = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
+    if fitted and not funnels:
+        return general
 
-    fitted = [partial(collapsed, derivations, "independence", hidden, form) for form in forms if left <= FEW]
-    nuts = [partial(collapsed, derivations, "nuts", for_nuts, form) for form in _forms(derivations, for_nuts)]
-    view_of, sweeps = partial(normal_or_augmented, derivations.graph), list[Candidate]([partial(gibbs, derivations)])
-    linear = linear_normals(derivations, view_of) if not fitted else {}
-    augmented = [view for found in linear.values() for view in found.views if isinstance(view, Augmented)]
-    if augmented and all(view.trials.mean() <= _MOST_TRIALS for view in augmented):
-        sweeps.insert(0, partial(gibbs, derivations, view_of))
-    is_mostly_normal = left > _MANY and coordinate_count([f for f in moved if f not in linear]) <= FEW
-    first, *rivals = [*fitted, *sweeps[:1], *nuts, *sweeps[1:]] if is_mostly_normal else [*fitted, *nuts, *sweeps]
-    return Plan(derivations, "automatic", first(), rivals)
+    blocked: list[Candidate] = []
+    augmenting = partial(normal_or_augmented, derivations.graph)
+    linear = linear_normals(derivations, augmenting) if left > _MANY else {}
+    views = [view for found in linear.values() for view in found.views if isinstance(view, Augmented)]
+    if linear and _leave_few(moved, linear) and all(view.trials.mean() <= _MOST_TRIALS for view in views):
+        blocked.append(partial(gibbs, derivations, augmenting))
+        if not views:
+            return blocked + general[:-1]
+    linear = linear_normals(derivations, partial(normal_or_parabola, derivations.graph))
+    if _leave_few(moved, linear) and any(isinstance(view, Parabola) for f in linear.values() for view in f.views):
+        blocked.append(partial(whitened, derivations, linear))
+    return blocked + general
 
 
 def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:
@@ -48,8 +68,9 @@ def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:
     hidden = [part for part in integrals(derivations) if part.is_discrete]
     if not movable(derivations, hidden):
         return Plan(derivations, "NUTS", textbook(derivations))
-    forms = _forms(derivations, hidden) if non_centred else [False]
-    first, *rivals = (partial(collapsed, derivations, "nuts", hidden, form) for form in forms)
+    if not non_centred:
+        return Plan(derivations, "centred NUTS", collapsed(derivations, "nuts", hidden, non_centred=False))
+    first, *rivals = _both_forms(derivations, "nuts", hidden)
     return Plan(derivations, "NUTS", first(), rivals)
 
 
@@ -70,8 +91,22 @@ def _exact(derivations: Derivations, hidden: list[Integral]) -> list[Step]:
     return [*rest, *(ExactDraw(part) for part in hidden), *derivations.forward()]
 
 
-def _forms(derivations: Derivations, hidden: list[Integral]) -> list[bool]:
-    """Non-centred and centred, if they differ. Which is better depends on how much the data say about each effect."""
+def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:
+    return coordinate_count([factor for factor in moved if factor not in linear]) <= FEW
+
+
+def _funnels(derivations: Derivations, hidden: Sequence[Integral]) -> list[Factor]:
     covered = {factor for part in hidden for factor in part.factors}
-    differ = any(has_funnel(derivations, factor) for factor in movable(derivations, hidden) if factor not in covered)
-    return [True, False] if differ else [False]
+    return [
+        factor for factor in movable(derivations, hidden) if factor not in covered and has_funnel(derivations, factor)
+    ]
+
+
+def _both_forms(derivations: Derivations, move: Method, hidden: Sequence[Integral]) -> list[Candidate]:
+    """Centred and non-centred, if they differ. Which is better depends on how much the data say about each effect."""
+    funnels = _funnels(derivations, hidden)
+    below = {child for factor in funnels for child in derivations.blanket(factor).influence.children}
+    measurements = sum(f.elements.size for f in below if f.role is Role.OBSERVED and not f.distribution.support.whole)
+    is_informed = measurements >= _INFORMATIVE * sum(factor.elements.size for factor in funnels)
+    forms = [not is_informed, is_informed] if funnels else [False]
+    return [partial(collapsed, derivations, move, hidden, non_centred) for non_centred in forms]

@@ -108,7 +108,6 @@ class BlockDraw(Step):
         # The collapsing identity is taken at the block's present value. The data's factors do not involve the scales,
         # so they drop out, and a proposal costs nothing for each row.
         proposal = Proposal(self.derivations, label, [Unconstrained(nodes) for nodes in self.scales])
-        present = Vector.joined([graph.lowering.values[member] for member in block.members])
-        conditional = block.given(proposal.lowering, present, views)
+        conditional = block.given(proposal.lowering, from_present=True, views=views)
         search = proposal.search("independence", proposal.log_density() - conditional.log_density_around)
         yield Update(self.nodes, Vector.joined([proposal.stored, conditional.draw(label)]), search)

@@ -14,10 +14,10 @@ from fullcond.plan.blocks import BlockDraw, Linearity, affordable_block, linear_
 from fullcond.plan.collapsed import coordinate_count, has_funnel, movable
 from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.joint import Interweave
+from fullcond.plan.joint import FEW, Interweave
 from fullcond.plan.step import Nodes, Step
+from fullcond.plan.whitening import Whitened
 
-FEW = 12  # the most coordinates for which a fitted proposal is still accepted often
 _SMALL_BLOCK = 60  # elements drawn with every large factor; the cost of each draw grows with their square
 
 
@@ -36,6 +36,18 @@ def gibbs(derivations: Derivations, view_of: Callable[[Factor], NormalView | Non
                 factor, "slice" if factor.elements[rows].size == 1 else "metropolis", np.flatnonzero(rows)
             )
     return steps + _interweaving(derivations, left) + derivations.forward()
+
+
+def whitened(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[Step]:
+    """Each parent also keeps its textbook step, which is cheap, and helps most where the approximation is poorest."""
+    parents = [factor for factor in movable(derivations) if factor not in linear and coordinate_count([factor]) <= FEW]
+    step = Whitened(
+        derivations, affordable_block(derivations.graph, linear), [Unconstrained(Nodes.whole(f)) for f in parents]
+    )
+    rest = (
+        factor for factor in derivations.latent if factor not in linear and not (step.is_small and factor in parents)
+    )
+    return [step, *(step for factor in rest for step in derivations.steps(factor)), *derivations.forward()]
 
 
 def _blocks(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[GaussianBlock]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -13,27 +14,39 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.expr.formula import formula
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
-from fullcond.graph.relations import Factor
+from fullcond.graph.relations import Factor, Relation
 from fullcond.plan.coordinates import NonCentred, Placed, Unconstrained
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.forward import in_order
 from fullcond.plan.integrals import Integral
 from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Search, Step, Update, listed
 
+FEW = 12  # the most coordinates for which a fitted proposal is still accepted often
+
 
 class Proposal:
-    """The model at a proposed position: `moved` nodes take their coordinates from it, and `carried` ones keep theirs."""
+    """The model at a proposed position. `moved` nodes take their coordinates from it, and `carried` ones keep theirs.
+
+    The position may have `extra` coordinates, whose present values are given, for the caller to turn into nodes.
+    """
 
     def __init__(
-        self, derivations: Derivations, label: str, moved: Sequence[Unconstrained], carried: Sequence[NonCentred] = ()
+        self,
+        derivations: Derivations,
+        label: str,
+        moved: Sequence[Unconstrained],
+        carried: Sequence[NonCentred] = (),
+        extra: Vector | None = None,
     ) -> None:
         self.derivations, self.graph, self.parts = derivations, derivations.graph, [*moved, *carried]
-        current, ends = self.graph.lowering, np.cumsum([part.size for part in moved])
-        self.position = Input(label, int(ends[-1]))
-        self.start = Vector.joined([part.of_state(current) for part in moved])
-        coordinates = [self.position.at(np.arange(end - part.size, end)) for part, end in zip(moved, ends, strict=True)]
+        current, starts = self.graph.lowering, np.cumsum([0, *(part.size for part in moved)])
+        self.start = Vector.joined([*(part.of_state(current) for part in moved), *([extra] if extra else [])])
+        self.position = Input(label, len(self.start))
+        self.extra = self.position.at(np.arange(starts[-1], len(self.start)))
+        coordinates = [self.position.at(np.arange(*starts[k : k + 2])) for k in range(len(moved))]
         coordinates += [part.of_state(current) for part in carried]
         by_factor = {part.nodes.factor: (part, u) for part, u in zip(self.parts, coordinates, strict=True)}
+        self._changed: list[Relation] = list(by_factor)
 
         # A node whose coordinates mean nothing without its parents is placed after them.
         placed = {f: part.place(u, current) for f, (part, u) in by_factor.items() if not _needs_parents(part, current)}
@@ -50,6 +63,9 @@ class Proposal:
         self.lowering = in_order(self.graph, first, later, lambda parents, f: values(f, place(parents, f)))
         self._placed = [placed.get(factor) or place(self.lowering, factor) for factor in by_factor]
 
+    def include(self, values: dict[Relation, Vector]) -> None:
+        self.lowering, self._changed = self.lowering.given(values), [*self._changed, *values]
+
     @property
     def nodes(self) -> list[Nodes]:
         return [part.nodes for part in self.parts]
@@ -61,7 +77,7 @@ class Proposal:
     def log_density(self, leaving_out: Sequence[Factor] = ()) -> Vector:
         """Of the coordinates: every factor that the nodes appear in, with their weights."""
         done = {*leaving_out, *(part.nodes.factor for part in self.parts if part.replaces_prior)}
-        touched = (factor for part in self.parts for factor in self.derivations.touched_by(part.nodes.factor))
+        touched = (factor for changed in self._changed for factor in self.derivations.touched_by(cast(Factor, changed)))
         factors = [factor for factor in dict.fromkeys(touched) if factor not in done]
         weights = sum_all(Vector.joined([placed.log_weight for placed in self._placed]))
         return self.graph.log_density(factors, self.lowering) + weights

@@ -22,6 +22,7 @@ MOVE_NAMES: dict[Method, str] = {
     "independence": "Metropolis with proposals from a distribution fitted in warm-up",
     "nuts": "the no-U-turn sampler (NUTS)",
 }
+WARMUP = Input("warm-up", 1)  # how many sweeps it lasts, for steps that learn something in it
 _MOST_NAMED = 3
 
 
@@ -81,6 +82,7 @@ class Update:
     nodes: Sequence[Nodes]
     values: Vector
     search: Search | None = None
+    memory: Sequence[Input] = ()  # a step's own arrays, zero at first; their new values follow the nodes'
     for_some: Callable[[Integers], Update] | None = None  # the same for a few rows of one relation, if they stand alone
 
 

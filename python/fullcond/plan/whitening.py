@@ -1,0 +1,154 @@
+"""Normal nodes whose children are not normal, as in a generalised linear mixed model.
+
+Each such child's log likelihood is approximated by a parabola in its linear predictor. The nodes x then have an
+approximate normal conditional, with mean m(h) and precision L(h) L(h)' given the hyperparameters h, and the sampler
+moves not x but
+
+    u = L(h)' (x - m(h))
+
+which is nearly standard normal and nearly independent of h: centred where the data are strong and non-centred where
+they are weak (Christensen, Roberts and Skold 2006). This is only a change of variables, with Jacobian 1 / det L(h), so
+a poor approximation costs speed and never exactness. The parabolas are learned in warm-up and then stay fixed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, Quadratic
+from fullcond.dataflow.elementwise import Map, apply, div, log, made_by, mul
+from fullcond.dataflow.gradient import gradient
+from fullcond.dataflow.jacobian import Entries
+from fullcond.dataflow.structured import rewired
+from fullcond.dataflow.vector import Copy, Input, Vector
+from fullcond.distributions import Truncated
+from fullcond.graph.dice import Plate
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor
+from fullcond.plan.coordinates import Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.joint import FEW, Proposal
+from fullcond.plan.step import MOVE_NAMES, WARMUP, Nodes, Step, Update, listed
+
+# Shares of warm-up: until the first, the parabolas follow the chain; until the second, they are averaged over it.
+_FOLLOWING, _AVERAGING = 0.1, 0.3
+
+
+@dataclass(frozen=True)
+class Link:
+    forward: Callable[[Vector], Vector]  # from a parameter to its linear predictor
+    back: Callable[[Vector], Vector]
+
+
+_LINKS = {  # by the function that makes the parameter
+    "exp": Link(log, lambda eta: apply("exp", eta)),
+    "ilogit": Link(lambda p: log(p) - log(1 - p), lambda eta: apply("ilogit", eta)),
+    "phi": Link(lambda p: (made_by(p, "phi") or ("", [p]))[1][0], lambda eta: apply("phi", eta)),
+    "expm1": Link(lambda p: log(-log(1 - p)), lambda eta: -apply("expm1", -apply("exp", eta))),
+}
+_IDENTITY = Link(lambda eta: eta, lambda eta: eta)
+
+
+class Parabola(NormalView):
+    """exp(pull eta - weight eta^2 / 2) in place of a factor, where eta is the link of one of its parameters."""
+
+    def __init__(self, factor: Factor, parameter: str, link: Link) -> None:
+        self.factor, self.parameter, self.link = factor, parameter, link
+        # Averages over warm-up of the log likelihood's curvature and slope, and of the predictor.
+        self.memory = [
+            Input(f"{part} of {factor.node_name(0)}", factor.rows.size) for part in ("weight", "slope", "eta")
+        ]
+
+    def residual(self, lowering: Lowering) -> Vector:
+        return self.link.forward(lowering.scalar(getattr(self.factor.distribution, self.parameter), self.factor.rows))
+
+    def quadratic(self, lowering: Lowering) -> Quadratic:
+        every, (weight, slope, eta) = np.arange(self.factor.rows.size), (part.output for part in self.memory)
+        return Quadratic(self.residual(lowering), Entries(every, every, weight), slope + mul(weight, eta))
+
+    def tangent(self, lowering: Lowering) -> Vector:
+        """What is to be averaged, at the present state."""
+        eta, plate = Input("predictor", self.factor.rows.size), Plate(self.factor.rows)
+        distribution = replace(
+            self.factor.distribution, **{self.parameter: plate.attach("p", self.link.back(eta.output))}
+        )
+        slope = gradient(lowering.scalar(distribution.log_density(self.factor.value), plate.rows), eta)
+        weight = apply("max", -gradient(slope, eta), 0.0)
+        return rewired(Vector.joined([weight, slope, eta.output]), {eta: Copy(self.residual(lowering))})
+
+
+def normal_or_parabola(graph: Graph, factor: Factor) -> NormalView | None:
+    if (normal := NormalView.of(factor)) or factor.event or isinstance(factor.distribution, Truncated):
+        return normal
+    for name, value, domain in factor.distribution.parameters:
+        vector = graph.lowering.scalar(value, factor.rows) if not domain.rank else None
+        node = vector.single.node if vector and vector.single else None
+        if isinstance(node, Map) and node.function in _LINKS:
+            return Parabola(factor, name, _LINKS[node.function])
+        if vector and vector.blocks and name in ("mean", "location"):
+            return Parabola(factor, name, _IDENTITY)
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened(Step):
+    derivations: Derivations
+    block: GaussianBlock
+    parents: Sequence[Unconstrained]
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        return [*(part.nodes for part in self.parents), *map(Nodes.whole, self.block.members)]
+
+    @property
+    def is_small(self) -> bool:
+        return self.block.size + sum(part.size for part in self.parents) <= FEW
+
+    @property
+    def method(self) -> str:
+        parents, effects = listed(self.nodes[: len(self.parents)]), listed(self.nodes[len(self.parents) :])
+        opening = f"standardise {effects} by a normal approximation to their conditional"
+        if self.is_small:
+            return f"{opening}; move everything by {MOVE_NAMES['independence']}"
+        first = f"; move {parents} by {MOVE_NAMES['independence']}, carrying them along" if parents else ""
+        return f"{opening}{first}; move them by {MOVE_NAMES['nuts']}"
+
+    @property
+    def reason(self) -> str:
+        return (
+            "They are normal and enter linearly, but their children are not normal. Standardised, they are nearly "
+            "independent of each other and of their scales. The approximation is only a change of variables, so the "
+            "draws stay exact."
+        )
+
+    def updates(self, graph: Graph, label: str) -> Iterator[Update]:
+        yield self._learning(graph, label)
+        block, present = self.block, Vector.joined([graph.lowering.values[member] for member in self.block.members])
+        conditional = block.given(graph.lowering)
+        whitened = conditional.whitened(present)
+        if self.parents or self.is_small:
+            proposal = Proposal(self.derivations, label, self.parents, extra=whitened if self.is_small else None)
+            moved = block.given(proposal.lowering)
+            values = moved.unwhitened(proposal.extra if self.is_small else whitened)
+            proposal.include(block.split(values))
+            search = proposal.search("independence", proposal.log_density() - moved.log_density_at_mean)
+            yield Update(self.nodes, Vector.joined([proposal.stored, values]), search)
+        if not self.is_small:
+            proposal = Proposal(self.derivations, f"{label} effects", [], extra=whitened)
+            values = conditional.unwhitened(proposal.extra)
+            proposal.include(block.split(values))
+            yield Update(self.nodes[len(self.parents) :], values, proposal.search("nuts", proposal.log_density()))
+
+    def _learning(self, graph: Graph, label: str) -> Update:
+        parabolas = [view for view in self.block.views if isinstance(view, Parabola)]
+        memory, clock = [part for view in parabolas for part in view.memory], Input(f"{label} clock", 1)
+        old = Vector.joined([part.output for part in memory])
+        new = Vector.joined([view.tangent(graph.lowering) for view in parabolas])
+        averaged = apply("max", clock.output - WARMUP.output.scaled(_FOLLOWING), 0.0)
+        is_learning = apply("le", clock.output, WARMUP.output.scaled(_AVERAGING))
+        learned = apply("ifelse", is_learning, old + div(new - old, averaged + 1), old)
+        return Update([], Vector.joined([learned, clock.output + 1]), memory=[*memory, clock])
