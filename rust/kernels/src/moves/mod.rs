@@ -1,12 +1,16 @@
 //! Markov transitions for a density that is known only as code. Each tunes itself in warm-up and never afterwards.
 
+mod independence;
 mod metropolis;
+mod nuts;
 mod slice;
 mod walker;
 
 use serde::{Deserialize, Serialize};
 
+use self::independence::Independence;
 use self::metropolis::Metropolis;
+use self::nuts::Nuts;
 use self::slice::Slice;
 pub use self::walker::Target;
 use self::walker::{Point, Walker};
@@ -38,6 +42,8 @@ impl Clock {
 enum Tuning {
     Metropolis(Metropolis),
     Slice(Slice),
+    Independence(Independence),
+    Nuts(Box<Nuts>),
 }
 
 /// What one chain remembers about one move.
@@ -51,7 +57,9 @@ impl Move {
     pub fn new(target: &Target) -> Self {
         let tuning = match target.method {
             Method::Metropolis => Tuning::Metropolis(Metropolis::new(target)),
-            _ => Tuning::Slice(Slice::new(target, 1.0)),
+            Method::Slice => Tuning::Slice(Slice::new(target, 1.0)),
+            Method::Independence => Tuning::Independence(Independence::new(target)),
+            Method::Nuts => Tuning::Nuts(Box::new(Nuts::new(target))),
         };
         Self { point: Point::new(target), tuning }
     }
@@ -62,6 +70,8 @@ impl Move {
         match &mut self.tuning {
             Tuning::Metropolis(metropolis) => metropolis.transition(&mut walker),
             Tuning::Slice(slice) => slice.transition(&mut walker),
+            Tuning::Independence(independence) => independence.transition(&mut walker),
+            Tuning::Nuts(nuts) => nuts.transition(&mut walker),
         }
         walker.finish();
     }

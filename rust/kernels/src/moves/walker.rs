@@ -143,10 +143,26 @@ impl<'a> Walker<'a> {
         self.carrying = false;
     }
 
-    /// The gradient at the position that was evaluated last.
+    /// Compute the gradient at the position that was evaluated last.
     pub fn differentiate(&mut self) -> &[f64] {
         self.target.gradient.run(self.workspace);
+        self.slope()
+    }
+
+    /// The gradient that was computed last.
+    pub fn slope(&self) -> &[f64] {
         &self.workspace.arena[self.target.slope.clone()]
+    }
+
+    /// Move a target's only block to a position that was evaluated earlier.
+    pub fn go_to(&mut self, position: &[f64], log_density: f64) {
+        self.point.position.copy_from_slice(position);
+        self.point.log_density[0] = log_density;
+        if !self.target.carried.is_empty() {
+            self.stay();
+            self.evaluate();
+            self.accept(0);
+        }
     }
 
     /// The log density that was evaluated last, with -inf in place of a numerical failure.
@@ -199,7 +215,7 @@ impl<'a> Walker<'a> {
 
     /// Put every block's proposal back at its current position.
     #[inline(always)]
-    pub fn stay(&mut self) {
+    fn stay(&mut self) {
         copy(&mut self.workspace.arena[self.target.position.clone()], &self.point.position);
     }
 

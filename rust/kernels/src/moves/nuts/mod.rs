@@ -1,0 +1,128 @@
+//! The No-U-Turn sampler, and its warm-up.
+//!
+//! The metric is refitted at geometrically spaced sweeps, each time from the later part of the draws so far. The step
+//! size follows by stochastic approximation (Robbins and Monro 1951), which starts again after each refit.
+
+mod metric;
+mod trajectory;
+
+use serde::{Deserialize, Serialize};
+
+use self::metric::{Metric, Sample};
+use self::trajectory::{Buffers, Draw, MOST_DOUBLINGS};
+use super::walker::{Target, Walker};
+use crate::expr::variates::random_uniform;
+
+/// The mean acceptance that the step size aims for; Stan's default.
+const ACCEPTANCE: f64 = 0.8;
+/// The end of warm-up that tunes the step size alone.
+const STEP_ONLY_SHARE: f64 = 0.15;
+/// The share of the work since the last refit that the next may take.
+const REFIT_SHARE: f64 = 0.3;
+/// Enough for a dense metric in up to 25 dimensions.
+const LEAST_BUDGET: f64 = 1.5e5;
+/// The most numbers that the samples may hold: 64 MB.
+const MOST_STORED: usize = 1 << 23;
+
+#[derive(Serialize, Deserialize)]
+pub struct Nuts {
+    draw: Draw,
+    metric: Metric,
+    step: f64,
+    /// Sweeps since the last refit, and the chain's work at that time.
+    age: u64,
+    work_at_refit: f64,
+    samples: Vec<Sample>,
+    #[serde(skip)]
+    buffers: Buffers,
+}
+
+impl Nuts {
+    pub fn new(target: &Target) -> Self {
+        let sample = Sample { position: vec![0.0; target.dimension], gradient: vec![0.0; target.dimension] };
+        Self {
+            draw: Draw { sample, log_density: 0.0 },
+            metric: Metric::new(target.dimension),
+            step: (target.dimension as f64).powf(-0.25), // about right for a standard normal
+            age: 0,
+            work_at_refit: 0.0,
+            samples: Vec::new(),
+            buffers: Buffers::default(),
+        }
+    }
+
+    pub fn transition(&mut self, walker: &mut Walker) {
+        let (target, clock) = (walker.target, walker.clock);
+        if walker.is_fresh() {
+            self.draw.log_density = walker.point.log_density[0];
+            self.draw.sample.position.copy_from_slice(&walker.point.position);
+            self.draw.sample.gradient.copy_from_slice(walker.differentiate());
+        }
+        if clock.sweep == 0 && clock.warming_up() {
+            self.guess_scales();
+        }
+        let start = (clock.warming_up() && !target.cached).then(|| self.draw.sample.clone());
+        // Long trajectories are wasted until there is a fair metric.
+        let doublings =
+            if clock.warming_up() { MOST_DOUBLINGS.min(4 + clock.sweep as usize / 15) } else { MOST_DOUBLINGS };
+        // Varying the step keeps trajectories from resonating with the target.
+        let step = self.step * (0.9 + 0.2 * random_uniform(&mut walker.workspace.rng));
+        let outcome = self.buffers.transition(walker, &self.metric, step, doublings, &mut self.draw);
+        walker.go_to(&self.draw.sample.position, self.draw.log_density);
+
+        let tally = walker.tally();
+        tally.proposals += 1;
+        tally.accepted += outcome.acceptance;
+        tally.divergences += u64::from(outcome.diverged);
+        if clock.warming_up() {
+            self.tune_step(outcome.acceptance);
+            self.tune_metric(walker, start);
+        } else if outcome.diverged {
+            tally.divergent_sweeps.push(clock.sweep);
+        }
+    }
+
+    /// A normal's gradient is about 1 / sd in its bulk, and larger far from it; the root splits the difference.
+    fn guess_scales(&mut self) {
+        for (scale, gradient) in self.metric.scales.iter_mut().zip(&self.draw.sample.gradient) {
+            *scale = if gradient.is_finite() { 1.0 / gradient.abs().max(1.0).sqrt() } else { 1.0 };
+        }
+    }
+
+    fn tune_step(&mut self, acceptance: f64) {
+        // Acceptance near 0 or 1 says that the step is far off, but not how far, so the gain stays high meanwhile.
+        let informative = (0.01..0.99).contains(&acceptance);
+        self.age += u64::from(informative || self.age >= 10);
+        let gain = 2.0 / (1.0 + self.age as f64 / 2.0).powf(0.85);
+        self.step = (self.step * (gain * (acceptance - ACCEPTANCE)).exp()).clamp(1e-100, 1e100);
+    }
+
+    /// In a Gibbs sweep the target drifts, and only the change within a transition shows its shape.
+    fn tune_metric(&mut self, walker: &mut Walker, start: Option<Sample>) {
+        let (target, done) = (walker.target, walker.clock.sweep + 1);
+        let last = ((1.0 - STEP_ONLY_SHARE) * walker.clock.warmup as f64) as u64;
+        if done > last {
+            return;
+        }
+        let mut sample = self.draw.sample.clone();
+        if let Some(start) = start {
+            sample.position.iter_mut().zip(start.position).for_each(|(end, start)| *end -= start);
+            sample.gradient.iter_mut().zip(start.gradient).for_each(|(end, start)| *end -= start);
+        }
+        if self.samples.len() >= (MOST_STORED / (2 * target.dimension)).max(20) {
+            self.samples.remove(0);
+        }
+        self.samples.push(sample);
+
+        // Refits count back from the last by factors of 2/3. Each keeps the later half of the samples for the next.
+        let due =
+            std::iter::successors(Some(last), |sweep| Some(sweep * 2 / 3)).find(|&sweep| sweep <= done) == Some(done);
+        if due && self.samples.len() >= 3 {
+            let budget = (REFIT_SHARE * (walker.workspace.work - self.work_at_refit)).max(LEAST_BUDGET);
+            walker.workspace.work +=
+                self.metric.fit(&self.samples, budget, target.density.work() + target.gradient.work());
+            (self.age, self.work_at_refit) = (if done == last { 2 } else { 0 }, walker.workspace.work);
+            self.samples.drain(..if done == last { self.samples.len() } else { self.samples.len() / 2 });
+        }
+    }
+}
