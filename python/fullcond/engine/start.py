@@ -1,8 +1,7 @@
 """Valid, dispersed starting values.
 
-Each node starts near the centre of its prior given its parents, shaken on its unconstrained scale. A draw from the
-prior would not do: half of those from `dgamma(0.001, 0.001)` are zero. Where the result is impossible, the nodes that
-are to blame are shaken again, by more and by less, until it is not.
+A few shakes of every node are tried at once. Where all are impossible, the nodes that are to blame are shaken again,
+by more and by less, until the joint density is finite.
 """
 
 from __future__ import annotations
@@ -13,18 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from fullcond.conditionals.derive import bounds_from
 from fullcond.dataflow.elementwise import apply
 from fullcond.dataflow.tables import Flags, Floats
 from fullcond.dataflow.vector import Input, Vector
-from fullcond.distributions import Categorical, Dirichlet, Multinomial, Normal, Observable
-from fullcond.distributions.domains import Correlation, Domain, Interval, PositiveDefinite
 from fullcond.engine.compiler import function
 from fullcond.engine.program import Program
 from fullcond.errors import InitError
-from fullcond.expr.formula import Expr, Quantity, at, formula
-from fullcond.expr.functions import absolute, equal, exp, floor, ifelse, less, maximum, minimum, over, sqrt, total
-from fullcond.graph.blanket import Blanket
 from fullcond.graph.checks import impossibility, violation
 from fullcond.graph.dice import ModelDice
 from fullcond.graph.graph import Graph
@@ -32,6 +25,7 @@ from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Table
 from fullcond.graph.state import Layout
 from fullcond.plan.forward import in_order
+from fullcond.plan.shaking import shaken
 
 # Tried in turn, as (shake, trust in the prior's centre). Without trust a scale starts near 1, whatever its prior.
 _FIRST_TRIES = np.array([(1, 1), (0.3, 1), (1, 0), (0.1, 1), (0.01, 1), (0.01, 0)])
@@ -54,7 +48,7 @@ class Starter:
 
         def value(lowering: Lowering, factor: Factor) -> Vector:
             dice = ModelDice(lowering, factor.rows, f"start {factor.node_name(0)}")
-            fresh = lowering.flat(_start(factor, _known_support(graph, factor), dice, shake, trust), dice.rows).vector
+            fresh = lowering.flat(shaken(graph, factor, dice, shake, trust), dice.rows).vector
             is_renewed = renew.at(self.layout.slices[factor].start + np.arange(factor.elements.size))
             return apply("ifelse", is_renewed, fresh, graph.inputs[factor].output)
 
@@ -76,7 +70,7 @@ class Starter:
         best = densities.max(axis=1, keepdims=True)
         states = candidates[np.arange(chains) * tries + np.argmax(densities >= best - 10 * np.abs(best) - 100, axis=1)]
         for chain in np.flatnonzero(best == -np.inf):
-            states[chain] = self._repaired(states[chain], is_free[chain], np.random.default_rng([seed, chain]))
+            states[chain] = self._repaired(states[chain], is_free[chain], np.random.default_rng([seed, int(chain)]))
         for chain in np.flatnonzero(~is_free.all(axis=1)):
             self._check(states[chain])
         return np.asarray(states)
@@ -127,11 +121,10 @@ class Starter:
             remedy = (
                 "No starting values were found that avoid this. Check that the priors allow the data, or give `inits`."
             )
-        for group in self.graph.order:
-            for factor in group:
-                if isinstance(factor, Factor) and factor.role is not Role.PREDICTIVE:
-                    if found := violation(factor, lowering) or impossibility(factor, lowering):
-                        return InitError(f"{found[0]} {remedy}", factor.place)
+        for factor in (factor for group in self.graph.order for factor in group if factor in self.factors):
+            assert isinstance(factor, Factor)
+            if found := violation(factor, lowering) or impossibility(factor, lowering):
+                return InitError(f"{found[0]} {remedy}", factor.place)
         return InitError(f"The log density is not finite. {remedy}")
 
     def _check(self, state: Floats) -> None:
@@ -140,51 +133,3 @@ class Starter:
         for factor in self.factors:
             if found := violation(factor, lowering):
                 raise InitError(found[0], factor.place)
-
-
-def _known_support(graph: Graph, factor: Factor) -> Domain:
-    """The support, narrowed by censoring where the data fix the limits."""
-    support, blanket = factor.distribution.support, Blanket(graph, factor)
-    is_censored = any(isinstance(child.distribution, Observable) for child in blanket.influence.children)
-    if isinstance(support, Interval) and is_censored and not factor.event and not blanket.influence.recursion:
-        for child in blanket.children(np.arange(factor.rows.size)):
-            bounds = bounds_from(child)
-            if bounds and all(graph.dependence.fixed(formula(bound), factor.rows) is not None for bound in bounds):
-                support = support.between(*bounds)
-    return support
-
-
-def _start(factor: Factor, support: Domain, dice: ModelDice, shake: Expr, trust: Expr) -> Quantity:
-    prior, event = factor.distribution, factor.event
-
-    def noise(*shape: int) -> Quantity:
-        return shake * (2 * dice.roll("uniform", shape=shape) - 1)
-
-    if isinstance(prior, Multinomial):
-        return prior.draw(dice)
-    if isinstance(prior, Dirichlet):
-        weights = (trust * prior.centre + (1 - trust) * less(0, prior.alpha)) * exp(noise(*event))
-        return weights / total(weights)
-    if isinstance(support, Correlation):
-        return support.constrain(minimum(shake, 1) / shake * noise(support.dimension(event)) / 2, event)[0]
-    if isinstance(support, PositiveDefinite):
-        identity = over(formula(event[0]), lambda k: over(formula(event[0]), lambda m: equal(k, m)))
-        return ifelse(trust, prior.centre, identity) * exp(noise())
-    if event:
-        return prior.centre if support.whole else prior.centre + noise(*event) * isinstance(support, Interval)
-    if support.whole:
-        return _whole_start(prior, support, dice, shake, noise())
-    centre = at(support.unconstrain(prior.centre), 1)
-    bounds = less(absolute(support.lower), np.inf) + less(absolute(support.upper), np.inf)
-    centre = ifelse(less(absolute(centre), np.inf) * maximum(trust, 1 - minimum(bounds, 1)), centre, 0)
-    width = ifelse(less(1, shake), 1, minimum(1, 1 / sqrt(prior.precision))) if isinstance(prior, Normal) else 1
-    shaken = centre + width * noise()
-    return support.inside(support.constrain(over(formula(1), lambda _: shaken), ())[0])
-
-
-def _whole_start(prior: Any, support: Domain, dice: ModelDice, shake: Expr, noise: Expr) -> Quantity:
-    lower, upper = support.lower, support.upper
-    base = getattr(prior, "base", prior)
-    typical = base.draw(dice) if isinstance(base, Categorical) else floor((base.centre + 0.5) * exp(noise))
-    anywhere = floor(lower + dice.roll("uniform") * (upper - lower + 1))
-    return minimum(maximum(ifelse(less(1, shake) * less(upper - lower, np.inf), anywhere, typical), lower), upper)

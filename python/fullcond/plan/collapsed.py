@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from fullcond.conditionals.gaussian_block import NormalView, TooLargeError
 from fullcond.graph.relations import Factor
-from fullcond.plan.blocks import affordable_block, linear_normals
+from fullcond.plan.blocks import Linearity, affordable_block, linear_normals
 from fullcond.plan.chains import LabelChains
 from fullcond.plan.coordinates import NonCentred, Unconstrained, has_pinned_elements
 from fullcond.plan.derivations import Derivations
@@ -17,21 +18,41 @@ from fullcond.plan.step import Method, Nodes, Step
 
 
 def integrals(derivations: Derivations) -> list[Integral]:
-    """The largest sets that can be integrated out, such that no two share a factor."""
-    found: list[Integral] = [*LabelChains.find(derivations)]
+    """Sets that can be integrated out, such that no two share a factor: labels first, and then the largest."""
+    offers: list[tuple[list[Factor], Callable[[], Integral | None]]] = []
+    offers += [(list(chains.members), partial(_same, chains)) for chains in LabelChains.find(derivations)]
     if linear := linear_normals(derivations, NormalView.of):
-        with suppress(TooLargeError):
-            found.append(GaussianIntegral(affordable_block(derivations.graph, linear)))
-    for factor in derivations.latent:
-        blanket = derivations.blanket(factor)
-        if factor not in linear and derivations.may_have_a_name(factor):
-            found += filter(None, [PlateIntegral.of(derivations.conditionals(factor), blanket)])
+        offers.append((list(linear), partial(_gaussian, derivations, linear)))
+    offers += [
+        ([factor], partial(_plate, derivations, factor)) for factor in derivations.latent if factor not in linear
+    ]
+    offers.sort(key=lambda offer: (not offer[0][0].distribution.support.whole, -sum(f.elements.size for f in offer[0])))
     chosen, taken = list[Integral](), set[Factor]()
-    for integral in sorted(found, key=lambda integral: (not integral.is_discrete, -integral.size)):
-        if taken.isdisjoint(integral.factors):
+    for members, work_out in offers:
+        is_free = taken.isdisjoint(factor for member in members for factor in derivations.touched_by(member))
+        if is_free and (integral := work_out()):
             chosen.append(integral)
             taken.update(integral.factors)
     return chosen
+
+
+def _same(integral: Integral) -> Integral:
+    return integral
+
+
+def _gaussian(derivations: Derivations, linear: dict[Factor, Linearity]) -> Integral | None:
+    with suppress(TooLargeError):
+        return GaussianIntegral(affordable_block(derivations.graph, linear))
+    return None
+
+
+def _plate(derivations: Derivations, factor: Factor) -> Integral | None:
+    """A continuous parent of continuous unknowns stays: without it, its children's prior would be harder, not easier."""
+    blanket = derivations.blanket(factor)
+    is_parent = any(child.is_unknown and not child.distribution.support.whole for child in blanket.influence.children)
+    if (is_parent and not factor.distribution.support.whole) or not derivations.may_have_a_name(factor):
+        return None
+    return PlateIntegral.of(derivations.conditionals(factor), blanket)
 
 
 def movable(derivations: Derivations, hidden: Sequence[Integral] = ()) -> list[Factor]:

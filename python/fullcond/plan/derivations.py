@@ -7,8 +7,9 @@ from functools import cached_property
 from fullcond.conditionals.conditional import Conditional, Unnamed
 from fullcond.conditionals.conjugacy import PAIRS, forms
 from fullcond.conditionals.derive import derive, derive_all
+from fullcond.conditionals.priors import borrowed_terms
 from fullcond.dataflow.tables import Integers
-from fullcond.distributions import Flat, Observable, Truncated, Uniform
+from fullcond.distributions import Observable, Truncated
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Relation, Role
@@ -40,7 +41,8 @@ class Derivations:
         prior, influence = factor.distribution, self.blanket(factor).influence
         prior = prior.base if isinstance(prior, Truncated) else prior
         families = set(map(type, forms(prior)))
-        covered = {pair.likelihood for pair in PAIRS if pair.prior in families or isinstance(prior, Uniform | Flat)}
+        borrows = any(borrowed_terms(prior, *self.graph.inputs[factor].bounds))
+        covered = {pair.likelihood for pair in PAIRS if pair.prior in families or borrows}
         children = (child.distribution for child in influence.children)
         has_pairs = all(isinstance(child, Observable) or covered & set(map(type, forms(child))) for child in children)
         return (prior.support.whole or has_pairs) and influence.recursion is None

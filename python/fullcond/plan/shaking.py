@@ -1,0 +1,79 @@
+"""A starting value for each kind of node: near the centre of its prior given its parents, and shaken a little.
+
+A draw from the prior would not do, since half of those from `dgamma(0.001, 0.001)` are zero.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fullcond.conditionals.derive import bounds_from
+from fullcond.distributions import Categorical, Dirichlet, Distribution, Normal, Observable, Truncated
+from fullcond.distributions.dice import Dice
+from fullcond.distributions.domains import Correlation, Domain, Interval, PositiveDefinite
+from fullcond.expr.formula import ONE, Expr, Quantity, at, formula, number
+from fullcond.expr.functions import (
+    absolute,
+    equal,
+    exp,
+    floor,
+    ifelse,
+    less,
+    matrix,
+    maximum,
+    minimum,
+    over,
+    sqrt,
+    total,
+)
+from fullcond.graph.blanket import Blanket
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
+
+
+def shaken(graph: Graph, factor: Factor, dice: Dice, shake: Expr, trust: Expr) -> Quantity:
+    """`shake` is a distance on the unconstrained scale. Without `trust`, a bounded node ignores its prior's centre."""
+    prior, event, support = factor.distribution, factor.event, _known_support(graph, factor)
+
+    def noise(*shape: int) -> Quantity:
+        return shake * (2 * dice.roll("uniform", shape=shape) - 1)
+
+    if isinstance(prior, Dirichlet):
+        weights = ifelse(trust, prior.centre, less(0, prior.alpha)) * exp(noise(*event))
+        return weights / total(weights)
+    if isinstance(support, PositiveDefinite):
+        identity = matrix(formula(event[0]), formula(event[0]), equal)
+        if isinstance(support, Correlation):
+            return identity + (1 - identity) * (dice.roll("uniform") - 0.5) / event[0]
+        return ifelse(trust, prior.centre, identity) * exp(noise())
+    if event:
+        return prior.draw(dice) if support.whole else prior.centre + noise(*event) * isinstance(support, Interval)
+    if support.whole:
+        return _whole(prior, support, dice, shake, noise())
+    if isinstance(prior, Normal) and number(support.lower) == -math.inf and number(support.upper) == math.inf:
+        return prior.mean + noise() * maximum(minimum(1 / sqrt(prior.precision), 1), less(1, shake))
+    centre = at(support.unconstrain(prior.centre), 1)
+    is_bounded = maximum(less(-math.inf, support.lower), less(support.upper, math.inf))
+    u = ifelse(less(absolute(centre), math.inf) * (1 - is_bounded * (1 - trust)), centre, 0) + noise()
+    return support.constrain(over(ONE, lambda _: u), ())[0]
+
+
+def _whole(prior: Distribution, support: Domain, dice: Dice, shake: Expr, noise: Expr) -> Quantity:
+    lower, upper, base = support.lower, support.upper, prior.base if isinstance(prior, Truncated) else prior
+    typical = base.draw(dice) if isinstance(base, Categorical) else floor((base.centre + 0.5) * exp(noise))
+    anywhere = floor(lower + dice.roll("uniform") * (upper - lower + 1))
+    return minimum(maximum(ifelse(less(1, shake) * less(upper - lower, math.inf), anywhere, typical), lower), upper)
+
+
+def _known_support(graph: Graph, factor: Factor) -> Domain:
+    """The support, narrowed by censoring where the data fix the limits."""
+    support, blanket = factor.distribution.support, Blanket(graph, factor)
+    is_censored = any(isinstance(child.distribution, Observable) for child in blanket.influence.children)
+    if isinstance(support, Interval) and is_censored and not factor.event and not blanket.influence.recursion:
+        for child in blanket.children(np.arange(factor.rows.size)):
+            bounds = bounds_from(child)
+            if bounds and all(graph.dependence.fixed(formula(bound), factor.rows) is not None for bound in bounds):
+                support = support.between(*bounds)
+    return support
