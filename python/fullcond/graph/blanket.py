@@ -13,6 +13,7 @@ from fullcond.graph.dependence import successor_lists
 from fullcond.graph.graph import Graph
 from fullcond.graph.influence import Influence
 from fullcond.graph.relations import Factor
+from fullcond.graph.translate import pointing_at
 
 
 class Blanket:
@@ -22,7 +23,8 @@ class Blanket:
 
     @cached_property
     def offspring(self) -> list[Offspring]:
-        return [Offspring(self.influence, factor) for factor in self.influence.children]
+        with pointing_at(self.target.place):
+            return [Offspring(self.influence, factor) for factor in self.influence.children]
 
     def children(self, members: Integers) -> list[Child]:
         present = (offspring for offspring in self.offspring if np.isin(offspring.pairs[1], members).any())
@@ -46,12 +48,12 @@ class Blanket:
         if any(len(row) for row, _ in shared):
             rows, nodes = map(np.concatenate, zip(*shared, strict=True))
             used = [0] * first_row  # for each factor, the colours of its nodes so far, as bits
-            for node, factors in enumerate(successor_lists(size, (nodes, rows))):
+            for number, factors in enumerate(successor_lists(size, (nodes, rows))):
                 taken = 0
                 for factor in factors:
                     taken |= used[factor]
                 lowest_free = ~taken & (taken + 1)
-                colours[node] = lowest_free.bit_length() - 1
+                colours[number] = lowest_free.bit_length() - 1
                 for factor in factors:
                     used[factor] |= lowest_free
         return colours

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from fullcond.graph.relations import Factor, Variable
 from fullcond.graph.rows import Rows
 
 _LONGEST_SHOWN = 9
+
+
+class RandomReference(NamedTuple):
+    """An element that is read by an index that the data do not fix."""
+
+    ref: Ref
+    rows: Rows
+    place: Place
 
 
 def fault_of(*formulas: Quantity) -> type[FullcondError]:
@@ -32,8 +41,9 @@ def check_references(
     place: Place,
     defining: Variable | None = None,
     holes_allowed: bool = False,
-) -> None:
-    """Every element that is read by a fixed index must exist, and be data or defined."""
+) -> list[RandomReference]:
+    """Every element that is read by a fixed index must exist, and be data or defined. The others are returned."""
+    at_random = []
     for ref, ref_rows in dependence.references(formulas, rows):
         variable = ref.head
         assert isinstance(variable, Variable)
@@ -44,10 +54,13 @@ def check_references(
                 is_valid = (values >= 1) & (values <= variable.shape[axis]) & (values == np.floor(values))
                 if not is_valid.all():
                     raise _bad_index(ref, axis, ref_rows, int(np.argmin(is_valid)), indices, where)
-        if variable is not defining and not holes_allowed and not any(values is None for values in indices):
+        if any(values is None for values in indices):
+            at_random.append(RandomReference(ref, ref_rows, where))
+        elif variable is not defining and not holes_allowed:
             elements = dependence.elements(ref, ref_rows)[1]
-            if (holes := np.isnan(variable.values[elements]) & (variable.owner[elements] < 0)).any():
-                raise _hole(variable, int(elements[np.argmax(holes)]), where)
+            if (holes := variable.is_hole(elements)).any():
+                raise hole(variable, int(elements[np.argmax(holes)]), where)
+    return at_random
 
 
 def _bad_index(ref: Ref, axis: int, rows: Rows, row: int, indices: list[Quantity], place: Place) -> FullcondError:
@@ -58,12 +71,10 @@ def _bad_index(ref: Ref, axis: int, rows: Rows, row: int, indices: list[Quantity
         for part, values in zip(ref.parts, indices, strict=True)
     )
     problem = f"there is no `{variable.name}[{','.join(slots)}]`"
-    problem = (
-        f"`{text(index)}` is {number_text(value)}, and {problem}"
-        if index.symbols
-        else problem.capitalize()[:1] + problem[1:]
-    )
-    if value != np.floor(value):
+    problem = f"`{text(index)}` is {number_text(value)}, and {problem}" if index.symbols else f"T{problem[1:]}"
+    if np.isnan(value):
+        reason = "the index is not a number."
+    elif value != np.floor(value):
         reason = "an index must be a whole number."
     elif value < 1:
         reason = "indices start at 1." + (" If your codes start at 0, add 1 to them." if index.symbols else "")
@@ -74,7 +85,7 @@ def _bad_index(ref: Ref, axis: int, rows: Rows, row: int, indices: list[Quantity
     return fault_of(ref)(f"{problem}: {reason}", place)
 
 
-def _hole(variable: Variable, element: int, place: Place) -> FullcondError:
+def hole(variable: Variable, element: int, place: Place) -> FullcondError:
     name = variable.element_name(element)
     if variable.from_data:
         remedy = "Fill it in, leave out that row, or give it a distribution so that it is estimated."

@@ -27,6 +27,7 @@ from fullcond.expr.formula import (
 )
 from fullcond.expr.functions import at_most, equal, ifelse
 from fullcond.expr.linear import replace_symbol
+from fullcond.graph import opening
 from fullcond.graph.dependence import Dependence, Pairs
 from fullcond.graph.influence import Influence
 from fullcond.graph.integers import is_indicator
@@ -45,7 +46,7 @@ class Offspring:
         written = factor.distribution.map(lambda value: substitute(formula(value), renamed))
         value = substitute(factor.value, renamed)
         rows = Rows(factor.rows.size, {renamed[c]: column for c, column in factor.rows.columns.items() if c in renamed})
-        opened = influence.opened([value, *(parameter for _, parameter, _ in written.parameters)], rows)
+        opened = opening.opened(influence, [value, *(parameter for _, parameter, _ in written.parameters)], rows)
         self.loops = {renamed[counter]: substitute(values, renamed) for counter, values in factor.loops.items()}
         self.value, self.distribution = opened.formulas[value], written.map(opened.formulas.__getitem__)
         self.rows, self.gate = opened.rows, opened.gate

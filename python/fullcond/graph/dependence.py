@@ -8,16 +8,25 @@ from typing import TypeAlias
 import numpy as np
 
 from fullcond.dataflow.tables import Floats, Integers, distinct, join
+from fullcond.dataflow.vector import Vector
+from fullcond.errors import ModelError
 from fullcond.expr.formula import Array, Expr, Ref, is_call, unfolded
 from fullcond.graph.components import components
-from fullcond.graph.lowering import Lowering, candidates
+from fullcond.graph.lookup import candidates
+from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Relation, Variable
-from fullcond.graph.rows import Rows, refuse_if_huge
+from fullcond.graph.rows import Rows
 
 Pairs: TypeAlias = tuple[Integers, Integers]
 """Two columns: a row of some table, and a label of something that the row depends on."""
 
+_MOST_PAIRS = 20_000_000
+MOST_NESTED = 16  # definitions that are worked out one inside another; longer chains are taken link by link
 NO_PAIRS: Pairs = (np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+class EntangledError(ModelError):
+    """There are too many links between nodes to list. Moves on the whole joint density do not need them."""
 
 
 def merged(found: Iterable[Pairs]) -> Pairs:
@@ -29,7 +38,11 @@ def merged(found: Iterable[Pairs]) -> Pairs:
 def composed(first: Pairs, second: Pairs) -> Pairs:
     """(a, c) for each (a, b) in the first and (b, c) in the second."""
     counts = np.bincount(second[0], minlength=int(first[1].max(initial=0)) + 1)
-    refuse_if_huge(counts[first[1]].sum(dtype=float), "The table of which node depends on which")
+    if (size := counts[first[1]].sum(dtype=float)) > _MOST_PAIRS + len(first[0]) + len(second[0]):
+        raise EntangledError(
+            f"Node-by-node updates would have to follow {size:,.0f} links between nodes here, and the limit is "
+            f"{_MOST_PAIRS:,}: a sum or a recursion makes very many nodes depend on very many others."
+        )
     left, right = join(first[1], second[0])
     return first[0][left], second[1][right]
 
@@ -40,16 +53,18 @@ class _CircularError(Exception):
 
 class Dependence:
     def __init__(self) -> None:
-        self.lowering = Lowering({}, self.recursion_of)  # the data are known, and nothing else is
+        self.lowering = Lowering({}, self)  # the data are known, and nothing else is
         self._reads: dict[Relation, dict[Variable, Integers] | None] = {}
+        self._depths: dict[Definition, int] = {}
         self._recursions: dict[Definition, Sequence[Definition]] = {}
 
     def scopes(self, expr: Expr, rows: Rows) -> list[tuple[Expr, Rows, Integers | None]]:
         """Each part of a formula, the rows on which it is evaluated and, unless they are the same, their origins."""
         if isinstance(expr, Array):
             return [(expr.first, rows, None), (expr.last, rows, None), (expr.body, *self.lowering.inside(expr, rows))]
-        if is_call(expr, "ifelse") and (condition := self.fixed(expr.parts[0], rows)) is not None:
-            branches = np.flatnonzero(condition != 0), np.flatnonzero(condition == 0)
+        if is_call(expr, "ifelse") and (known := (condition := self._lowered(expr.parts[0], rows)).known).any():
+            holds = condition.offset != 0
+            branches = np.flatnonzero(~known | holds), np.flatnonzero(~known | ~holds)
             return [(expr.parts[0], rows, None)] + [
                 (part, rows, None) if len(where) == rows.size else (part, rows.take(where), where)
                 for part, where in zip(expr.parts[1:], branches, strict=True)
@@ -58,19 +73,18 @@ class Dependence:
 
     def fixed(self, expr: Expr, rows: Rows) -> Floats | None:
         """The values of a formula that the data fix."""
+        vector = self._lowered(expr, rows)
+        return None if vector.blocks else vector.offset
+
+    def _lowered(self, expr: Expr, rows: Rows) -> Vector:
         try:
-            return self.lowering.constant(expr, rows)
+            return self.lowering.scalar(expr, rows)
         except _CircularError:
-            return None
+            return Variable("", ()).unknown.at(np.zeros(rows.size, np.int64))
 
     def elements(self, ref: Ref, rows: Rows) -> Pairs:
         """(row, element) for the elements that a reference may stand for; -1 if a fixed index is out of range."""
-        indices = []
-        for index in ref.parts:
-            try:
-                indices.append(self.lowering.scalar(index, rows))
-            except _CircularError:
-                indices.append(Variable("", ()).unknown.at(np.zeros(rows.size, np.int64)))
+        indices = [self._lowered(index, rows) for index in ref.parts]
         extents = np.broadcast_to(np.array(ref.head.shape, np.int64), (rows.size, len(indices)))
         elements, row = candidates(np.zeros(rows.size, np.int64), extents, indices)
         return row, elements
@@ -99,11 +113,11 @@ class Dependence:
     def read_by(self, relation: Relation, positions: Integers | None = None) -> dict[Variable, Integers]:
         """The elements, other than data, that a relation or some of its rows read directly."""
         if positions is not None and len(positions) < relation.rows.size:
-            return self._read(relation.formulas, relation.rows.take(positions))
+            return self.read(relation.formulas, relation.rows.take(positions))
         if relation not in self._reads:
             self._reads[relation] = None
             try:
-                self._reads[relation] = self._read(relation.formulas, relation.rows)
+                self._reads[relation] = self.read(relation.formulas, relation.rows)
             finally:
                 if self._reads[relation] is None:
                     del self._reads[relation]
@@ -111,7 +125,7 @@ class Dependence:
             raise _CircularError
         return found
 
-    def _read(self, formulas: list[Expr], rows: Rows) -> dict[Variable, Integers]:
+    def read(self, formulas: list[Expr], rows: Rows) -> dict[Variable, Integers]:
         found: dict[Variable, list[Integers]] = {}
         for ref, ref_rows in self.references(formulas, rows):
             variable = ref.head
@@ -123,17 +137,22 @@ class Dependence:
     def parents(self, relation: Relation) -> list[Relation]:
         return [owner for variable, read in self.read_by(relation).items() for owner, _ in variable.owners(read)]
 
+    def computed_from(self, definition: Definition) -> list[Definition]:
+        return [parent for parent in self.parents(definition) if isinstance(parent, Definition)]
+
     def recursion_of(self, definition: Definition) -> Sequence[Definition]:
         """The definitions that this one is computed together with, if it needs its own values."""
-
-        def needs(relation: Definition) -> list[Definition]:
-            return [parent for parent in self.parents(relation) if isinstance(parent, Definition)]
-
         if definition not in self._recursions:
-            for members in components([definition], needs, done=self._recursions):
-                is_cyclic = len(members) > 1 or members[0] in needs(members[0])
-                self._recursions |= dict.fromkeys(members, members if is_cyclic else ())
+            for members in components([definition], self.computed_from, done=self._recursions):
+                above = [parent for member in members for parent in self.computed_from(member)]
+                self._recursions |= dict.fromkeys(members, members if members[0] in above else ())
+                self._depths |= dict.fromkeys(members, 1 + max((self._depths.get(p, 0) for p in above), default=0))
         return self._recursions[definition]
+
+    def is_deep(self, definition: Definition) -> bool:
+        """Whether it stands at the end of a long chain of definitions."""
+        self.recursion_of(definition)
+        return self._depths[definition] > MOST_NESTED
 
     def pairs(
         self,

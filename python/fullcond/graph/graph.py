@@ -12,33 +12,33 @@ from fullcond.data import Data
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.tables import Flags
 from fullcond.dataflow.vector import Input, Vector
-from fullcond.distributions import Flat
+from fullcond.distributions import Flat, Truncated
 from fullcond.errors import ModelError
-from fullcond.graph.checks import check_references, fault_of, impossibility, violation
+from fullcond.expr.printing import text
+from fullcond.graph.checks import RandomReference, check_references, fault_of, impossibility, violation
 from fullcond.graph.components import components
+from fullcond.graph.cycles import refuse_cycle
 from fullcond.graph.declare import Declarations
 from fullcond.graph.dependence import successor_lists
+from fullcond.graph.integers import is_whole
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.observations import settle_roles
+from fullcond.graph.random_indices import check_random_indices
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.translate import Translator, pointing_at
 from fullcond.language import syntax
-
-_LONGEST_CYCLE_SHOWN = 8
 
 
 class Graph:
     def __init__(self, block: Sequence[syntax.Statement], sizes: Sequence[syntax.Name], data: Data) -> None:
         self.data, self._declarations = data, Declarations(block, sizes, data)
         self.dependence, self.variables = self._declarations.dependence, self._declarations.variables
-        for relation in self._declarations.origins:
-            self._check_references(relation)
+        at_random = [found for relation in self._declarations.origins for found in self._check_references(relation)]
         self.relations = settle_roles(self._declarations)
-        for relation in self.relations:
-            if relation not in self._declarations.origins:
-                self._check_references(relation)
-        self._refuse_cycles()
+        for group, is_cyclic in self._groups():
+            if is_cyclic:
+                refuse_cycle(group, self.dependence)
         self._set_aside_predictive()
 
         self.factors = [relation for relation in self.relations if isinstance(relation, Factor)]
@@ -47,6 +47,13 @@ class Graph:
         self.lowering = self.dependence.lowering.given({factor: node.output for factor, node in self.inputs.items()})
         for factor in self.factors:
             self._check_values(factor)
+        if self._declarations.defined_twice:
+            self._refuse_values_for_parameters()
+        notes = [
+            *(check_random_indices(found, self.inputs, self.lowering) for found in at_random),
+            *(truncation.note(self.lowering) for truncation in self._declarations.truncations),
+        ]
+        self.notes = tuple(dict.fromkeys(filter(None, notes)))  # assumptions that the user should be told of
 
     def with_role(self, *roles: Role) -> list[Factor]:
         return [factor for factor in self.factors if factor.role in roles]
@@ -84,8 +91,8 @@ class Graph:
         """These rows, and those that they read, and so on through the relations that pass the test."""
         marks = {relation: np.zeros(relation.rows.size, bool) for relation in self.relations}
         passed_on = {relation: rows.copy() for relation, rows in wanted.items()}
-        for group in reversed(list(components(self.relations, self.dependence.parents))):
-            if len(group) > 1 or group[0] in self.dependence.parents(group[0]):
+        for group, is_cyclic in reversed(self._groups()):
+            if is_cyclic:
                 self._spread_within(group, marks, passed_on, through)
             for relation in group:
                 rows = passed_on.get(relation, False) | (marks[relation] & through(relation))
@@ -95,6 +102,11 @@ class Graph:
                             if owner in marks:
                                 marks[owner][variable.slot[elements[where]] // math.prod(owner.event)] = True
         return marks
+
+    def _groups(self) -> list[tuple[list[Relation], bool]]:
+        """Like `order`, but counting observed parents too; and whether each group reads itself."""
+        parents = self.dependence.parents
+        return [(g, len(g) > 1 or g[0] in parents(g[0])) for g in components(self.relations, parents)]
 
     def _spread_within(
         self,
@@ -117,23 +129,28 @@ class Graph:
                     stack += [row] * passes[row]
         marks.update(zip(group, np.split(marked, starts[1:-1]), strict=True))
 
-    def _check_references(self, relation: Relation) -> None:
+    def _check_references(self, relation: Relation) -> list[RandomReference]:
         with pointing_at(relation.place):
-            check_references(self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place)
+            return check_references(
+                self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place
+            )
 
-    def _refuse_cycles(self) -> None:
-        for group in components(self.relations, self.dependence.parents):
-            if len(group) > 1 or group[0] in self.dependence.parents(group[0]):
-                starts, edges = self.dependence.edges(group)
-                reads_forwards = (edges[1] >= edges[0]).any()
-                if reads_forwards and (cycle := _first_cycle(successor_lists(int(starts[-1]), edges))):
-                    owners = np.searchsorted(starts, cycle, side="right") - 1
-                    names = [f"`{group[k].node_name(row - starts[k])}`" for k, row in zip(owners, cycle, strict=True)]
-                    shown = names[:_LONGEST_CYCLE_SHOWN] + ["..."] * (len(names) > _LONGEST_CYCLE_SHOWN) + names[:1]
+    def _refuse_values_for_parameters(self) -> None:
+        """WinBUGS reads `<-` and `~` on one node as transformed data. Students write it to give a starting value."""
+        everything: dict[Relation, Flags] = {factor: np.ones(factor.rows.size, bool) for factor in self.factors}
+        is_parent = self.ancestry(everything, through=lambda relation: isinstance(relation, Definition))
+        for definition, elements in self._declarations.defined_twice:
+            variable = definition.variable
+            informs = any(self.parents(other) for other in variable.relations if other in everything)
+            if informs and definition.formula.symbols:
+                continue
+            for owner, where in variable.owners(elements):
+                if (used := is_parent[owner][variable.slot[elements[where]] // math.prod(owner.event)]).any():
                     raise ModelError(
-                        f"There is a cycle: {shown[0]} depends on {', which depends on '.join(shown[1:])}. A model gives "
-                        "each node given its parents, not given its children, and no node can be its own ancestor.",
-                        group[owners[0]].place,
+                        f"`{variable.element_name(int(elements[where][used][0]))}` is given a value on line "
+                        f"{definition.place.line} and a distribution here, but a node has one definition. To estimate "
+                        "it, remove the `<-`; starting values go in `inits`. To fix it, leave it out of the `~`.",
+                        owner.place,
                     )
 
     def _set_aside_predictive(self) -> None:
@@ -148,7 +165,8 @@ class Graph:
             if not isinstance(relation, Factor) or not relation.is_unknown:
                 relations.append(relation)
                 continue
-            if isinstance(relation.distribution, Flat) and not needed[relation].all():
+            prior = relation.distribution
+            if isinstance(prior.base if isinstance(prior, Truncated) else prior, Flat) and not needed[relation].all():
                 name = relation.node_name(int(np.argmin(needed[relation])))
                 raise ModelError(
                     f"`{name}` has a flat prior and no data below it, so it has no posterior.", relation.place
@@ -156,7 +174,7 @@ class Graph:
             is_latent = needed[relation] | (relation in anchors)
             for role, where in ((Role.LATENT, is_latent), (Role.PREDICTIVE, ~is_latent)):
                 if where.any():
-                    part = relation if where.all() else relation.subset(np.flatnonzero(where))
+                    part = relation if where.all() else relation.part(role, np.flatnonzero(where))
                     part.role = role
                     relation.variable.add(part)
                     relations.append(part)
@@ -171,15 +189,7 @@ class Graph:
         with pointing_at(factor.place):
             if found := violation(factor, self.lowering) or impossibility(factor, self.lowering):
                 raise fault_of(*found[1])(found[0])
-
-
-def _first_cycle(reads: list[list[int]]) -> list[int]:
-    for members in components(range(len(reads)), reads.__getitem__):
-        if len(members) > 1 or members[0] in reads[members[0]]:
-            inside, visited, row = set(members), dict[int, None](), min(members)
-            while row not in visited:
-                visited[row] = None
-                row = next(other for other in reads[row] if other in inside)
-            walk = list(visited)
-            return walk[walk.index(row) :]
-    return []
+            is_implied_count = factor.role is Role.IMPLIED and factor.distribution.support.whole
+            if is_implied_count and not is_whole(self.lowering.scalar(factor.value, factor.rows)):
+                name = text(factor.target)
+                raise ModelError(f"`{name}` is a count, but its `dsum` has a total or another term that is not whole.")

@@ -10,22 +10,26 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from fullcond.dataflow.elementwise import apply, mul
-from fullcond.dataflow.structured import Previous, Take, log_determinants, matrices, recursion, segments
+from fullcond.dataflow.structured import log_determinants, matrices, segments
 from fullcond.dataflow.sums import segment_sum
-from fullcond.dataflow.tables import Floats, Integers, distinct, groups, join, spread, starts_of
-from fullcond.dataflow.vector import Input, Vector
+from fullcond.dataflow.tables import Floats, Integers, distinct, groups, spread, starts_of
+from fullcond.dataflow.vector import Vector
 from fullcond.errors import ModelError
 from fullcond.expr.formula import Apply, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Total, at, formula
 from fullcond.expr.formula import unfolded as unfold
 from fullcond.expr.printing import text
+from fullcond.graph.components import components
+from fullcond.graph.lookup import look_up, rows_or_nan
+from fullcond.graph.recursions import solve
 from fullcond.graph.relations import Definition, Relation, Table, Variable
-from fullcond.graph.rows import Rows, refuse_if_huge
+from fullcond.graph.rows import Link, Rows
 
+_Member = TypeVar("_Member", bound=Relation)
 _SAME_SHAPE = ("sort", "order", "cholesky", "inverse", "invert_lower")
 
 
@@ -41,19 +45,27 @@ class Flat:
         return np.asarray(self.extents.prod(axis=1), np.int64)
 
 
+class Structure(Protocol):
+    """How definitions rest on one another. `Dependence` knows."""
+
+    def computed_from(self, definition: Definition) -> list[Definition]: ...
+
+    def recursion_of(self, definition: Definition) -> Sequence[Definition]: ...
+
+    def is_deep(self, definition: Definition) -> bool: ...
+
+
 class Lowering:
     """`values` gives the elements of stochastic relations; any that it lacks are merely unknown."""
 
-    def __init__(
-        self, values: Mapping[Relation, Vector], recursion_of: Callable[[Definition], Sequence[Definition]]
-    ) -> None:
-        self.values, self.recursion_of = dict(values), recursion_of
-        self._defined: dict[Relation, Vector] = {}
+    def __init__(self, values: Mapping[Relation, Vector], structure: Structure) -> None:
+        self.values, self.structure = dict(values), structure
+        self._defined: dict[Definition, Vector] = {}
         self._done: dict[tuple[Any, ...], Any] = {}
 
-    def given(self, values: Mapping[Relation, Vector]) -> Lowering:
+    def given(self, values: Mapping[_Member, Vector]) -> Lowering:
         """The same model, with other values for some relations."""
-        return Lowering({**self.values, **values}, self.recursion_of)
+        return Lowering(dict([*self.values.items(), *values.items()]), self.structure)
 
     def scalar(self, expr: Quantity, rows: Rows) -> Vector:
         expr = unfold(formula(expr))
@@ -112,25 +124,25 @@ class Lowering:
             return self._call(expr, rows)
         if isinstance(expr, Ref):
             symbol = expr.head
-            fetch = (
-                partial(_rows_or_nan, symbol.vector) if isinstance(symbol, Table) else partial(self.elements, symbol)
-            )
+            assert isinstance(symbol, Table | Variable)
+            fetch = partial(rows_or_nan, symbol.vector) if isinstance(symbol, Table) else partial(self.elements, symbol)
             extents = np.broadcast_to(np.array(symbol.shape, np.int64), (rows.size, len(symbol.shape)))
             return look_up(fetch, np.zeros(rows.size, np.int64), extents, [self.scalar(i, rows) for i in expr.parts])
         if isinstance(expr, Element):
             narrow, number = rows.projected(expr.parts[0].free)
             whole, number = self._kernel(expr.parts[0], narrow), np.arange(rows.size) if number is None else number
             indices = [self.scalar(index, rows) for index in expr.parts[1:]]
-            fetch = partial(_rows_or_nan, whole.vector)
+            fetch = partial(rows_or_nan, whole.vector)
             return look_up(fetch, starts_of(whole.sizes)[number], whole.extents[number], indices)
         return self._total(expr, rows) if isinstance(expr, Total) else self._kernel(expr, rows).vector
 
     def _call(self, expr: Expr, rows: Rows) -> Vector:
-        if expr.head == "ifelse" and (condition := self.constant(expr.parts[0], rows)) is not None:
-            branches = [(expr.parts[1 if holds else 2], where) for holds, where in groups((condition != 0) * 1)]
-            if len(branches) == 1:
-                return self.scalar(branches[0][0], rows)
-            return Vector.placed(rows.size, [(where, self.scalar(part, rows.take(where))) for part, where in branches])
+        if expr.head == "ifelse" and (condition := self.scalar(expr.parts[0], rows)).known.any():
+            options = (expr.parts[2], expr.parts[1], expr)  # a branch is computed only for the rows that may take it
+            cases = groups(np.where(condition.known, condition.offset != 0, 2).astype(np.int64))
+            if len(cases) == 1:
+                return self.scalar(options[cases[0][0]], rows)
+            return Vector.placed(rows.size, [(where, self.scalar(options[k], rows.take(where))) for k, where in cases])
         operands = [self.scalar(part, rows) for part in expr.parts]
         if expr.head == "add":
             return Vector.placed(rows.size, [(None, operand) for operand in operands])
@@ -148,6 +160,7 @@ class Lowering:
 
     def _total(self, expr: Total, rows: Rows) -> Vector:
         (operation, link), (gate, body) = expr.head, expr.parts
+        assert isinstance(link, Link)
         joined, parent = link.joined(rows)
         if operation == "sum":
             return segment_sum(self.scalar(Call.of("ifelse", gate, body, formula(0)), joined), parent, rows.size)
@@ -159,7 +172,8 @@ class Lowering:
 
     def elements(self, variable: Variable, elements: Integers) -> Vector:
         """A variable's elements by number, of which -1 is none."""
-        known = np.where(elements >= 0, variable.values[elements], np.nan) if variable.size else elements * np.nan
+        known = np.full(len(elements), np.nan)
+        known[elements >= 0] = variable.values[elements[elements >= 0]]
         pieces: list[tuple[Integers | None, Vector]] = []
         for relation, where in variable.owners(np.where(np.isnan(known), elements, -1)):
             known[where], slots = 0, variable.slot[elements[where]]
@@ -175,26 +189,39 @@ class Lowering:
 
     def _definition(self, relation: Definition, slots: Integers) -> Vector:
         if relation not in self._defined:
-            if cycle := self.recursion_of(relation):
-                self._defined |= self.solved(cycle, lambda lowering, r: lowering.scalar(r.formula, r.rows))
-            elif 2 * len((needed := distinct(slots))[0]) <= relation.rows.size:
+            if self.structure.is_deep(relation):  # from the top down, or Python's stack would run out
+                for group in components([relation], self._computed_from, done=self._defined):
+                    self._define(group[0])
+            elif (
+                not self.structure.recursion_of(relation)
+                and 2 * len((needed := distinct(slots))[0]) <= relation.rows.size
+            ):
                 return self.scalar(relation.formula, relation.rows.take(slots[needed[0]])).take(needed[1])
             else:
-                self._defined[relation] = self.scalar(relation.formula, relation.rows)
+                self._define(relation)
         return self._defined[relation].take(slots)
 
-    def solved(self, cycle: Sequence[Any], compute: Callable[[Lowering, Any], Vector]) -> dict[Relation, Vector]:
+    def _computed_from(self, relation: Definition) -> list[Definition]:
+        return [parent for parent in self.structure.computed_from(relation) if parent not in self.values]
+
+    def _define(self, relation: Definition) -> None:
+        if cycle := self.structure.recursion_of(relation):
+            self._defined |= self.solved(cycle, lambda lowering, member: lowering.scalar(member.formula, member.rows))
+        else:
+            self._defined[relation] = self.scalar(relation.formula, relation.rows)
+
+    def solved(self, cycle: Sequence[_Member], compute: Callable[[Lowering, _Member], Vector]) -> dict[_Member, Vector]:
         """The elements of relations that are computed from one another's, as in a recursion."""
         starts = starts_of(np.array([relation.elements.size for relation in cycle]))
 
-        def split(vector: Vector) -> dict[Relation, Vector]:
+        def split(vector: Vector) -> dict[_Member, Vector]:
             return {relation: vector.take(np.arange(starts[k], starts[k + 1])) for k, relation in enumerate(cycle)}
 
         def body(previous: Vector) -> Vector:
             lowering = self.given(split(previous))
             return Vector.joined([compute(lowering, relation) for relation in cycle])
 
-        return split(recursion(" ".join(relation.node_name(0) for relation in cycle), int(starts[-1]), body))
+        return split(solve(" ".join(relation.node_name(0) for relation in cycle), int(starts[-1]), body))
 
 
 def _kernel(name: str, argument: Flat) -> Flat:
@@ -212,64 +239,3 @@ def _kernel(name: str, argument: Flat) -> Flat:
         else:
             pieces.append((places, matrices(name, len(which), (order,), values.take(places))))
     return Flat(Vector.placed(count if name == "logdet" else len(values), pieces), extents)
-
-
-def _rows_or_nan(vector: Vector, positions: Integers) -> Vector:
-    if (positions >= 0).all():
-        return vector.take(positions)
-    present = np.flatnonzero(positions >= 0)
-    return Vector.placed(len(positions), [(present, vector.take(positions[present]))]) + np.where(
-        positions < 0, np.nan, 0
-    )
-
-
-def element_numbers(start: Integers, extents: Integers, indices: Sequence[Floats]) -> Integers:
-    """Row-major positions from one-based indices; -1 where an index is not a whole number in range."""
-    position, valid = np.zeros(len(start)), np.ones(len(start), bool)
-    with np.errstate(invalid="ignore"):
-        for axis, index in enumerate(indices):
-            valid &= (index >= 1) & (index <= extents[:, axis]) & (index == np.floor(index))
-            position = position * extents[:, axis] + index - 1
-    return np.where(valid, start + position, -1).astype(np.int64)
-
-
-def candidates(start: Integers, extents: Integers, indices: Sequence[Vector]) -> tuple[Integers, Integers]:
-    """The elements that each row may read, for every value of its unknown indices; and the row that each is for."""
-    spans = [int(extents[:, axis].max()) if index.blocks else 1 for axis, index in enumerate(indices)]
-    refuse_if_huge(len(start) * float(np.prod(spans, dtype=float)), "The table for this unknown index")
-    row, *offsets = np.indices((len(start), *spans)).reshape(len(spans) + 1, -1)
-    values = [
-        np.where(index.known[row], np.where(offset, np.nan, index.offset[row]), offset + 1.0)
-        for index, offset in zip(indices, offsets, strict=True)
-    ]
-    return element_numbers(start[row], extents[row], values), row
-
-
-def look_up(fetch: Callable[[Integers], Vector], start: Integers, extents: Integers, indices: list[Vector]) -> Vector:
-    """Elements of an array for each row. With unknown indices, every candidate is computed and one is picked."""
-    if not any(index.blocks for index in indices):
-        return fetch(element_numbers(start, extents, [index.offset for index in indices]))
-    pattern = sum((index.known * 2**axis for axis, index in enumerate(indices)), np.zeros(len(start), np.int64))
-    if len(parts := groups(pattern)) > 1:
-        pieces = [(w, look_up(fetch, start[w], extents[w], [index.take(w) for index in indices])) for _, w in parts]
-        return Vector.placed(len(start), pieces)
-
-    first, table_of_row = distinct(start, *(index.row_numbers for index in indices if not index.blocks))
-    table = fetch(candidates(start[first], extents[first], [index.take(first) for index in indices])[0])
-    position = Vector.constant(table_of_row)
-    for axis, index in enumerate(indices):
-        if index.blocks:
-            span = int(extents[:, axis].max())
-            position = position.scaled(span) + _offset_in(index, span)
-    if any(isinstance(node, Previous) for node in table.inputs):  # a recursion must see which elements each row reads
-        row, entry = join(table_of_row, np.arange(len(table)) // (len(table) // len(first)))
-        chosen = apply("ifelse", apply("eq", position.take(row), Vector.constant(entry)), table.take(entry), 0.0)
-        return segment_sum(chosen, row, len(start))
-    first, number = distinct(position.row_numbers)
-    return Take(table, position.take(first)).at(number)
-
-
-def _offset_in(index: Vector, extent: int) -> Vector:
-    is_count = all(isinstance(b.node, Input) and b.node.discrete and (b.weights == 1).all() for b in index.blocks)
-    is_safe = is_count and index.range[0] >= 1 and index.range[1] <= extent and not (index.offset % 1).any()
-    return index - 1.0 if is_safe else apply("position", index, float(extent))

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
-from fullcond.dataflow.tables import Floats, Integers, groups
+from fullcond.dataflow.tables import Flags, Floats, Integers, groups
 from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions import Distribution
 from fullcond.errors import Place
 from fullcond.expr.formula import Array, Expr, Index, Quantity, Ref, Symbol, formula, substitute
 from fullcond.expr.printing import text
 from fullcond.graph.rows import Rows
-
-_Self = TypeVar("_Self", bound="Relation")
 
 
 class Table(Symbol):
@@ -57,10 +53,14 @@ class Variable(Symbol):
 
     def owners(self, elements: Integers) -> Iterator[tuple[Relation, Integers]]:
         """Each relation that has some of these elements, with their positions in the list. -1 is no element."""
-        if self.relations:
+        if self.relations and self.size:
             for number, positions in groups(np.where(elements >= 0, self.owner[elements], -1)):
                 if number >= 0:
                     yield self.relations[number], positions
+
+    def is_hole(self, elements: Integers) -> Flags:
+        """Which of these are neither data nor defined."""
+        return np.asarray(np.isnan(self.values[elements]) & (self.owner[elements] < 0))
 
     @cached_property
     def unknown(self) -> Input:
@@ -107,11 +107,6 @@ class Relation:
         """All that the relation reads."""
         raise NotImplementedError
 
-    def subset(self: _Self, positions: Integers) -> _Self:
-        part = copy.copy(self)
-        part.rows, part.elements = self.rows.take(positions).numbered(self.row), self.elements[positions]
-        return part
-
     def node_name(self, row: int) -> str:
         if not self.event:
             return self.variable.element_name(int(self.elements[row]))
@@ -157,6 +152,21 @@ class Factor(Relation):
     @cached_property
     def distribution(self) -> Distribution:
         return self.translate()
+
+    def part(self, role: Role, positions: Integers | None = None) -> Factor:
+        """Some of the rows, or all, in another role."""
+        rows, elements = (
+            (self.rows, self.elements) if positions is None else (self.rows.take(positions), self.elements[positions])
+        )
+        return replace(self, rows=rows, elements=elements, role=role)
+
+    def with_distribution(self, distribution: Distribution) -> Factor:
+        return replace(self, translate=lambda: distribution)
+
+    def defined_as(self, value: Expr) -> Definition:
+        """The same nodes, computed rather than drawn."""
+        shared = self.variable, self.target, self.rows, self.elements, self.place, self.loops, self.mentions
+        return Definition(*shared, self.row, translate=lambda: value)
 
     @property
     def is_unknown(self) -> bool:

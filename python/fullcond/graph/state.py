@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fullcond.dataflow.tables import Floats, starts_of
+from fullcond.dataflow.tables import Flags, Floats, starts_of
 from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError, InitError, did_you_mean
 from fullcond.graph.graph import Graph
@@ -24,6 +24,9 @@ class Layout:
         starts = starts_of(np.array([node.size for node in graph.inputs.values()], np.int64)).tolist()
         self.slices = {factor: slice(starts[k], starts[k + 1]) for k, factor in enumerate(graph.inputs)}
         self.size: int = starts[-1]
+        self._factors_of: dict[Variable, list[Factor]] = {}
+        for factor in graph.factors:
+            self._factors_of.setdefault(factor.variable, []).append(factor)
 
     def lowering(self, state: Floats) -> Lowering:
         """The model with every unknown at a number."""
@@ -37,17 +40,21 @@ class Layout:
         state = np.full(self.size, np.nan)
         for name, given in values.items():
             if (variable := self.graph.variables.get(name)) is None:
-                if strict and (hint := did_you_mean(name, self.graph.variables)) and name not in self.graph.data.arrays:
-                    if not any(f"`{other}`" in hint for other in values):
-                        raise error(f"The model has no node `{name}`.{hint}")
+                hint = did_you_mean(name, self.graph.variables) if strict and name not in self.graph.data.arrays else ""
+                if hint and not any(f"`{other}`" in hint for other in values):
+                    raise error(f"The model has no node `{name}`.{hint}")
                 continue
-            flat, is_unknown = _conformed(variable, np.asarray(given, float), error), np.zeros(variable.size, bool)
-            for factor in variable.relations:
-                if isinstance(factor, Factor) and factor in self.slices:
-                    state[self.slices[factor]], is_unknown[factor.elements] = flat[factor.elements.ravel()], True
-            stray = ~np.isnan(flat) & ~is_unknown & (flat != variable.values)
-            if strict and stray.any():
-                _refuse_stray(variable, stray, flat, self.graph, error)
+            array = np.asarray(given, float)
+            flat, is_unknown = _conformed(variable, array, error), np.zeros(variable.size, bool)
+            for factor in self._factors_of.get(variable, ()):
+                if factor in self.slices:
+                    state[self.slices[factor]] = flat[factor.elements.ravel()]
+                if factor.role is not Role.OBSERVED:  # with the term that a `dsum` fixes, which JAGS wants a value for
+                    is_unknown[factor.elements] = True
+            if strict and not (array.size == 1 and is_unknown.any()):  # one number is for the unknown elements alone
+                _refuse_stray(
+                    variable, ~np.isnan(flat) & ~is_unknown & (flat != variable.values), flat, self.graph, error
+                )
         return state
 
     def unpack(self, state: Floats) -> dict[str, Floats]:
@@ -75,7 +82,7 @@ def _conformed(variable: Variable, given: Floats, error: type[FullcondError]) ->
     return given.ravel()
 
 
-def _refuse_stray(variable: Variable, stray: Any, values: Floats, graph: Graph, error: type[FullcondError]) -> None:
+def _refuse_stray(variable: Variable, stray: Flags, values: Floats, graph: Graph, error: type[FullcondError]) -> None:
     """A value for a node that is not sampled is harmless only if it is the one that the node has anyway."""
     elements = np.flatnonzero(stray & (variable.owner >= 0))
     actual = graph.lowering.elements(variable, elements)

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fullcond.distributions import BY_NAME, Distribution
+from fullcond.distributions import BY_NAME, Distribution, ScaledF
 from fullcond.distributions.observable import Sum
 from fullcond.errors import DataError, FullcondError, ModelError, Place, did_you_mean
-from fullcond.expr.formula import ONE, Array, Expr, Index, Ref, array, at, elementwise, formula, number
+from fullcond.expr.formula import ONE, Expr, Index, array, elementwise, formula
 from fullcond.expr.functions import over
 from fullcond.expr.printing import text
+from fullcond.graph.arrays import squeezed, subscripted
 from fullcond.graph.lowering import Lowering
+from fullcond.graph.meanings import Truncation
 from fullcond.graph.relations import Variable
 from fullcond.graph.rows import Rows
 from fullcond.graph.vocabulary import FUNCTIONS, Entry, density_function, joined
 from fullcond.language import syntax
+from fullcond.language.dialect import Dialect
 
 _KINDS = ("one number", "a vector", "a matrix")
 _TAKE_CODES = ("length", "dim", "max", "==", "!=", "equals")
@@ -49,6 +51,8 @@ class Translator:
     counters: Mapping[str, Index]
     rows: Rows
     mentions: dict[str, Place] = field(default_factory=dict)
+    dialect: Dialect = Dialect.JAGS
+    truncations: list[Truncation] = field(default_factory=list)  # those whose meaning the dialect leaves open
     settle: bool = True  # ranges become plain numbers where they can, so that shapes are known
     codes_allowed: bool = False  # inside an index or a comparison, where text stands for its code
 
@@ -119,6 +123,8 @@ class Translator:
         if name == ":":
             first, last = (self._settled(self.of_rank(end, 0, "The end of a range")) for end in call.arguments)
             return formula(over(last, lambda k: k, first))
+        if name == "trunc" and self.dialect is Dialect.WINBUGS:
+            name = "floor"
         entry = FUNCTIONS.get(name) or density_function(name)
         if entry is None:
             hint = _FOREIGN.get(name) or did_you_mean(name, FUNCTIONS)
@@ -126,17 +132,30 @@ class Translator:
         if name not in FUNCTIONS and name in BY_NAME and len(call.arguments) == len(BY_NAME[name].signature()):
             raise ModelError(f"`{name}` is a distribution, so it stands after `~`, not in a formula.")
         arguments = (replace(self, codes_allowed=True) if name in _TAKE_CODES else self)._arguments(call, entry)
+        if name == "trunc" and self.dialect is Dialect.UNCLEAR:
+            self.truncations.append(Truncation(arguments[0], self.rows, call.place))
         if entry.ranks is None:
             return elementwise(entry.build, *self._conforming(arguments, f"`{name}`"))
         if entry.same_shape:
             arguments = arguments if entry.ranks[0] is not None else self._conforming(arguments, f"`{name}`")
             self.require_equal([argument for argument in arguments if argument.shape], f"The arguments of `{name}`")
+        return formula(entry.build(*self._fitted(name, entry, arguments)))
+
+    def _fitted(self, name: str, entry: Entry, arguments: list[Expr]) -> list[Expr]:
+        """The arguments of a function that has its own rule for their sizes."""
         if name == "%*%":
             arguments = [a if a.shape else joined(a) for a in arguments]
+            if any(len(a.shape) > 2 for a in arguments):
+                raise ModelError("`%*%` multiplies vectors and matrices only.")
             self._require_extents(arguments[0].shape[-1], arguments[1].shape[0], arguments, "The sides of `%*%`")
+        elif name == "t" and len(arguments[0].shape) > 2:
+            raise ModelError("`t` transposes vectors and matrices only.")
+        elif name == "rep" and arguments[1].shape:
+            self.require_equal([joined(arguments[0]), arguments[1]], "The arguments of `rep`")
         elif entry.ranks == (2,):
-            self._require_extents(*arguments[0].shape, arguments, f"The rows and columns given to `{name}`")
-        return formula(entry.build(*arguments))
+            height, width = arguments[0].shape
+            self._require_extents(height, width, arguments, f"The rows and columns given to `{name}`")
+        return arguments
 
     def _arguments(self, call: syntax.Call, entry: Entry) -> list[Expr]:
         count, ranks = len(call.arguments), entry.ranks or (None,)
@@ -150,18 +169,18 @@ class Translator:
 
     def distribution(self, call: syntax.Call) -> Distribution:
         family = family_of(call)
-        if family is Sum:
+        if family is Sum and call.arguments:
             return Sum(joined(*map(self.term, call.arguments)))
-        wanted = fields(family)
+        wanted = family.signature()
         if len(call.arguments) != len(wanted):
-            names = ", ".join(item.name for item in wanted)
+            names = ", ".join(wanted)
             message = (
                 f"`{call.function}` takes {len(wanted)} parameters ({names}), but here it has {len(call.arguments)}."
             )
             raise ModelError(message.replace("1 parameters", "1 parameter").replace(" ()", ""), call.place)
         values = [
-            self.of_rank(term, item.metadata["domain"].rank, f"The {item.name.replace('_', ' ')} of `{call.function}`")
-            for item, term in zip(wanted, call.arguments, strict=True)
+            self.of_rank(term, domain.rank, f"The {name.replace('_', ' ')} of `{call.function}`")
+            for (name, domain), term in zip(wanted.items(), call.arguments, strict=True)
         ]
         arrays = [value for value in values if value.shape]
         with pointing_at(call.place):
@@ -219,36 +238,10 @@ def family_of(call: syntax.Call) -> type[Distribution]:
         if call.function in FUNCTIONS:
             hint = " To compute a node from others, write `<-` in place of `~`."
         raise ModelError(f"There is no distribution `{call.function}`.{hint}", call.place)
-    return BY_NAME[call.function]
+    return ScaledF if (call.function, len(call.arguments)) == ("df", 4) else BY_NAME[call.function]
 
 
 def text_as_number(variable: Variable, place: Place) -> DataError:
     levels = ", ".join(f'"{label}"' for label in variable.labels[:3]) + ", ..." * (len(variable.labels) > 3)
     remedy = f"Use it as an index, as in `effect[{variable.name}[i]]`, or recode it as the numbers that you mean."
     return DataError(f"`{variable.name}` holds text ({levels}), but is used here as a number. {remedy}", place)
-
-
-def subscripted(variable: Variable, slots: Sequence[Expr], chosen: tuple[Expr, ...] = ()) -> Expr:
-    """The element, or the array of elements, that the slots pick out."""
-    if not slots:
-        return Ref.of(variable, *chosen)
-    slot = slots[0]
-    if not slot.shape:
-        return subscripted(variable, slots[1:], (*chosen, slot))
-    counter, first = Index("klmn"[len(chosen) % 4]), slot.first if isinstance(slot, Array) else ONE
-    inner = subscripted(variable, slots[1:], (*chosen, at(slot, counter - first + 1)))
-    return array(counter, first, first + slot.shape[0] - 1, inner)
-
-
-def squeezed(expr: Expr) -> Expr:
-    """Without its extents of 1."""
-    if ONE not in expr.shape:
-        return expr
-    if expr.shape[0] is ONE:
-        return squeezed(at(expr, 1))
-    return formula(over(expr.shape[0], lambda k: squeezed(at(expr, k))))
-
-
-def fixed_shape(expr: Expr) -> tuple[int, ...] | None:
-    extents = [number(extent) for extent in expr.shape]
-    return None if None in extents else tuple(math.floor(extent or 0) for extent in extents)

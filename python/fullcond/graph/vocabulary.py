@@ -122,7 +122,13 @@ _INVERSES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _PRIMITIVES = (
     {name: (name, 1) for name in _SAME_NAME.split()}
     | {prefix + name: (f"a{name}", 1) for name in _INVERSES for prefix in ("a", "arc")}
-    | {"loggam": ("lgamma", 1), "expit": ("ilogit", 1), "ifelse": ("ifelse", 3), "/": ("div", 2)}
+    | {
+        "loggam": ("lgamma", 1),
+        "expit": ("ilogit", 1),
+        "truncate": ("trunc", 1),
+        "ifelse": ("ifelse", 3),
+        "/": ("div", 2),
+    }
     | {"^": ("pow", 2), "pow": ("pow", 2), "==": ("eq", 2), "equals": ("eq", 2), "<": ("lt", 2), "<=": ("le", 2)}
 )
 

@@ -1,0 +1,41 @@
+"""Cycles are a matter of elements, not of names: x[t] may depend on x[t - 1], but not on itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fullcond.errors import ModelError
+from fullcond.graph.components import components
+from fullcond.graph.dependence import Dependence, successor_lists
+from fullcond.graph.relations import Relation
+
+_LONGEST_SHOWN = 8
+
+
+def refuse_cycle(group: Sequence[Relation], dependence: Dependence) -> None:
+    """Among relations that read one another."""
+    starts, edges = dependence.edges(group)
+    reads_forwards = (edges[1] >= edges[0]).any()
+    if reads_forwards and (cycle := _first_cycle(successor_lists(int(starts[-1]), edges))):
+        owners = np.searchsorted(starts, cycle[:_LONGEST_SHOWN], side="right") - 1
+        names = [f"`{group[k].node_name(row - starts[k])}`" for k, row in zip(owners, cycle, strict=False)]
+        onwards = ", which depends on ".join(names[1:] + ["..."] * (len(cycle) > _LONGEST_SHOWN) + names[:1])
+        raise ModelError(
+            f"There is a cycle: {names[0]} depends on {onwards}. A model gives each node given its parents, not given "
+            "its children, and no node can be its own ancestor.",
+            group[owners[0]].place,
+        )
+
+
+def _first_cycle(reads: list[list[int]]) -> list[int]:
+    for members in components(range(len(reads)), reads.__getitem__):
+        if len(members) > 1 or members[0] in reads[members[0]]:
+            inside, visited, row = set(members), dict[int, None](), min(members)
+            while row not in visited:
+                visited[row] = None
+                row = next(other for other in reads[row] if other in inside)
+            walk = list(visited)
+            return walk[walk.index(row) :]
+    return []

@@ -1,0 +1,55 @@
+"""Which program a model was written for. JAGS and WinBUGS give a few texts different meanings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+
+from fullcond.language.syntax import Assignment, Call, Loop, Name, Statement, Stochastic, Term
+
+# Each is refused by the other program.
+_ONLY_WINBUGS = {"dflat", "dloglik", "dgeom", "dgeom0", "dgev", "dgpar", "gen.gamma", "ranked"}
+_ONLY_JAGS = {
+    *("dinterval", "dround", "dsum", "dsample", "dmnorm.vcov", "dbetabin", "dscaled.gamma", "dscaled.wishart"),
+    *("ifelse", "length", "dim", "c", "rep", "order", "^", "%*%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"),
+}
+
+
+class Dialect(Enum):
+    JAGS = "JAGS"
+    WINBUGS = "WinBUGS"
+    UNCLEAR = "unclear"  # there is no evidence, or there is some each way
+
+
+def dialect_of(block: Iterable[Statement]) -> Dialect:
+    found = set(_evidence(block))
+    return found.pop() if len(found) == 1 else Dialect.UNCLEAR
+
+
+def terms_in(*roots: Term | None) -> Iterator[Term]:
+    """The terms, and all those inside them."""
+    stack = list(roots)
+    while stack:
+        if (term := stack.pop()) is not None:
+            yield term
+            stack += (
+                term.arguments if isinstance(term, Call) else (term.indices or ()) if isinstance(term, Name) else ()
+            )
+
+
+def _evidence(block: Iterable[Statement]) -> Iterator[Dialect]:
+    for statement in block:
+        if isinstance(statement, Loop):
+            yield from _evidence(statement.body)
+            continue
+        for term in terms_in(statement.value if isinstance(statement, Assignment) else statement.distribution):
+            if isinstance(term, Call):
+                if term.function in _ONLY_WINBUGS or (term.function, len(term.arguments)) in (("rank", 2), ("df", 4)):
+                    yield Dialect.WINBUGS
+                if term.function in _ONLY_JAGS:
+                    yield Dialect.JAGS
+        if isinstance(statement, Stochastic):
+            if statement.bounds and statement.bounds.kind == "C":
+                yield Dialect.WINBUGS
+            if any(isinstance(term, Call) and term.function != "-" for term in statement.distribution.arguments):
+                yield Dialect.JAGS  # WinBUGS takes no expressions as parameters
