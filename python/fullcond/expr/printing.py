@@ -29,7 +29,7 @@ from fullcond.expr.formula import (
 _COMPARISONS = {"eq": "==", "lt": "<", "le": "<="}
 _OPERATORS = {">", ">=", "!=", "&&", "||"}
 _BUGS_NAMES = {"lgamma": "loggam"}
-_LONGEST_LIST = 6
+LONGEST_LIST = 6
 
 
 class Binding(IntEnum):
@@ -59,7 +59,8 @@ class Printer:
     """One printer gives each index one name, priming those that would clash. `reserved` keep theirs."""
 
     def __init__(self, reserved: Iterable[Index] = ()) -> None:
-        self.names: dict[Index, str] = {index: index.head for index in reserved}
+        self.names: dict[Index, str] = {}
+        self.bind(dict.fromkeys(reserved))
         self.whole: dict[Index, Array] = {}  # counters of arrays that are being printed whole, as in x[i, ]
 
     def show(self, expr: Quantity, within: Binding = Binding.COMPARISON) -> str:
@@ -79,7 +80,9 @@ class Printer:
         if isinstance(expr, Element):
             array, *indices = expr.parts
             if all(index in self.whole for index in indices):
-                return self.piece(array)
+                whole, self.whole = self.whole, {}
+                piece, self.whole = self.piece(array), whole
+                return piece
             return self.indexed(self.show(array, Binding.ATOM), indices, ()), Binding.ATOM
         if isinstance(expr, Array):
             return self.array(expr)
@@ -88,6 +91,10 @@ class Printer:
         return self.call(expr) if isinstance(expr, Call) else self.apply(expr)
 
     def indexed(self, name: str, indices: Iterable[Expr], extents: tuple[int, ...]) -> str:
+        slots = self.slots(indices, extents)
+        return f"{name}[{','.join(slots)}]" if slots else name
+
+    def slots(self, indices: Iterable[Expr], extents: tuple[int, ...]) -> list[str]:
         slots = []
         for position, index in enumerate(indices):
             span = self.whole.get(index) if isinstance(index, Index) else None
@@ -97,7 +104,7 @@ class Printer:
                 slots.append("")
             else:
                 slots.append(f"{self.show(span.first, Binding.ATOM)}:{self.show(span.last, Binding.ATOM)}")
-        return f"{name}[{','.join(slots)}]" if slots else name
+        return slots
 
     def call(self, expr: Expr) -> Piece:
         name, parts = expr.head, expr.parts
@@ -119,7 +126,7 @@ class Printer:
             return self.infix(name, parts, Binding.PRODUCT)
         if name in _OPERATORS:
             return self.infix(name, parts, Binding.COMPARISON)
-        if name == "sum" and isinstance(parts[0], Array) and not _prints_whole(parts[0]):
+        if name == "sum" and isinstance(parts[0], Array) and not prints_whole(parts[0]):
             return self.over("sum", parts[0]), Binding.ATOM
         return self.function(name, parts), Binding.ATOM
 
@@ -130,9 +137,9 @@ class Printer:
         return f"{name}({', '.join(map(self.show, arguments))})"
 
     def sum(self, terms: tuple[Expr, ...]) -> str:
-        leading = next((term for term in terms if coefficient(term)[0] > 0), terms[0])
-        shown = self.show(leading, Binding.SUM)
-        for term in (term for term in terms if term is not leading):
+        leading = next((k for k, term in enumerate(terms) if coefficient(term)[0] > 0), 0)
+        shown = self.show(terms[leading], Binding.SUM)
+        for term in (*terms[:leading], *terms[leading + 1 :]):
             is_negative = coefficient(term)[0] < 0
             shown += f" - {self.show(-term, Binding.PRODUCT)}" if is_negative else f" + {self.show(term, Binding.SUM)}"
         return shown
@@ -146,16 +153,20 @@ class Printer:
         return (f"-{shown}", Binding.SUM) if weight < 0 else (shown, Binding.PRODUCT)
 
     def array(self, expr: Array) -> Piece:
-        if _prints_whole(expr):
+        if prints_whole(expr):
             self.whole[expr.head] = expr
             piece = self.piece(expr.body)
             del self.whole[expr.head]
             return piece
+        if (outside := lifted(expr)) is not None:
+            return self.piece(outside)
         size = number(expr.shape[0])
-        if size is not None and size <= _LONGEST_LIST:
-            items = [at(expr, position) for position in range(1, int(size) + 1)]
-            return self.function("rbind" if expr.body.shape else "c", items), Binding.ATOM
+        if size is not None and size <= LONGEST_LIST:
+            return self.listed([at(expr, position) for position in range(1, int(size) + 1)]), Binding.ATOM
         return self.over("array", expr), Binding.ATOM
+
+    def listed(self, items: list[Expr]) -> str:
+        return self.function("rbind" if items[0].shape else "c", items)
 
     def over(self, operation: str, expr: Array) -> str:
         with_name = self.bind([expr.head])
@@ -193,8 +204,10 @@ def fraction(expr: Expr) -> tuple[float, list[Expr], list[Expr]]:
     below: list[Expr] = []
     for factor in factors(rest):
         if is_call(factor, "div"):
-            above += factors(factor.parts[0])
-            below += factors(factor.parts[1])
+            inner_weight, inner_above, inner_below = fraction(factor.parts[0])
+            weight *= math.copysign(1, inner_weight)
+            above += inner_above
+            below += [*inner_below, *factors(factor.parts[1])]
         else:
             above.append(factor)
     if abs(weight) in (0.5, 0.25):
@@ -204,7 +217,7 @@ def fraction(expr: Expr) -> tuple[float, list[Expr], list[Expr]]:
     return weight, [factor for factor in above if factor is not ONE] or [ONE], below
 
 
-def _prints_whole(expr: Array) -> bool:
+def prints_whole(expr: Array) -> bool:
     """Whether the counters stand only as plain indices, in their own order, so that empty slots say it all."""
     counters: list[Expr] = []
     body: Expr = expr
@@ -217,6 +230,39 @@ def _prints_whole(expr: Array) -> bool:
             return True
         if isinstance(node, Ref | Element):
             return [part for part in node.parts if not part.free.isdisjoint(counters)] == counters
-        return not isinstance(node, Index | Array | Apply) and all(map(plain, node.parts))
+        return not isinstance(node, Index | Array | Apply | Total) and all(map(plain, node.parts))
 
     return body.free.issuperset(counters) and plain(body)
+
+
+def lifted(expr: Array) -> Expr | None:
+    """An array of sums as a sum of arrays, and so on, since a reader thinks of whole vectors. For printing only."""
+    arrays: list[Array] = []
+    body: Expr = expr
+    while isinstance(body, Array):
+        arrays.append(body)
+        body = body.body
+    counters = {array.head for array in arrays}
+
+    def spread(part: Expr) -> Expr:
+        for array in reversed(arrays):
+            part = Array.of(array.head, array.first, array.last, part)
+        return part
+
+    varying = [part for part in body.parts if not part.free.isdisjoint(counters)]
+    if is_call(body, "add") and len(varying) == len(body.parts) and _reads_along(body, counters):
+        signed = (Call.of("mul", -ONE, spread(-p)) if coefficient(p)[0] < 0 else spread(p) for p in body.parts)
+        return Call.of("add", *signed)
+    if is_call(body, "mul") and 0 < len(varying) < len(body.parts):
+        inner = varying[0] if len(varying) == 1 else Call.of("mul", *varying)
+        return Call.of("mul", *(part for part in body.parts if part not in varying), spread(inner))
+    if isinstance(body, Total) and varying == [body.parts[1]]:
+        return Total.of(body.head, body.parts[0], spread(body.parts[1]))
+    return None
+
+
+def _reads_along(expr: Expr, counters: set[Index]) -> bool:
+    """Whether it takes elements of some array, unlike (k == 1) + (k == 2) x, which is better listed as (1, x)."""
+    if expr.free.isdisjoint(counters):
+        return False
+    return isinstance(expr, Ref | Element | Total) or any(_reads_along(part, counters) for part in expr.parts)

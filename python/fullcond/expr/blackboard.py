@@ -1,0 +1,194 @@
+"""Formulas as a lecturer writes them: products side by side, powers below the line, and sums without brackets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fullcond.expr.formula import (
+    COMPARISONS,
+    ONE,
+    ZERO,
+    Apply,
+    Array,
+    Call,
+    Const,
+    Expr,
+    Function,
+    Quantity,
+    Total,
+    factors,
+    formula,
+    is_call,
+    number,
+    substitute,
+)
+from fullcond.expr.printing import Binding, Piece, Printer, fraction, prints_whole
+
+
+@dataclass(frozen=True, eq=False)
+class Template(Function):
+    """Notation that is only ever printed. `name` and `latex` have a gap, such as <0>, for each part that shows."""
+
+    latex: str = ""
+    inside: Binding = Binding.COMPARISON  # parts that hold together less tightly are bracketed
+    binding: Binding = Binding.ATOM
+
+    def of(self, *parts: Quantity) -> Expr:
+        return Apply.of(self, *map(formula, parts))
+
+
+HELD = Template("held")  # its one part, which arithmetic leaves as it is
+BESIDE = Template("beside")  # a product in the order given
+
+_NOTATION = {
+    "lgamma": Template("log Gamma(<0>)", latex=r"\log\Gamma(<0>)", binding=Binding.PRODUCT),
+    "log1p": Template("log(1 + <0>)", latex=r"\log\left(1 + <0>\right)"),
+    "softplus": Template("log(1 + exp(<0>))", latex=r"\log\left(1 + \exp(<0>)\right)"),
+    "sqrt": Template("sqrt(<0>)", latex=r"\sqrt{<0>}"),
+    "abs": Template("|<0>|", latex=r"\left|<0>\right|"),
+    "phi": Template("Phi(<0>)", latex=r"\Phi\left(<0>\right)"),
+    "ilogit": Template("ilogit(<0>)", latex=r"\operatorname{logit}^{-1}\left(<0>\right)"),
+    "inverse": Template("<0>^-1", latex="{<0>}^{-1}", inside=Binding.ATOM, binding=Binding.POWER),
+    "logdet": Template("log det(<0>)", latex=r"\log\left|<0>\right|", binding=Binding.PRODUCT),
+    "t": Template("<0>'", latex=r"{<0>}^\top", inside=Binding.ATOM, binding=Binding.POWER),
+    "%*%": Template("<0> <1>", latex=r"<0>\,<1>", inside=Binding.PRODUCT, binding=Binding.PRODUCT),
+    "inprod": Template("<0>' <1>", latex=r"{<0>}^\top <1>", inside=Binding.ATOM, binding=Binding.PRODUCT),
+    "outer": Template("<0> <1>'", latex=r"<0>\,{<1>}^\top", inside=Binding.ATOM, binding=Binding.PRODUCT),
+    "quadratic": Template("<0>' <1> <0>", latex=r"{<0>}^\top <1>\,<0>", inside=Binding.ATOM, binding=Binding.PRODUCT),
+    "ifelse": Template("(<1> if <0>, else <2>)", latex=r"\left(<1> \text{ if } <0> \text{, else } <2>\right)"),
+}
+_INDICATOR = Template("I(<0>)", latex=r"\mathbf{1}(<0>)")
+_TESTS = {
+    name: Template(f"<0> {sign} <1>", latex=f"<0> {latex} <1>", inside=Binding.SUM, binding=Binding.COMPARISON)
+    for name, sign, latex in [("eq", "=", "="), ("lt", "<", "<"), ("le", "<=", r"\le"), ("ne", "!=", r"\ne")]
+}
+
+
+def board(expr: Quantity) -> str:
+    return Blackboard().show(expr)
+
+
+class Blackboard(Printer):
+    def form(self, template: Template) -> str:
+        return template.name
+
+    def filled(self, template: Template, parts: Iterable[Expr]) -> Piece:
+        shown = self.form(template)
+        for position, part in enumerate(parts):
+            if (gap := f"<{position}>") in shown:
+                is_test = template is _INDICATOR or (template is _NOTATION["ifelse"] and not position)
+                shown = shown.replace(gap, self.condition(part) if is_test else self.show(part, template.inside))
+        return shown, template.binding
+
+    def condition(self, test: Expr) -> str:
+        if not is_call(test, *COMPARISONS):
+            return self.show(test)
+        is_backwards = test.head == "eq" and isinstance(test.parts[0], Const)
+        return self.filled(_TESTS[test.head], test.parts[::-1] if is_backwards else test.parts)[0]
+
+    def piece(self, expr: Expr) -> Piece:
+        if isinstance(expr, Total):
+            (operation, link), (gate, body) = expr.head, expr.parts
+            counters = self.bind(link.summed)
+            tests = [self.condition(test) for test in (*link.conditions, *factors(gate)) if test is not ONE]
+            is_count = body is ONE and operation == "sum"
+            shown = self.operator("count" if is_count else operation, counters, tests, body)
+            for counter in link.summed:
+                del self.names[counter]
+            return shown, Binding.ATOM if is_count else Binding.PRODUCT
+        return super().piece(expr)
+
+    def operator(self, operation: str, counters: str, tests: list[str], body: Expr) -> str:
+        scope = ": ".join(filter(None, [counters, ", ".join(tests)]))
+        if operation == "count":
+            return f"count{{{scope}}}"
+        return f"{operation}_{scope if scope.isalnum() else f'{{{scope}}}'} {self.show(body, Binding.PRODUCT)}"
+
+    def over(self, operation: str, expr: Array) -> str:
+        """A sum that switches one term off is a sum over the others."""
+        counter, body, tests = self.bind([expr.head]), expr.body, []
+        for factor in factors(body) if operation == "sum" else ():
+            if is_call(factor, "ifelse") and is_call(factor.parts[0], "eq") and factor.parts[1] is ZERO:
+                tests.append(self.filled(_TESTS["ne"], factor.parts[0].parts)[0])
+                body = substitute(body, {factor: factor.parts[2]})
+        if expr.first is not ONE or expr.last.free:
+            counter += f" = {self.show(expr.first, Binding.ATOM)}:{self.show(expr.last, Binding.ATOM)}"
+        shown = self.operator(operation, counter, tests, body)
+        del self.names[expr.head]
+        return shown
+
+    def indexed(self, name: str, indices: Iterable[Expr], extents: tuple[int, ...]) -> str:
+        slots = self.slots(indices, extents)
+        return f"{name}[{','.join(slots)}]" if any(slots) else name
+
+    def listed(self, items: list[Expr]) -> str:
+        return self.bracketed(", ".join(map(self.show, items)))
+
+    def call(self, expr: Expr) -> Piece:
+        if expr.head in COMPARISONS:
+            return self.filled(_INDICATOR, [expr])
+        if expr.head in _NOTATION:
+            return self.filled(_NOTATION[expr.head], expr.parts)
+        if expr.head != "pow":
+            return super().call(expr)
+        return self.product(expr) if _is_divisor(expr) else (self.power(*expr.parts), Binding.POWER)
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        raised = "(1/2)" if number(exponent) == 0.5 else self.show(exponent, Binding.ATOM)
+        return f"{self.show(base, Binding.ATOM)}^{raised}"
+
+    def apply(self, expr: Expr) -> Piece:
+        name, parts = expr.head.name, expr.parts
+        if expr.head is HELD:
+            return self.piece(parts[0])
+        if expr.head is BESIDE:
+            return self.beside(list(parts)), Binding.PRODUCT
+        if isinstance(expr.head, Template):
+            return self.filled(expr.head, parts)
+        if name == "%*%" and len(parts[0].shape) == 1:
+            name = "inprod"
+        if name in _NOTATION:
+            return self.filled(_NOTATION[name], parts)
+        if name in ("sum", "prod") and isinstance(parts[0], Array):
+            if not (prints_whole(parts[0]) and not isinstance(parts[0].body, Call)):
+                return self.over(name, parts[0]), Binding.PRODUCT
+        return (self.listed(list(parts)), Binding.ATOM) if name == "c" else super().apply(expr)
+
+    def beside(self, items: list[Expr]) -> str:
+        """A sum reaches to the end of its term, so one that is not last needs brackets."""
+        return self.spaced([
+            self.show(item, Binding.ATOM if reaches(item) and position < len(items) else Binding.PRODUCT)
+            for position, item in enumerate(items, 1)
+        ])
+
+    def spaced(self, shown: list[str]) -> str:
+        return " ".join(shown)
+
+    def product(self, expr: Expr) -> Piece:
+        weight, repeated, below = fraction(expr)
+        factors_above = [formula(item**times) for item, times in Counter(repeated).items()]
+        below += [formula(item.parts[0] ** -item.parts[1]) for item in factors_above if _is_divisor(item)]
+        above = sorted((item for item in factors_above if not _is_divisor(item)), key=reaches) or [ONE]
+        shown = self.ratio(above, below) if below else self.beside(above)
+        return (f"-{shown}", Binding.SUM) if weight < 0 else (shown, Binding.PRODUCT)
+
+    def ratio(self, above: list[Expr], below: list[Expr]) -> str:
+        divisor = self.show(below[0], Binding.POWER) if len(below) == 1 else self.bracketed(self.beside(below))
+        return f"{self.beside(above)} / {divisor}"
+
+
+def _is_divisor(expr: Expr) -> bool:
+    return is_call(expr, "pow") and (number(expr.parts[1]) or 0) < 0
+
+
+def reaches(expr: Expr) -> bool:
+    """Whether it ends in a sum or a product over an index, or in a divisor, that would swallow what follows."""
+    if isinstance(expr, Apply):
+        return reaches(expr.parts[-1]) if expr.head in (HELD, BESIDE) else expr.head.name in ("sum", "prod")
+    if isinstance(expr, Array):
+        return reaches(expr.body)
+    if is_call(expr, "mul"):
+        return any(map(reaches, expr.parts)) or bool(fraction(expr)[2])
+    return is_call(expr, "div") or _is_divisor(expr) or (isinstance(expr, Total) and expr.parts[1] is not ONE)

@@ -1,0 +1,147 @@
+"""Blackboard formulas in LaTeX. They need amsmath alone, so MathJax and KaTeX can show them too."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from fullcond.expr.blackboard import Blackboard, Template, reaches
+from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call, number
+from fullcond.expr.printing import Binding, Piece, number_text
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+).split()
+_ACCENTS = ("hat", "bar", "tilde")
+_OPERATORS = {">=": r"\ge", "!=": r"\ne", "&&": r"\wedge", "||": r"\vee"}
+_SPECIAL = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+_TALL = re.compile(r"\\frac|\\sum|\\prod|\\begin")
+
+
+def escaped(words: str) -> str:
+    """Words that stay words. Plain LaTeX has no glyph for most other letters, so they appear as their code points."""
+    words = re.sub(r"[\\^~<>|&%$#_{}]", lambda found: _SPECIAL.get(found[0], f"\\{found[0]}"), words)
+    return re.sub(r"[^ -~]", lambda found: f"U+{ord(found[0]):04X}", words)
+
+
+def _word(word: str) -> str:
+    if word in _GREEK:
+        return f"\\{word}"
+    if word.isascii() and (word.isdigit() or (len(word) == 1 and word.isalpha())):
+        return word
+    return rf"\mathrm{{{escaped(word)}}}"
+
+
+def spelled(name: str) -> tuple[str, tuple[str, ...]]:
+    """A name as a letter and its subscripts: `sigma.y` is sigma with y below, and `B.hat` wears a hat."""
+    stem, *rest = re.findall(r"[^\W\d_]+|\d+", name) or [name]
+    if (len(stem) > 1 and stem not in _GREEK) or "'" in name:
+        return _word(name.rstrip("'")) + "'" * name.count("'"), ()
+    letter = _word(stem)
+    for accent in (word for word in rest if word in _ACCENTS):
+        letter = rf"\{accent}{{{letter}}}"
+    return letter, tuple(_word(word) for word in rest if word not in _ACCENTS)
+
+
+def ambiguous(names: Collection[str]) -> frozenset[str]:
+    """Names that would look like another, as `mu.0` would look like `mu0`, or `beta1` like `beta[1]`."""
+    looks = Counter(map(spelled, names))
+
+    def is_like_an_element(name: str) -> bool:
+        letter, below = spelled(name)
+        return bool(below) and below[-1].isdigit() and (letter, below[:-1]) in looks
+
+    return frozenset(name for name in names if looks[spelled(name)] > 1 or is_like_an_element(name))
+
+
+class Latex(Blackboard):
+    """The `verbatim` names are written out as the model has them."""
+
+    def __init__(self, reserved: Iterable[Index] = (), verbatim: Collection[str] = ()) -> None:
+        super().__init__(reserved)
+        self.verbatim, self.is_raised = verbatim, False
+
+    def form(self, template: Template) -> str:
+        return template.latex
+
+    def bracketed(self, shown: str) -> str:
+        return rf"\left({shown}\right)" if _TALL.search(shown) else f"({shown})"
+
+    def piece(self, expr: Expr) -> Piece:
+        if isinstance(expr, Const):
+            digits, _, power = number_text(expr.head).replace("Inf", r"\infty").partition("e")
+            if not power:
+                return digits, Binding.SUM if expr.head < 0 else Binding.ATOM
+            shown = rf"{digits} \cdot 10^{{{int(power)}}}".removeprefix(r"1 \cdot ")
+            return shown, Binding.SUM if expr.head < 0 else Binding.PRODUCT
+        if isinstance(expr, Index):
+            return _counter(self.names.get(expr, expr.head)), Binding.ATOM
+        if isinstance(expr, Ref):
+            name = expr.head.name
+            letter, below = (rf"\mathrm{{{escaped(name)}}}", ()) if name in self.verbatim else spelled(name)
+            return self.subscripted(letter, [*below, *self.visible(expr.parts, expr.head.shape)]), Binding.ATOM
+        if isinstance(expr, Element) and not all(index in self.whole for index in expr.parts[1:]):
+            whole = self.show(expr.parts[0])
+            whole = whole if whole.isalpha() else rf"\left[{whole}\right]"
+            return self.subscripted(whole, self.visible(expr.parts[1:], ())), Binding.ATOM
+        return super().piece(expr)
+
+    def visible(self, indices: Iterable[Expr], extents: tuple[int, ...]) -> list[str]:
+        slots = self.slots(indices, extents)
+        return [slot or r"\cdot" for slot in slots] if any(slots) else []
+
+    def subscripted(self, letter: str, below: list[str]) -> str:
+        return f"{letter}_{{{','.join(below)}}}" if below else letter
+
+    def bind(self, counters: Iterable[Index]) -> str:
+        return ", ".join(map(_counter, filter(None, super().bind(counters).split(", "))))
+
+    def operator(self, operation: str, counters: str, tests: list[str], body: Expr) -> str:
+        scope = r":\, ".join(filter(None, [counters, r",\ ".join(tests)]))
+        if operation == "count":
+            return rf"\#\{{{scope}\}}"
+        if operation == "array":
+            return rf"\left[{self.show(body)}\right]_{{{scope}}}"
+        return rf"\{operation}_{{{scope}}} {self.show(body, Binding.PRODUCT)}"
+
+    def listed(self, items: list[Expr]) -> str:
+        return r"\begin{pmatrix} " + r" \\ ".join(f"{{{self.show(item)}}}" for item in items) + r" \end{pmatrix}"
+
+    def function(self, name: str, arguments: Iterable[Expr]) -> str:
+        known = name in ("exp", "log", "min", "max", "sin", "cos", "tan")
+        start = f"\\{name}" if known else rf"\operatorname{{{escaped(name)}}}"
+        return start + self.bracketed(", ".join(map(self.show, arguments)))
+
+    def infix(self, operator: str, parts: tuple[Expr, ...], binding: Binding) -> Piece:
+        return super().infix(_OPERATORS.get(operator, operator), parts, binding)
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        was_raised, self.is_raised = self.is_raised, True
+        raised = "1/2" if number(exponent) == 0.5 else self.show(exponent)
+        self.is_raised = was_raised
+        shown = self.show(base, Binding.ATOM)
+        return f"{{{shown}}}^{{{raised}}}" if "^" in shown or "'" in shown else f"{shown}^{{{raised}}}"
+
+    def spaced(self, shown: list[str]) -> str:
+        return "".join((r" \cdot " if item[0].isdigit() else r"\,") * bool(k) + item for k, item in enumerate(shown))
+
+    def ratio(self, above: list[Expr], below: list[Expr]) -> str:
+        """Sums and squares follow a small fraction, and do not stand on it."""
+        if self.is_raised:
+            return super().ratio(above, below)
+        is_small = not any(is_call(item, "add") or reaches(item) for item in below)
+        after = [item for item in above if is_small and _is_long(item)]
+        top, bottom = ([item for item in above if item not in after], below)
+        parts = [self.show(side[0]) if len(side) == 1 else self.beside(side) or "1" for side in (top, bottom)]
+        return rf"\frac{{{parts[0]}}}{{{parts[1]}}}" + (rf"\,{self.beside(after)}" if after else "")
+
+
+def _counter(name: str) -> str:
+    return _word(name.rstrip("'")) + "'" * name.count("'")
+
+
+def _is_long(expr: Expr) -> bool:
+    is_square = is_call(expr, "pow") and is_call(expr.parts[0], "add")
+    return reaches(expr) or is_square or getattr(expr.head, "name", "") == "quadratic"

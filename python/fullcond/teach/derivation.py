@@ -1,0 +1,230 @@
+"""One full conditional, as it is derived on a blackboard: factors, kernels, terms collected, and the name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from functools import cached_property
+from itertools import count
+from math import inf
+from typing import Literal, TypeAlias
+
+from fullcond.conditionals.conditional import Conjugate, Unnamed
+from fullcond.conditionals.enumeration import Enumerated
+from fullcond.conditionals.terms import NormalTerms, Terms, VectorNormalTerms
+from fullcond.distributions import Distribution, Truncated
+from fullcond.expr.blackboard import board
+from fullcond.expr.formula import ONE, ZERO, Call, Expr, Quantity, Ref, Symbol, formula, number, transform
+from fullcond.expr.functions import dot, exp, quadratic
+from fullcond.graph.children import Child
+from fullcond.graph.relations import Definition, Role, Table
+from fullcond.graph.rows import ONE_ROW
+from fullcond.teach.cases import Case, as_written, product_over
+from fullcond.teach.document import Block, Display, Span, Words, listing, say
+from fullcond.teach.kernels import Kernel, Node, beside
+from fullcond.teach.meaning import meaning, prior_terms, step_instead
+from fullcond.teach.notation import (
+    CHANCE_GIVEN_REST,
+    DENSITY_GIVEN_REST,
+    GIVEN_REST,
+    MEAN,
+    a_family,
+    density,
+    law,
+)
+from fullcond.teach.shorthand import Shorthand, held
+
+Constants: TypeAlias = Literal["written", "symbols", "numbers"]
+
+_LONGEST_PARAMETER = 60  # characters; a longer one keeps the name that the model gives it
+_LONGEST_LINE = 84
+_LETTERS = {"precision": "QPV", "shift": "bhs", "counts": "acd", "inverse_scale": "SVU", "shape": "Aa", "rate": "Bb", "scale": "Ss"}
+_PRIOR_LETTERS = {"mean": "m", "precision": "p", "shape": "a", "rate": "b", "lower": "l", "upper": "u", "df": "nu"}
+
+
+class Working:
+    def __init__(self, case: Case, constants: Constants) -> None:
+        self.case, self.conditional, self.constants = case, case.conditional, constants
+        self.shorthand, self._numbers = Shorthand(case), count(1)
+        self._symbols: list[Display] = []
+        self._by_name: set[Symbol] = set()  # deterministic nodes that contain the node, but are not written out
+        self.prior = self._with_symbols(case.factor.distribution.map(self.plain))
+        self.children = [(child, self._as_shown(child)) for child in self.conditional.children]
+        self.node = Node(case.unknown, case.factor.distribution.support, frozenset({case.unknown, *self._by_name}))
+
+    def plain(self, expr: Quantity, child: Child | None = None) -> Expr:
+        plain = self.case.plain(expr, child)
+        return transform(plain, self._as_number) if self.constants == "numbers" else plain
+
+    def _as_number(self, node: Expr) -> Expr | None:
+        if isinstance(node, Ref) and not node.free and not node.parts and node.head is not self.case.unknown:
+            values = self.case.dependence.fixed(node, ONE_ROW)
+            return None if values is None else formula(values[0])
+        return None
+
+    def _with_symbols(self, prior: Distribution) -> Distribution:
+        if isinstance(prior, Truncated):
+            return replace(prior, base=self._with_symbols(prior.base))
+        for name, value, _ in prior.parameters if self.constants == "symbols" else ():
+            if number(value) is not None and name not in ("lower", "upper"):
+                symbol = Ref.of(Symbol(self.shorthand.fresh(f"{_PRIOR_LETTERS.get(name, name)}.{self.case.unknown.name}")))
+                self._symbols.append(Display(symbol, "=", [value]))
+                prior = replace(prior, **{name: symbol})
+        return prior
+
+    def _as_shown(self, child: Child) -> Distribution:
+        """Each parameter with the node in plain sight, unless that would hide more than it shows."""
+        influence = self.case.blanket.influence
+        originals = iter([value for _, value, _ in child.factor.distribution.parameters])
+
+        def shown(opened: Expr) -> Expr:
+            written, opened = as_written(child, next(originals)), self.plain(opened, child)
+            through = written.symbols & (influence.variables - {self.case.factor.variable})
+            is_hidden = bool(opened.shape) or any(isinstance(symbol, Table) for symbol in opened.symbols)
+            if not through or not (is_hidden or influence.recursion):
+                self.shorthand.notice(opened)
+                is_hidden = len(board(self.shorthand.short(opened))) > _LONGEST_PARAMETER
+            if through and (influence.recursion or (is_hidden and not isinstance(self.conditional, Conjugate))):
+                self._by_name |= through
+                return self.plain(written, child)
+            return opened
+
+        return child.distribution.map(shown)
+
+    def step(self, *spans: Span) -> Words:
+        return say(f"{next(self._numbers)}. ", *spans)
+
+    def show(self, left: Expr, relation: str, factors: list[Expr]) -> Iterator[Display]:
+        shown = [self.shorthand.short(factor) for factor in factors if factor is not ONE] or [ONE]
+        yield Display(left, relation, shown)
+        yield from self.shorthand.definitions(shown)
+
+    def proportional(self, factors: list[Expr]) -> Iterator[Display]:
+        return self.show(DENSITY_GIVEN_REST.of(self.case.target), "∝", factors)
+
+    def blocks(self) -> Iterator[Block]:
+        case, target = self.case, self.case.target
+        if not self.children:
+            yield say("No data lie below ", target, ", so it is drawn from the model, given its parents.")
+            yield from self.show(GIVEN_REST.of(target), "~", [law(self.prior, named=True)])
+            yield from self._symbols
+            return
+        own = f"its prior (line {case.factor.place.line})"
+        sources = [[own], *(self._mention(child) for child, _ in self.children)]
+        yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")
+        densities = [product_over(case, c, density(given, self.plain(c.value, c))) for c, given in self.children]
+        yield from self.proportional([density(self.prior, case.value), *densities])
+        yield from self._symbols
+        yield from self._definitions()
+        if isinstance(self.conditional, Enumerated):
+            yield from self._enumerated()
+            return
+        yield self.step("Write them out, and drop whatever does not contain ", target, ".")
+        products = [product_over(case, child, beside(kernel.factors())) for child, kernel in self.kernels]
+        unfolded = self.prior.map(lambda value: value if number(value) in (None, 0, 1, inf, -inf) else held(value))
+        yield from self.proportional([beside(Kernel.of(self.node, unfolded, case.value).factors()), *products])
+        if isinstance(self.conditional, Conjugate):
+            yield from self._conjugate(self.conditional)
+        else:
+            yield from self._unnamed(Kernel.of(self.node, self.prior, case.value))
+
+    def _mention(self, child: Child) -> list[Span]:
+        factor, note = child.factor, ""
+        roles = {other.role for other in self.case.blanket.graph.factors if other.place == factor.place}
+        if Role.OBSERVED in roles and roles & {Role.LATENT, Role.PREDICTIVE} and factor.role is not Role.IMPLIED:
+            note = "; only where it is observed" if factor.role is Role.OBSERVED else "; only where it is missing"
+        elif Role.PREDICTIVE in roles:
+            note = "; only where data lie below it"
+        return [self.case.plain(as_written(child, factor.target), child), f" (line {factor.place.line}{note})"]
+
+    @cached_property
+    def kernels(self) -> list[tuple[Child, Kernel]]:
+        return [(child, Kernel.of(self.node, given, self.plain(child.value, child))) for child, given in self.children]
+
+    def _definitions(self) -> Iterator[Block]:
+        """The deterministic nodes that were left under their names, back to the node itself."""
+        influence, graph = self.case.blanket.influence, self.case.blanket.graph
+        found = [r for r in graph.relations if r in influence.through and r.variable in self._by_name]
+        for relation in found:
+            found += [p for p in graph.parents(relation) if p in influence.through and p not in found]
+        if found:
+            yield say("Here ", self.case.target, " enters through")
+        yield from (Display(r.target, "=", [r.formula]) for r in found if isinstance(r, Definition))
+
+    def _enumerated(self) -> Iterator[Block]:
+        case, support = self.case, self.prior.support
+        k = Ref.of(Symbol(self.shorthand.fresh("k", "v", "c")))
+
+        def at_k(expr: Expr) -> Expr:
+            return transform(expr, lambda node: k if node is case.value else None)
+
+        span = self.case.named(support.lower), " to ", self.case.named(support.upper)
+        yield self.step("It has finitely many values, so put in each ", k, " from ", *span, ", in every factor.")
+        own = beside(Kernel.of(self.node, self.prior, case.value).factors())
+        products = [product_over(case, child, beside(kernel.factors())) for child, kernel in self.kernels]
+        yield from self.show(CHANCE_GIVEN_REST.of(case.target, k), "∝", [at_k(factor) for factor in (own, *products)])
+        yield self.step("Divide these weights by their sum, and draw from that categorical distribution.")
+
+    def _unnamed(self, collected: Kernel) -> Iterator[Block]:
+        assert isinstance(self.conditional, Unnamed)
+        for child, kernel in self.kernels:
+            collected.add(self.plain(child.total(piece)) for piece in kernel.pieces)
+            collected.limits += [product_over(self.case, child, limit) for limit in kernel.limits]
+        yield self.step("Collect terms.")
+        yield from self.proportional(collected.factors())
+        yield self.step(f"This is the kernel of no standard family. Conjugacy fails because {_cause(self.conditional)}.")
+        yield say(*step_instead(self.case))
+
+    def _conjugate(self, conditional: Conjugate) -> Iterator[Block]:
+        case, posterior = self.case, conditional.distribution.map(self.plain)
+        if not conditional.contributions:
+            yield self.step("The children only confine it, so it keeps its own distribution, between bounds.")
+            yield from self.show(GIVEN_REST.of(case.target), "~", [law(posterior, named=True)])
+            return
+        prior = prior_terms(self.prior, type(conditional.contributions[0].terms))
+        shares = [self._share(part.child, part.terms) for part in conditional.contributions]
+        data = sum(shares[1:], shares[0])
+        terms = prior + data
+        is_normal = isinstance(terms, NormalTerms | VectorNormalTerms)
+        named = replace(terms, **{f.name: self._name(f.name, getattr(terms, f.name), is_normal) for f in fields(terms)})
+        result = named.distribution()
+        collected = Kernel.of(self.node, result, case.value)
+        if is_normal:
+            yield self.step("Expand the squares, and collect the terms in ", case.target, ".")
+            yield from self.proportional([formula(exp(_expanded(named, case.value)))])
+            yield self.step("Complete the square.")
+        else:
+            yield self.step("Collect terms.")
+        yield from self.proportional(collected.factors())
+
+        yield self.step(f"This is the kernel of {a_family(posterior.family)} distribution.")
+        cut = (lambda base: replace(posterior, base=base)) if isinstance(posterior, Truncated) else (lambda base: base)
+        in_full = law(cut(terms.distribution()), named=True)
+        fits = not case.unknown.shape and len(board(self.shorthand.short(in_full))) < _LONGEST_LINE
+        yield from self.show(GIVEN_REST.of(case.target), "~", [in_full if fits else law(cut(result), named=True)])
+        if not fits and isinstance(terms, NormalTerms):
+            if len(board(self.shorthand.short(mean := terms.shift / terms.precision))) < _LONGEST_LINE:
+                yield from self.show(MEAN.of(), "=", [mean])
+        if spans := meaning(prior, data, named):
+            yield say(*(self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans))
+
+    def _share(self, child: Child, terms: Terms) -> Terms:
+        return terms.map(lambda term: self.plain(child.total(self.plain(term, child))))
+
+    def _name(self, field: str, value: Quantity, always: bool) -> Expr:
+        value = formula(value)
+        if always or value.shape or len(board(self.shorthand.short(value))) > _LONGEST_LINE / 2:
+            return self.shorthand.name(value, *_LETTERS.get(field, [field]), indices=self.shorthand.indices)
+        return value if value is ZERO else held(value)
+
+
+def _cause(conditional: Unnamed) -> str:
+    child, found, why = conditional.reason.partition(": ")
+    return f"in {child}, {why}" if found else child
+
+
+def _expanded(terms: Terms, x: Expr) -> Expr:
+    """-(Q x^2 - 2 b x) / 2."""
+    precision, shift = terms.values
+    square, line = (quadratic(x, precision), dot(shift, x)) if x.shape else (precision * x**2, shift * x)
+    return Call.of("mul", formula(-0.5), square - 2 * line)

@@ -1,0 +1,200 @@
+"""A derivation as headings, sentences and displayed formulas, and its three renderings."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from fullcond.errors import FullcondError
+from fullcond.expr.blackboard import Blackboard, board
+from fullcond.expr.formula import Expr, Index, coefficient, terms
+from fullcond.expr.latex import Latex, ambiguous, escaped
+from fullcond.expr.printing import Binding
+
+Span: TypeAlias = str | Expr
+
+_WIDTH = 100
+_LATEX_WIDTH = 85  # in characters of the plain text, which is about what a line of the page holds
+_RELATIONS = {"∝": r"\propto", "~": r"\sim", "=": "="}
+_PREAMBLE = r"""\documentclass{article}
+\usepackage{amsmath}
+\usepackage[margin=2cm]{geometry}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{0.6em}
+\allowdisplaybreaks
+\raggedright
+\begin{document}
+"""
+
+
+@dataclass(frozen=True)
+class Words:
+    """A paragraph, or a heading if it has a level."""
+
+    spans: Sequence[Span]
+    level: int = 0
+
+
+@dataclass(frozen=True)
+class Display:
+    """The right side is a product of the factors, and long lines break between them."""
+
+    left: Expr
+    relation: str
+    factors: Sequence[Expr]
+
+    def lines(self, printer: Blackboard, times: str, width: int) -> list[str]:
+        """The right side. If it is one long sum, it breaks between its terms."""
+        first, *rest = self.factors
+        if not rest and len(board(first)) > width:
+            first, *rest = terms(first)
+            signed = [("- ", -term) if coefficient(term)[0] < 0 else ("+ ", term) for term in rest]
+            within = Binding.SUM
+        else:
+            signed, within = [(f"{times} ", factor) for factor in rest], Binding.PRODUCT if rest else Binding.COMPARISON
+        lines, used = [printer.show(first, within)], len(board(first))
+        for sign, item in signed:
+            shown, size = sign + printer.show(item, Binding.PRODUCT), len(board(item)) + 3
+            if used + size > width:
+                lines, used = [*lines, shown], size
+            else:
+                lines[-1], used = f"{lines[-1]} {shown}", used + size
+        return lines
+
+
+Block: TypeAlias = Words | Display
+
+
+def say(*spans: Span) -> Words:
+    return Words(spans)
+
+
+def listing(items: Sequence[Sequence[Span]]) -> list[Span]:
+    """a, b and c."""
+    spans: list[Span] = []
+    for position, item in enumerate(items):
+        spans += [" and " if position == len(items) - 1 else ", "] * bool(position) + list(item)
+    return spans
+
+
+def _formulas(block: Block) -> list[Expr]:
+    if isinstance(block, Display):
+        return [block.left, *block.factors]
+    return [span for span in block.spans if isinstance(span, Expr)]
+
+
+def _in_order(expr: Expr) -> Iterator[Index]:
+    """The free indices from left to right, so that the same one is primed every time."""
+    if isinstance(expr, Index):
+        yield expr
+    for part in expr.parts:
+        yield from (index for index in _in_order(part) if index in expr.free) if part.free else ()
+
+
+def _free(block: Block) -> list[Index]:
+    return [index for expr in _formulas(block) for index in _in_order(expr)]
+
+
+class Derivation:
+    """`str()` is for a terminal, `.latex` and `.markdown` are for pasting, and a notebook typesets it."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.blocks = list(blocks)
+
+    def _groups(self) -> Iterator[Words | list[Display]]:
+        """Formulas that follow one another are aligned together."""
+        run: list[Display] = []
+        for block in self.blocks:
+            if isinstance(block, Display):
+                run.append(block)
+            else:
+                yield from [run, block] if run else [block]
+                run = []
+        yield from [run] if run else []
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            _plain_words(group) if isinstance(group, Words) else "\n".join(map(_plain_display, group))
+            for group in self._groups()
+        )
+
+    __repr__ = __str__
+
+    @cached_property
+    def _verbatim(self) -> frozenset[str]:
+        return ambiguous({symbol.name for block in self.blocks for expr in _formulas(block) for symbol in expr.symbols})
+
+    def _aligned(self, displays: list[Display]) -> str:
+        rows = []
+        for display in displays:
+            printer = Latex(_free(display), self._verbatim)
+            first, *rest = display.lines(printer, r"\times", _LATEX_WIDTH)
+            rows += [f"{printer.show(display.left)} &{_RELATIONS[display.relation]} {first}"]
+            rows += [rf"&\qquad {line}" for line in rest]
+        return " \\\\\n".join(rows)
+
+    def _inline(self, expr: Expr) -> str:
+        return f"${Latex(_in_order(expr), self._verbatim).show(expr)}$"
+
+    @property
+    def latex(self) -> str:
+        """For the body of a document that uses amsmath. `latex_document` is a whole one."""
+        parts = []
+        for group in self._groups():
+            if isinstance(group, Words):
+                line = "".join(escaped(s) if isinstance(s, str) else self._inline(s) for s in group.spans)
+                parts.append(f"\n\\{'sub' * (group.level - 1)}section*{{{line}}}" if group.level else f"\n{line}")
+            else:
+                parts.append(f"\\begin{{align*}}\n{self._aligned(group)}\n\\end{{align*}}")
+        return "\n".join(parts).lstrip() + "\n"
+
+    @property
+    def latex_document(self) -> str:
+        return f"{_PREAMBLE}{self.latex}\\end{{document}}\n"
+
+    @property
+    def markdown(self) -> str:
+        parts = []
+        for group in self._groups():
+            if isinstance(group, Words):
+                line = "".join(_markdown_words(s) if isinstance(s, str) else self._inline(s) for s in group.spans)
+                line = re.sub(r"^(\d+)\. ", r"**\1.** ", line)
+                parts.append(f"{'#' * (group.level + 1)} {line}" if group.level else line)
+            else:
+                parts.append(f"$$\n\\begin{{aligned}}\n{self._aligned(group)}\n\\end{{aligned}}\n$$")
+        return "\n\n".join(parts) + "\n"
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+    def save(self, path: str | Path) -> None:
+        """As a LaTeX document if the name ends in .tex, as Markdown for .md, and otherwise as text."""
+        form = {".tex": "latex_document", ".md": "markdown"}.get(Path(path).suffix.lower())
+        try:
+            Path(path).write_text(getattr(self, form) if form else f"{self}\n", encoding="utf-8")
+        except OSError as error:
+            raise FullcondError(f"Cannot write `{path}`: {error.strerror}.") from None
+
+
+def _markdown_words(words: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>$|#~&]", lambda found: f"&#{ord(found[0])};", words)
+
+
+def _plain_words(words: Words) -> str:
+    unbroken = (span if isinstance(span, str) else board(span).replace(" ", "\0") for span in words.spans)
+    line = "".join(unbroken)
+    hanging = "   " if re.match(r"\d+\. ", line) else ""
+    line = textwrap.fill(line, _WIDTH, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False)
+    underline = "\n" + "=-"[words.level > 1] * min(len(line), _WIDTH) if words.level else ""
+    return line.replace("\0", " ") + underline
+
+
+def _plain_display(display: Display) -> str:
+    printer = Blackboard(_free(display))
+    start = f"     {printer.show(display.left)} {display.relation} "
+    return start + f"\n{' ' * len(start)}".join(display.lines(printer, "*", _WIDTH - len(start)))

@@ -1,0 +1,97 @@
+"""From `rate`, `rate[3]` or `rate[i]` to the rows of the relations that define those nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fullcond.dataflow.tables import Integers
+from fullcond.errors import FullcondError, did_you_mean
+from fullcond.expr.formula import Array, Expr, Index, Ref
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Relation, Variable
+from fullcond.graph.rows import Rows
+from fullcond.graph.translate import Translator, subscripted
+from fullcond.language import parse_term, syntax
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some nodes of one relation. `rows` has the relation's own counters, and those that the user named."""
+
+    relation: Relation
+    members: Integers
+    rows: Rows
+    counters: dict[str, Index]
+
+
+@contextmanager
+def about(words: str) -> Iterator[None]:
+    """An error in text other than the model's must not point at the model."""
+    try:
+        yield
+    except FullcondError as error:
+        raise FullcondError(f"In {words}: {error.message}") from None
+
+
+def parsed_node(node: str) -> syntax.Term:
+    if not isinstance(node, str):
+        raise FullcondError(f"A node is named by text, such as 'mu' or 'rate[i]', but this is {node!r}.")
+    with about(f"`{node[:80]}`"):
+        return parse_term(node)
+
+
+def variable_named(graph: Graph, name: syntax.Name) -> Variable:
+    if name.name not in graph.variables:
+        raise FullcondError(f"The model has no node `{name.name}`.{did_you_mean(name.name, graph.variables)}")
+    return graph.variables[name.name]
+
+
+def with_free_indices(graph: Graph, term: syntax.Term, translator: Translator) -> Translator:
+    """An index that is not a name in the model runs over all of its dimension."""
+    if isinstance(term, syntax.Call):
+        for argument in term.arguments:
+            translator = with_free_indices(graph, argument, translator)
+    elif isinstance(term, syntax.Name) and term.name not in translator.counters:
+        variable = variable_named(graph, term)
+        own = {counter.head for relation in variable.relations for counter in relation.loops}
+        for slot, extent in zip(term.indices or (), variable.shape, strict=False):
+            if isinstance(slot, syntax.Name) and slot.indices is None and slot.name not in translator.counters:
+                if slot.name in own or slot.name not in graph.variables:
+                    counter, ones = Index(slot.name), np.ones(translator.rows.size, np.int64)
+                    rows = translator.rows.extended(counter, ones, extent * ones)[0]
+                    translator = replace(translator, counters={**translator.counters, slot.name: counter}, rows=rows)
+    return translator
+
+
+def parts_of(graph: Graph, name: syntax.Name, translator: Translator) -> list[Part]:
+    variable, translator = variable_named(graph, name), with_free_indices(graph, name, translator)
+    with about(f"the index of `{name.name}`"):
+        target: Expr = subscripted(variable, translator.slots(name, variable))
+        rows = translator.rows
+        while isinstance(target, Array):
+            target, rows = target.body, graph.lowering.inside(target, rows)[0]
+        assert isinstance(target, Ref)
+        row, elements = graph.dependence.elements(target, rows)
+    if len(row) != rows.size or not rows.size or (elements < 0).any():
+        size = Translator.size_text(variable.shape)
+        raise FullcondError(f"`{name.name}` is {size}, so this index picks no node of it. Indices count from 1.")
+    parts = []
+    for relation, where in variable.owners(elements):
+        members, first = np.unique(variable.slot[elements[where]] // math.prod(relation.event), return_index=True)
+        named = {counter: rows.columns[counter][where[first]] for counter in translator.counters.values()}
+        own = {counter.head: counter for counter in relation.loops if counter.head not in graph.data.arrays}
+        member_rows = relation.rows.take(members).with_columns(named)
+        parts.append(Part(relation, members, member_rows, {**own, **translator.counters}))
+    return sorted(parts, key=lambda part: int(part.relation.elements[part.members[0]].min()))
+
+
+def select(graph: Graph, node: str) -> tuple[Variable, list[Part]]:
+    name = parsed_node(node)
+    if not isinstance(name, syntax.Name):
+        raise FullcondError(f"`{node[:80]}` is a formula. Name one node, as in 'mu', 'rate[3]' or 'rate[i]'.")
+    return variable_named(graph, name), parts_of(graph, name, graph.translator())
