@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,19 +16,17 @@ from fullcond import sampling
 from fullcond.classical.methods import Classical
 from fullcond.data import Data, read_data
 from fullcond.dataflow.tables import Floats
-from fullcond.dataflow.vector import Vector
 from fullcond.engine import numpy_engine, rust_engine
-from fullcond.engine.compiler import function
 from fullcond.engine.sampler import Sampler
+from fullcond.engine.simulate import simulated, unobserved, with_data_block
 from fullcond.engine.start import Starter
 from fullcond.errors import FullcondError, ModelError
 from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Factor, Role
+from fullcond.graph.relations import Role
 from fullcond.graph.state import Layout
-from fullcond.language import parse_bugs, read_model, syntax
+from fullcond.language import parse_bugs, read_model
 from fullcond.plan.auto import automatic, nuts
 from fullcond.plan.derivations import Derivations, textbook
-from fullcond.plan.forward import drawn, in_order
 from fullcond.plan.plan import Plan
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.fit import Fit
@@ -62,7 +59,7 @@ class Model(Teaching, Drawing, Classical):
         self.code, self.data = code, data
         with _within_limits():
             source = parse_bugs(code)
-            self._graph = Graph(source.model, source.declarations, _with_data_block(source, data))
+            self._graph = Graph(source.model, source.declarations, with_data_block(source, data))
         self._derivations, self._layout = Derivations(self._graph), Layout(self._graph)
         self._plans: dict[str, Plan] = {}
         self._samplers: WeakKeyDictionary[Plan, Sampler] = WeakKeyDictionary()
@@ -177,39 +174,9 @@ class Model(Teaching, Drawing, Classical):
     def simulate(self, seed: int | None = None) -> dict[str, Floats]:
         """Every node, the observed ones too, drawn from the model: parameters from their priors, then new data."""
         with _within_limits():
-            return _simulated(_unobserved(self.code, self._graph), seed)
+            return simulated(unobserved(self.code, self._graph), seed)
 
 
 def _least_ess(values: Floats) -> float:
     found = diagnose(values)
     return float(np.nanmin([*found.ess_bulk, *found.ess_tail, values.shape[1]]))
-
-
-def _with_data_block(source: syntax.Source, data: Data) -> Data:
-    """A `data` block is a model of its own, run forward once, always from the same seed."""
-    if not source.data:
-        return data
-    computed = _simulated(Graph(source.data, source.declarations, data), seed=0)
-    return replace(data, arrays={**data.arrays, **computed})
-
-
-def _unobserved(code: str, graph: Graph) -> Graph:
-    """The same model with the data for its random nodes taken away, though not their sizes."""
-    arrays = dict(graph.data.arrays)
-    for factor in graph.with_role(Role.OBSERVED):
-        if (name := factor.variable.name) in arrays:
-            arrays[name] = np.array(arrays[name], order="C")
-            arrays[name].flat[factor.elements.ravel()] = np.nan
-    source = parse_bugs(code)
-    return Graph(source.model, source.declarations, replace(graph.data, arrays=arrays, labels={}))
-
-
-def _simulated(graph: Graph, seed: int | None) -> dict[str, Floats]:
-    unknown: list[Factor] = list(graph.inputs)
-    lowering = in_order(graph, graph.lowering, unknown, lambda parents, factor: drawn(parents, factor, "simulate"))
-    variables = [variable for variable in graph.variables.values() if variable.relations]
-    vector = Vector.joined([lowering.elements(variable, np.arange(variable.size)) for variable in variables])
-    seed = int(np.random.default_rng(seed).integers(2**63))
-    values = rust_engine.Machine(function([], vector)).evaluate(np.zeros((1, 0)), seed)[0]
-    parts = np.split(values, np.cumsum([variable.size for variable in variables])[:-1])
-    return {variable.name: part.reshape(variable.shape) for variable, part in zip(variables, parts, strict=False)}

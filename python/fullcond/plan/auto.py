@@ -29,7 +29,7 @@ def automatic(derivations: Derivations) -> Plan:
         return Plan(derivations, "automatic", gibbs(derivations))
     hidden = integrals(derivations)
     if not movable(derivations, hidden):
-        return Plan(derivations, "automatic", _exact(derivations, hidden), [partial(textbook, derivations)])
+        return Plan(derivations, "automatic", _exact(derivations, hidden))
     first, *rivals = _candidates(derivations, hidden)
     while True:
         try:
@@ -45,6 +45,10 @@ def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candid
     # A Cholesky factor in every gradient pays only if it removes most of the coordinates.
     for_nuts = [part for part in hidden if not isinstance(part, GaussianIntegral) or part.size > left]
     fitted = _both_forms(derivations, "independence", hidden) if left <= FEW else []
+    if fitted and not hidden and left > 1 and not funnels and not _is_regression(derivations, moved):
+        return [*(partial(_with_slices, derivations, candidate) for candidate in fitted), partial(gibbs, derivations)]
+    if len(derivations.latent) == 1 and _stand_alone(derivations, moved[0]):
+        fitted = [partial(textbook, derivations, "independence")]
     general = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
     if fitted and not funnels:
         return general
@@ -89,6 +93,27 @@ def _exact(derivations: Derivations, hidden: list[Integral]) -> list[Step]:
     done = {member for part in hidden for member in part.members}
     rest = [step for factor in derivations.latent if factor not in done for step in derivations.steps(factor)]
     return [*rest, *(ExactDraw(part) for part in hidden), *derivations.forward()]
+
+
+def _stand_alone(derivations: Derivations, factor: Factor) -> bool:
+    """Many small nodes that share no factor, each of which can have a proposal of its own."""
+    is_small = coordinate_count([factor]) <= FEW * factor.rows.size
+    blanket = derivations.blanket(factor)
+    return factor.rows.size > 1 and is_small and not blanket.influence.recursion and not blanket.colours.any()
+
+
+def _is_regression(derivations: Derivations, moved: Sequence[Factor]) -> bool:
+    """Normal coefficients with fixed slopes and fixed scales, whose posterior is a single round hill."""
+    linear = linear_normals(derivations, partial(normal_or_parabola, derivations.graph))
+    unknowns = derivations.graph.inputs.values()
+    return all(factor in linear and linear[factor].others.isdisjoint(unknowns) for factor in moved)
+
+
+def _with_slices(derivations: Derivations, candidate: Candidate) -> list[Step]:
+    """A product of unknowns can give the posterior thin arms. A fitted proposal would miss them and still look well
+    mixed, so each node also takes a slice step of its own, which follows an arm wherever it leads.
+    """
+    return [*(step for factor in movable(derivations) for step in derivations.steps(factor, "slice")), *candidate()]
 
 
 def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:
