@@ -69,12 +69,13 @@ def sample(
         warmup=collector.run.warmup,
         thin=collector.thin,
         plan=sampler.plan.kind,
+        planner=next((name for name, plan in model._plans.items() if plan is sampler.plan), None),
         engine=engine.__name__.rpartition(".")[2].removesuffix("_engine"),
         least_ess=LEAST_ESS if draws else GOAL_ESS,
         interrupted=collector.interrupted,
     )
     kept = Draws(starter.graph, selection, collector.values, engine)
-    return Fit(model, kept, settings, collector.run, sampler, collector.diagnostics)
+    return Fit(model, kept, settings, collector.run, collector.diagnostics)
 
 
 def _given_values(inits: Any, chains: int, layout: Layout) -> Floats:

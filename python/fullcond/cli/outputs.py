@@ -5,19 +5,169 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from fullcond.errors import FullcondError
+from fullcond.graph.names import formula_of
 from fullcond.model import Model
+from fullcond.results.arguments import one_of, probability
 from fullcond.results.fit import Fit
+from fullcond.results.tables import fit_text
+
+_PLOTS_OF_NODES = (
+    "trace",
+    "rank",
+    "autocorrelation",
+    "gelman-rubin",
+    "pairs",
+    "density",
+    "areas",
+    "intervals",
+    "box",
+    "prior-posterior",
+)
+_MOST_NAMES = {"predictive": 1, "regression": 2, "shrinkage": 2}
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    add = parser.add_argument_group("what to print").add_argument
+    add("--show", nargs="+", action="extend", metavar="NODE", help="these nodes, elements or expressions only")
+    add("--all", action="store_true", help="leave no row out of a long table")
+    add("--prob", type=float, default=0.95, help="the probability of the intervals (default: 0.95)")
+    add("--hdi", action="store_true", help="highest-density intervals, in place of equal-tailed ones")
+    add("--r2jags", action="store_true", help="the table as R2jags prints it")
+    add("--winbugs-dic", action="store_true", help="DIC by WinBUGS's rule too")
+    add("--waic", action="store_true", help="the widely applicable information criterion")
+    add("--loo", action="store_true", help="leave-one-out cross-validation (needs ArviZ)")
+    add("--pooling", action="store_true", help="the pooling factor of each batch of group effects")
+
+    add = parser.add_argument_group("what to write").add_argument
+    add("--save", type=Path, metavar="FILE", help="the whole fit, for `fullcond show` and `compare`")
+    add("--report", type=Path, metavar="FILE", help="one HTML page with the model, table, plots and derivations")
+    add("--summary", type=Path, metavar="FILE", help="the table, as CSV")
+    add("--csv", type=Path, metavar="FILE", help="the draws, as CSV")
+    add("--coda", type=Path, metavar="STEM", help="the draws, as STEMindex.txt, STEMchain1.txt, ... for R's coda")
+    add("--predict", type=Path, metavar="FILE", help="the mean, sd and interval of each prediction, as CSV")
+    add("--new-data", type=Path, nargs="+", metavar="DATA", help="what --predict is for (default: the fit's own data)")
+    add("--predict-from", choices=["posterior", "prior"], default="posterior", help="(default: posterior)")
+    kinds = ", ".join([*_PLOTS_OF_NODES, *_MOST_NAMES])
+    add(
+        "--plot",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("KIND FILE", "NODE"),
+        help=f"a PNG, SVG or PDF of: {kinds}",
+    )
 
 
 def check_outputs(arguments: argparse.Namespace, model: Model, inputs: Iterable[Path]) -> None:
-    pass
+    """Before sampling, so that a long run is not lost to a slip in what comes after it."""
+    probability("--prob", arguments.prob)
+    if arguments.new_data and not arguments.predict:
+        raise FullcondError("--new-data needs --predict FILE, to say where the predictions go.")
+    names, paths = (
+        list(arguments.show or ()),
+        [arguments.save, arguments.report, arguments.summary, arguments.csv, arguments.predict],
+    )
+    for kind, *rest in arguments.plot:
+        one_of("--plot", kind, [*_PLOTS_OF_NODES, *_MOST_NAMES])
+        if (
+            not rest
+            or Path(rest[0]).suffix.lower() not in _PICTURES
+            or len(rest) - 1 > _MOST_NAMES.get(kind, len(rest))
+        ):
+            raise FullcondError(
+                f"Write `--plot {kind} FILE`, where FILE ends in {', '.join(_PICTURES)}, and then the nodes, if any."
+            )
+        names, paths = names + rest[1:], [*paths, Path(rest[0])]
+    for name in names:
+        if name != "deviance":
+            formula_of(model._graph, name)
+    if arguments.coda:
+        paths.append(
+            arguments.coda / "CODAindex.txt" if arguments.coda.is_dir() else Path(f"{arguments.coda}index.txt")
+        )
+    refuse_to_overwrite(filter(None, paths), [*inputs, *(arguments.new_data or ())])
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = {path.resolve(): "is also an input" for path in inputs}
+    for path in outputs:
+        from fullcond.results.files import writable
+
+        if (target := writable(path).resolve()) in taken:
+            raise FullcondError(f"`{path}` {taken[target]}, and would be overwritten. Choose another name.")
+        taken[target] = "is named for two outputs"
 
 
 def present(fit: Fit, arguments: argparse.Namespace) -> int:
-    print(fit)
-    return 0 if fit.converged else 1
+    """The draws are written first, so that they are safe whatever happens to the rest. Returns the exit status."""
+    names = arguments.show
+    if arguments.save:
+        fit.save(arguments.save)
+    if arguments.csv:
+        fit.to_csv(arguments.csv, names)
+    if arguments.coda:
+        fit.to_coda(arguments.coda, names)
+    _print(fit, arguments)
+    if arguments.summary or arguments.predict:
+        from fullcond.results.interchange import write_csv
+
+        if arguments.summary:
+            write_csv(
+                fit.summary(names, prob=arguments.prob, hdi=arguments.hdi, labels=any(fit.labels(names))),
+                arguments.summary,
+            )
+        if arguments.predict:
+            write_csv(_predictions(fit, arguments), arguments.predict)
+    for kind, path, *nodes in arguments.plot:
+        _plot(fit, kind, Path(path), nodes)
+    if arguments.report:
+        fit.report(arguments.report)
+    return 0 if fit.converged and not fit._settings.interrupted else 1
+
+
+def _print(fit: Fit, arguments: argparse.Namespace) -> None:
+    if arguments.r2jags:
+        sections = [fit.table(arguments.show, style="r2jags"), *(f"! {finding}" for finding in fit.warnings)]
+    else:
+        write = Fit.table if arguments.all else fit_text
+        sections = [write(fit, arguments.show, prob=arguments.prob, hdi=arguments.hdi)]
+    print(*sections, sep="\n\n", flush=True)
+    if arguments.winbugs_dic:
+        print(f"\n{fit.dic('winbugs')}")
+    if arguments.waic:
+        print(f"\n{fit.waic()}")
+    if arguments.loo:
+        print(f"\n{fit.loo()}")
+    if arguments.pooling:
+        print(f"\nPooling factors, from 0 for none to 1 for complete:\n{fit.pooling().round(2).to_string()}")
+
+
+def _predictions(fit: Fit, arguments: argparse.Namespace) -> Any:
+    import pandas as pd
+
+    from fullcond.graph.relations import Variable
+    from fullcond.results.summary import describe
+
+    tables = []
+    for name, values in fit.predict(arguments.new_data, prior=arguments.predict_from == "prior").items():
+        variable = Variable(name, values.shape[2:])
+        columns = describe(values.reshape(*values.shape[:2], -1), arguments.prob, arguments.hdi)
+        tables.append(pd.DataFrame(columns, [variable.element_name(k) for k in range(variable.size)]))
+    return pd.concat(tables)
+
+
+def _plot(fit: Fit, kind: str, path: Path, nodes: list[str]) -> None:
+    import numpy as np
+    from matplotlib.figure import Figure
+
+    from fullcond.results.files import replacing
+    from fullcond.results.plots import Plots
+
+    draw = getattr(Plots(fit, Figure), kind.replace("-", "_"))
+    axes = draw(*nodes) if kind in _MOST_NAMES else draw(nodes or None)
+    with replacing(path) as stream:
+        np.ravel(axes)[0].figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)

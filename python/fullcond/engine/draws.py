@@ -144,10 +144,11 @@ class Draws:
         if any((found < 0).any() for found in columns.values()):
             for operand in (vector, *(operand for node in upstream(vector.sources) for operand in node.operands)):
                 for block in operand.blocks:
-                    if isinstance(node := block.node, Input) and node in columns:
-                        if (lost := block.columns[columns[node][block.columns] < 0]).size:
-                            name = factors[node].variable.element_name(int(factors[node].elements.ravel()[lost[0]]))
-                            raise NotKeptError(
-                                f"This needs `{name}`, which was not kept. Add it to `keep`, or leave `keep` out."
-                            )
+                    if not isinstance(node := block.node, Input) or node not in columns:
+                        continue
+                    if (lost := block.columns[columns[node][block.columns] < 0]).size:
+                        name = factors[node].variable.element_name(int(factors[node].elements.ravel()[lost[0]]))
+                        raise NotKeptError(
+                            f"This needs `{name}`, which was not kept. Add it to `keep`, or leave `keep` out."
+                        )
         return np.concatenate([np.zeros(0, np.int64), *columns.values()])

@@ -25,6 +25,7 @@ DIC_RULES = {
     "r2jags": "pD = var(deviance) / 2, as in R2jags",
     "winbugs": "pD = mean deviance - deviance at the means, as in WinBUGS",
 }
+_JUDGED = 200  # nodes, whose mean efficiency sets the length of the tail that is smoothed
 _LARGEST_VARIANCE = 0.4  # of one log likelihood, for WAIC to be trusted (Vehtari, Gelman and Gabry 2017, section 2.2)
 
 
@@ -141,8 +142,8 @@ def waic(draws: Draws) -> Waic:
     notes = _censoring_notes(draws.graph)
     if doubtful:
         notes.append(
-            f"WAIC may be too hopeful: the log likelihood has a variance above {_LARGEST_VARIANCE} for {named(doubtful)}. "
-            "Try `fit.loo()`."
+            f"WAIC may be too hopeful: the log likelihood has a variance above {_LARGEST_VARIANCE} for "
+            f"{named(doubtful)}. Try `fit.loo()`."
         )
     penalty = np.concatenate(penalties)
     return Waic(np.concatenate(fits) - penalty, float(penalty.sum()), notes)
@@ -156,9 +157,7 @@ def loo(draws: Draws) -> Loo:
     arviz, size = import_arviz("`fit.loo()`"), draws.values.shape[0] * draws.values.shape[1]
     if size < 100:
         raise FullcondError(f"Leave-one-out needs at least 100 draws in all, and this fit has {size}.")
-    efficiency = (
-        float(np.nan_to_num(np.nanmedian(np.append(diagnose(draws.values[..., :200]).ess_bulk, size)), nan=size)) / size
-    )
+    efficiency = float(np.nan_to_num(diagnose(draws.values[..., :_JUDGED]).ess_bulk, nan=size).mean()) / size
     limit = min(1 - 1 / np.log10(size), 0.7)
     fits, elpds, shapes, doubtful = [], [], [], []
     for factor, rows, values in log_likelihoods(draws):
@@ -178,8 +177,8 @@ def loo(draws: Draws) -> Loo:
     notes = _censoring_notes(draws.graph)
     if doubtful:
         notes.append(
-            f"Pareto k is above {limit:.2g} for {named(doubtful)}: each sways the fit so much that the estimate without "
-            "it is unreliable. That is usual when an observation has a parameter of its own."
+            f"Pareto k is above {limit:.2g} for {named(doubtful)}: each sways the fit so much that the estimate "
+            "without it is unreliable. That is usual when an observation has a parameter of its own."
         )
     pointwise = np.concatenate(elpds)
     return Loo(pointwise, float(np.concatenate(fits).sum() - pointwise.sum()), notes, pareto_k=np.concatenate(shapes))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import io
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from fullcond.classical.tables import FormulaTables
 from fullcond.dataflow.tables import Floats
 from fullcond.engine.draws import Draws
 from fullcond.engine.driver import Run
-from fullcond.engine.sampler import Sampler
+from fullcond.errors import FullcondError
+from fullcond.plan.plan import Plan
 from fullcond.results import criteria, tables
-from fullcond.results.arguments import one_of, probability
+from fullcond.results.arguments import count, one_of, probability, seed_from
 from fullcond.results.chain_checks import FATAL, chain_findings
 from fullcond.results.diagnostics import Diagnostics, diagnose
 from fullcond.results.finding import Finding
@@ -20,11 +24,17 @@ from fullcond.results.history import Checkpoint, Settings
 from fullcond.results.labels import Labels
 from fullcond.results.parts import Part, names_of, parts_of
 from fullcond.results.prior_checks import prior_findings
+from fullcond.results.running import GOAL_ESS, Collector, driving, first_length, refuse_if_no_room
 from fullcond.results.summary import summarise
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
 
+    from fullcond.results.plots import Plots
+
+FilePath = str | os.PathLike[str]
 Names = str | Iterable[str] | None
 
 
@@ -41,10 +51,9 @@ class Fit(FormulaTables):
         draws: Draws,
         settings: Settings,
         stop: Run | Checkpoint,
-        sampler: Sampler | None = None,
         diagnostics: Diagnostics | None = None,
     ) -> None:
-        self.model, self._draws, self._settings, self._stop, self._sampler = model, draws, settings, stop, sampler
+        self.model, self._draws, self._settings, self._stop = model, draws, settings, stop
         self._known = diagnostics
         self.chains, self.draws = draws.values.shape[:2]
         self.seed, self.warmup, self.thin = settings.seed, settings.warmup, settings.thin
@@ -53,7 +62,7 @@ class Fit(FormulaTables):
         """Draws of shape (chain, draw, *the node's shape). Those that the fit itself holds are read-only."""
         return Part.named(self._draws, name).values
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         """The names of the nodes that were kept."""
         return (part.title for part in parts_of(self._draws, None))
 
@@ -126,11 +135,11 @@ class Fit(FormulaTables):
         """For each element, the words of the text columns that index it; empty where there are none."""
         return [label for part in self._parts(names) for label in part.labels(self._labels)]
 
-    def table(self, names: Names = None, *, style: str = "fullcond") -> str:
+    def table(self, names: Names = None, *, style: str = "fullcond", prob: float = 0.95, hdi: bool = False) -> str:
         """What `print(fit)` shows, with no row left out; or, with `style="r2jags"`, what R2jags would print."""
         if one_of("style", style, ("fullcond", "r2jags")) == "r2jags":
             return tables.r2jags_text(self, names)
-        return tables.fit_text(self, names, most_rows=float("inf"))
+        return tables.fit_text(self, names, float("inf"), probability("prob", prob), bool(hdi))
 
     def dic(self, rule: str = "r2jags") -> criteria.Dic:
         """The deviance information criterion, with pD by the rule of "r2jags" (variance) or "winbugs" (plug-in)."""
@@ -143,3 +152,138 @@ class Fit(FormulaTables):
     def loo(self) -> criteria.Loo:
         """Leave-one-out cross-validation: `.looic`, `.p`, `.elpd`, `.se`, `.pointwise`, `.pareto_k`. Needs ArviZ."""
         return criteria.loo(self._draws)
+
+    def prior(self, name: str, *, seed: Any = None) -> Floats:
+        """Draws from the prior, shaped like `fit[name]`."""
+        from fullcond.results.prior import from_prior
+
+        return Part.named(from_prior(self._draws, self._seed(seed, "prior"), [name]), name).values
+
+    def predict(
+        self, data: Any = None, *, names: Names = None, new: Names = None, prior: bool = False, seed: Any = None
+    ) -> dict[str, Floats]:
+        """Draws from the posterior predictive distribution, or from the prior's, as (chain, draw, ...) by name.
+
+        With no `data` they replicate the observations. New `data` replace the fit's own, name by name; groups that
+        the fit did not have are drawn from their population, and so are all of the nodes named in `new`. `names`
+        picks what to return, by default the observed nodes.
+        """
+        from fullcond.results.prediction import predict
+        from fullcond.results.prior import from_prior
+
+        draws = from_prior(self._draws, self._seed(seed, "prior")) if prior else self._draws
+        return predict(self.model, draws, data, names, new, self._seed(seed, "predict"))
+
+    def _seed(self, seed: Any, purpose: str) -> int:
+        """By default what is simulated from a fit is as reproducible as the fit."""
+        return seed_from(f"{purpose} {self.seed if seed is None else seed_from(seed)}")
+
+    def pooling(self, names: Names = None) -> pd.Series[float]:
+        """Pooling factors, from 0 for none to 1 for complete: of each batch of effects, or of each group named."""
+        from fullcond.results.pooling import pooling_factors
+
+        return pooling_factors(self._draws, names)
+
+    @property
+    def plot(self) -> Plots:
+        """`fit.plot.trace()`, `.density()`, `.intervals()` and the rest."""
+        from fullcond.results.plots import Plots
+
+        return Plots(self)
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page with the model, its diagram and derivations, the table and plots."""
+        from fullcond.results.report import write_report
+
+        write_report(self, path)
+
+    @property
+    def plan(self) -> Plan:
+        """The plan that ran: where several raced in warm-up, the winner."""
+        from fullcond.results.continuing import resumed
+
+        if (run := resumed(self)) is None:
+            raise FullcondError("This release cannot make that fit's plan again. `fit.steps` lists what it did.")
+        return Plan(self.model._derivations, self._settings.plan, run.steps)
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """For each step of the sweep: its method, its rate of acceptance, and its failures and divergences."""
+        import pandas as pd
+
+        steps = self._checkpoint.steps
+        rows = [(s.method, s.accepted / s.proposals if s.proposals else 1.0, s.failures, s.divergences) for s in steps]
+        return pd.DataFrame(rows, [s.nodes for s in steps], ["method", "acceptance", "failures", "divergences"])
+
+    def extend(
+        self,
+        draws: int | None = None,
+        *,
+        cores: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """A new fit with so many more draws of each chain, just as if the run had not stopped; or until convergence."""
+        from fullcond.results.continuing import restarted, resumed
+
+        draws, settings = None if draws is None else count("draws", draws), self._settings
+        length = self.draws + (draws or first_length(self.chains))
+        refuse_if_no_room(self.chains, length, self._draws.selection.width, copies=2)
+        with driving(cores, executor, progress) as driver:
+            if (run := resumed(self)) is None:
+                run, planner = restarted(self, driver)
+                note = f"After draw {self.draws:,} the chains warmed up again, as their plan could not be restored."
+                kind, notes = self.model.plan(planner).kind, (*settings.notes, note)
+                settings = replace(settings, warmup=run.warmup, plan=kind, planner=planner, notes=notes)
+            collector = Collector(run, driver, self.thin, self._draws.values)
+            collector.collect(draws)
+        least_ess = settings.least_ess if draws else GOAL_ESS
+        settings = replace(settings, thin=collector.thin, least_ess=least_ess, interrupted=collector.interrupted)
+        return Fit(self.model, replace(self._draws, values=collector.values), settings, run, collector.diagnostics)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model, data, draws and the chains' state to one file, which `fullcond.load` opens."""
+        from fullcond.results.files import replacing
+
+        with replacing(path) as stream:
+            self._write(stream)
+
+    def _write(self, stream: IO[bytes]) -> None:
+        from fullcond.results import archive
+
+        archive.write(stream, archive.Contents(self.model, self._draws, self._settings, self._checkpoint))
+
+    @staticmethod
+    def _read(stream: IO[bytes], name: str, model_class: type) -> Fit:
+        from fullcond.results import archive
+
+        contents = archive.read(stream, name, model_class)
+        return Fit(contents.model, contents.draws, contents.settings, contents.checkpoint)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._write(stream := io.BytesIO())
+        return Fit._read, (io.BytesIO(stream.getvalue()), "the pickled fit", type(self.model))
+
+    def to_frame(self, names: Names = None) -> pd.DataFrame:
+        """A column for each element, and a row for each (chain, draw), both counted from 1."""
+        from fullcond.results.interchange import to_frame
+
+        return to_frame(self._parts(names))
+
+    def to_csv(self, path: FilePath, names: Names = None) -> None:
+        """Write `to_frame()`, with every digit."""
+        from fullcond.results.interchange import write_csv
+
+        write_csv(self.to_frame(names), path)
+
+    def to_coda(self, stem: FilePath = "CODA", names: Names = None) -> None:
+        """Write STEMindex.txt, STEMchain1.txt and so on, as JAGS does, for R's `coda::read.coda`."""
+        from fullcond.results.interchange import write_coda
+
+        write_coda(self._parts(names), stem, self.warmup, self.thin)
+
+    def to_arviz(self, names: Names = None, *, log_likelihood: bool = True, predictive: bool = True) -> Any:
+        """ArviZ's InferenceData, or from ArviZ 1.0 on a DataTree. Indices count from 1, or are the data's labels."""
+        from fullcond.results.interchange import to_arviz
+
+        return to_arviz(self, names, log_likelihood, predictive)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fullcond.dataflow.tables import Floats
+from fullcond.dataflow.tables import Flags, Floats
 from fullcond.engine.draws import Draws, Selection
 from fullcond.engine.driver import Run
 from fullcond.engine.program import Tally
@@ -18,7 +18,8 @@ class Settings:
     seed: int
     warmup: int  # sweeps of each chain
     thin: int
-    plan: str  # its kind
+    plan: str  # its kind, in words
+    planner: str | None  # what `Model.plan` makes it from; None for an edited plan
     engine: str
     least_ess: int  # what convergence asks for
     interrupted: bool = False
@@ -48,6 +49,10 @@ class Checkpoint:
     choice: int
     snapshots: list[bytes]
     surplus: list[Floats]
+
+    def divergent_flags(self, length: int) -> Flags:
+        """Of shape (chain, draw)."""
+        return np.array([np.isin(np.arange(length), where) for where in self.divergent])
 
     @staticmethod
     def of(run: Run, draws: Draws, thin: int) -> Checkpoint:

@@ -51,12 +51,15 @@ class Labels:
         return [", ".join(filter(None, row)) for row in zip(*columns, strict=True)] or [""] * len(elements)
 
 
-def references(formulas: Iterable[Expr]) -> Iterator[Ref]:
-    """Each reference to one of the model's variables, as written."""
+def subformulas(*formulas: Expr) -> Iterator[Expr]:
     stack, seen = list(formulas), set[Expr]()
     while stack:
         if (expr := stack.pop()) not in seen:
             seen.add(expr)
             stack.extend(expr.parts)
-            if isinstance(expr, Ref) and isinstance(expr.head, Variable):
-                yield expr
+            yield expr
+
+
+def references(formulas: Iterable[Expr]) -> Iterator[Ref]:
+    """Each reference to one of the model's variables, as written."""
+    return (expr for expr in subformulas(*formulas) if isinstance(expr, Ref) and isinstance(expr.head, Variable))

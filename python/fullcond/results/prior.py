@@ -2,23 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from fullcond.dataflow.tables import Floats
 from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Distribution
 from fullcond.engine.draws import Draws, Selection
-from fullcond.graph.lowering import Lowering
-from fullcond.graph.relations import Factor
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import Elements
+from fullcond.graph.relations import Factor, Relation
 from fullcond.plan.forward import drawn, in_order
+from fullcond.results.parts import Part, parts_of
 
 
-def from_prior(like: Draws, seed: int) -> Draws:
-    """As many as there are of `like`. A node that cannot be drawn, as under `dflat`, is NaN, and so is all below it."""
-    graph, selection = like.graph, Selection(like.graph)
-
-    def value(lowering: Lowering, factor: Factor) -> Vector:
-        can_draw = factor.distribution.can_draw
-        return drawn(lowering, factor, "prior") if can_draw else Vector.constant(np.nan, factor.elements.size)
-
-    after = in_order(graph, graph.lowering, list(graph.inputs), value)
+def from_prior(like: Draws, seed: int, names: Sequence[str] | None = None) -> Draws:
+    """As many as there are of `like`: of every unknown, or of just those that these names need."""
+    graph, factors = like.graph, list(like.graph.inputs)
+    if names is not None:
+        read = {node for part in parts_of(like, names) for node in part.vector.inputs}
+        needed: set[Relation] = {factor for factor, node in graph.inputs.items() if node in read}
+        for group in reversed(graph.order):
+            if not needed.isdisjoint(group):
+                needed.update(group, *map(graph.parents, group))
+        factors = [factor for factor in factors if factor in needed]
+    selection = Selection(graph, [Elements(factor.variable, factor.elements) for factor in factors])
+    after = in_order(graph, graph.lowering, factors, lambda lowering, factor: drawn(lowering, factor, "prior"))
     vector = Vector.joined([after.elements(*kept) for kept in selection.elements.items()])
     return Draws(graph, selection, like.evaluate(vector, seed), like.engine)
+
+
+def is_top(graph: Graph, factor: Factor) -> bool:
+    """Whether all its parameters are fixed numbers."""
+    parameters = factor.distribution.parameters
+    return not any(graph.lowering.flat(value, factor.rows).vector.blocks for _, value, _ in parameters)
+
+
+def with_numbers(graph: Graph, factor: Factor, row: int) -> Distribution:
+    """The prior of one scalar node at the top."""
+    return factor.distribution.map(lambda value: float(graph.lowering.scalar(value, factor.rows).offset[row]))
+
+
+def exact_density(part: Part) -> Callable[[Floats], Floats] | None:
+    """The prior density of one element, if it is a continuous scalar node at the top."""
+    graph, element = part.draws.graph, part.numbers.item()
+    factor = part.variable.relations[part.variable.owner[element]] if part.variable.owner[element] >= 0 else None
+    if not isinstance(factor, Factor) or factor.event or not factor.is_unknown or not is_top(graph, factor):
+        return None
+    if factor.distribution.support.whole or any(domain.rank for _, _, domain in factor.distribution.parameters):
+        return None
+    prior = with_numbers(graph, factor, int(part.variable.slot[element]))
+
+    def density(x: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(prior.support.contains(x), np.exp(prior.log_density(x)), 0.0)
+
+    return density if prior.can_draw else None  # one that is improper has no height

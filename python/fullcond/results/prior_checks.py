@@ -25,6 +25,7 @@ from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.finding import Finding, named
+from fullcond.results.prior import is_top, with_numbers
 
 _DRAWS, _MOST_NODES = 4000, 500  # that are looked at
 _LEAST_ESS = 100  # with fewer, the draws say too little about the posterior's shape
@@ -107,16 +108,11 @@ def _without_data(draws: Draws) -> Iterator[Finding]:
         dict.fromkeys(
             factor.variable.name
             for factor in graph.with_role(Role.PREDICTIVE)
-            if factor.variable not in is_seen and _is_top(draws, factor)
+            if factor.variable not in is_seen and is_top(draws.graph, factor)
         )
     ):
         text = f"No data lie below {named(names)}, so the posterior is just the prior."
         yield Finding("prior only", names, f"{text} Check that each is used where you meant it to be.")
-
-
-def _is_top(draws: Draws, factor: Factor) -> bool:
-    parameters = factor.distribution.parameters
-    return not any(draws.graph.lowering.flat(value, factor.rows).vector.blocks for _, value, _ in parameters)
 
 
 def _top_nodes(draws: Draws) -> Iterator[_Node]:
@@ -129,14 +125,14 @@ def _top_nodes(draws: Draws) -> Iterator[_Node]:
             continue
         is_parameter = not factor.variable.from_data  # and not a missing value
         kept = np.flatnonzero(draws.selection.columns(factor.variable, factor.elements) >= 0)
-        if is_parameter and len(kept) and _is_top(draws, factor):
+        if is_parameter and len(kept) and is_top(draws.graph, factor):
             rows = factor.rows.take(kept)
             formulas = (factor.value, _normal_score(prior, factor.value), prior.log_density(factor.value))
             values = draws.evaluate(Vector.joined([lowering.scalar(expr, rows) for expr in formulas]))
             has_mixed = diagnose(values[..., : len(kept)]).ess_bulk > _LEAST_ESS
             x, u, log_prior = values.reshape(-1, 3, len(kept)).transpose(1, 2, 0)
             for k in np.flatnonzero(has_mixed & np.isfinite(u).all(axis=1) & (np.ptp(u, axis=1) > 0)):
-                numbers = prior.map(lambda value, k=k, rows=rows: float(lowering.scalar(value, rows).offset[k]))  # type: ignore[misc]
+                numbers = with_numbers(draws.graph, factor, kept[k])
                 yield _Node(factor, int(kept[k]), numbers, x[k], u[k], log_prior[k])
 
 

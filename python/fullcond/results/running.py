@@ -62,7 +62,7 @@ class Collector:
         """Every decision rests on the draws and on counted work, so that a seed fixes the result."""
         chains, _, width = self.values.shape
         limit = NUMPY_WORK_LIMIT if self.run.engine is numpy_engine else WORK_LIMIT
-        wanted = first_length(chains)
+        wanted = max(first_length(chains), int(_GROWTH[0] * (self.values.shape[1] + _PILOT_DRAWS)))
         most = max(wanted, min(_MOST_DRAWS, int(_MOST_BYTES / 8 / max(width, 1))) // chains)
         suspects = np.zeros(0, np.int64)
         self._add(_PILOT_DRAWS)

@@ -18,12 +18,16 @@ def summarise(
     blocks = []
     for block in (block for part in parts for block in part.blocks()):
         values = block.values
-        blocks.append(_description(values, prob, hdi) | (diagnose(values)._asdict() if known is None else {}))
+        blocks.append(describe(values, prob, hdi) | (diagnose(values)._asdict() if known is None else {}))
     columns = {heading: np.concatenate([block[heading] for block in blocks]) for heading in blocks[0]}
     return columns if known is None else columns | known._asdict()
 
 
-def _description(values: Floats, prob: float, hdi: bool) -> dict[str, Floats]:
+def percent(share: float) -> str:
+    return f"{100 * round(share, 12):.10g}%"
+
+
+def describe(values: Floats, prob: float, hdi: bool) -> dict[str, Floats]:
     ordered = values.reshape(-1, values.shape[2]).T.copy()
     ordered.sort(axis=1)
     levels = sorted({round((1 - prob) / 2, 12), 0.25, 0.5, 0.75, round((1 + prob) / 2, 12)})
@@ -35,7 +39,7 @@ def _description(values: Floats, prob: float, hdi: bool) -> dict[str, Floats]:
             "mean": np.where(is_constant, ordered[:, 0], mean),
             "sd": np.sqrt(np.where(is_constant, 0.0, squares) / (ordered.shape[1] - 1)),
         }
-        columns |= {f"{100 * level:.10g}%": _quantile(ordered, level) for level in levels}
+        columns |= {percent(level): _quantile(ordered, level) for level in levels}
         if hdi:
             columns["hdi_low"], columns["hdi_high"] = _highest_density(ordered, prob)
     return {heading: np.where(np.isnan(ordered[:, -1]), np.nan, column) for heading, column in columns.items()}

@@ -15,22 +15,27 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Relation, Role
 from fullcond.results.diagnostics import RHAT_LIMIT
 from fullcond.results.parts import Part, names_of, parts_of
-from fullcond.results.summary import summarise
+from fullcond.results.summary import percent, summarise
 
 if TYPE_CHECKING:
     from fullcond.results.fit import Fit
 
 _WIDTH = 100
-_MOST_ROWS = 50  # past this many, the longest arrays show only their ends
+MOST_ROWS = 50  # past this many, the longest arrays show only their ends
 _ENDS = 3
 _MOST_LISTED = 12
-_SHOWN = ("mean", "sd", "2.5%", "50%", "97.5%")
 _QUANTILES = ("2.5%", "25%", "50%", "75%", "97.5%")
 GAP = "..."
 
 
-def fit_text(fit: Fit, names: str | Iterable[str] | None = None, most_rows: float = _MOST_ROWS) -> str:
-    cells, remarks = table_cells(fit, names, most_rows)
+def fit_text(
+    fit: Fit,
+    names: str | Iterable[str] | None = None,
+    most_rows: float = MOST_ROWS,
+    prob: float = 0.95,
+    hdi: bool = False,
+) -> str:
+    cells, remarks = table_cells(fit, names, most_rows, prob, hdi)
     findings = [
         textwrap.fill(finding, _WIDTH, break_on_hyphens=False, initial_indent="! ", subsequent_indent="  ")
         for finding in fit.warnings
@@ -42,8 +47,8 @@ def fit_text(fit: Fit, names: str | Iterable[str] | None = None, most_rows: floa
 def heading(fit: Fit) -> str:
     thinning = f", keeping one sweep in {fit.thin:,}" if fit.thin > 1 else ""
     return (
-        f"{_counted(fit.chains, 'chain')} of {_counted(fit.draws, 'draw')}, after a warm-up of {fit.warmup:,}{thinning} "
-        f"({fit._settings.plan} plan, seed {fit.seed})."
+        f"{_counted(fit.chains, 'chain')} of {_counted(fit.draws, 'draw')}, after a warm-up of {fit.warmup:,}"
+        f"{thinning} ({fit._settings.plan} plan, seed {fit.seed})."
     )
 
 
@@ -59,23 +64,29 @@ def closing_remarks(fit: Fit) -> list[str]:
     derived = [name for name in _derived_names(fit._draws.graph) if name not in shown]
     if derived and fit._draws.is_whole:
         remarks.append(f"Computed when you ask for them by name: {_listed(derived)}.")
-    return remarks + [f"Note: {note}" for note in (*fit.model.data.notes, *fit._settings.notes)]
+    return remarks + [
+        f"Note: {note}" for note in (*fit.model.data.notes, *fit._draws.graph.notes, *fit._settings.notes)
+    ]
 
 
-def table_cells(fit: Fit, names: str | Iterable[str] | None, most_rows: float) -> tuple[list[list[str]], list[str]]:
+def table_cells(
+    fit: Fit, names: str | Iterable[str] | None, most_rows: float, prob: float = 0.95, hdi: bool = False
+) -> tuple[list[list[str]], list[str]]:
     """Rows of text under a row of headings, and remarks on what they leave out."""
     parts = fit._parts(names)
     if names is None and parts[-1].title != "deviance":
         parts += _deviance(fit)
     shown = _abridged(parts, most_rows)
-    columns = summarise(shown)
-    rows, row = [["", *_SHOWN, "mcse", "ess_bulk", "ess_tail", "rhat"]], 0
+    columns = summarise(shown, prob, hdi)
+    low, high = ("hdi_low", "hdi_high") if hdi else (percent((1 - prob) / 2), percent((1 + prob) / 2))
+    headings = ("mean", "sd", low, "50%", high)
+    rows, row = [["", *headings, "mcse", "ess_bulk", "ess_tail", "rhat"]], 0
     for part, whole in zip(shown, parts, strict=True):
         for position, (name, label) in enumerate(zip(part.names, part.labels(fit._labels), strict=True)):
             if position == _ENDS and part is not whole:
                 rows.append([GAP] + [""] * (len(rows[0]) - 1))
             at = {key: float(column[row]) for key, column in columns.items()}
-            numbers = [_rounded(at[key], _scale(at)) for key in _SHOWN]
+            numbers = [_rounded(at[key], _scale(at)) for key in headings]
             checks = [
                 _plain(at["mcse"], ".2g"),
                 _plain(at["ess_bulk"], ".0f"),
@@ -85,7 +96,8 @@ def table_cells(fit: Fit, names: str | Iterable[str] | None, most_rows: float) -
             rows.append([f"{name} {' '.join(label.split())}".strip(), *numbers, *(checks if at["sd"] else ["-"] * 4)])
             row += 1
     hidden = sum(part.numbers.size for part in parts) - row
-    return rows, [f"{hidden:,} rows are left out; `fit.table()` and `fit.summary()` have them all."] * bool(hidden)
+    remarks = [f"hdi_low and hdi_high bound the {percent(prob)} highest-density interval."] * hdi
+    return rows, remarks + [f"{hidden:,} rows are left out; `fit.table()` or --all shows them."] * bool(hidden)
 
 
 def r2jags_text(fit: Fit, names: str | Iterable[str] | None) -> str:

@@ -1,0 +1,150 @@
+"""A fit as a ZIP file of JSON and numpy arrays, with no pickle. docs/file-format.md describes it.
+
+Draws and states are stored under the names of their nodes, so that a later release can open the file however it would
+plan or lay out the model. Only the snapshots, which continue the chains exactly, belong to one release.
+"""
+
+from __future__ import annotations
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import IO, Any
+
+import numpy as np
+
+from fullcond.data import Data
+from fullcond.dataflow.tables import Floats
+from fullcond.engine import numpy_engine, rust_engine
+from fullcond.engine.draws import Draws, Selection
+from fullcond.engine.memory import refuse_if_too_large
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import Elements
+from fullcond.graph.state import Layout
+from fullcond.results.history import Checkpoint, Settings, StepRecord
+
+FORMAT, VERSION = "fullcond fit", 1
+_HEADER = "fit.json"
+_BAD_BYTES = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
+_BAD_CONTENTS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
+_ENGINES = {"rust": rust_engine, "numpy": numpy_engine}
+
+
+@dataclass(frozen=True)
+class Contents:
+    model: Any
+    draws: Draws
+    settings: Settings
+    checkpoint: Checkpoint
+
+
+def release() -> str:
+    try:
+        return metadata.version("fullcond")
+    except metadata.PackageNotFoundError:  # run from its source folder
+        return "unknown"
+
+
+def write(stream: IO[bytes], contents: Contents) -> None:
+    model, draws, checkpoint = contents.model, contents.draws, contents.checkpoint
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+
+        def member(value: Any) -> dict[str, str]:
+            """An array or some bytes go in a member of their own, and the header points to it."""
+            kind = "bytes" if isinstance(value, bytes) else "array"
+            info = zipfile.ZipInfo(f"{len(archive.filelist)}.{'bin' if kind == 'bytes' else 'npy'}")
+            info.compress_type = (
+                zipfile.ZIP_STORED if value is draws.values else zipfile.ZIP_DEFLATED
+            )  # draws are noise
+            with archive.open(info, "w", force_zip64=True) as inner:
+                inner.write(value) if kind == "bytes" else np.save(inner, value, allow_pickle=False)
+            return {f"${kind}": info.filename}
+
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "written_by": release(),
+            "code": str(model.code),
+            "data": [
+                {"name": name, "values": values, "labels": model.data.labels.get(name)}
+                for name, values in model.data.arrays.items()
+            ],
+            "data_notes": model.data.notes,
+            "recipe": model._recipe(),
+            "settings": asdict(contents.settings),
+            "kept": [{"name": variable.name, "elements": kept} for variable, kept in draws.selection.elements.items()],
+            "kept_deviance": draws.selection.has_deviance,
+            "draws": draws.values,
+            "steps": [asdict(step) for step in checkpoint.steps],
+            "divergent": checkpoint.divergent,
+            "last": [{"name": name, "values": last} for name, last in _by_name(draws.graph, checkpoint.states).items()],
+            "continuation": {key: getattr(checkpoint, key) for key in ("choice", "snapshots", "surplus")},
+        }
+        archive.writestr(_HEADER, json.dumps(header, default=member, indent=1))
+
+
+def _by_name(graph: Graph, states: Floats) -> dict[str, Floats]:
+    """For each variable with unknown elements, (chain, element), with NaN for its other elements."""
+    found: dict[str, Floats] = {}
+    for factor, where in Layout(graph).slices.items():
+        values = found.setdefault(factor.variable.name, np.full((len(states), factor.variable.size), np.nan))
+        values[:, factor.elements.ravel()] = states[:, where]
+    return found
+
+
+def read(stream: IO[bytes], name: str, model_class: Any) -> Contents:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            size = sum(info.file_size for info in archive.filelist)
+            refuse_if_too_large(size, f"The contents of `{name}`", "Open it on a larger one.")
+            text = archive.read(_HEADER)
+            _check_version(json.loads(text), name)
+            return _contents(json.loads(text, object_hook=lambda value: _fetched(archive, value)), model_class)
+    except (*_BAD_BYTES, *_BAD_CONTENTS):
+        raise FullcondError(
+            f"`{name}` is not a saved fit, or it has been cut short or damaged. Copy it afresh, or sample again."
+        ) from None
+
+
+def _check_version(header: dict[str, Any], name: str) -> None:
+    if header["format"] != FORMAT or header["version"] < 1:
+        raise ValueError("another format")
+    if header["version"] > VERSION:
+        raise FullcondError(
+            f"`{name}` was saved by a newer fullcond, in version {header['version']} of the format, and this one reads "
+            f"up to version {VERSION}. Upgrade with `pip install --upgrade fullcond`."
+        )
+
+
+def _fetched(archive: zipfile.ZipFile, value: dict[str, Any]) -> Any:
+    if value.keys() == {"$array"}:
+        with archive.open(value["$array"]) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            member.read()  # the checksum is tested at the end
+        array.setflags(write=False)
+        return array
+    return archive.read(value["$bytes"]) if value.keys() == {"$bytes"} else value
+
+
+def _contents(header: dict[str, Any], model_class: Any) -> Contents:
+    arrays = {entry["name"]: entry["values"] for entry in header["data"]}
+    labels = {entry["name"]: tuple(entry["labels"]) for entry in header["data"] if entry["labels"] is not None}
+    model = model_class(header["code"], Data(arrays, labels, tuple(header["data_notes"])))
+    model._restore(header["recipe"])
+    graph, values = model._graph, np.asarray(header["draws"], float)
+    settings = Settings(**header["settings"] | {"notes": tuple(header["settings"]["notes"])})
+
+    kept = [Elements(graph.variables[entry["name"]], entry["elements"]) for entry in header["kept"]]
+    selection = Selection(graph, [*kept, *["deviance"] * header["kept_deviance"]])
+    if values.ndim != 3 or not values.size or values.shape[2] != selection.width:
+        raise ValueError("the draws do not match what was kept")
+    last = {
+        entry["name"]: entry["values"].reshape(-1, *graph.variables[entry["name"]].shape) for entry in header["last"]
+    }
+    states = [Layout(graph).pack({n: v[chain] for n, v in last.items()}, strict=False) for chain in range(len(values))]
+    steps = [StepRecord(**step) for step in header["steps"]]
+    checkpoint = Checkpoint(steps, header["divergent"], np.array(states), **header["continuation"])
+    return Contents(model, Draws(graph, selection, values, _ENGINES[settings.engine]), settings, checkpoint)

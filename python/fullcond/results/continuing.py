@@ -1,0 +1,43 @@
+"""Taking up the chains of a fit again, without disturbing the fit."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fullcond.engine.driver import Driver, Run
+from fullcond.errors import FullcondError
+from fullcond.results.arguments import seed_from
+
+if TYPE_CHECKING:
+    from fullcond.results.fit import Fit
+
+_LEAST_WARMUP = 1000
+
+
+def resumed(fit: Fit) -> Run | None:
+    """A copy of the chains as they stopped; None if they were saved with a plan that cannot be made again."""
+    saved, draws, run = fit._checkpoint, fit._draws, None
+    if isinstance(fit._stop, Run):
+        run = replace(fit._stop, chains=[fit._stop.machine.restore(snapshot) for snapshot in saved.snapshots])
+    elif fit._settings.planner is not None:
+        with suppress(ValueError, FullcondError):  # an engine refuses the snapshots of another release or program
+            sampler = fit.model._sampler(fit.model.plan(fit._settings.planner))
+            run = sampler.resume(draws.engine, draws.selection, saved.choice, saved.snapshots, fit.warmup)
+    if run is None or [step.method for step in run.steps] != [step.method for step in saved.steps]:
+        return None
+    return replace(run, surplus=list(saved.surplus)) if len(run.chains) == fit.chains else None
+
+
+def restarted(fit: Fit, driver: Driver) -> tuple[Run, str]:
+    """New chains from the last states, and the name of their plan. They have the same posterior, so the draws join."""
+    is_textbook = fit._settings.planner == "textbook" or fit._settings.engine == "numpy"
+    planner = "textbook" if is_textbook else "auto"
+    draws, states, seed = fit._draws, fit._checkpoint.states, seed_from([fit.seed, fit.draws])
+    if np.isnan(states).any():
+        states = fit.model._starter(draws.engine).states(states, seed)
+    sampler = fit.model._sampler(fit.model.plan(planner))
+    return sampler.begin(draws.engine, draws.selection, states, seed, fit.warmup or _LEAST_WARMUP, driver), planner

@@ -1,0 +1,54 @@
+"""Writing a file so that a failure half-way never harms what was there."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from fullcond.errors import FullcondError
+
+
+def path_from(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise FullcondError(f"A file is named by a text or a Path, not by {path!r}.")
+    return Path(path).expanduser()
+
+
+def writable(path: Any) -> Path:
+    """Checked at once, so that a long run is not lost to a mistyped folder."""
+    path = path_from(path)
+    if path.is_dir():
+        raise FullcondError(f"`{path}` is a folder. Give the name of a file.")
+    if not path.parent.is_dir():
+        raise FullcondError(f"`{path}` cannot be written, because there is no folder `{path.parent}`.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise FullcondError(f"`{path}` cannot be written: permission is denied.")
+    return path
+
+
+@contextmanager
+def replacing(path: Any) -> Iterator[BinaryIO]:
+    """A stream whose contents take the file's place once they are complete."""
+    try:
+        if (path := writable(path)).exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        draft = target.with_name(f".fullcond-{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise FullcondError(f"`{path}` could not be written: {error.strerror or error}.") from None

@@ -1,0 +1,137 @@
+"""Draws for other tools: pandas, CSV, R's coda and ArviZ."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fullcond.dataflow.tables import Floats
+from fullcond.engine.draws import NotKeptError
+from fullcond.engine.memory import refuse_if_too_large
+from fullcond.errors import FullcondError
+from fullcond.graph.relations import Factor, Role, Variable
+from fullcond.results.criteria import log_likelihoods
+from fullcond.results.files import path_from, replacing
+from fullcond.results.parts import Part, names_of, values_of
+
+if TYPE_CHECKING:
+    from fullcond.results.fit import Fit
+
+_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def to_frame(parts: Sequence[Part]) -> pd.DataFrame:
+    values = values_of(parts)
+    index = pd.MultiIndex.from_product([range(1, n + 1) for n in values.shape[:2]], names=["chain", "draw"])
+    return pd.DataFrame(values.reshape(len(index), -1), index, names_of(parts), copy=False)
+
+
+def write_csv(frame: pd.DataFrame, path: Any) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
+
+    frame = frame.rename(index=as_text, columns=as_text)
+    for heading in frame.select_dtypes(exclude="number"):
+        frame[heading] = frame[heading].map(as_text)
+    with replacing(path) as stream:
+        frame.to_csv(stream, na_rep="NA", lineterminator="\n", encoding="utf-8")
+
+
+def write_coda(parts: Sequence[Part], stem: Any, warmup: int, thin: int) -> None:
+    """The index gives each node's first and last line. A chain's file has the sweep and the value on each line."""
+    values, stem = values_of(parts), path_from(stem)
+    stem, draws = stem / "CODA" if stem.is_dir() else stem, values.shape[1]
+    sweeps = range(warmup + thin, warmup + thin * draws + 1, thin)
+    for number, chain in enumerate(values, 1):
+        with replacing(f"{stem}chain{number}.txt") as stream:
+            for column in chain.T:
+                lines = "".join(map("{} {!r}\n".format, sweeps, column.tolist()))
+                stream.write(lines.replace("nan", "NA").replace("inf", "Inf").encode())
+    with replacing(f"{stem}index.txt") as stream:
+        for k, name in enumerate(names_of(parts)):
+            stream.write(f"{''.join(name.split())} {k * draws + 1} {(k + 1) * draws}\n".encode())
+
+
+def import_arviz(user: str) -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0 whenever it is imported
+            import arviz
+    except ImportError:
+        raise FullcondError(f"{user} needs ArviZ. Install it with `pip install 'fullcond[arviz]'`.") from None
+    return arviz
+
+
+def arviz_data(groups: Mapping[str, Mapping[str, Any]], **naming: Any) -> Any:
+    arviz = import_arviz("This")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*[Mm]ore chains")  # its guess that the axes are swapped
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(**groups, **naming)
+        return arviz.from_dict(groups, **naming)
+
+
+def to_arviz(fit: Fit, names: str | Iterable[str] | None, log_likelihood: bool, predictive: bool) -> Any:
+    import_arviz("`fit.to_arviz()`")
+    draws, coords, dims = fit._draws, dict[str, Any](), dict[str, list[str]]()
+
+    def axes(variable: Variable) -> str:
+        name = variable.name + "_" * (variable.name in ("chain", "draw"))
+        dims[name] = [f"{name}_dim_{axis}" for axis in range(len(variable.shape))]
+        for axis, extent in enumerate(variable.shape):
+            words = fit._labels.along(variable, axis)
+            coords[dims[name][axis]] = words if words and all(words) else np.arange(1, extent + 1)
+        return name
+
+    posterior: dict[str, Floats] = {}
+    for part in fit._parts(names):
+        shape = (fit.chains, fit.draws, *part.variable.shape)
+        whole = posterior.setdefault(axes(part.variable), np.full(shape, np.nan))
+        whole.reshape(fit.chains, fit.draws, -1)[..., part.numbers] = part.values
+    diverging = fit._checkpoint.divergent_flags(fit.draws)
+    groups: dict[str, dict[str, Any]] = {"posterior": posterior, "sample_stats": {"diverging": diverging}}
+
+    if not (observed := draws.graph.with_role(Role.OBSERVED)):
+        return arviz_data(groups, coords=coords, dims=dims)
+    variables = list(dict.fromkeys(factor.variable for factor in observed))
+    groups["observed_data"] = {axes(v): v.values.reshape(v.shape).copy() for v in variables}
+    size = 8 * fit.chains * fit.draws * sum(v.size for v in variables) * (log_likelihood + predictive)
+    refuse_if_too_large(
+        size, "A number for each draw and observation", "Pass `log_likelihood=False, predictive=False`."
+    )
+    with suppress(NotKeptError):
+        if log_likelihood:
+            groups["log_likelihood"] = _log_likelihood(fit, coords, dims)
+    if predictive and all(factor.distribution.can_draw for factor in observed):
+        with suppress(NotKeptError):
+            replicates = fit.predict()
+            groups["posterior_predictive"] = {axes(v): replicates[v.name] for v in variables}
+    return arviz_data(groups, coords=coords, dims=dims)
+
+
+def _log_likelihood(fit: Fit, coords: dict[str, Any], dims: dict[str, list[str]]) -> dict[str, Floats]:
+    """In the variable's own shape if each element is an observation; otherwise as a list, under another name."""
+    pieces: dict[Variable, list[tuple[Factor, Any, Floats]]] = {}
+    for factor, rows, values in log_likelihoods(fit._draws):
+        pieces.setdefault(factor.variable, []).append((factor, rows, values))
+    found = {}
+    for variable, blocks in pieces.items():
+        firsts = np.concatenate([f.elements[rows].reshape(len(rows), -1)[:, 0] for f, rows, _ in blocks])
+        values, order = np.concatenate([block[2] for block in blocks], axis=2), np.argsort(firsts)
+        if len(firsts) == variable.size and variable.name in dims:
+            found[variable.name] = values[..., order].reshape(fit.chains, fit.draws, *variable.shape)
+        else:
+            name, nodes = f"{variable.name}_observed", [f.node_name(row) for f, rows, _ in blocks for row in rows]
+            found[name], dims[name], coords[f"{name}_node"] = (
+                values[..., order],
+                [f"{name}_node"],
+                np.array(nodes)[order],
+            )
+    return found

@@ -1,0 +1,208 @@
+"""`fit.plot`: which nodes each plot shows. The drawing itself is in the other files here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fullcond.dataflow.tables import Flags, Floats
+from fullcond.errors import FullcondError
+from fullcond.results.arguments import count, probability
+from fullcond.results.parts import Part, parts_of
+from fullcond.results.plates import group_level
+from fullcond.results.plots import chains, marginals, predictions, shrinkage
+from fullcond.results.plots.canvas import Canvas, Node
+from fullcond.results.pooling import Groups, batches
+from fullcond.results.prior import exact_density, from_prior
+
+if TYPE_CHECKING:
+    from fullcond.results.fit import Fit
+
+Names = str | Iterable[str] | None
+# How many elements are shown: when none are named, and at most.
+_PANELS, _ROWS, _PAIRS = (12, 120), (40, 200), (5, 12)
+
+
+def _pyplot_figure(**options: Any) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
+class Plots:
+    """Each plot takes names as `Fit.summary` does, and `ax` to draw on axes of your own.
+
+    With no names it chooses a few nodes. Those with a panel for each node return an array of axes; the rest, one.
+    """
+
+    def __init__(self, fit: Fit, new_figure: Callable[..., Any] = _pyplot_figure) -> None:
+        self._fit, self._new_figure = fit, new_figure
+
+    def trace(self, names: Names = None, *, ax: Any = None) -> Any:
+        """Each chain's draws in order. Chains that have mixed lie over one another, and do not drift."""
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        return canvas.panels(nodes, partial(chains.trace, divergent=self._divergent), "draw")
+
+    def rank(self, names: Names = None, *, ax: Any = None) -> Any:
+        """Where each chain's draws rank among all. Chains that have mixed give flat histograms."""
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        return canvas.panels(nodes, chains.rank, "rank")
+
+    def autocorrelation(self, names: Names = None, *, lags: int = 30, ax: Any = None) -> Any:
+        """The correlation of each chain with itself so many draws later. The sooner it falls, the better."""
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        return canvas.panels(nodes, partial(chains.autocorrelation, lags=count("lags", lags)), "lag")
+
+    def gelman_rubin(self, names: Names = None, *, ax: Any = None) -> Any:
+        """The Gelman-Rubin-Brooks plot. The ratio should reach 1, and both widths should settle."""
+        if self._fit.chains < 2 or self._fit.draws < 4:
+            raise FullcondError("This plot compares chains, so it needs at least 2 chains of 4 draws.")
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        return canvas.panels(nodes, chains.gelman_rubin, "draws so far")
+
+    def pairs(self, names: Names = None, *, ax: Any = None) -> Any:
+        """Each node against each other, with divergences marked."""
+        return chains.pairs(*self._chosen(names, _PAIRS, ax), self._divergent)
+
+    def density(self, names: Names = None, *, by_chain: bool = False, ax: Any = None) -> Any:
+        """The posterior density, or the probabilities of a discrete node."""
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        return canvas.panels(nodes, partial(marginals.density, by_chain=by_chain))
+
+    def areas(self, names: Names = None, *, prob: float = 0.8, ax: Any = None) -> Axes:
+        """Densities one above another, each with its median and central 80%."""
+        return marginals.areas(*self._on_one_axis(names, ax), probability("prob", prob))
+
+    def intervals(
+        self, names: Names = None, *, inner: float = 0.8, outer: float = 0.95, sort: bool = False, ax: Any = None
+    ) -> Axes:
+        """Medians with their 80% and 95% intervals; with `sort`, in order of size."""
+        canvas, nodes = self._on_one_axis(names, ax, sort)
+        return marginals.intervals(canvas, nodes, probability("inner", inner), probability("outer", outer))
+
+    def box(self, names: Names = None, *, sort: bool = False, ax: Any = None) -> Axes:
+        """WinBUGS's box plot of the groups side by side."""
+        return marginals.box(*self._on_one_axis(names, ax, sort))
+
+    def prior_posterior(self, names: Names = None, *, mle: bool = True, ax: Any = None) -> Any:
+        """Prior and posterior on one scale, with the maximum-likelihood estimate where there is one."""
+        canvas, nodes = self._chosen(names, _PANELS, ax)
+        draws, estimates = self._fit._draws, self._estimates() if mle else {}
+        priors: dict[str, Floats] = {}
+        for title in dict.fromkeys(node.part.title for node in nodes):
+            with suppress(FullcondError):  # a flat prior has no draws
+                prior = from_prior(draws.at_most(8000), self._fit._seed(None, "prior"), [title])
+                priors |= {n.name: replace(n.part, draws=prior).values for n in nodes if n.part.title == title}
+
+        def draw(panel: Axes, node: Node) -> None:
+            exact = exact_density(node.part)
+            marginals.prior_and_posterior(panel, node, priors.get(node.name), exact, estimates.get(node.name))
+
+        return canvas.panels(nodes, draw)
+
+    def predictive(
+        self,
+        name: str | None = None,
+        *,
+        statistic: Callable[[Floats], Any] | None = None,
+        prior: bool = False,
+        ax: Any = None,
+    ) -> Axes:
+        """The data beside data replicated from the posterior or the prior; or a statistic of each, such as `np.max`."""
+        if statistic is not None and not callable(statistic):
+            raise FullcondError(f"`statistic` is a function of the observations, such as `np.max`, not {statistic!r}.")
+        fit, variable = self._fit, predictions.response(self._fit._draws.graph, name)
+        draws = from_prior(fit._draws.at_most(1000), fit._seed(None, "prior")) if prior else fit._draws
+        seed = fit._seed(None, "predict")
+        return predictions.predictive(Canvas(self._new_figure, ax), fit.model, draws, variable, statistic, seed)
+
+    def regression(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        by: str | None = None,
+        groups: Sequence[Any] | None = None,
+        ax: Any = None,
+    ) -> Axes:
+        """The fitted line against a column of the data, with bands, for each group of `by` or for these `groups`.
+
+        Other covariates are held at their medians.
+        """
+        fit, variable = self._fit, predictions.response(self._fit._draws.graph, y)
+        canvas, seed = Canvas(self._new_figure, ax), fit._seed(None, "predict")
+        return predictions.regression(canvas, fit.model, fit._draws, variable, x, by, groups, seed)
+
+    def shrinkage(self, x: str | None = None, y: str | None = None, *, ax: Any = None) -> Axes:
+        """From unpooled estimates to posterior means: for one batch of effects, or for two over their population."""
+        draws = self._fit._draws
+        if x is None:
+            found = batches(draws)
+            parts = [part for factor, _, part in found if factor.rows.size == found[0][0].rows.size][:2]
+        elif y is None and (whole := Part.named(draws, x)).numbers.shape[1:] == (2,) and x == whole.variable.name:
+            parts = parts_of(draws, [f"{x}[,1]", f"{x}[,2]"])
+        else:
+            parts = parts_of(draws, [x] if y is None else [x, y])
+        if len({part.numbers.size for part in parts}) > 1:
+            raise FullcondError(f"`{x}` and `{y}` differ in length, so they cannot be effects of the same groups.")
+        groups, size = Groups(draws, parts), parts[0].numbers.size
+        shown = np.unique(np.linspace(0, size - 1, min(size, _ROWS[1])).astype(int))
+        canvas = Canvas(self._new_figure, ax, _note(len(shown), size))
+        unpooled, population = groups.unpooled()[:, shown], groups.population()
+        if len(parts) == 1:
+            return shrinkage.in_one_dimension(canvas, self._nodes(parts[0].take(shown)), unpooled[0], population[0])
+        pooled = np.array([part.take(shown).values.mean(axis=(0, 1)) for part in parts])
+        return shrinkage.in_two_dimensions(canvas, [part.title for part in parts], pooled, unpooled, population)
+
+    @property
+    def _divergent(self) -> Flags:
+        return self._fit._checkpoint.divergent_flags(self._fit.draws)
+
+    def _estimates(self) -> dict[str, float]:
+        return {}
+
+    def _nodes(self, part: Part) -> list[Node]:
+        values = np.moveaxis(part.values, 2, 0)
+        fields = zip(part.names, part.labels(self._fit._labels), values, strict=True)
+        return [Node(*own, part.take(slice(k, k + 1))) for k, own in enumerate(fields)]
+
+    def _on_one_axis(self, names: Names, ax: Any, sort: bool = False) -> tuple[Canvas, list[Node]]:
+        """Nodes that share an axis should share a scale, so the default is the first batch of group effects."""
+        if names is None and self._fit._draws.is_whole and not self._fit._shown and group_level(self._fit._draws.graph):
+            names = batches(self._fit._draws)[0][2].title
+        canvas, nodes = self._chosen(names, _ROWS, ax)
+        return canvas, sorted(nodes, key=lambda node: node.values.mean()) if sort else nodes
+
+    def _chosen(self, names: Names, limits: tuple[int, int], ax: Any) -> tuple[Canvas, list[Node]]:
+        """If there are too many, each name gets an equal share, spread evenly over its elements."""
+        parts, most = self._fit._parts(names), limits[names is not None]
+        parts = list(map(_informative, parts)) if names is None else parts
+        sizes = np.array([part.numbers.size for part in parts])
+        turns = np.concatenate([np.arange(min(size, most)) for size in sizes])  # each name takes one in turn
+        owners = np.repeat(np.arange(len(parts)), np.minimum(sizes, most))
+        shares = np.bincount(owners[np.lexsort((sizes[owners], turns))[:most]], minlength=len(parts))
+        nodes = []
+        for part, size, share in zip(parts, sizes, shares, strict=True):
+            if share:
+                nodes += self._nodes(part.take(np.linspace(0, size - 1, share).round().astype(int)))
+        return Canvas(self._new_figure, ax, _note(len(nodes), sizes.sum())), nodes
+
+
+def _informative(part: Part) -> Part:
+    """Without the constants and the mirror image that a correlation or covariance matrix has."""
+    if len(shape := part.variable.shape) != 2 or shape[0] != shape[1]:
+        return part
+    values = replace(part, draws=part.draws.at_most(200)).values.reshape(-1, part.numbers.size)
+    first = np.sort(np.unique(values.astype(np.float32), axis=1, return_index=True)[1])
+    varying = first[np.ptp(values[:, first], axis=0) > 0]
+    return part.take(varying) if len(varying) else part
+
+
+def _note(shown: int, size: int) -> str:
+    return f"{shown} of {size:,} nodes; name those that you want" if shown < size else ""

@@ -1,0 +1,88 @@
+"""A fit as one HTML page that needs no network and runs no script."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from fullcond.errors import FullcondError
+from fullcond.results import tables
+from fullcond.results.files import replacing, writable
+from fullcond.results.plates import group_level
+from fullcond.results.plots import Plots
+
+if TYPE_CHECKING:
+    from fullcond.results.fit import Fit
+
+_MOST_ROWS, _MOST_ARRAYS = 120, 4
+_DPI, _CSS_DPI = 120, 90
+_KEY = "Shaded nodes are data. Rounded nodes are stochastic, and dashed ones are computed from their parents."
+
+
+def write_report(fit: Fit, path: Any) -> None:
+    writable(path)
+    rows, remarks = tables.table_cells(fit, None, _MOST_ROWS)
+    diagrams, plots, skipped = [], [], []
+    with suppress(FullcondError):  # too large to draw
+        diagrams.append(
+            {"source": _embedded("svg+xml", fit.model.graph("specification").svg.encode()), "caption": _KEY}
+        )
+    for caption, draw in _plots(fit):
+        try:
+            figure = np.ravel(draw())[0].figure
+        except FullcondError as error:
+            skipped.append(f"A plot is left out. {error}")
+            continue
+        figure.savefig(stream := io.BytesIO(), format="png", dpi=_DPI)
+        width = round(figure.get_figwidth() * _CSS_DPI)
+        plots.append({"source": _embedded("png", stream.getvalue()), "caption": caption, "width": width})
+    template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
+    page = template.render(
+        heading=tables.heading(fit),
+        verdict=tables.verdict(fit),
+        converged=fit.converged,
+        findings=fit.warnings,
+        code=str(fit.model.code),
+        diagrams=diagrams,
+        rows=rows,
+        remarks=remarks + tables.closing_remarks(fit),
+        plots=plots,
+        skipped=list(dict.fromkeys(skipped)),
+        derivations=Markup(fit.model.explain()._repr_html_()),
+        steps=fit._checkpoint.steps,
+    )
+    with replacing(path) as output:
+        output.write(page.encode(errors="replace"))
+
+
+def _plots(fit: Fit) -> Iterator[tuple[str, Callable[[], Any]]]:
+    plot = Plots(fit, Figure)
+    yield "The posterior beside the prior.", plot.prior_posterior
+    for part in [part for part in fit._parts(None) if part.numbers.size > 4][:_MOST_ARRAYS]:
+        if fit._draws.graph.variables.get(part.title) and not any(
+            node.discrete for factor, node in fit._draws.graph.inputs.items() if factor.variable is part.variable
+        ):
+            columns = part.variable.shape[1] if part.variable.shape[1:] == (2,) else 0
+            for name in [f"{part.title}[,{k + 1}]" for k in range(columns)] or [part.title]:
+                yield f"The elements of {name}.", partial(plot.box, name, sort=part.numbers.size > 40)
+    if group_level(fit._draws.graph):
+        yield "Partial pooling pulls each group's own estimate towards the population.", plot.shrinkage
+    yield "Data replicated from the posterior should look like the data that were observed.", plot.predictive
+    yield "Chains that have mixed lie over one another, and do not drift.", plot.trace
+    if not fit.converged:
+        worst = [name for finding in fit.warnings if finding.kind in ("rhat", "ess", "modes") for name in finding.nodes]
+        yield "Narrow ridges and funnels slow the chains.", partial(plot.pairs, list(dict.fromkeys(worst))[:5] or None)
+
+
+def _embedded(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
