@@ -75,7 +75,7 @@ CONTINUOUS = [
     ("random_truncated_gamma", (2.5, 0, 1, 3), between(lambda x: 2.5 * np.log(x), 1, 3)),
     *[truncated_beta(*case) for case in [(2, 3, 0.1, 0.8), (900, 900, -1, 0.1), (40, 2000, 0.6, 2), (1, 1, 0.5, 0.51)]],
     truncated_beta(1e-3, 1e-3, 0.01, 0.9),
-    *[polya_gamma(z) for z in (0, 0.124, -1.3, 3.2, 5.99, 6.01, 40)],
+    *[polya_gamma(z) for z in (0, 0.124, -1.3, 3.2, 7.0, 11.99, 12.01, 40)],
 ]
 
 

@@ -15,7 +15,7 @@ use crate::vector::all_finite;
 use crate::workspace::{Arena, Workspace};
 
 /// The work of starting an array kernel. Below about this much, scalar operations are quicker.
-const ARRAY_WORK: f64 = 5.0;
+const ARRAY_WORK: f64 = 7.0;
 
 /// Operations on one number hold their addresses inline, so that a run of them is read straight from one cache line.
 enum Operation {
@@ -136,7 +136,7 @@ impl Loader {
             Instruction::Map { function: MapFunction::Variate(variate), out, size, ref operands } => {
                 let parameter = |k: usize| operands.get(k).map_or((0, 0), |x| (x.address as u32, x.stride as u32));
                 let draw = Draw { variate, out: out..out + size, parameters: std::array::from_fn(parameter) };
-                code.push(Operation::Draw(Box::new(draw)), 3.0 + variate.work() * size as f64);
+                code.push(Operation::Draw(Box::new(draw)), 5.0 + variate.work() * size as f64);
                 return Ok(());
             }
             Instruction::Map { function: MapFunction::Primitive(function), out, size, ref operands } => {
@@ -165,7 +165,9 @@ impl Loader {
                 return self.lower_pieces(rows, code);
             }
             Instruction::Scan { out, size, ref body, result } => {
-                return self.lower_pieces(scan::unroll(out, size, body, result)?, code);
+                let pieces = scan::unroll(out, size, body, result)?;
+                code.work += 2.5 * pieces.len() as f64; // each waits for the one before
+                return self.lower_pieces(pieces, code);
             }
             Instruction::Store { source, ref addresses, tally } => {
                 code.push_store(source as u32, addresses, tally as u32);
@@ -215,7 +217,7 @@ impl Loader {
 
 /// The work of a Linear as one scalar operation for each row.
 fn row_work(entries: usize, rows: usize) -> f64 {
-    1.0 * rows as f64 + 0.6 * entries as f64
+    rows as f64 + 0.6 * entries as f64
 }
 
 impl Code {
@@ -319,10 +321,9 @@ impl Code {
 impl Draw {
     #[inline(never)]
     unsafe fn run(&self, arena: Arena, workspace: &mut Workspace) {
-        let (mut rng, parameters) = (workspace.rng.clone(), self.parameters); // copies can stay in registers
+        let parameters = &self.parameters;
         let parameter = |k: usize, i: usize| unsafe { arena.get(parameters[k].0 + i as u32 * parameters[k].1) };
-        workspace.work += self.variate.fill(&mut rng, unsafe { arena.write(&self.out) }, parameter);
-        workspace.rng = rng;
+        workspace.work += self.variate.fill(&mut workspace.rng, unsafe { arena.write(&self.out) }, parameter);
     }
 }
 

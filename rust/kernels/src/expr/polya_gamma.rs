@@ -12,19 +12,22 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::sync::OnceLock;
 
-use rand::RngExt;
+use rand::Rng as _;
 
 use super::variates::{random_exponential, random_normal, random_uniform};
+use super::ziggurat::fraction;
 use crate::workspace::Rng;
 
 /// Where the left series hands over to the right one.
 const SWITCH: f64 = 0.64;
 /// A tilt is at most 1/16 above its table's, which wastes about 2% of the proposals.
 const TABLES_PER_UNIT: f64 = 16.0;
-/// They reach a tilt of 3, beyond which the inverse Gaussian is accepted 99.7% of the time.
-const TABLES: usize = 48;
-/// More strips would waste fewer proposals, but crowd the cache.
-const STRIPS: f64 = 256.0;
+/// They reach |z| = 12, where a logit has all but decided. Each is made when it is first needed.
+const TABLES: usize = 96;
+/// Room in a table. More would waste fewer proposals, but crowd the cache.
+const PIECES: usize = 256;
+/// The density's own area, in pieces. The strips stick out by a few more, and any room left over is a rejection.
+const PIECES_FILLED: f64 = 246.0;
 
 #[inline(always)]
 pub fn random_polya_gamma(rng: &mut Rng, count: u64, z: f64) -> f64 {
@@ -53,6 +56,7 @@ fn series(q: f64) -> f64 {
 }
 
 /// f(x) exp(-tilt^2 x / 2)
+#[inline(never)]
 fn density(x: f64, tilt: f64) -> f64 {
     if x <= 0.0 {
         0.0
@@ -107,7 +111,7 @@ impl Strips {
             let third = (high - low) / 3.0;
             if density(low + third, tilt) < density(high - third, tilt) { low += third } else { high -= third }
         }
-        let area = 1.0 / (tilt.cosh() * STRIPS);
+        let area = 1.0 / (tilt.cosh() * PIECES_FILLED);
         let mut strips = Vec::new();
         let mut add_strip = |start: f64, direction: f64| {
             let height = density(start, tilt);
@@ -122,6 +126,7 @@ impl Strips {
         while right < SWITCH || FRAC_PI_2 * (-tail_rate(tilt) * right).exp() / tail_rate(tilt) > area {
             right = add_strip(right, 1.0);
         }
+        assert!(strips.len() < PIECES);
         Self { tilt, area, strips, tail_start: right }
     }
 
@@ -130,21 +135,43 @@ impl Strips {
     fn draw(&self, rng: &mut Rng, tilt: f64) -> f64 {
         let extra_rate = 0.5 * (tilt * tilt - self.tilt * self.tilt);
         loop {
-            let piece = rng.random_range(0..self.strips.len() as u32 + 1);
-            let u = random_uniform(rng);
-            if let Some(strip) = self.strips.get(piece as usize) {
-                let x = strip.start + strip.width * random_uniform(rng);
+            let (bits, u) = (rng.next_u64(), random_uniform(rng));
+            let piece = bits as usize % PIECES;
+            if let Some(strip) = self.strips.get(piece) {
+                let x = strip.start + strip.width * fraction(bits);
                 // The first test implies the second, since exp(-y) >= 1 - y.
                 if u < strip.covered * (1.0 - extra_rate * x) || u * self.area < strip.width.abs() * density(x, tilt) {
                     return x;
                 }
-            } else {
+            } else if piece == self.strips.len() {
                 let (rate, further) = (tail_rate(self.tilt), random_exponential(rng));
                 let x = self.tail_start + further / rate;
                 if u * self.area * rate * (-further).exp() < density(x, tilt) {
                     return x;
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The density is between each strip's covered part and its top, and its area is what the theory says.
+    #[test]
+    fn every_table_is_an_envelope() {
+        for table in 0..TABLES {
+            let Strips { tilt, area, strips, tail_start } = Strips::new(table as f64 / TABLES_PER_UNIT);
+            let mut total = density(tail_start, tilt) / tail_rate(tilt);
+            for Strip { start, width, covered } in strips {
+                for step in 0..400 {
+                    let share = density(start + width * (f64::from(step) + 0.5) / 400.0, tilt) * width.abs() / area;
+                    assert!(covered - 1e-12 <= share && share <= 1.0 + 1e-12, "table {table}");
+                    total += share * area / 400.0;
+                }
+            }
+            assert!((total * tilt.cosh() - 1.0).abs() < 1e-4, "table {table}");
         }
     }
 }

@@ -80,8 +80,8 @@ primitives! {
     Ifelse "ifelse" 2.0 |condition, yes, no| if condition != 0.0 { yes } else { no };
     Barrier "barrier" 2.0 |condition| if condition > 0.0 { 0.0 } else { f64::NEG_INFINITY };
     Position "position" 4.0 |index, extent| position(index, extent);
-    Lgamma "lgamma" 15.0 |x| libm::lgamma(x);
-    Digamma "digamma" 15.0 |x| special::digamma(x);
+    Lgamma "lgamma" 25.0 |x| libm::lgamma(x);
+    Digamma "digamma" 19.0 |x| special::digamma(x);
     Phi "phi" 20.0 |x| special::phi(x);
     LogPhi "log_phi" 35.0 |x| special::log_phi(x);
     Probit "probit" 150.0 |p| special::probit(p);

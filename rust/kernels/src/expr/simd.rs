@@ -19,9 +19,10 @@ const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 /// The work for each element of a long array, if `map` has a fast form of this function.
 pub fn work(function: Primitive) -> Option<f64> {
     match function {
-        Primitive::Exp | Primitive::Expm1 => Some(1.2),
-        Primitive::Log | Primitive::Log1p | Primitive::Ilogit | Primitive::Tanh => Some(1.6),
-        Primitive::Softplus | Primitive::Lgamma => Some(3.5),
+        Primitive::Exp | Primitive::Expm1 => Some(1.4),
+        Primitive::Log | Primitive::Log1p | Primitive::Ilogit | Primitive::Tanh => Some(2.1),
+        Primitive::Softplus => Some(3.9),
+        Primitive::Lgamma => Some(4.6),
         _ => None,
     }
 }

@@ -1,11 +1,12 @@
 //! Random variates by name. A draw is NaN if its parameters are NaN or invalid.
 
 use rand::RngExt;
-use rand_distr::{Binomial, Exp1, Gamma, Open01, Poisson, StandardNormal};
+use rand_distr::{Binomial, Exp1, Open01, Poisson};
 
 use super::polya_gamma::random_polya_gamma;
 use super::special::{ilogit, positive};
 use super::truncated::{random_truncated_beta, random_truncated_gamma, random_truncated_normal};
+pub use super::ziggurat::random_normal;
 use crate::workspace::Rng;
 
 /// Beyond this, floats skip whole numbers.
@@ -56,11 +57,12 @@ impl Variate {
     /// The work for one draw; for Polya-gamma, for each of the terms that it sums.
     pub fn work(self) -> f64 {
         match self {
-            Self::Uniform | Self::Normal => 2.5,
-            Self::PolyaGamma => 10.0,
-            Self::Gamma => 14.0,
+            Self::Uniform => 1.3,
+            Self::Normal => 3.0,
+            Self::Gamma | Self::PolyaGamma => 14.0,
             Self::LogGamma | Self::Beta | Self::TruncatedNormal | Self::TruncatedGamma => 30.0,
-            Self::Poisson | Self::Binomial | Self::TruncatedBeta => 50.0,
+            Self::Poisson | Self::TruncatedBeta => 40.0,
+            Self::Binomial => 80.0,
         }
     }
 
@@ -83,6 +85,9 @@ impl Variate {
             Self::PolyaGamma => {
                 let mut further_terms = 0;
                 each(out, |i| {
+                    if p(0, i) == 1.0 {
+                        return random_polya_gamma(rng, 1, p(1, i));
+                    }
                     let Some(count) = whole(p(0, i)) else { return f64::NAN };
                     further_terms += count.saturating_sub(1);
                     random_polya_gamma(rng, count, p(1, i))
@@ -112,30 +117,37 @@ pub fn random_uniform(rng: &mut Rng) -> f64 {
     rng.sample(Open01)
 }
 
-#[inline(always)]
-pub fn random_normal(rng: &mut Rng) -> f64 {
-    rng.sample(StandardNormal)
-}
-
 /// Minus the log of a uniform draw, without the cost of a log.
 #[inline(always)]
 pub fn random_exponential(rng: &mut Rng) -> f64 {
     rng.sample(Exp1)
 }
 
-/// Gamma(shape, rate 1), by Marsaglia and Tsang's method (2000).
+/// Gamma(shape, rate 1) for a shape of at least 1, as d (1 + t)^3 with t nearly normal (Marsaglia and Tsang 2000).
+///
+/// The log of the chance to accept is 3 d (log(1 + t) - t + t^2/2 - t^3/3). Taylor's remainder bounds that far more
+/// tightly than the paper's squeeze does, so the logs are almost never needed.
 #[inline(always)]
 fn standard_gamma(rng: &mut Rng, shape: f64) -> f64 {
-    Gamma::new(shape, 1.0).map_or(f64::NAN, |gamma| rng.sample(gamma))
+    let d = shape - 1.0 / 3.0;
+    let spread = 1.0 / (3.0 * d.sqrt());
+    loop {
+        let (t, u) = (spread * random_normal(rng), random_uniform(rng));
+        let squeezed = (1.0 - u) * (1.0 + t.min(0.0)) > 0.75 * (d * t * t) * (t * t);
+        if squeezed || t > -1.0 && u.ln() < 3.0 * d * (t.ln_1p() - t * (1.0 - t * (0.5 - t / 3.0))) {
+            return d * (1.0 + t).powi(3);
+        }
+    }
 }
 
 /// Gamma(shape, rate), never rounded to zero.
+#[inline(always)]
 pub fn random_gamma(rng: &mut Rng, shape: f64, rate: f64) -> f64 {
-    if positive(shape) && positive(rate) {
-        (standard_gamma(rng, shape) / rate).max(f64::MIN_POSITIVE)
-    } else {
-        f64::NAN
+    if !(positive(shape) && positive(rate)) {
+        return f64::NAN;
     }
+    let draw = if shape < 1.0 { random_log_gamma(rng, shape).exp() } else { standard_gamma(rng, shape) };
+    (draw / rate).max(f64::MIN_POSITIVE)
 }
 
 /// The log of Gamma(shape, rate 1). Gamma(a) = Gamma(a + 1) U^(1/a), whose log cannot underflow.

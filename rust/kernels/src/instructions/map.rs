@@ -9,10 +9,10 @@ use crate::expr::simd;
 pub fn work(function: Primitive) -> f64 {
     use Primitive::*;
     match function {
-        Mul | Square | Abs | Floor | Min | Max | Eq | Lt | Le | Barrier => 0.15,
-        Div | Position | Ifelse => 0.4,
-        Sqrt => 0.7,
-        Xlogy => 1.8,
+        Mul | Square | Abs | Floor | Min | Max | Eq | Lt | Le | Barrier => 0.2,
+        Div | Position => 0.4,
+        Sqrt | Ifelse => 0.7,
+        Xlogy => 2.4,
         _ => simd::work(function).unwrap_or(function.work()),
     }
 }
@@ -47,7 +47,7 @@ pub fn map(function: Primitive, out: &mut [f64], a: &[f64], b: &[f64], c: &[f64]
             unary(Log, out, b);
             update(out, a, |log, x| if x == 0.0 { 0.0 } else { x * log });
         }
-        _ if b.is_empty() => unary(function, out, a),
+        _ if simd::work(function).is_some() => unary(function, out, a),
         _ => {
             let at = |x: &[f64], i: usize| x.get(i).or(x.first()).copied().unwrap_or(0.0);
             for (i, out) in out.iter_mut().enumerate() {

@@ -28,10 +28,10 @@ pub fn matrices(function: MatrixFunction, out: &mut [f64], a: &[f64], b: &[f64],
         MatrixFunction::Matmul(n, 3, 1) => matmul(out, a, b, [n, 3, 1]),
         MatrixFunction::Matmul(n, m, p) => matmul(out, a, b, [n, m, p]),
         MatrixFunction::Cholesky(n) | MatrixFunction::Inverse(n) | MatrixFunction::InvertLower(n) => match n {
-            2 => triangular(function, out, a, 2, &mut [0.0; 4]),
-            3 => triangular(function, out, a, 3, &mut [0.0; 9]),
-            4 => triangular(function, out, a, 4, &mut [0.0; 16]),
-            _ => triangular(function, out, a, n, room(&mut scratch.floats, n * n)),
+            2 => triangular(function, out, a, 2, &mut [0.0; 8]),
+            3 => triangular(function, out, a, 3, &mut [0.0; 18]),
+            4 => triangular(function, out, a, 4, &mut [0.0; 32]),
+            _ => triangular(function, out, a, n, room(&mut scratch.floats, 2 * n * n)),
         },
     }
 }
@@ -57,18 +57,22 @@ fn matmul(out: &mut [f64], a: &[f64], b: &[f64], [n, m, p]: [usize; 3]) {
 
 #[inline(always)]
 fn triangular(function: MatrixFunction, out: &mut [f64], a: &[f64], n: usize, spare: &mut [f64]) {
+    // Small results are built apart from `out`, so that they can stay in registers.
+    let (result, spare) = spare.split_at_mut(n * n);
     for (out, a) in out.chunks_exact_mut(n * n).zip(a.chunks_exact(n * n)) {
         match function {
-            MatrixFunction::Cholesky(_) => cholesky(out, a, n),
-            MatrixFunction::InvertLower(_) => invert_lower(out, a, n),
+            MatrixFunction::Cholesky(_) => cholesky(result, a, n),
+            MatrixFunction::InvertLower(_) => invert_lower(result, a, n),
             _ => {
                 // A = L L' has the inverse R' R, where R is the inverse of L.
-                cholesky(out, a, n);
-                invert_lower(spare, out, n);
-                gram(out, spare, n);
+                cholesky(result, a, n);
+                invert_lower(spare, result, n);
+                gram(result, spare, n);
             }
         }
-        if !(all_finite(out) && (0..n).all(|i| a[i * n + i].is_finite())) {
+        if all_finite(result) && (0..n).all(|i| a[i * n + i].is_finite()) {
+            out.copy_from_slice(result);
+        } else {
             out.fill(f64::NAN);
         }
     }

@@ -32,8 +32,8 @@ impl Segments {
     pub fn work(&self) -> f64 {
         let (per_segment, per_element) = match self.function {
             SegmentFunction::Max | SegmentFunction::Min | SegmentFunction::Prod => (1.5, 0.7),
-            SegmentFunction::Logsumexp | SegmentFunction::Categorical => (2.0, 1.8),
-            SegmentFunction::Sort | SegmentFunction::Order => (10.0, 8.0),
+            SegmentFunction::Logsumexp | SegmentFunction::Categorical => (2.0, 2.6),
+            SegmentFunction::Sort | SegmentFunction::Order => (5.0, 6.0),
         };
         let count = self.starts.len() - 1;
         10.0 + per_segment * count as f64 + per_element * f64::from(self.starts[count])

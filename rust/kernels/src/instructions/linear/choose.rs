@@ -101,21 +101,21 @@ impl<'a> Shape<'a> {
         if self.entries < LONG_ROW * self.height {
             return None;
         }
-        let (mut stretches, mut cells) = (Vec::new(), 0);
+        let (mut sources, mut cells) = (Vec::new(), 0);
         for row in self.rows() {
             let source =
                 if row.is_empty() { 0..0 } else { addresses[row.start] as usize..addresses[row.end - 1] as usize + 1 };
             cells += source.len();
-            stretches.push((source.clone(), cells - source.len()));
+            sources.push((source.clone(), cells - source.len()));
         }
         let padded = self.padding(cells)?;
         let mut weights = vec![0.0; cells];
-        for (row, (source, first)) in self.rows().zip(&stretches) {
+        for (row, (source, first)) in self.rows().zip(&sources) {
             for k in row {
                 weights[first + addresses[k] as usize - source.start] = coefficients[k];
             }
         }
-        Some(Kernel::Stretches { stretches, weights: Weights::new(&weights), padded })
+        Some(Kernel::Stretches { sources, weights: Weights::new(&weights), padded })
     }
 
     fn tall(&self) -> Option<Kernel> {

@@ -5,8 +5,6 @@ mod pass;
 
 use std::ops::Range;
 
-use multiversion::multiversion;
-
 use self::pass::{Pass, Start, Weights};
 use crate::program::Block;
 use crate::workspace::Arena;
@@ -58,7 +56,7 @@ pub fn merge(blocks: &[Block]) -> Block {
 
 /// # Safety
 /// The instruction must have passed `validate::check` for this arena.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 pub unsafe fn linear(linear: &Linear, arena: Arena) {
     let out = unsafe { arena.write(&linear.out) };
     let mut start = Start::Offset(&linear.offset);

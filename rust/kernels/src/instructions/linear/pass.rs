@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use multiversion::multiversion;
+
 use crate::vector::{dot, sum};
 use crate::workspace::Arena;
 
@@ -37,7 +39,7 @@ pub enum Kernel {
     /// A dense matrix with many rows: for each panel of rows, its part of each column.
     Tall { columns: Vec<u32>, panels: Vec<[f64; PANEL]>, padded: bool },
     /// Each row reads one long stretch of the arena, and has its weights from the given start on.
-    Stretches { stretches: Vec<(Range<usize>, usize)>, weights: Weights, padded: bool },
+    Stretches { sources: Vec<(Range<usize>, usize)>, weights: Weights, padded: bool },
     /// Compressed sparse rows.
     Rows { starts: Vec<u32>, addresses: Vec<u32>, weights: Weights },
     /// Entries one by one, as (row, address, coefficient), for rows too short and uneven to loop over.
@@ -57,13 +59,15 @@ pub enum Start<'a> {
 }
 
 impl Start<'_> {
+    /// Make `out` hold the start, for a loop that only adds.
     #[inline(always)]
-    pub fn write(self, out: &mut [f64]) {
+    pub fn write(self, out: &mut [f64]) -> &mut [f64] {
         match self {
             Self::Offset(Weights::Same(offset)) => out.fill(*offset),
             Self::Offset(Weights::Each(offset)) => out.copy_from_slice(offset),
             Self::Output => {}
         }
+        out
     }
 
     /// out[i] = start[i] + term(i), where i is always below the length of `out`.
@@ -105,13 +109,13 @@ impl Pass {
     pub fn work(&self) -> f64 {
         let rows = self.rows.len() as f64;
         3.0 + match &self.kernel {
-            Kernel::Run { .. } | Kernel::Broadcast { .. } => 0.12 * rows,
-            Kernel::Gather { .. } => 0.35 * rows,
-            Kernel::Table { addresses, .. } => 0.35 * addresses.len() as f64,
-            Kernel::Tall { panels, .. } => 5.0 + 0.15 * rows + 0.7 * panels.len() as f64,
-            Kernel::Stretches { stretches, .. } => stretches.iter().map(|(at, _)| 3.0 + 0.1 * at.len() as f64).sum(),
+            Kernel::Run { .. } | Kernel::Broadcast { .. } => 0.18 * rows,
+            Kernel::Gather { .. } => 0.5 * rows,
+            Kernel::Table { addresses, .. } => 0.45 * addresses.len() as f64,
+            Kernel::Tall { panels, .. } => 8.0 + 0.15 * rows + 0.9 * panels.len() as f64,
+            Kernel::Stretches { sources, .. } => sources.iter().map(|(at, _)| 5.0 + 0.14 * at.len() as f64).sum(),
             Kernel::Rows { addresses, .. } => 1.5 * rows + 0.4 * addresses.len() as f64,
-            Kernel::Scatter { entries } => 3.0 + 0.7 * entries.len() as f64,
+            Kernel::Scatter { entries } => 3.0 + 0.9 * entries.len() as f64,
         }
     }
 
@@ -122,61 +126,47 @@ impl Pass {
     pub unsafe fn run(&self, out: &mut [f64], start: Start, arena: Arena) {
         unsafe {
             match &self.kernel {
-                Kernel::Run { source, weights } => {
-                    let source = arena.read(source);
-                    start.add_weighted(out, weights, |i| *source.get_unchecked(i));
-                }
-                Kernel::Broadcast { address, weights } => {
-                    let value = arena.get(*address);
-                    start.add_weighted(out, weights, |_| value);
-                }
-                Kernel::Gather { addresses, weights } => {
-                    let addresses = addresses.as_slice();
-                    start.add_weighted(out, weights, |i| arena.get(*addresses.get_unchecked(i)));
-                }
+                Kernel::Run { source, weights } => run(out, start, weights, arena.read(source)),
+                Kernel::Broadcast { address, weights } => broadcast(out, start, weights, arena.get(*address)),
+                Kernel::Gather { addresses, weights } => gather(out, start, weights, addresses, arena),
                 Kernel::Table { width, addresses, coefficients } => {
-                    let (addresses, coefficients) = (addresses.as_slice(), coefficients.as_slice());
-                    let term = |k: usize| coefficients.get_unchecked(k) * arena.get(*addresses.get_unchecked(k));
-                    match width {
-                        2 => start.add(out, |i| term(2 * i) + term(2 * i + 1)),
-                        3 => start.add(out, |i| term(3 * i) + term(3 * i + 1) + term(3 * i + 2)),
-                        _ => start.add(out, |i| (term(4 * i) + term(4 * i + 1)) + (term(4 * i + 2) + term(4 * i + 3))),
-                    }
+                    table(out, start, *width, addresses, coefficients, arena)
                 }
-                Kernel::Tall { columns, panels, padded } => {
-                    start.write(out);
-                    if *padded && columns.iter().any(|&at| !arena.get(at).is_finite()) {
-                        tall(out, columns, panels, arena, product_unless_absent);
-                    } else {
-                        tall(out, columns, panels, arena, |coefficient, x| coefficient * x);
-                    }
-                }
-                Kernel::Stretches { stretches, weights, padded } => {
-                    start.write(out);
-                    for (out, (source, first)) in out.iter_mut().zip(stretches) {
-                        *out += stretch(arena.read(source), weights, *first, *padded);
-                    }
+                Kernel::Tall { columns, panels, padded } => tall(start.write(out), columns, panels, *padded, arena),
+                Kernel::Stretches { sources, weights, padded } => {
+                    stretches(start.write(out), sources, weights, *padded, arena)
                 }
                 Kernel::Rows { starts, addresses, weights } => {
-                    start.write(out);
-                    let value = |k: usize| arena.get(*addresses.get_unchecked(k));
-                    for (out, row) in out.iter_mut().zip(starts.windows(2)) {
-                        let row = row[0] as usize..row[1] as usize;
-                        *out += match weights {
-                            Weights::Same(_) if row.is_empty() => 0.0,
-                            Weights::Same(weight) => weight * sum_over(row, value),
-                            Weights::Each(weights) => sum_over(row, |k| weights.get_unchecked(k) * value(k)),
-                        };
-                    }
+                    rows(start.write(out), starts, addresses, weights, arena)
                 }
-                Kernel::Scatter { entries } => {
-                    start.write(out);
-                    for &(row, address, coefficient) in entries {
-                        *out.get_unchecked_mut(row as usize) += coefficient * arena.get(address);
-                    }
-                }
+                Kernel::Scatter { entries } => scatter(start.write(out), entries, arena),
             }
         }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+unsafe fn run(out: &mut [f64], start: Start, weights: &Weights, source: &[f64]) {
+    unsafe { start.add_weighted(out, weights, |i| *source.get_unchecked(i)) }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+unsafe fn broadcast(out: &mut [f64], start: Start, weights: &Weights, value: f64) {
+    unsafe { start.add_weighted(out, weights, |_| value) }
+}
+
+#[inline(never)]
+unsafe fn gather(out: &mut [f64], start: Start, weights: &Weights, addresses: &[u32], arena: Arena) {
+    unsafe { start.add_weighted(out, weights, |i| arena.get(*addresses.get_unchecked(i))) }
+}
+
+#[inline(never)]
+unsafe fn table(out: &mut [f64], start: Start, width: usize, addresses: &[u32], coefficients: &[f64], arena: Arena) {
+    let term = |k: usize| unsafe { coefficients.get_unchecked(k) * arena.get(*addresses.get_unchecked(k)) };
+    match width {
+        2 => start.add(out, |i| term(2 * i) + term(2 * i + 1)),
+        3 => start.add(out, |i| term(3 * i) + term(3 * i + 1) + term(3 * i + 2)),
+        _ => start.add(out, |i| (term(4 * i) + term(4 * i + 1)) + (term(4 * i + 2) + term(4 * i + 3))),
     }
 }
 
@@ -185,43 +175,67 @@ fn product_unless_absent(coefficient: f64, x: f64) -> f64 {
     if coefficient == 0.0 { 0.0 } else { coefficient * x }
 }
 
+#[multiversion(targets("x86_64+avx2+fma"))]
+unsafe fn tall(out: &mut [f64], columns: &[u32], panels: &[[f64; PANEL]], padded: bool, arena: Arena) {
+    let value = |address: u32| unsafe { arena.get(address) };
+    if padded && columns.iter().any(|&address| !value(address).is_finite()) {
+        add_panels(out, columns, panels, |coefficient, address| product_unless_absent(coefficient, value(address)));
+    } else {
+        add_panels(out, columns, panels, |coefficient, address| coefficient * value(address));
+    }
+}
+
 #[inline(always)]
-unsafe fn tall(
-    out: &mut [f64],
-    columns: &[u32],
-    panels: &[[f64; PANEL]],
-    arena: Arena,
-    product: impl Fn(f64, f64) -> f64,
-) {
-    let sums = |panel: usize| {
-        let mut sums = [0.0; PANEL];
+fn add_panels(out: &mut [f64], columns: &[u32], panels: &[[f64; PANEL]], product: impl Fn(f64, u32) -> f64) {
+    let add = |panel: usize, mut sums: [f64; PANEL]| {
         for (column, &address) in panels[panel * columns.len()..].iter().zip(columns) {
-            let x = unsafe { arena.get(address) };
             for i in 0..PANEL {
-                sums[i] += product(column[i], x);
+                sums[i] += product(column[i], address);
             }
         }
         sums
     };
     let (whole, rest) = out.as_chunks_mut::<PANEL>();
     for (panel, out) in whole.iter_mut().enumerate() {
-        let sums = sums(panel);
-        *out = std::array::from_fn(|i| out[i] + sums[i]);
+        *out = add(panel, *out);
     }
-    rest.iter_mut().zip(sums(whole.len())).for_each(|(out, sum)| *out += sum);
+    if !rest.is_empty() {
+        rest.iter_mut().zip(add(whole.len(), [0.0; PANEL])).for_each(|(out, sum)| *out += sum);
+    }
 }
 
-#[inline(always)]
-fn stretch(source: &[f64], weights: &Weights, first: usize, padded: bool) -> f64 {
-    match weights {
-        Weights::Same(_) if source.is_empty() => 0.0,
-        Weights::Same(weight) => weight * sum(source),
-        Weights::Each(weights) => match dot(source, &weights[first..]) {
-            total if padded && total.is_nan() => {
-                weights[first..].iter().zip(source).map(|(&weight, &x)| product_unless_absent(weight, x)).sum()
-            }
-            total => total,
-        },
+#[multiversion(targets("x86_64+avx2+fma"))]
+unsafe fn stretches(out: &mut [f64], sources: &[(Range<usize>, usize)], weights: &Weights, padded: bool, arena: Arena) {
+    for (out, (source, first)) in out.iter_mut().zip(sources).filter(|(_, (source, _))| !source.is_empty()) {
+        let source = unsafe { arena.read(source) };
+        *out += match weights {
+            Weights::Same(weight) => weight * sum(source),
+            Weights::Each(weights) => match dot(source, &weights[*first..]) {
+                total if padded && total.is_nan() => {
+                    weights[*first..].iter().zip(source).map(|(&weight, &x)| product_unless_absent(weight, x)).sum()
+                }
+                total => total,
+            },
+        };
+    }
+}
+
+#[inline(never)]
+unsafe fn rows(out: &mut [f64], starts: &[u32], addresses: &[u32], weights: &Weights, arena: Arena) {
+    let value = |k: usize| unsafe { arena.get(*addresses.get_unchecked(k)) };
+    for (out, row) in out.iter_mut().zip(starts.windows(2)).filter(|(_, row)| row[0] < row[1]) {
+        let row = row[0] as usize..row[1] as usize;
+        *out += match weights {
+            Weights::Same(weight) => weight * sum_over(row, value),
+            Weights::Each(weights) => sum_over(row, |k| unsafe { weights.get_unchecked(k) } * value(k)),
+        };
+    }
+}
+
+#[inline(never)]
+unsafe fn scatter(out: &mut [f64], entries: &[(u32, u32, f64)], arena: Arena) {
+    for &(row, address, coefficient) in entries {
+        unsafe { *out.get_unchecked_mut(row as usize) += coefficient * arena.get(address) };
     }
 }
 

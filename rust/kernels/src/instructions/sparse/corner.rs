@@ -123,19 +123,25 @@ impl<'a> Panel<'a> {
     }
 }
 
+/// One tile of the sum of v v'. In a function of its own, the compiler sees that the sums belong in SIMD registers.
 #[multiversion(targets("x86_64+avx2+fma"))]
+fn products(columns: &[[f64; TILE]], rows: &[[f64; TILE]]) -> [[f64; TILE]; TILE] {
+    let mut sums = [[0.0; TILE]; TILE];
+    for (columns, rows) in columns.iter().zip(rows) {
+        for c in 0..TILE {
+            for r in 0..TILE {
+                sums[c][r] += columns[c] * rows[r];
+            }
+        }
+    }
+    sums
+}
+
 fn subtract_panel(corner: &mut Corner, panel: &Panel) {
     let tiles = &panel.tiles[..corner.size.div_ceil(TILE)];
     for (across, columns) in tiles.iter().enumerate() {
         for (down, rows) in tiles.iter().enumerate().skip(across) {
-            let mut sums = [[0.0; TILE]; TILE];
-            for (columns, rows) in columns[..panel.filled].iter().zip(rows) {
-                for c in 0..TILE {
-                    for r in 0..TILE {
-                        sums[c][r] += columns[c] * rows[r];
-                    }
-                }
-            }
+            let sums = products(&columns[..panel.filled], rows);
             let top = down * TILE;
             for (column, sums) in (across * TILE..corner.size).zip(&sums) {
                 let (first, base) = (top.max(column), corner.diagonal(column) - column);

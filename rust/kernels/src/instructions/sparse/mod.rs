@@ -45,7 +45,7 @@ impl Pattern {
     pub fn new(starts: &[u32], rows: &[u32]) -> Result<Self, Invalid> {
         check(starts, rows)?;
         let size = starts.len() - 1;
-        let head = size - (0..size).rev().take_while(|&j| (starts[j + 1] - starts[j]) as usize == size - j).count();
+        let head = size - corner_size(starts, rows);
         let column = |pair: &[u32]| {
             let (diagonal, end) = (pair[0] as usize, pair[1] as usize);
             let border = diagonal + 1 + rows[diagonal + 1..end].partition_point(|&row| (row as usize) < head);
@@ -82,11 +82,11 @@ impl Pattern {
             let dense = 3.0 * border >= self.corner_size() as f64;
             let (all_pairs, dense_pairs) = (0.5 * entries * entries, if dense { 0.5 * border * border } else { 0.0 });
             match function {
-                SparseFunction::Factor => 8.0 + 1.2 * entries + 0.7 * (all_pairs - dense_pairs) + 0.08 * dense_pairs,
+                SparseFunction::Factor => 10.0 + 1.5 * entries + 1.5 * (all_pairs - dense_pairs) + 0.15 * dense_pairs,
                 SparseFunction::SelectedInverse => {
-                    6.0 + 4.0 * entries + 1.2 * (all_pairs - dense_pairs) + 0.3 * dense_pairs
+                    8.0 + 5.5 * entries + 2.0 * (all_pairs - dense_pairs) + 0.33 * dense_pairs
                 }
-                _ => 3.5 + 0.6 * entries.min(8.0) + if dense { 0.15 } else { 0.6 } * entries,
+                _ => 3.5 + 0.2 * entries.min(8.0) + if dense { 0.15 } else { 0.6 } * entries,
             }
         };
         10.0 + self.columns.iter().map(column_work).sum::<f64>()
@@ -107,6 +107,23 @@ impl Pattern {
             SparseFunction::SelectedInverse => solve::selected_inverse(self, out, matrix),
         }
     }
+}
+
+/// The last columns that are full. The last group's few are full too, but would leave a gap in every other group's
+/// border, so the corner stops short of them.
+fn corner_size(starts: &[u32], rows: &[u32]) -> usize {
+    let size = starts.len() - 1;
+    let full = (0..size).rev().take_while(|&j| (starts[j + 1] - starts[j]) as usize == size - j).count();
+    let dense_end = |pair: &[u32]| {
+        let last_first = rows[pair[0] as usize..pair[1] as usize].iter().rev();
+        last_first.zip((0..size as u32).rev()).take_while(|&(&row, expected)| row == expected).count()
+    };
+    let mut ends: Vec<usize> = starts.windows(2).take(size - full).map(dense_end).collect();
+    ends.sort_unstable();
+    ends.get(ends.len() / 2)
+        .copied()
+        .filter(|&median| (1..full).contains(&median) && full <= median + 8)
+        .unwrap_or(full)
 }
 
 /// A factor's pattern has room for its own fill: the rest of a column's rows are also rows of the first one's column.
