@@ -42,7 +42,7 @@ class Offspring:
     def __init__(self, influence: Influence, factor: Factor) -> None:
         self.factor, self.target, self.graph = factor, influence.target, influence.graph
         # The child's counters are renamed, since a node and its children may share a loop or even a statement.
-        renamed = {counter: Index(counter.head) for counter in factor.loops.keys() | factor.target.free}
+        renamed = self.renamed = {counter: Index(counter.head) for counter in factor.loops.keys() | factor.target.free}
         written = factor.distribution.map(lambda value: substitute(formula(value), renamed))
         value = substitute(factor.value, renamed)
         rows = Rows(factor.rows.size, {renamed[c]: column for c, column in factor.rows.columns.items() if c in renamed})
@@ -98,6 +98,10 @@ class Child:
                     holds = self.dependence.fixed(substitute(limit, solved), self.target.rows.take(self._members))
                     conditions += [substitute(limit, solved)] * (holds is not None and not holds.all())
         link.conditions = tuple(conditions)
+
+    def as_written(self, expr: Quantity) -> Expr:
+        """A formula in the child's own counters, moved to the link's, with no definition written out."""
+        return self._tidy(substitute(formula(expr), self._offspring.renamed))
 
     def _tidy(self, expr: Expr) -> Expr:
         return substitute(expr, self._replacements)
