@@ -20,7 +20,7 @@ import numpy as np
 
 from fullcond import _kernels
 from fullcond.conditionals.conjugacy import forms
-from fullcond.dataflow.elementwise import Random, log, mul
+from fullcond.dataflow.elementwise import Random, log, mul, nan_beyond
 from fullcond.dataflow.jacobian import Entries, at_zero, jacobian
 from fullcond.dataflow.structured import Sparse
 from fullcond.dataflow.sums import segment_sum, sum_all
@@ -32,6 +32,7 @@ from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor, Relation
 
 _MOST_PRODUCTS = 20_000_000  # terms of A' W A that are tabulated; about a gigabyte while they are
+_FURTHEST = 1e9  # squared standard deviations
 
 
 class TooLargeError(Exception):
@@ -188,7 +189,11 @@ class GaussianConditional:
 
     @property
     def log_density_around(self) -> Vector:
-        return self.log_density_at_mean - sum_all(mul(self._pull, self._pull)).scaled(0.5)
+        """At the point from which the step is solved for. Far from the mean this is the small difference of large
+        numbers, and it is then NaN rather than wrong.
+        """
+        distance = sum_all(mul(self._pull, self._pull))
+        return self.log_density_at_mean - distance.scaled(0.5) + nan_beyond(distance, _FURTHEST)
 
     @property
     def tangent(self) -> Vector:

@@ -74,6 +74,11 @@ def log(a: Vector) -> Vector:
     return apply("log", a)
 
 
+def nan_beyond(magnitude: Vector, limit: float) -> Vector:
+    """0, or NaN past the limit: added to a log density, it rejects what rounding would make unreliable."""
+    return apply("ifelse", apply("le", magnitude, limit), 0.0, math.nan)
+
+
 def _narrowed(vector: Vector) -> Vector:
     """One row, if all are equal."""
     return vector if len(vector) <= 1 or vector.row_numbers.any() else vector.take(np.zeros(1, np.int64))

@@ -45,10 +45,10 @@ def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candid
     # A Cholesky factor in every gradient pays only if it removes most of the coordinates.
     for_nuts = [part for part in hidden if not isinstance(part, GaussianIntegral) or part.size > left]
     fitted = _both_forms(derivations, "independence", hidden) if left <= FEW else []
-    if fitted and not hidden and left > 1 and not funnels and not _is_regression(derivations, moved):
-        return [*(partial(_with_slices, derivations, candidate) for candidate in fitted), partial(gibbs, derivations)]
     if len(derivations.latent) == 1 and _stand_alone(derivations, moved[0]):
         fitted = [partial(textbook, derivations, "independence")]
+    elif fitted and not hidden and left > 1 and not funnels and not _is_regression(derivations, moved):
+        return [*(partial(_with_slices, derivations, candidate) for candidate in fitted), partial(gibbs, derivations)]
     general = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
     if fitted and not funnels:
         return general

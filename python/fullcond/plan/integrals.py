@@ -18,7 +18,7 @@ import numpy as np
 from fullcond.conditionals.conditional import Conditional, Conjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.gaussian_block import GaussianBlock
-from fullcond.dataflow.elementwise import Map, apply
+from fullcond.dataflow.elementwise import Map, nan_beyond
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.tables import Integers
 from fullcond.dataflow.vector import Block, Copy, Vector
@@ -153,4 +153,4 @@ def _if_accurate(log_density: Vector) -> Vector:
         block for block in log_density.blocks if isinstance(block.node, Map) and block.node.function == "lgamma"
     ]
     magnitude = Vector(np.zeros(1), (Block(b.node, b.rows, b.columns, np.abs(b.weights)) for b in log_gammas))
-    return log_density + apply("ifelse", apply("le", magnitude, _LARGEST_LOG_GAMMA), 0.0, np.nan)
+    return log_density + nan_beyond(magnitude, _LARGEST_LOG_GAMMA)

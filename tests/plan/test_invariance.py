@@ -1,0 +1,227 @@
+"""Every sweep that the planner can emit leaves the posterior alone: the first choice, and each of its rivals."""
+
+from dataclasses import dataclass, field, replace
+
+import pytest
+from support.geweke import assert_converges, assert_invariant, with_simulated
+
+import fullcond as fc
+from fullcond.conditionals.gaussian_block import GaussianConditional
+from fullcond.plan import auto, blocks, gibbs, whitening
+from fullcond.plan.coordinates import Unconstrained
+
+GROUPS = {"g": [1, 1, 2, 3, 3], "h": [1, 2, 2, 1, 2], "x": [0, 1, -1, 0.5, 2]}
+
+
+@dataclass
+class Case:
+    says: str  # what the printed plan must say, so that the case keeps testing what it was written for
+    code: str
+    data: dict = field(default_factory=lambda: GROUPS)
+    settings: tuple = ()  # thresholds lowered, so that a model small enough to test counts as large
+
+
+LOGIT = """
+    for (i in 1:5) { y[i] ~ dbin(LINK(a + b * x[i] + u[g[i]]), TRIALS) }
+    for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
+    a ~ dnorm(0, 1); b ~ dnorm(0.5, 2); s ~ dexp(1)"""
+COUNTS = """
+    for (i in 1:4) { y[i] ~ dpois(0.7 * exp(a + b * x[i] + u[g[i]])) }
+    for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
+    a ~ dnorm(0, 4); b ~ dnorm(0, 4); s ~ dexp(2)"""
+CASES = {
+    "collapsed normal": Case(
+        "integrate out u[j], a, b",
+        """for (i in 1:5) { y[i] ~ dnorm(u[g[i]] + b * x[i], tau) }
+        for (j in 1:3) { u[j] ~ dnorm(a, pow(s, -2)) }
+        a ~ dnorm(1, 1); b ~ dnorm(0, 2); s ~ dunif(0, 2); tau ~ dgamma(4, 8)""",
+    ),
+    "collapsed vectors with unknown slopes": Case(
+        "integrate out B[j,]",
+        """for (i in 1:5) { y[i] ~ dnorm(k * B[g[i], 1] + B[g[i], 2] * x[i], 0.3) }
+        for (j in 1:3) { B[j, 1:2] ~ dmnorm(m[], T[,]) }
+        m[1] ~ dnorm(0, 1); m[2] <- 1; k ~ dgamma(4, 4); T[1:2, 1:2] ~ dwish(R[,], 5)""",
+        GROUPS | {"R": [[3, 1], [1, 4]]},
+    ),
+    "collapsed random walk": Case(
+        "integrate out",
+        """u[1] ~ dnorm(0, 1)
+        for (t in 2:5) { u[t] ~ dnorm(r * u[t - 1], pow(s, -2)) }
+        for (t in 1:5) { y[t] ~ dnorm(u[t], 0.5) }
+        r ~ dunif(-1, 1); s ~ dexp(1)""",
+    ),
+    "collapsed gamma": Case(
+        "integrate out rate[i]",
+        """for (i in 1:4) { y[i] ~ dpois(rate[i] * g[i]); rate[i] ~ dgamma(a, b) }
+        a ~ dgamma(4, 2); b ~ dgamma(4, 2)""",
+    ),
+    "collapsed precisions": Case(
+        "integrate out tau[j]",
+        """for (i in 1:5) { y[i] ~ dnorm(exp(m), tau[g[i]]) }
+        for (j in 1:3) { tau[j] ~ dgamma(3, b) }
+        b ~ dgamma(6, 1); m ~ dnorm(0, 2)""",
+    ),
+    "collapsed truncated beta": Case(
+        "integrate out p[i]",
+        """for (i in 1:3) { y[i] ~ dbin(p[i], 4); p[i] ~ dbeta(a, 2) T(0.2, 0.9) }
+        a ~ dgamma(3, 1)""",
+    ),
+    "collapsed Dirichlet": Case(
+        "integrate out p[i,]",
+        """for (i in 1:2) { y[i, 1:3] ~ dmulti(p[i,], 4); p[i, 1:3] ~ ddirch(a[]) }
+        for (k in 1:3) { a[k] <- k * s }
+        s ~ dgamma(3, 2)""",
+    ),
+    "collapsed censored times": Case(
+        "integrate out t[i]",
+        """for (i in 1:3) { late[i] ~ dinterval(t[i], 1); t[i] ~ dweib(v, exp(a)) }
+        v ~ dgamma(6, 4); a ~ dnorm(0, 1)""",
+        {"late": [1, 0, 1], "t": [None, 0.6, None]},
+    ),
+    "summed labels": Case(
+        "integrate out z[i]",
+        """for (i in 1:4) { z[i] ~ dcat(w[]); y[i] ~ dnorm(m[z[i]], 0.7) }
+        for (k in 1:2) { m[k] ~ dnorm(k, 1) }
+        w[1:2] ~ ddirch(c(2, 3))""",
+        {"z": [2, None, None, None]},
+    ),
+    "hidden Markov chain": Case(
+        "chains of finitely many states",
+        """z[1] ~ dcat(c(1, 2))
+        for (t in 2:5) { z[t] ~ dcat(P[z[t - 1],]) }
+        for (t in 1:5) { y[t] ~ dpois(rate[z[t]]) }
+        for (k in 1:2) { P[k, 1:2] ~ ddirch(c(2, 1)); rate[k] ~ dgamma(3 * k, 3) }""",
+    ),
+    "capture and recapture": Case(
+        "chains of finitely many states",
+        """for (i in 1:3) {
+          z[i, 1] <- 1
+          for (t in 2:4) { z[i, t] ~ dbern(stay * z[i, t - 1]); seen[i, t - 1] ~ dbern(p * z[i, t]) }
+        }
+        stay ~ dbeta(3, 2); p ~ dbeta(2, 2)""",
+        {"seen": [[1, 0, 0], [0, 1, 0], [0, 0, 0]]},
+    ),
+    "labels alone": Case(
+        "draw together from their joint conditional",
+        """z[1] ~ dbern(0.3)
+        for (t in 2:5) { z[t] ~ dbern(0.2 + 0.6 * z[t - 1]) }
+        for (t in 1:5) { y[t] ~ dnorm(z[t], 1) }""",
+    ),
+    "crossed factors": Case(
+        "integrate out u[j], a and move",
+        """for (i in 1:4) { y[i] ~ dnorm(a + u[g[i]] + v[h[i]], pow(s[3], -2)) }
+        for (j in 1:3) { u[j] ~ dnorm(0, pow(s[1], -2)); s[j] ~ dgamma(8, 6) }
+        for (j in 1:2) { v[j] ~ dnorm(0, pow(s[2], -2)) }
+        a ~ dnorm(0, 1)""",
+        settings=(
+            (auto, "_MANY", 1),
+            (gibbs, "_SMALL_BLOCK", 1),
+            (blocks, "_FREE_FLOPS", 20),
+            (blocks, "_FLOPS_A_ROW", 0),
+        ),
+    ),
+    "Polya-gamma": Case(
+        "Polya-gamma", LOGIT.replace("LINK", "ilogit").replace("TRIALS", "h[i]"), settings=((auto, "_MANY", 1),)
+    ),
+    "probit": Case(
+        "latent normal", LOGIT.replace("LINK", "phi").replace("TRIALS", "1"), settings=((auto, "_MANY", 1),)
+    ),
+    "standardised, small": Case("move everything", COUNTS),
+    "standardised, large": Case("carrying them along", COUNTS, settings=((whitening, "FEW", 2),)),
+    "standardised, cloglog": Case("standardise", LOGIT.replace("LINK", "icloglog").replace("TRIALS", "2")),
+    "regression": Case(
+        "only 2 coordinates",
+        "for (i in 1:5) { y[i] ~ dpois(exp(a + b * x[i])) }\n a ~ dnorm(0, 2); b ~ dnorm(0, 4)",
+    ),
+    "products and unknown bounds": Case(
+        "slice sampling",
+        "for (i in 1:3) { y[i] ~ dt(a * b * x[i], 1, 4) }\n a ~ dunif(0, 2); b ~ dunif(-a, a + 1)",
+    ),
+    "a proposal for each node": Case(
+        "u[j]: Metropolis with proposals",
+        "for (i in 1:5) { y[i] ~ dpois(exp(u[g[i]])) }\n for (j in 1:3) { u[j] ~ dt(0, 4, 8) }",
+    ),
+    "correlated effects": Case(
+        "non-centred",
+        """for (i in 1:5) { y[i] ~ dbern(ilogit(pow(v[g[i], h[i]], 3) + w[g[i]])) }
+        for (j in 1:3) { v[j, 1:3] ~ dmnorm.vcov(c(0, 0, 0), S[,]); w[j] ~ dt(0, pow(s[j], -2), 5); s[j] ~ dgamma(4, 4) }
+        for (k in 1:3) { for (l in 1:3) { S[k, l] <- s[k] * R[k, l] * s[l] } }
+        R[1:3, 1:3] ~ dlkj(3, 2)""",
+    ),
+    "a recursion": Case(
+        "NUTS",
+        """level[1] <- e[1]
+        for (t in 2:13) { level[t] <- r * tanh(level[t - 1]) + e[t] }
+        for (t in 1:13) { e[t] ~ dnorm(0, tau) }
+        for (t in 1:3) { y[t] ~ dnorm(level[4 * t], 1) }
+        r ~ dunif(0, 2); tau ~ dgamma(5, 3)""",
+    ),
+}
+
+
+def prepared(case, monkeypatch):
+    for setting in case.settings:
+        monkeypatch.setattr(*setting)
+    return f"model {{ {case.code} }}", case.data, ["y"] if "y[" in case.code else []
+
+
+def only(choice, kind="auto"):
+    """One candidate of a plan, with no rivals to take its place."""
+
+    def plan(model):
+        whole = model.plan(kind)
+        return replace(whole, steps=whole.rivals[choice - 1]() if choice else whole.steps, rivals=())
+
+    return plan
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_candidate_leaves_the_posterior_invariant(name, monkeypatch):
+    arguments = prepared(CASES[name], monkeypatch)
+    plan = with_simulated(*arguments, seed=0).plan()
+    assert CASES[name].says in " ".join(str(plan).split())
+    for choice in range(len(plan.rivals) + 1):
+        try:
+            assert_invariant(*arguments, plan=only(choice), replicates=3000, sweeps=4)
+        except fc.ModelError as error:
+            if "needs a gradient" not in str(error):
+                raise
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_automatic_plan_reaches_the_posterior_after_adapting(name, monkeypatch):
+    assert_converges(*prepared(CASES[name], monkeypatch), chains=60, warmup=300, draws=150)
+
+
+@pytest.mark.parametrize("kind", ["nuts", "nuts-centred"])
+@pytest.mark.parametrize(
+    "name", ["collapsed vectors with unknown slopes", "collapsed Dirichlet", "hidden Markov chain"]
+)
+def test_nuts_on_the_whole_model(name, kind, monkeypatch):
+    assert_invariant(*prepared(CASES[name], monkeypatch), plan=only(0, kind))
+
+
+@pytest.mark.parametrize("step", ["draw", "metropolis", "slice", "independence", "nuts"])
+def test_a_step_that_was_replaced(step, monkeypatch):
+    assert_invariant(
+        *prepared(CASES["collapsed normal"], monkeypatch), plan=lambda model: model.plan().replace("u[2]", step)
+    )
+
+
+def test_collapsing_without_the_determinant_is_caught(monkeypatch):
+    correct = GaussianConditional.log_density_at_mean.fget
+    monkeypatch.setattr(GaussianConditional, "log_density_at_mean", property(lambda self: correct(self).scaled(0.5)))
+    with pytest.raises(AssertionError, match="drifted"):
+        assert_invariant(*prepared(CASES["collapsed normal"], monkeypatch), plan=only(0))
+
+
+def test_a_lost_jacobian_is_caught(monkeypatch):
+    correct = Unconstrained.place
+
+    def careless(self, position, lowering):
+        placed = correct(self, position, lowering)
+        return replace(placed, log_weight=placed.log_weight.scaled(0))
+
+    monkeypatch.setattr(Unconstrained, "place", careless)
+    with pytest.raises(AssertionError, match="drifted"):
+        assert_invariant(*prepared(CASES["collapsed gamma"], monkeypatch), plan=only(0))
