@@ -1,0 +1,89 @@
+"""What a classical fit gives, and how it is printed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from fullcond.classical.tables import with_fixed
+from fullcond.dataflow.tables import Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimates:
+    """The result of `model.mle()`. Of the two criteria, the one that was not minimised is None."""
+
+    method: str
+    coef: pd.Series[float]  # the fixed effects; in a BUGS model, all the parameters
+    vcov: pd.DataFrame
+    parameter_count: int
+    minus_2_log_likelihood: float | None = None
+    reml_criterion: float | None = None
+    residual_df: int | None = None  # for least squares, whose tests are exact
+    family_parameters: dict[str, float] = field(default_factory=dict)  # sigma, nu or shape
+    covariances: dict[str, pd.DataFrame] = field(default_factory=dict)  # lme4's VarCorr, with a key for each term
+    effects: dict[str, pd.DataFrame] = field(default_factory=dict)
+    singular: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def se(self) -> pd.Series[float]:
+        return pd.Series(np.sqrt(np.diag(self.vcov)), self.coef.index)
+
+    @property
+    def sigma(self) -> float | None:
+        """The residual standard deviation, if the family has one."""
+        return self.family_parameters.get("sigma")
+
+    @property
+    def aic(self) -> float | None:
+        """None after REML, whose criterion cannot compare models with different fixed effects."""
+        return None if self.minus_2_log_likelihood is None else self.minus_2_log_likelihood + 2 * self.parameter_count
+
+    @property
+    def group_sd(self) -> dict[str, pd.Series[float]]:
+        return {term: pd.Series(np.sqrt(np.diag(table)), table.index) for term, table in self.covariances.items()}
+
+    @property
+    def group_cor(self) -> dict[str, pd.DataFrame]:
+        return {term: self.covariances[term] / np.outer(sd, sd) for term, sd in self.group_sd.items()}
+
+    def fixef(self) -> pd.DataFrame:
+        """Estimates, standard errors and their ratios; and, as in R, p-values for a regression with no groups."""
+        ratio, is_linear = self.coef / self.se, self.residual_df is not None or self.method == "REML"
+        table = pd.DataFrame({"estimate": self.coef, "se": self.se, "t" if is_linear else "z": ratio})
+        if not self.covariances:
+            distance: Floats = -ratio.abs().to_numpy()
+            table["p"] = 2 * (stdtr(self.residual_df, distance) if self.residual_df else ndtr(distance))
+        return table
+
+    def ranef(self) -> dict[str, pd.DataFrame]:
+        """For each grouping factor, the conditional mode of each level's departure from the fixed effects."""
+        return {group: table.copy() for group, table in self.effects.items()}
+
+    def group_coef(self) -> dict[str, pd.DataFrame]:
+        """lme4's `coef`: for each grouping factor, each level's fixed plus random effects."""
+        return with_fixed(self.coef, self.effects)
+
+    def __repr__(self) -> str:
+        criteria = {"REML criterion": self.reml_criterion, "-2 log likelihood": self.minus_2_log_likelihood}
+        found = [f"{name} {value:.2f}" for name, value in {**criteria, "AIC": self.aic}.items() if value is not None]
+        parts = [f"Fitted by {self.method}: {', '.join(found)}"]
+        if len(self.coef):
+            parts.append(self.fixef().to_string(float_format="{:.5g}".format))
+        if self.covariances:
+            rows = [
+                (term, name, sd, " ".join(f"{value:.2f}" for value in self.group_cor[term].to_numpy()[k, :k]))
+                for term, sds in self.group_sd.items()
+                for k, (name, sd) in enumerate(sds.items())
+            ]
+            table = pd.DataFrame(rows, columns=["group", "varies", "sd", "correlations"])
+            table = table if any(row[3] for row in rows) else table.drop(columns="correlations")
+            parts.append(table.to_string(index=False, float_format="{:.5g}".format))
+        if self.family_parameters:
+            freedom = f" on {self.residual_df} degrees of freedom" if self.residual_df else ""
+            parts.append(", ".join(f"{name} {value:.5g}" for name, value in self.family_parameters.items()) + freedom)
+        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])

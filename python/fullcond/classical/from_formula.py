@@ -1,0 +1,65 @@
+"""From a formula and a table to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from fullcond.data import Data, read_data
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.language.lme4.design import Design
+from fullcond.language.lme4.families import family_and_link
+from fullcond.language.lme4.matrices import build
+from fullcond.language.lme4.priors import DEFAULTS_NOTE, Priors
+from fullcond.language.lme4.writing import Writer
+
+if TYPE_CHECKING:
+    from fullcond.classical.methods import Classical
+
+_Model = TypeVar("_Model", bound="Classical")
+_MOST_PRIORS_SHOWN = 20
+
+
+def formula_model(
+    kind: type[_Model],
+    formula: str,
+    data: Any,
+    family: str,
+    link: str | None,
+    given: Mapping[str, str] | None,
+    covariance: str,
+) -> _Model:
+    design, arrays = build(Design(formula, *family_and_link(family, link)), read_columns(data))
+    writer = Writer(design, arrays, priors := Priors(given), covariance)
+    shown = priors.defaults[:_MOST_PRIORS_SHOWN] + ["..."] * (len(priors.defaults) > _MOST_PRIORS_SHOWN)
+    notes = [f"{DEFAULTS_NOTE}: {'; '.join(shown)}."] if shown else []
+    model = kind(writer.code, replace(writer.data, notes=(*arrays.notes, *notes)))
+    _require_positive(model._graph, writer.positive)
+    model.regression, model.priors, model.shown = design, priors.chosen, tuple(writer.shown)
+    return model
+
+
+def read_columns(source: Any) -> Data:
+    """As `read_data`; but in a DataFrame, text such as "1", "2", "3" makes a factor, as it does in R."""
+    if not hasattr(source, "select_dtypes"):
+        return read_data(source)
+    from pandas.api.types import infer_dtype
+
+    data = read_data(source)
+    for name, column in source.items():
+        if name in data.arrays and name not in data.labels and infer_dtype(column) == "string":
+            factor = read_data({name: column.mask(np.isnan(data.arrays[name])).astype("category")})
+            data = replace(data, arrays=data.arrays | factor.arrays, labels=data.labels | factor.labels)
+    return data
+
+
+def _require_positive(graph: Graph, names: list[str]) -> None:
+    """The model uses only the square of a standard deviation, so one that could be negative would average to zero."""
+    for factor, node in graph.inputs.items():
+        if factor.variable.name in names and node.bounds[0] < 0:
+            name = factor.variable.name
+            raise FullcondError(f"`{name}` must be positive, but its prior allows less. Add `T(0, )` to the prior.")

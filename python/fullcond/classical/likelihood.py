@@ -1,0 +1,142 @@
+"""Maximum likelihood for a BUGS model.
+
+The parameters are the continuous nodes with no unknown parents, and their priors are left out. The likelihood is the
+integral of the rest over the other unknown nodes, which is done exactly, by the same integrals that the sampler uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from fullcond.classical.estimates import Estimates
+from fullcond.classical.optimise import NOT_CONVERGED, minimised, slopes
+from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, TooLargeError
+from fullcond.dataflow.gradient import NoGradientError, gradient
+from fullcond.dataflow.tables import Flags, Floats
+from fullcond.dataflow.vector import Vector
+from fullcond.engine import rust_engine
+from fullcond.engine.compiler import function
+from fullcond.engine.start import Starter
+from fullcond.errors import FullcondError, ModelError
+from fullcond.graph.relations import Factor, Role
+from fullcond.plan.blocks import linear_normals
+from fullcond.plan.chains import LabelChains
+from fullcond.plan.coordinates import Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
+from fullcond.plan.joint import Proposal
+from fullcond.plan.step import Nodes
+
+_STARTS, _MOST_PARAMETERS, _MOST_FLOPS = 4, 500, 2e10
+
+
+def maximise(derivations: Derivations) -> Estimates:
+    graph, parameters = derivations.graph, _parameters(derivations)
+    hidden = _integrals(derivations, parameters)
+    proposal = Proposal(derivations, "mle", [Unconstrained(Nodes.whole(factor)) for factor in parameters])
+    marginals = [integral.at(graph, proposal.lowering, f"mle {k}") for k, integral in enumerate(hidden)]
+    done = {*parameters, *(factor for integral in hidden for factor in integral.factors)}
+    rest = graph.log_density(
+        [f for f in graph.factors if f not in done and f.role is not Role.PREDICTIVE], proposal.lowering
+    )
+    # A Gaussian block's conditional density is known only up to this constant.
+    rest += sum(integral.size for integral in hidden if isinstance(integral, GaussianIntegral)) * np.log(2 * np.pi) / 2
+    deviance = sum((marginal.log_density for marginal in marginals), rest).scaled(-2)
+    tangent = sum((marginal.tangent or marginal.log_density for marginal in marginals), rest).scaled(-2)
+
+    state, slope = list(graph.inputs.values()), None
+    starts = Starter(graph, rust_engine.Machine).states(np.full((_STARTS, sum(n.size for n in state)), np.nan), seed=0)
+
+    def compiled(vector: Vector) -> Callable[[Floats], Floats]:
+        machine = rust_engine.Machine(function([proposal.position, *state], vector))
+        return lambda position: machine.evaluate(np.concatenate([position, starts[0]])[None])[0]
+
+    value, natural = compiled(deviance), compiled(proposal.stored)
+    with suppress(NoGradientError):
+        slope = compiled(gradient(tangent, proposal.position))
+    slope = slope or (lambda position: slopes(value, position, 1e-6).ravel())
+    with np.errstate(all="ignore"):
+        positions = rust_engine.Machine(function(state, proposal.start)).evaluate(starts)
+        runs = [minimised(lambda position: (value(position)[0], slope(position)), start) for start in positions]
+        best, converged = min(runs, key=lambda run: np.nan_to_num(value(run[0])[0], nan=np.inf) - 1e-6 * run[1])
+        hessian, jacobian = slopes(slope, best, 1e-5), slopes(natural, best, 1e-5)
+    if not np.isfinite(value(best)[0]):
+        raise FullcondError("The likelihood has no maximum that can be computed: it may grow without limit.")
+
+    names = [factor.variable.element_name(element) for factor in parameters for element in factor.elements.ravel()]
+    is_bounded = [
+        np.full(part.size, np.isfinite(graph.inputs[part.nodes.factor].bounds).any()) for part in proposal.parts
+    ]
+    covariance, loose = _covariance((hessian + hessian.T) / 4, jacobian, np.concatenate(is_bounded))
+    notes = [*graph.data.notes, *([] if converged else [NOT_CONVERGED])]
+    if loose.any():
+        notes.append(
+            f"There is no standard error for {', '.join(f'`{name}`' for name in np.array(names)[loose][:10])}: the "
+            "maximum is at the edge of what the prior allows, or the data cannot tell these parameters apart."
+        )
+    integrated = ", ".join(dict.fromkeys(member.variable.name for integral in hidden for member in integral.members))
+    return Estimates(
+        "maximum likelihood" + f", with {integrated} integrated out" * bool(hidden),
+        pd.Series(natural(best), names),
+        pd.DataFrame(covariance, names, names),
+        parameter_count=len(best),
+        minus_2_log_likelihood=float(value(best)[0]),
+        singular=bool(loose.any()),
+        notes=tuple(notes),
+    )
+
+
+def _parameters(derivations: Derivations) -> list[Factor]:
+    graph = derivations.graph
+    found = [
+        factor
+        for factor in graph.with_role(Role.LATENT)
+        if not factor.distribution.support.whole
+        and not any(graph.lowering.flat(expr, factor.rows).vector.blocks for expr in factor.formulas)
+        and not any(other.has_gaps for other in graph.factors if other.variable is factor.variable)
+    ]
+    if not 0 < (count := sum(factor.elements.size for factor in found)) <= _MOST_PARAMETERS:
+        raise FullcondError(
+            f"A likelihood fit needs from 1 to {_MOST_PARAMETERS} parameters, and this model has {count}. They are the "
+            "continuous nodes that have data below them and no unknown parents."
+        )
+    return found
+
+
+def _integrals(derivations: Derivations, parameters: list[Factor]) -> list[Integral]:
+    graph, found = derivations.graph, list[Integral](LabelChains.find(derivations))
+    latent = [factor for factor in graph.with_role(Role.LATENT) if factor not in parameters]
+    linear = linear_normals(derivations, lambda factor: None if factor in parameters else NormalView.of(factor))
+    if members := [factor for factor in latent if factor in linear]:
+        views = {view.factor: view for member in members for view in linear[member].views}
+        with suppress(TooLargeError):
+            found.append(GaussianIntegral(GaussianBlock(graph, members, list(views.values()), _MOST_FLOPS)))
+    for factor in latent:
+        if not any(factor in integral.members for integral in found):
+            found += filter(None, [PlateIntegral.of(derivations.conditionals(factor), derivations.blanket(factor))])
+    for factor in latent:
+        own = [integral for integral in found if factor in integral.members]
+        if not own or any(set(other.factors) & set(own[0].factors) for other in found if other is not own[0]):
+            raise ModelError(
+                f"The likelihood is an integral over `{factor.variable.name}`, which has no closed form here. For a "
+                "generalised linear mixed model, `Model.from_formula(...).mle()` uses Laplace's approximation.",
+                factor.place,
+            )
+    return found
+
+
+def _covariance(information: Floats, jacobian: Floats, is_bounded: Flags) -> tuple[Floats, Flags]:
+    """By the delta method; and which parameters move in a direction in which the likelihood is flat."""
+    # At the edge of its range, a node's coordinate has run off to where the likelihood no longer bends.
+    is_free = np.isfinite(np.diag(information)) & (np.diag(information) > np.where(is_bounded, 1e-3, 0))
+    scales = np.sqrt(np.diag(information)[is_free])
+    values, vectors = np.linalg.eigh(information[np.ix_(is_free, is_free)] / np.outer(scales, scales))
+    moves, is_firm = (vectors / scales[:, None]).T @ jacobian[is_free], values > 1e-7
+    loose = (np.abs(moves[~is_firm]) > 1e-3 * np.abs(moves).max(axis=0, initial=0)).any(axis=0)
+    loose |= (jacobian[~is_free] != 0).any(axis=0) | ~(jacobian != 0).any(axis=0) & (~is_free).any()
+    root = np.where(loose, np.nan, moves[is_firm] / np.sqrt(values[is_firm, None]))
+    return np.where(loose | loose[:, None], np.nan, root.T @ root), loose

@@ -1,0 +1,59 @@
+"""Least squares, and linear mixed models by REML or maximum likelihood (Bates et al. 2015, section 3.4).
+
+Given theta, the coefficients b and z minimise r2 = |y - X b - A z|^2 + |z|^2, and the best sigma^2 is r2 / df. With
+both put in, -2 log likelihood is
+
+    log det Q + df (1 + log(2 pi r2 / df)),    df = n
+
+REML integrates b out too. That adds log det S, where S = X'X - X'A inverse(Q) A'X, and makes df = n - p.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.classical.effects import Effects
+from fullcond.dataflow.tables import Floats
+
+
+@dataclass(frozen=True)
+class Point:
+    """A regression at given variance parameters, with the coefficients at their best."""
+
+    deviance: float
+    b: Floats
+    z: Floats
+    information: Floats  # about b, with z integrated out
+    sigma: float = 1.0  # the unit of z and of the information
+    gradient: Floats | None = None
+
+
+class Linear:
+    def __init__(self, x: Floats, y: Floats, effects: Effects, reml: bool) -> None:
+        self.x, self.effects, self.reml = x, effects, reml
+        self.least_squares = x.T @ y / len(y)  # since x is whitened; taking it out first saves digits below
+        self.sides = np.column_stack([x, y - x @ self.least_squares])
+        self.df = len(y) - x.shape[1] * reml
+
+    def at(self, theta: Floats) -> Point:
+        effects, entries = self.effects, self.effects.entries(theta)
+        solved = effects.solve(entries, np.ones(len(entries)), self.sides)
+        # Regress each column of X, and y, on A. What is left of them makes an ordinary regression for b.
+        left = self.sides - effects.times(entries, solved.solutions)
+        products = left.T @ left + solved.solutions.T @ solved.solutions
+        information, covariance = products[:-1, :-1], np.linalg.inv(products[:-1, :-1])
+        mix = np.append(-covariance @ products[:-1, -1], 1)
+        residuals, z = left @ mix, solved.solutions @ mix
+        variance = (residuals @ residuals + z @ z) / self.df
+        deviance = solved.log_determinant + self.df * (1 + np.log(2 * np.pi * variance))
+        deviance += np.linalg.slogdet(information)[1] * self.reml
+
+        gradient = None
+        if len(solved.inverse):  # b and z are at a minimum, so their own movement adds nothing
+            by_entry = residuals[:, None] * z[effects.columns] / variance
+            for column, solution in zip((left[:, :-1] @ covariance).T, solved.solutions.T, strict=False):
+                by_entry += self.reml * column[:, None] * solution[effects.columns]
+            gradient = effects.gradient(entries, solved, -2 * by_entry)
+        return Point(deviance, self.least_squares - mix[:-1], z, information, np.sqrt(variance), gradient)

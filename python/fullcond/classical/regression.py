@@ -1,0 +1,181 @@
+"""The classical fit of a formula: choosing the method, running the optimiser, and labelling what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fullcond.classical.effects import Effects, whitened
+from fullcond.classical.estimates import Estimates
+from fullcond.classical.generalised import Response, mode
+from fullcond.classical.linear import Linear, Point
+from fullcond.classical.optimise import NOT_CONVERGED, curvature, minimised, slopes
+from fullcond.classical.tables import by_group
+from fullcond.data import Data
+from fullcond.dataflow.tables import Floats
+from fullcond.errors import FullcondError
+from fullcond.language.lme4.design import Design
+from fullcond.language.lme4.families import FAMILIES
+from fullcond.language.lme4.priors import DEFAULTS_NOTE, null_model
+
+_SINGULAR = (
+    "This is a singular fit: for {}, a standard deviation is estimated as zero, or a correlation as 1 or -1. There are "
+    "too few groups, or too little difference between them, to estimate it. `model.sample()` shows the uncertainty."
+)
+_SEPARATED = (
+    "Some fitted means or probabilities are at their limit, so some estimates are really infinite, and the standard "
+    "errors mean nothing. The priors of `model.sample()` keep the coefficients finite."
+)
+
+
+@dataclass(frozen=True)
+class _Solution:
+    point: Point
+    theta: Floats
+    parameters: Floats  # of the family
+    notes: list[str]
+
+
+class Regression:
+    """The optimiser sees whitened columns, so the units of the predictors and their correlations do not matter."""
+
+    def __init__(self, design: Design, data: Data) -> None:
+        self.design, self.data = design, data
+        self.x, self.back = whitened(design.matrix(data))
+        self.offset = data.arrays[design.offset] if design.offset else np.zeros(len(self.x))
+        self.y = data.arrays[design.response]
+        is_linear = design.family == "gaussian"
+        self.effects = Effects(design.varying, data, self.x.shape[1] + 1, with_inverse=is_linear)
+
+    def at(self, theta: Floats, parameters: Floats) -> Point:
+        """The mode of all the coefficients, at given variances."""
+        if self.design.family == "gaussian":
+            return Linear(self.x, self.y - self.offset, self.effects, reml=True).at(theta)
+        b = np.linalg.solve(self.back, null_model(self.design, self.data)[0])
+        if self.design.link == "identity":
+            b = self.x.T @ (self.y - self.offset) / len(self.y)
+        start = Point(np.inf, b, np.zeros(self.effects.size), np.eye(len(b)))
+        return mode(Response(self.design, self.data), parameters, self.offset, self.x, self.effects, theta, start)
+
+    def linear(self, reml: bool) -> _Solution:
+        model = Linear(self.x, self.y - self.offset, self.effects, reml)
+        if np.abs(model.sides[:, -1]).max() <= 1e-12 * np.abs(self.y).max():
+            raise FullcondError("The fixed effects fit the response exactly, so the likelihood has no maximum.")
+
+        def objective(theta: Floats) -> tuple[float, Floats]:
+            point = model.at(theta)
+            assert point.gradient is not None
+            return point.deviance, point.gradient
+
+        theta, converged = minimised(objective, self.effects.is_scale / 2)
+        theta = self._snapped(theta, lambda theta: model.at(theta).deviance)
+        point = model.at(theta)
+        return _Solution(point, theta, np.array([point.sigma]), [] if converged else [NOT_CONVERGED])
+
+    def generalised(self) -> _Solution:
+        """With no groups, scoring finds b. With groups, b moves log det Q too, so it is left to the optimiser."""
+        design, x, response = self.design, self.x, Response(self.design, self.data)
+        guesses = {"student": [null_model(design, self.data)[1] / 2, 5.0], "negative_binomial": [1.0]}
+        logs, theta = np.log(guesses.get(design.family, [])), self.effects.is_scale / 2
+        latest = first = self.at(theta, np.exp(logs))
+        effects, outer = self.effects, len(first.b) if design.varying else 0
+        if outer:
+            effects, latest = Effects(design.varying, self.data, 1), replace(first, b=np.zeros(0))
+        values, vectors = np.linalg.eigh(first.information[:outer, :outer])
+        units = vectors / np.sqrt(np.maximum(values, 1e-2))  # of about one standard error
+
+        def at(position: Floats) -> Point:
+            nonlocal latest
+            steps, theta, logs = np.split(position, [outer, outer + len(effects.is_scale)])
+            b = first.b[:outer] + units @ steps
+            known, parameters = self.offset + x[:, :outer] @ b, np.exp(np.clip(logs, -300, 300))
+            found = mode(response, parameters, known, x[:, outer:], effects, theta, latest)
+            latest = found if found.deviance < latest.deviance + 10 else latest  # where the next search starts
+            return replace(found, b=np.concatenate([b, found.b]))
+
+        def deviance(position: Floats) -> float:
+            return at(position).deviance
+
+        start, where = np.concatenate([np.zeros(outer), theta, logs]), slice(outer, outer + len(theta))
+        best, converged = minimised(lambda position: (deviance(position), slopes(deviance, position)), start)
+        best[where] = self._snapped(best[where], lambda theta: deviance(np.r_[best[:outer], theta, best[where.stop :]]))
+        point, parameters = at(best), np.exp(best[where.stop :])
+        if outer:  # as in glmer, the standard errors allow for the uncertainty in the other parameters
+            covariance = units @ np.linalg.pinv(curvature(deviance, best) / 2, 1e-9)[:outer, :outer] @ units.T
+            point = replace(point, information=np.linalg.pinv(covariance))
+        notes = [] if converged else [NOT_CONVERGED]
+        if design.family != "student" and np.linalg.eigvalsh(first.information).min(initial=1) < 1e-6:
+            notes = [_SEPARATED]
+        if len(parameters) and parameters[-1] > 1e4 * (self.y.max() if design.link == "log" else 0.1):
+            name, simpler = ("shape", "poisson") if design.link == "log" else ("nu", "gaussian")
+            notes.append(f"`{name}` is in effect infinite: the {simpler} family fits as well.")
+        return _Solution(point, best[where], parameters, notes)
+
+    @staticmethod
+    def _snapped(theta: Floats, deviance: Callable[[Floats], float]) -> Floats:
+        """The optimiser only approaches zero. Go all the way, if that is no worse."""
+        snapped = np.where(np.abs(theta) < 1e-3, 0.0, theta)
+        return snapped if (snapped != theta).any() and deviance(snapped) <= deviance(theta) + 1e-7 else theta
+
+
+def fit_regression(design: Design, data: Data, reml: bool) -> Estimates:
+    count, is_linear, is_mixed = int(data.arrays["N"]), design.family == "gaussian", bool(design.varying)
+    _require_estimable(design, count)
+    with np.errstate(all="ignore"):  # the optimiser may try points that overflow, and is told so by their deviance
+        regression = Regression(design, data)
+        found = regression.linear(reml and is_mixed) if is_linear else regression.generalised()
+    point, width, df = found.point, len(design.names), None
+    if not np.isfinite(point.deviance):
+        raise FullcondError("The likelihood has no maximum that can be computed. Try a simpler formula.")
+    method = "Laplace's approximation" if is_mixed and not is_linear else "maximum likelihood"
+    sigma, parameters = point.sigma, found.parameters
+    if is_linear and not is_mixed:
+        method, df = "least squares", count - width
+        parameters = np.array([sigma := sigma * np.sqrt(count / df)])
+    elif is_linear and reml:
+        method = "REML"
+
+    covariances, effects = regression.effects.in_own_units(found.theta, point.z)
+    groups = [term.group for term in design.varying]
+    keys = [group + f".{groups[:k].count(group)}" * (group in groups[:k]) for k, group in enumerate(groups)]
+    owners = np.repeat(keys, [len(term.names) for term in design.varying])
+    singular = dict.fromkeys(f"`{key}`" for key in owners[np.abs(found.theta[regression.effects.is_scale]) < 1e-4])
+    notes = [note for note in data.notes if not note.startswith(DEFAULTS_NOTE)]
+    notes += found.notes + [_SINGULAR.format(" and ".join(singular))] * bool(singular)
+    values, vectors = np.linalg.eigh(point.information)
+    root = sigma * regression.back @ vectors / np.sqrt(np.maximum(values, 1e-16))
+    return Estimates(
+        method,
+        pd.Series(regression.back @ point.b, design.names),
+        pd.DataFrame(root @ root.T, design.names, design.names),
+        parameter_count=width + len(found.theta) + len(parameters),
+        minus_2_log_likelihood=None if method == "REML" else float(point.deviance),
+        # The criterion's log det S is that of the columns as they were given.
+        reml_criterion=point.deviance - 2 * np.linalg.slogdet(regression.back)[1] if method == "REML" else None,
+        residual_df=df,
+        family_parameters=dict(zip(FAMILIES[design.family].parameters, parameters.tolist(), strict=True)),
+        covariances={
+            key: pd.DataFrame(sigma**2 * covariance, term.names, term.names)
+            for key, term, covariance in zip(keys, design.varying, covariances, strict=True)
+        },
+        effects=by_group(design, effects),
+        singular=bool(singular),
+        notes=tuple(notes),
+    )
+
+
+def _require_estimable(design: Design, count: int) -> None:
+    if design.family == "student" and design.varying:
+        raise FullcondError(
+            "With groups, the student family has no likelihood fit here: its integrand can have several modes, "
+            "which Laplace's approximation would miss. Use `model.sample()`, or the gaussian family."
+        )
+    for term in design.varying if design.family == "gaussian" else ():
+        if (effects := len(term.levels) * len(term.names)) >= count:
+            raise FullcondError(
+                f"`{term.group}` has {effects} effects for {count} rows, so the likelihood cannot tell them from the "
+                "residuals. Let fewer coefficients vary, or use `model.sample()`."
+            )

@@ -1,0 +1,1 @@
+"""lme4 formulas to BUGS text and data."""

@@ -1,0 +1,89 @@
+"""What a formula comes to: named columns, and the nodes that multiply them. All but the data is plain enough for JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fullcond.data import Data
+from fullcond.dataflow.tables import Floats, Integers
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass
+class Fixed:
+    """One term's coefficients. With several columns, the node is a vector and the array a matrix."""
+
+    node: str
+    array: str | None  # in the data; the intercept needs none
+    names: list[str]  # of its columns, as in R
+
+
+@dataclass
+class Varying:
+    """Coefficients that vary together from group to group, as in `(1 + x | group)`."""
+
+    node: str  # with a row for each level
+    group: str
+    index: str  # the array that gives each row's level
+    count: str  # the number of levels
+    levels: list[str]
+    arrays: list[str | None]
+    names: list[str]
+
+
+@dataclass
+class Design:
+    formula: str
+    family: str
+    link: str
+    response: str = ""
+    trials: str | None = None
+    offset: str | None = None
+    fixed: list[Fixed] = field(default_factory=list)
+    varying: list[Varying] = field(default_factory=list)
+    left_out: list[int] = field(default_factory=list)  # rows with missing values, from 0
+    memory: dict[str, Any] = field(default_factory=dict)  # all that it takes to treat new rows in the same way
+
+    @staticmethod
+    def restored(plain: dict[str, Any]) -> Design:
+        """The inverse of `dataclasses.asdict`."""
+        fixed, varying = [Fixed(**term) for term in plain["fixed"]], [Varying(**term) for term in plain["varying"]]
+        return Design(**{**plain, "fixed": fixed, "varying": varying})
+
+    @property
+    def names(self) -> list[str]:
+        return [name for term in self.fixed for name in term.names]
+
+    def matrix(self, data: Data) -> Floats:
+        """R's `model.matrix`."""
+        return columns(data, [term.array for term in self.fixed])
+
+
+def columns(data: Data, arrays: Sequence[str | None]) -> Floats:
+    size = int(data.arrays["N"])
+    return np.column_stack([np.zeros((size, 0)), *(data.arrays[name] if name else np.ones(size) for name in arrays)])
+
+
+def levels_of_rows(data: Data, term: Varying) -> Integers:
+    """From 0."""
+    return data.arrays[term.index].astype(np.int64) - 1
+
+
+def independent(matrix: Floats) -> list[int]:
+    """The columns that are not combinations of earlier ones, with `lm`'s tolerance."""
+    if not matrix.size:
+        return []
+    triangle, kept = np.linalg.qr(matrix, mode="r"), []
+    basis = np.zeros((0, len(triangle)))
+    for position, column in enumerate(triangle.T):
+        rest = column - basis.T @ (basis @ column)
+        rest -= basis.T @ (basis @ rest)  # twice is enough for Gram-Schmidt to be stable
+        if np.linalg.norm(rest) > 1e-7 * np.linalg.norm(column):
+            kept.append(position)
+            basis = np.vstack([basis, rest / np.linalg.norm(rest)])
+    return kept

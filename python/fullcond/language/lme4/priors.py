@@ -1,0 +1,125 @@
+"""Default priors, scaled to the data, and the user's replacements for them.
+
+A coefficient's default is normal. Its centre is its value in the null model, where every row has the average response.
+Its sd is 2.5 times the standard error that it would have if the data held just one row's worth of information, as in
+Kass and Wasserman's (1995) unit-information prior. For a lone predictor that is 2.5 sd(y) / sd(x), and it widens as it
+must for the intercept of uncentred predictors and for correlated columns. Under a link, 1 stands in for sd(y).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from fullcond.data import Data
+from fullcond.dataflow.tables import Floats
+from fullcond.errors import DataError, FullcondError, did_you_mean
+from fullcond.language import parse_bugs, syntax
+from fullcond.language.lme4.design import Design
+
+WIDTH = 2.5  # rstanarm's multiplier
+DEFAULTS_NOTE = "Default priors, scaled to the data"
+LINKS = {
+    "identity": lambda mean: mean,
+    "log": math.log,
+    "logit": lambda p: math.log(p / (1 - p)),
+    "probit": NormalDist().inv_cdf,
+    "cloglog": lambda p: math.log(-math.log1p(-p)),
+}
+
+
+def null_model(design: Design, data: Data) -> tuple[Floats, float]:
+    """The coefficients that come nearest to giving every row the average response, and the spread about that."""
+    y, x = data.arrays[design.response], design.matrix(data)
+    offset = data.arrays[design.offset] if design.offset else np.zeros(len(y))
+    if design.link == "identity":
+        level = np.mean(y - offset)
+    else:
+        trials = data.arrays[design.trials].sum() if design.trials else len(y)
+        level = LINKS[design.link]((y.sum() + 0.5) / (trials + 1)) - offset.mean()
+    norms = np.linalg.norm(x, axis=0)
+    centres = np.linalg.lstsq(x / norms, np.full(len(y), level), rcond=None)[0] / norms
+    if design.link != "identity":
+        return centres, 1.0
+    spread = float(np.sqrt(np.mean((y - offset - x @ centres) ** 2)))
+    if not 1e-13 * abs(level) < spread < 1e100:
+        raise DataError(f"The response `{design.response}` must vary from row to row, by less than 1e100.")
+    return centres, spread
+
+
+def unit_errors(columns: Floats) -> Floats:
+    """The square roots of the diagonal of inverse(X'X / n)."""
+    triangle = np.linalg.qr(columns, mode="r")
+    return np.asarray(np.linalg.norm(np.linalg.inv(triangle), axis=1) * math.sqrt(len(columns)))
+
+
+def rounded(value: float, scale: float | None = None) -> str:
+    """To two figures of the scale."""
+    return f"{round(float(value), 1 - math.floor(math.log10(scale or value))) + 0.0:.15g}"
+
+
+class Priors:
+    """Writes each prior's lines, the user's if there is one, and keeps a list of what it wrote."""
+
+    def __init__(self, given: Mapping[str, str] | None) -> None:
+        if given is not None and not isinstance(given, Mapping):
+            raise FullcondError('`priors` maps names to BUGS text, as in `{"sigma": "dunif(0, 100)"}`.')
+        self.given = {str(name).strip(): _checked(name, text) for name, text in (given or {}).items()}
+        self.chosen: dict[str, str] = {}
+        self.defaults: list[str] = []
+        self._known: set[str] = set()
+
+    def _replacement(self, *names: str) -> str | None:
+        self._known.update(names)
+        found = [name for name in dict.fromkeys(names) if name in self.given]
+        if len(found) > 1:
+            raise FullcondError(f"`{found[0]}` and `{found[1]}` are the same parameter. Give it one prior.")
+        return self.given[found[0]] if found else None
+
+    def _line(self, name: str, target: str, text: str | None, default: str) -> str:
+        self.chosen[name] = text or default
+        if text is None:
+            self.defaults.append(f"{name} ~ {default}")
+        return text if text and "~" in text else f"{target} ~ {text or default}"
+
+    def single(self, node: str, default: str, slots: str = "", label: str = "") -> list[str]:
+        return [self._line(node, node + slots, self._replacement(node, label or node), default)]
+
+    def each(self, node: str, defaults: Sequence[str], labels: Sequence[str] = ()) -> list[str]:
+        """For a scalar, or for a vector whose elements may be given priors together or one by one."""
+        if len(defaults) == 1:
+            return self.single(node, defaults[0], label="".join(labels))
+        elements = [f"{node}[{k + 1}]" for k in range(len(defaults))]
+        whole, own = self._replacement(node), list(map(self._replacement, elements, labels or elements))
+        if whole and "~" in whole:
+            if any(own):
+                raise FullcondError(
+                    f"The statements given for `{node}` must define all its elements. Remove the others."
+                )
+            return [self._line(node, node, whole, "")]
+        if not any(own) and (whole or len(set(defaults)) == 1):
+            return [f"for (k in 1:{len(defaults)}) {{ {self._line(node, f'{node}[k]', whole, defaults[0])} }}"]
+        return [self._line(name, name, text or whole, d) for name, text, d in zip(elements, own, defaults, strict=True)]
+
+    def refuse_unused(self) -> None:
+        for name in sorted(self.given.keys() - self._known):
+            hint = did_you_mean(name, self._known) or f" The parameters are {', '.join(list(self.chosen)[:20])}."
+            raise FullcondError(f"A prior is given for `{name}`, which is not a parameter of this model.{hint}")
+
+
+def _checked(name: object, text: object) -> str:
+    """A distribution, or whole statements that define the node."""
+    example = 'such as "dnorm(0, 0.01)", or statements such as "tau ~ dgamma(1, 1); sigma <- 1 / sqrt(tau)"'
+    if not isinstance(text, str):
+        raise FullcondError(f"The prior for `{name}` must be BUGS text, {example}.")
+    line = " ".join(part.partition("#")[0].strip() for part in text.splitlines()).strip()
+    try:
+        statements = parse_bugs(f"model {{\n{line if '~' in line else f'x ~ {line}'}\n}}").model
+    except FullcondError as error:
+        raise FullcondError(f"The prior for `{name}` must be BUGS text, {example}. {error.message}") from None
+    if "~" not in line and not (len(statements) == 1 and isinstance(statements[0], syntax.Stochastic)):
+        raise FullcondError(f"The prior for `{name}` must be one distribution, {example}.")
+    return line

@@ -1,0 +1,1 @@
+"""Declarative Stan programs to BUGS text."""

@@ -1,0 +1,122 @@
+"""From the parse tree of a Stan expression to its value."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fullcond.errors import ModelError, did_you_mean
+from fullcond.language.stan.densities import DENSITIES, density_named, vectorised
+from fullcond.language.stan.functions import FUNCTIONS, listed, operation
+from fullcond.language.stan.output import Output
+from fullcond.language.stan.values import Range, Value, elementwise, fill, require_same, scalar, subscripted, transposed
+from fullcond.language.stan.variables import Variable
+from fullcond.language.text import ParseTree
+
+
+class Expressions:
+    def __init__(self, out: Output, scope: Mapping[str, Variable], may_draw: bool) -> None:
+        self.out, self.scope, self.may_draw = out, scope, may_draw
+
+    def variable(self, name: str) -> Variable:
+        if name not in self.scope:
+            raise ModelError(f"`{name}` is not declared before this line.{did_you_mean(name, self.scope)}")
+        return self.scope[name]
+
+    def value(self, tree: ParseTree) -> Value:
+        first, *rest = parts = tree.children
+        match tree.data:
+            case "number":
+                if math.isinf(float(first)):
+                    raise ModelError("This number is too large: the limit is about 1e308.")
+                return scalar(str(first), "int" if first.isdigit() else "real", float(first))
+            case "name":
+                if not (variable := self.variable(str(first))).has_value:
+                    raise ModelError(f"`{first}` is used here before it has been given a value.")
+                return variable.value
+            case "operation":
+                return operation(self.out, str(rest[0]), self.value(first), self.value(rest[1]))
+            case "prefix":
+                return self._prefix(str(first), self.value(rest[0]))
+            case "choice":
+                condition, *options = map(self.value, parts)
+                require_same(options[0].sizes, options[1].sizes, *options)
+                return elementwise("ifelse({0}, {1}, {2})", scalar(condition.text, "int"), *options, keeps_int=True)
+            case "indexed":
+                return subscripted(self.value(first), self.subscripts(rest))
+            case "transposed":
+                return transposed(self.value(first))
+            case "row" | "array":
+                return listed(self.out, list(map(self.value, parts)), is_array=tree.data == "array")
+        return self.draw(tree) if is_draw(tree) else self._call(str(first), list(map(self.value, rest)))
+
+    def subscripts(self, trees: list[ParseTree]) -> list[Value | Range]:
+        return [
+            Range(*(end and self.value(end).size for end in tree.children))
+            if tree.data in ("range", "everything")
+            else self.value(tree)
+            for tree in trees
+        ]
+
+    def _prefix(self, operator: str, x: Value) -> Value:
+        if operator == "!":
+            return scalar(f"equals({x.text}, 0)", "int")
+        negated = elementwise("-{0:^}", x, keeps_int=True)
+        return x if operator == "+" else replace(negated, known=None if x.known is None else -x.known)
+
+    def _call(self, name: str, arguments: list[Value]) -> Value:
+        if (found := re.fullmatch(r"(\w+)_lp[dm]f", name)) and arguments:
+            return self._log_density(found[1], arguments[0], arguments[1:])
+        if name not in FUNCTIONS:
+            hint = f" Write `x ~ {name}(...)`." if name in DENSITIES else did_you_mean(name, FUNCTIONS)
+            raise ModelError(f"The function `{name}` is not one that is read.{hint}")
+        try:
+            inspect.signature(FUNCTIONS[name]).bind(self.out, *arguments)
+        except TypeError:
+            raise ModelError(f"`{name}` does not take {len(arguments)} argument(s).") from None
+        return FUNCTIONS[name](self.out, *arguments)
+
+    def _log_density(self, name: str, variate: Value, arguments: list[Value]) -> Value:
+        density, call = density_named(name), vectorised(self.out, name, arguments, variate)
+        if density.variate.startswith("cholesky"):
+            raise ModelError(f"`{name}` is read only after `~`.")
+        template = "logdensity." + density.template[1:].replace("(", "({x}, ", 1)
+        each = Value("real", call.plate, lambda indices: call.fill(template, indices))
+        return FUNCTIONS["sum"](self.out, each) if call.plate else each
+
+    def draw(self, tree: ParseTree, target: Value | None = None) -> Value:
+        """A call such as `normal_rng(mu, sigma)` is a random node: the target if there is one, and otherwise a new one."""
+        function, *rest = tree.children
+        name, arguments = function.removesuffix("_rng"), list(map(self.value, rest))
+        if not self.may_draw:
+            raise ModelError(
+                f"`{function}` belongs in generated quantities or transformed data. Here, write `x ~ {name}(...)`."
+            )
+        density = density_named(name)
+        if density.variate.startswith(("cholesky", "corr")):
+            raise ModelError(f"`{function}` is not read.")
+        template = density.template
+        if name == "multinomial" and arguments:
+            template = template.replace("sum({x})", arguments.pop().size.text)
+        call = vectorised(self.out, name, arguments, None)
+        kind = {"int": "int", "counts": "int"}.get(density.variate, ("real", "vector", "matrix")[density.rank])
+        drawn = Value(kind, call.plate + call.event, str)
+        target = target or self.out.temporary("draw", kind, drawn.sizes)
+        require_assignable(target, drawn)
+        for loops, indices in self.out.each(call.plate):
+            left = target.at([*indices, *(fill("1:{:^}", size.text) for size in call.event)])
+            self.out.write(loops, left, "~", call.fill(template, indices))
+        return target
+
+
+def is_draw(tree: ParseTree) -> bool:
+    return bool(tree.data == "call" and tree.children[0].endswith("_rng"))
+
+
+def require_assignable(target: Value, value: Value) -> None:
+    require_same(target.sizes, value.sizes, target, value)
+    if target.kind != value.kind and (target.kind, value.kind) != ("real", "int"):
+        raise ModelError(f"A value of type {value} cannot be assigned to {target}.")

@@ -1,0 +1,211 @@
+"""Stan's operators and functions, in terms of BUGS's."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from fullcond.errors import ModelError
+from fullcond.language.stan.matrices import MATRIX_FUNCTIONS, of_kind, one_dimensional, product
+from fullcond.language.stan.output import Output
+from fullcond.language.stan.values import (
+    RANKS,
+    Range,
+    Size,
+    Value,
+    elementwise,
+    fill,
+    require_same,
+    scalar,
+    subscripted,
+    whole_number,
+)
+
+_SAME_NAME = "abs sqrt exp log log10 log1p expm1 logit floor trunc sin cos tan asin acos atan sinh cosh tanh step"
+_ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
+    "fabs": "abs({0})",
+    "ceil": "ceiling({0})",
+    "round": "ifelse({0:+} < 0, -round(abs({0})), round({0}))",
+    "square": "pow({0}, 2)",
+    "pow": "pow({0}, {1})",
+    "inv": "1 / {0:^}",
+    "inv_sqrt": "1 / sqrt({0})",
+    "inv_square": "pow({0}, -2)",
+    "log2": "log({0}) / log(2)",
+    "log1m": "log1p(-{0:^})",
+    "log1p_exp": "-log(ilogit(-{0:^}))",
+    "inv_logit": "ilogit({0})",
+    "log_inv_logit": "log(ilogit({0}))",
+    "inv_cloglog": "icloglog({0})",
+    "Phi": "phi({0})",
+    "Phi_approx": "ilogit(0.07056 * pow({0}, 3) + 1.5976 * {0:*})",
+    "inv_Phi": "probit({0})",
+    "lgamma": "loggam({0})",
+    "tgamma": "exp(loggam({0}))",
+    "fmin": "min({0}, {1})",
+    "fmax": "max({0}, {1})",
+}
+_REDUCTIONS = {name: name + "({0})" for name in ("sum", "prod", "mean", "sd", "min", "max")}
+_REDUCTIONS |= {"variance": "pow(sd({0}), 2)", "dot_self": "inprod({0}, {0})"}
+_REDUCTIONS |= {"log_sum_exp": "max({0}) + log(sum(exp({0} - max({0}))))"}
+_QUOTIENT = "trunc({0:*} / {1:^})"
+_OPERATORS = {
+    "+": "{0:+} + {1:+}",
+    "-": "{0:+} - {1:*}",
+    "*": "{0:*} * {1:*}",
+    "/": "{0:*} / {1:^}",
+    "^": "pow({0}, {1})",
+}
+_OPERATORS |= {"%/%": _QUOTIENT, "%": "{0:+} - {1:*} * " + _QUOTIENT}
+_TESTS = {name: f"{{0:+}} {name} {{1:+}}" for name in ("<", "<=", ">", ">=", "==", "!=", "&&", "||")}
+_ON_INTEGERS: dict[str, Callable[[int, int], float]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_ON_INTEGERS["%/%"] = lambda a, b: int(a / b) if b else 0
+
+
+def operation(out: Output, name: str, a: Value, b: Value) -> Value:
+    if name in _TESTS:
+        return scalar(fill(_TESTS[name], a.text, b.text), "int")
+    if name == "*" and a.sizes and b.sizes:
+        return product(out, a, b)
+    if (name == "/" and a.sizes and b.sizes) or (a.sizes and b.sizes and a.kind != b.kind and not a.array_rank):
+        raise ModelError(f"`{name}` does not apply to {a} and {b}. For one element at a time, write `./` or `.*`.")
+    name = "%/%" if name == "/" and a.kind == b.kind == "int" else name.lstrip(".")
+    result = elementwise(_OPERATORS[name], a, b, keeps_int=name != "^")
+    if (
+        result.kind == "int"
+        and not result.sizes
+        and name in _ON_INTEGERS
+        and a.known is not None
+        and b.known is not None
+    ):
+        return replace(result, known=_ON_INTEGERS[name](a.known, b.known))
+    return result
+
+
+def listed(out: Output, items: Sequence[Value], is_array: bool) -> Value:
+    """`[a, b]` or `{a, b}`."""
+    for item in items:
+        require_same(
+            item.sizes, items[0].sizes, items[0], item if is_array else of_kind(item, "int", "real", "row_vector")
+        )
+    kind = next((item.kind for item in items if item.kind != "int"), "int")
+    kind = kind if is_array else "matrix" if items[0].sizes else "row_vector"
+    sizes = Size.of(len(items)), *items[0].sizes
+
+    def at(indices: Sequence[str]) -> str:
+        is_plain = indices[0].isdigit() and 1 <= int(indices[0]) <= len(items)
+        return items[int(indices[0]) - 1].at(indices[1:]) if is_plain else kept().at(indices)
+
+    @cache
+    def kept() -> Value:
+        target = out.temporary("listed", kind, sizes)
+        for k, item in enumerate(items, start=1):
+            out.assign(subscripted(target, [whole_number(Size.of(k))]), item)
+        return target
+
+    return Value(kind, sizes, at, is_listed=all(size.text.isdigit() for size in sizes))
+
+
+def _reduced(name: str, out: Output, x: Value, other: Value | None = None) -> Value:
+    if other is not None and name in ("min", "max"):
+        return scalar(f"{name}({x.text}, {other.text})", "int" if x.kind == other.kind == "int" else "real")
+    if other is not None:
+        if name != "log_sum_exp":
+            raise ModelError(f"`{name}` takes one argument.")
+        x = listed(out, [scalar(x.text), scalar(other.text)], is_array=True)
+    is_int = x.kind == "int" and name in ("sum", "prod", "min", "max")
+    known = getattr(np, name)(x.known) if is_int and x.known is not None and np.size(x.known) else None
+    return scalar(fill(_REDUCTIONS[name], out.whole(x)), "int" if is_int else "real", known)
+
+
+def _repeated(kind: str, x: Value, *counts: Value) -> Value:
+    sizes = tuple(count.size for count in counts)
+    if kind == "array":
+        return Value(x.kind, sizes + x.sizes, lambda indices: x.at(indices[len(sizes) :]))
+    require_same([*sizes, *x.sizes], [Size("", None)] * RANKS[kind], x, *counts)
+    if x.kind == "vector":
+        return Value(kind, x.sizes + sizes, lambda ij: x.at(ij[:1]))
+    return Value(kind, sizes + x.sizes, lambda indices: x.at(indices[len(sizes) :]))
+
+
+def _flattened(kind: str, x: Value) -> Value:
+    """A matrix goes column by column."""
+    if x.kind != "matrix" or x.array_rank:
+        return replace(one_dimensional(x), kind=kind)
+    rows, length = x.sizes[0].text, _count(x).size
+    indices = "({0:+} - 1) %% {1:^} + 1", "({0:+} - 1) %/% {1:^} + 1"
+    return Value(kind, (length,), lambda k: x.at([fill(index, k[0], rows) for index in indices]))
+
+
+def _count(x: Value) -> Value:
+    numbers = [size.number for size in x.sizes if size.number is not None]
+    text = " * ".join(fill("{:*}", size.text) for size in x.sizes) or "1"
+    return scalar(text, "int", math.prod(numbers) if len(numbers) == len(x.sizes) else None)
+
+
+def _extent(x: Value, axis: int) -> Value:
+    one = (Size.of(1),)
+    kind = of_kind(x, "vector", "row_vector", "matrix").kind
+    return whole_number((one * (kind == "row_vector") + x.sizes + one)[axis])
+
+
+def _softmax(out: Output, x: Value) -> Value:
+    x = out.sliceable(of_kind(x, "vector"), 1)
+    return elementwise("exp({0:+} - {1:*})", x, out.kept(_reduced("log_sum_exp", out, x)))
+
+
+def _running_sum(out: Output, x: Value) -> Value:
+    x = out.kept(one_dimensional(x))
+    return Value(x.kind, x.sizes, lambda k: f"sum({x.at([fill('1:{:^}', k[0])])})")
+
+
+def _segment(out: Output, x: Value, first: Value, count: Value) -> Value:
+    last = operation(out, "-", operation(out, "+", first, count), whole_number(Size.of(1)))
+    part = subscripted(x, [Range(first.size, last.size)])
+    return replace(part, sizes=(count.size, *part.sizes[1:]))
+
+
+def _tail(out: Output, x: Value, count: Value) -> Value:
+    skipped = operation(out, "-", whole_number(one_dimensional(x).sizes[0]), count)
+    return _segment(out, x, operation(out, "+", skipped, whole_number(Size.of(1))), count)
+
+
+def _applied(template: str) -> Callable[..., Value]:
+    if "{1" in template:
+        return lambda out, x, y: elementwise(template, x, y)
+    return lambda out, x: elementwise(template, x, keeps_int=template == "abs({0})")
+
+
+_ONE = scalar("1")
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **{name: _applied(template) for name, template in _ELEMENTWISE.items()},
+    **{name: partial(_reduced, name) for name in _REDUCTIONS},
+    "pi": lambda out: scalar(repr(math.pi)),
+    "e": lambda out: scalar(repr(math.e)),
+    **MATRIX_FUNCTIONS,
+    "softmax": _softmax,
+    "cumulative_sum": _running_sum,
+    "size": lambda out, x: whole_number(x.sizes[0]) if x.array_rank else _count(x),
+    "num_elements": lambda out, x: _count(x),
+    "rows": lambda out, x: _extent(x, 0),
+    "cols": lambda out, x: _extent(x, 1),
+    "row": lambda out, x, i: subscripted(of_kind(x, "matrix"), [i]),
+    "col": lambda out, x, j: subscripted(of_kind(x, "matrix"), [Range(), j]),
+    "head": lambda out, x, n: subscripted(x, [Range(None, n.size)]),
+    "tail": _tail,
+    "segment": _segment,
+    "rep_vector": lambda out, x, n: _repeated("vector", x, n),
+    "rep_row_vector": lambda out, x, n: _repeated("row_vector", x, n),
+    "rep_matrix": lambda out, x, *counts: _repeated("matrix", x, *counts),
+    "rep_array": lambda out, x, *counts: _repeated("array", x, *counts),
+    "zeros_vector": lambda out, n: _repeated("vector", scalar("0"), n),
+    "ones_vector": lambda out, n: _repeated("vector", _ONE, n),
+    "to_vector": lambda out, x: _flattened("vector", x),
+    "to_row_vector": lambda out, x: _flattened("row_vector", x),
+    "to_array_1d": lambda out, x: _flattened("int" if x.kind == "int" else "real", x),
+}

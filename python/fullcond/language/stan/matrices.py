@@ -1,0 +1,131 @@
+"""Stan's products and functions of matrices, written element by element wherever that can be done."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from fullcond.errors import ModelError
+from fullcond.language.stan.output import Output
+from fullcond.language.stan.values import Range, Size, Value, fill, require_same, subscripted, transposed
+
+
+def of_kind(value: Value, *kinds: str) -> Value:
+    """Here "array" is an array of numbers with one dimension."""
+    kind = value.kind if not value.array_rank else "array" * (len(value.sizes) == 1)
+    if kind not in kinds:
+        raise ModelError(f"This takes a {' or '.join(kinds)}, not {value}.")
+    return value
+
+
+def one_dimensional(value: Value) -> Value:
+    return of_kind(value, "vector", "row_vector", "array")
+
+
+def product(out: Output, a: Value, b: Value) -> Value:
+    if a.kind == "vector" and b.kind == "row_vector" and not a.array_rank + b.array_rank:
+        return Value("matrix", a.sizes + b.sizes, lambda ij: fill("{:*} * {:*}", a.at(ij[:1]), b.at(ij[1:])))
+    kinds = {"row_vector vector": "real", "row_vector matrix": "row_vector", "matrix vector": "vector"}
+    kind = (kinds | {"matrix matrix": "matrix"}).get(f"{a.kind} {b.kind}")
+    if kind is None or a.array_rank or b.array_rank:
+        raise ModelError(f"`*` does not apply to {a} and {b}. For one element at a time, write `.*`.")
+    require_same(a.sizes[-1:], b.sizes[:1], a, b)
+    a, b, split = out.sliceable(a, 1), out.sliceable(b, 1), len(a.sizes) - 1
+    return Value(
+        kind, a.sizes[:-1] + b.sizes[1:], lambda ij: f"inprod({a.at([*ij[:split], ''])}, {b.at(['', *ij[split:]])})"
+    )
+
+
+def _dot_product(out: Output, a: Value, b: Value) -> Value:
+    return product(out, replace(one_dimensional(a), kind="row_vector"), replace(one_dimensional(b), kind="vector"))
+
+
+def _scaled(matrix: Value, rows: Value | None, columns: Value | None) -> Value:
+    """diag(rows) * matrix * diag(columns)."""
+    for side, size in zip((rows, columns), of_kind(matrix, "matrix").sizes, strict=True):
+        if side:
+            require_same(one_dimensional(side).sizes, [size], side, matrix)
+
+    def at(ij: Sequence[str]) -> str:
+        factors = filter(None, [rows and rows.at(ij[:1]), matrix.at(ij), columns and columns.at(ij[1:])])
+        return " * ".join(fill("{:*}", factor) for factor in factors)
+
+    return Value("matrix", matrix.sizes, at)
+
+
+def _of_matrix(template: str, out: Output, matrix: Value) -> Value:
+    """A function of a whole symmetric matrix, which gives another."""
+    require_same(of_kind(matrix, "matrix").sizes[:1], matrix.sizes[1:], matrix, transposed(matrix))
+    right, target = template.format(out.whole(matrix)), out.temporary("part", "matrix", matrix.sizes)
+    out.write((), target.at([fill("1:{:^}", size.text) for size in matrix.sizes]), "<-", right)
+    return target
+
+
+def _inverse(out: Output, matrix: Value) -> Value:
+    """BUGS inverts only positive definite matrices. For any other, inverse(M) is inverse(M' M) M'."""
+    if matrix.is_definite:
+        return _of_matrix("inverse({})", out, matrix)
+    flipped = transposed(matrix := out.sliceable(of_kind(matrix, "matrix"), 2))
+    return product(out, _of_matrix("inverse({})", out, product(out, flipped, matrix)), flipped)
+
+
+def _times_own_transpose(out: Output, matrix: Value) -> Value:
+    matrix = out.sliceable(of_kind(matrix, "matrix"), 1)
+    return product(out, matrix, transposed(matrix))
+
+
+def _diagonal_matrix(v: Value) -> Value:
+    template = "ifelse({0:+} == {1:+}, {2}, 0)"
+    return Value("matrix", one_dimensional(v).sizes * 2, lambda ij: fill(template, ij[0], ij[1], v.at(ij[:1])))
+
+
+def _lower_triangle(m: Value) -> Value:
+    return Value("matrix", of_kind(m, "matrix").sizes, lambda ij: fill("ifelse({:+} >= {:+}, {}, 0)", *ij, m.at(ij)))
+
+
+def _row_products(out: Output, a: Value, b: Value) -> Value:
+    require_same(of_kind(a, "matrix").sizes, of_kind(b, "matrix").sizes, a, b)
+    a, b = out.sliceable(a, 1), out.sliceable(b, 1)
+    return Value("vector", a.sizes[:1], lambda i: f"inprod({a.at([i[0], ''])}, {b.at([i[0], ''])})")
+
+
+def _stacked(out: Output, top: Value, bottom: Value) -> Value:
+    """Numbers and vectors make a vector; row vectors and matrices make a matrix."""
+    parts = [
+        part
+        if of_kind(part, "int", "real", "vector", "row_vector", "matrix").kind in ("vector", "matrix")
+        else Value("matrix" if part.sizes else "vector", (Size.of(1), *part.sizes), partial(_after_first, part))
+        for part in (top, bottom)
+    ]
+    require_same(parts[0].sizes[1:], parts[1].sizes[1:], top, bottom)
+    first, second = parts[0].sizes[0], parts[1].sizes[0]
+    target = out.temporary("joined", parts[0].kind, (first.plus(second), *parts[0].sizes[1:]))
+    for part, rows in zip(parts, (Range(None, first), Range(first.plus(Size.of(1)), target.sizes[0])), strict=True):
+        out.assign(subscripted(target, [rows]), part)
+    return target
+
+
+def _after_first(value: Value, indices: Sequence[str]) -> str:
+    return value.at(indices[1:])
+
+
+MATRIX_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "dot_product": _dot_product,
+    "rows_dot_product": _row_products,
+    "rows_dot_self": lambda out, m: _row_products(out, m, m),
+    "append_row": _stacked,
+    "append_col": lambda out, a, b: transposed(_stacked(out, *(transposed(x) if x.sizes else x for x in (a, b)))),
+    "diag_matrix": lambda out, v: _diagonal_matrix(v),
+    "identity_matrix": lambda out, n: _diagonal_matrix(Value("vector", (n.size,), lambda _: "1")),
+    "diagonal": lambda out, m: Value("vector", of_kind(m, "matrix").sizes[:1], lambda k: m.at([k[0], k[0]])),
+    "quad_form_diag": lambda out, m, v: _scaled(m, v, v),
+    "diag_pre_multiply": lambda out, v, m: _scaled(m, v, None),
+    "diag_post_multiply": lambda out, m, v: _scaled(m, None, v),
+    "tcrossprod": _times_own_transpose,
+    "crossprod": lambda out, m: _times_own_transpose(out, transposed(m)),
+    "multiply_lower_tri_self_transpose": lambda out, m: _times_own_transpose(out, _lower_triangle(m)),
+    "cholesky_decompose": partial(_of_matrix, "cholesky({})"),
+    "inverse_spd": partial(_of_matrix, "inverse({})"),
+    "inverse": _inverse,
+}

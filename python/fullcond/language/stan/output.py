@@ -1,0 +1,129 @@
+"""The BUGS text as it is being written: statements, the loops around them, and the arrays made along the way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, product
+
+from fullcond.errors import Place
+from fullcond.language.stan.values import Size, Value, fill, stored
+from fullcond.language.translation import Translation
+
+
+def names_in(text: str) -> set[str]:
+    return set(re.findall(r"(?<![\w.])[A-Za-z][\w.]*", text))
+
+
+@dataclass(frozen=True)
+class Loop:
+    counter: str
+    first: Size
+    last: Size
+
+    def __str__(self) -> str:
+        return fill("for ({} in {:^}:{:^})", self.counter, self.first.text, self.last.text)
+
+    @property
+    def position(self) -> str:
+        """An index from 1 for each pass."""
+        return self.counter if self.first.number == 1 else fill("{} - {:*} + 1", self.counter, self.first.text)
+
+
+@dataclass(eq=False)
+class Line:
+    loops: tuple[Loop, ...]
+    left: str
+    arrow: str
+    right: str
+    place: Place | None
+    is_data: bool  # it belongs in the `data` block
+
+    @property
+    def name(self) -> str:
+        return self.left.partition("[")[0]
+
+
+@dataclass
+class Output:
+    taken: set[str]  # the names that the Stan program uses
+    lines: list[Line] = field(default_factory=list)
+    declarations: list[tuple[str, Place | None]] = field(default_factory=list)
+    loops: tuple[Loop, ...] = ()  # around the statement that is being translated
+    place: Place | None = None
+    is_data: bool = False
+    random: set[str] = field(default_factory=set)  # the names that depend on parameters
+
+    def is_random(self, *texts: str) -> bool:
+        return any(names_in(text) & self.random for text in texts)
+
+    def fresh(self, stem: str) -> str:
+        """No Stan name has a dot in it."""
+        name = next(name for number in count(1) if (name := f"{stem}.{number}") not in self.taken)
+        self.taken.add(name)
+        return name
+
+    def each(self, sizes: Sequence[Size], one_by_one: bool = False) -> Iterator[tuple[tuple[Loop, ...], list[str]]]:
+        """The loops and indices that reach every element."""
+        if one_by_one and all(size.text.isdigit() for size in sizes):
+            for indices in product(*(range(1, int(size.text) + 1) for size in sizes)):
+                yield (), list(map(str, indices))
+            return
+        counters = [name for name in "ijklmn" if name not in self.taken] + [f"i.{k}" for k in range(1, len(sizes) + 1)]
+        loops = tuple(Loop(counter, Size.of(1), size) for counter, size in zip(counters, sizes, strict=False))
+        yield loops, counters[: len(sizes)]
+
+    def write(self, loops: tuple[Loop, ...], left: str, arrow: str, right: str) -> Line:
+        line = Line(self.loops + loops, left, arrow, right, self.place, self.is_data)
+        if not self.is_data and (arrow == "~" or self.is_random(right)):
+            self.random.add(line.name)
+        self.lines.append(line)
+        return line
+
+    def assign(self, target: Value, value: Value) -> list[Line]:
+        elements = self.each(value.sizes, value.is_listed)
+        return [self.write(loops, target.at(indices), "<-", value.at(indices)) for loops, indices in elements]
+
+    def temporary(self, stem: str, kind: str, sizes: tuple[Size, ...]) -> Value:
+        return stored(self.fresh(stem), kind, sizes, [loop.position for loop in self.loops])
+
+    def kept(self, value: Value, stem: str = "part") -> Value:
+        """The value in an array of its own, made outside any loops that it does not depend on."""
+        texts = [value.at(indices) for _, indices in self.each(value.sizes, value.is_listed)]
+        needed, around = names_in(" ".join([*texts, *(size.text for size in value.sizes)])), self.loops
+        for loop in reversed(around):
+            needed |= names_in(str(loop)) if loop.counter in needed else set()
+        self.loops = tuple(loop for loop in around if loop.counter in needed)
+        self.assign(target := self.temporary(stem, value.kind, value.sizes), value)
+        self.loops = around
+        return replace(target, known=value.known)
+
+    def sliceable(self, value: Value, rank: int) -> Value:
+        return value if value.slices >= rank else self.kept(value)
+
+    def whole(self, value: Value) -> str:
+        """All of it, as an argument in BUGS."""
+        return self.sliceable(value, len(value.sizes)).at([""] * len(value.sizes))
+
+    def text(self, lines: Sequence[Line]) -> Translation:
+        rows = [(f"var {declared};", place) for declared, place in self.declarations]
+        for heading, is_data in (("data", True), ("model", False)):
+            if block := [line for line in lines if line.is_data == is_data]:
+                rows += [(f"{heading} {{", None), *_nested(block), ("}", None)]
+        return Translation.of(rows)
+
+
+def _nested(lines: Sequence[Line]) -> Iterator[tuple[str, Place | None]]:
+    """Neighbouring statements share the loops that they have in common."""
+    current: list[Loop] = []
+    for line in [*lines, None]:
+        wanted = list(line.loops) if line else []
+        while current != wanted[: len(current)]:
+            current.pop()
+            yield "  " * (len(current) + 1) + "}", None
+        if line:
+            for loop in wanted[len(current) :]:
+                current.append(loop)
+                yield "  " * len(current) + f"{loop} {{", line.place
+            yield "  " * (len(current) + 1) + f"{line.left} {line.arrow} {line.right}", line.place

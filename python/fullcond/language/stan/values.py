@@ -1,0 +1,188 @@
+"""What a Stan expression stands for: a type, sizes, and a way to write any one of its elements in BUGS."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fullcond.errors import ModelError
+
+RANKS = {"int": 0, "real": 0, "vector": 1, "row_vector": 1, "matrix": 2}
+_LONGEST_TERM = 100_000
+_BINDING = {"+": 1, "*": 2, "^": 3}
+
+
+class Size(NamedTuple):
+    text: str
+    number: int | None  # unless it differs from one pass of a loop to the next
+
+    @staticmethod
+    def of(number: int) -> Size:
+        return Size(str(number), number)
+
+    def plus(self, other: Size) -> Size:
+        number = None if self.number is None or other.number is None else self.number + other.number
+        is_plain = self.text.isdigit() and other.text.isdigit()
+        return Size(str(number) if is_plain else fill("{:+} + {:+}", self.text, other.text), number)
+
+
+@dataclass(frozen=True)
+class Value:
+    """`at` takes an index for each size, array sizes first. Up to `slices` of them may be blank, for a whole slice."""
+
+    kind: str
+    sizes: tuple[Size, ...]
+    at: Callable[[Sequence[str]], str]
+    slices: int = 0
+    known: Any = None  # its numbers, if they are at hand
+    is_listed: bool = False  # as `[a, b]` is, whose elements are best written one by one
+    is_definite: bool = False  # declared as a covariance or correlation matrix
+
+    @property
+    def text(self) -> str:
+        if self.sizes:
+            raise ModelError(f"One number is needed here, not {self}.")
+        return self.at(())
+
+    @property
+    def array_rank(self) -> int:
+        return len(self.sizes) - RANKS[self.kind]
+
+    @property
+    def size(self) -> Size:
+        """This value, as the size of something."""
+        if self.kind != "int" or self.sizes:
+            raise ModelError(f"A size, an index or the end of a range must be an int, not {self}.")
+        return Size(self.text, None if self.known is None else int(self.known))
+
+    def __str__(self) -> str:
+        sizes = [size.text if size.number is None else str(size.number) for size in self.sizes]
+        outer, inner = ", ".join(sizes[: self.array_rank]), ", ".join(sizes[self.array_rank :])
+        return f"`{f'array[{outer}] ' * bool(outer)}{self.kind}{f'[{inner}]' * bool(inner)}`"
+
+
+def scalar(text: str, kind: str = "real", known: Any = None) -> Value:
+    return Value(kind, (), lambda _: text, known=known)
+
+
+def whole_number(size: Size) -> Value:
+    return scalar(size.text, "int", size.number)
+
+
+def stored(name: str, kind: str, sizes: tuple[Size, ...], leading: Sequence[str] = ()) -> Value:
+    """A BUGS array. One that is made inside loops has their counters as its first indices."""
+
+    def at(indices: Sequence[str]) -> str:
+        slots = [
+            index or f"1:{fill('{:^}', size.text)}" * bool(leading) for index, size in zip(indices, sizes, strict=True)
+        ]
+        return f"{name}[{', '.join([*leading, *slots])}]" if leading or slots else name
+
+    return Value(kind, sizes, at, slices=len(sizes))
+
+
+@dataclass(frozen=True)
+class _Operand:
+    text: str
+
+    def __format__(self, operator: str) -> str:
+        outer = self.text
+        while (shorter := re.sub(r"[(\[][^()\[\]]*[)\]]", "", outer)) != outer:
+            outer = shorter
+        levels = (r"[<>=!&|]", r"^-| [-+] ", r" [*/] ", "")
+        binding = next(level for level, pattern in enumerate(levels) if re.search(pattern, outer))
+        return f"({self.text})" if binding < _BINDING.get(operator, 0) else self.text
+
+
+def fill(template: str, *texts: str, **named: str) -> str:
+    """In the template, `{:+}` is a term of a sum, `{:*}` a factor and `{:^}` an atom; brackets are added as needed."""
+    text = template.format(*map(_Operand, texts), **{name: _Operand(value) for name, value in named.items()})
+    if len(text) > _LONGEST_TERM:
+        raise ModelError("This expression is too long. Give parts of it names of their own.")
+    return text
+
+
+def require_same(first: Sequence[Size], second: Sequence[Size], *values: Value) -> None:
+    pairs = zip(first, second, strict=False)
+    if len(first) != len(second) or any(None not in (a.number, b.number) and a.number != b.number for a, b in pairs):
+        raise ModelError(f"These do not fit together: {' and '.join(map(str, values))}.")
+
+
+def elementwise(template: str, *operands: Value, keeps_int: bool = False) -> Value:
+    """Single numbers are repeated; the other operands must be alike."""
+    widest = max(operands, key=lambda operand: len(operand.sizes))
+    for operand in filter(lambda operand: operand.sizes, operands):
+        require_same(operand.sizes, widest.sizes if RANKS[operand.kind] == RANKS[widest.kind] else (), *operands)
+    kind = widest.kind
+    if kind == "int" and not (keeps_int and all(operand.kind == "int" for operand in operands)):
+        kind = "real"
+
+    def at(indices: Sequence[str]) -> str:
+        return fill(template, *(operand.at(indices[: len(operand.sizes)]) for operand in operands))
+
+    return Value(kind, widest.sizes, at)
+
+
+def transposed(value: Value) -> Value:
+    if value.array_rank or not value.sizes:
+        raise ModelError(f"Only a vector or a matrix can be transposed, not {value}.")
+    if value.kind != "matrix":
+        return replace(value, kind="vector" if value.kind == "row_vector" else "row_vector")
+    return Value("matrix", value.sizes[::-1], lambda indices: value.at(indices[::-1]), min(value.slices, 1))
+
+
+@dataclass(frozen=True)
+class Range:
+    first: Size | None = None
+    last: Size | None = None
+
+
+def subscripted(value: Value, subscripts: Sequence[Value | Range]) -> Value:
+    """A single index removes a dimension; a range or an array of indices keeps it."""
+    if len(subscripts) > len(value.sizes):
+        raise ModelError(f"{len(subscripts)} indices are too many for {value}.")
+    subscripts = [*subscripts, *[Range()] * (len(value.sizes) - len(subscripts))]
+    axes = [_axis(subscript, size) for subscript, size in zip(subscripts, value.sizes, strict=True)]
+    is_kept = tuple(bool(axis.sizes) for axis in axes[value.array_rank :])
+    kind = value.kind if all(is_kept) else {(True, False): "vector", (False, True): "row_vector"}.get(is_kept, "real")
+
+    def at(indices: Sequence[str]) -> str:
+        rest = iter(indices)
+        return value.at([axis.at([next(rest) for _ in axis.sizes]) for axis in axes])
+
+    is_known = value.known is not None and all(axis.known is not None and not axis.sizes for axis in axes)
+    known = value.known[tuple(int(axis.known) - 1 for axis in axes)] if is_known else None
+    slices = value.slices * all(axis.slices for axis in axes if axis.sizes)
+    return Value(kind, tuple(size for axis in axes for size in axis.sizes), at, slices, known)
+
+
+def _axis(subscript: Value | Range, size: Size) -> Value:
+    """The indices that a subscript stands for."""
+    if isinstance(subscript, Value):
+        if subscript.kind != "int" or len(subscript.sizes) > 1:
+            raise ModelError(f"An index must be an int or an array of them, not {subscript}.")
+        if subscript.known is not None and size.number is not None:
+            for index in np.extract((subscript.known < 1) | (subscript.known > size.number), subscript.known):
+                raise ModelError(
+                    f"The index `{subscript.at([''] * len(subscript.sizes))}` is {index:g} in one place, "
+                    f"but it must be from 1 to {size.number}."
+                )
+        return replace(subscript, slices=0)
+    first, last = subscript.first or Size.of(1), subscript.last or size
+    if first.number == 1:
+        shift, count = "", last
+    else:
+        before = fill("{:+} - 1", first.text) if not first.text.isdigit() else str(int(first.text) - 1)
+        number = None if first.number is None or last.number is None else max(0, last.number - first.number + 1)
+        shift, count = f" + {before}", Size(fill("{:+} - {:*}", last.text, before), number)
+    every = "" if subscript == Range() else fill("{:^}:{:^}", first.text, last.text)
+
+    def at(indices: Sequence[str]) -> str:
+        is_all = not indices[0] or indices[0] == fill("1:{:^}", count.text)
+        return (every or indices[0]) if is_all else fill("{:+}" + shift, indices[0])
+
+    return Value("int", (count,), at, slices=1)
