@@ -39,7 +39,9 @@ def _run(arguments: argparse.Namespace) -> int:
     model = Model.from_bugs(code, data)
     check_outputs(arguments, model, [code, data, *(arguments.inits or ())])
     print(model.code, flush=True)
-    return present(sampled(model, arguments), arguments)
+    status = present(sampled(model, arguments), arguments)
+    print(f"\n{model.explain()}")
+    return status
 
 
 def _copy(sources: list[Path], folder: Path) -> int:

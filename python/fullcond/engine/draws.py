@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.tables import Flags, Floats, Integers
 from fullcond.dataflow.vector import Input, Vector, upstream
 from fullcond.engine.compiler import function
 from fullcond.engine.memory import refuse_if_too_large
@@ -27,6 +27,11 @@ class NotKeptError(FullcondError):
 
 def is_deviance(graph: Graph, name: object) -> bool:
     return isinstance(name, str) and name == "deviance" and name not in graph.variables
+
+
+def is_defined(variable: Variable) -> Flags:
+    """For each element, that it is no hole in the array."""
+    return np.asarray((variable.owner >= 0) | ~np.isnan(variable.values))
 
 
 def deviance(graph: Graph) -> Vector:
@@ -56,9 +61,11 @@ class Selection:
         self._columns: dict[Variable, Integers] = {}
         self.width = 0
         for variable, parts in asked.items():
-            columns = self._columns[variable] = np.full(variable.size, -1)
-            columns[np.concatenate(parts)] = 0
-            elements = self.elements[variable] = np.flatnonzero(columns == 0)
+            columns, is_asked = np.full(variable.size, -1), np.zeros(variable.size, bool)
+            is_asked[np.concatenate(parts)] = True
+            if not len(elements := np.flatnonzero(is_asked & is_defined(variable))):
+                raise FullcondError(f"`keep` names elements of `{variable.name}` that the model does not define.")
+            self._columns[variable], self.elements[variable] = columns, elements
             columns[elements], self.width = self.width + np.arange(len(elements)), self.width + len(elements)
         kept = [graph.lowering.elements(*pair) for pair in self.elements.items()]
         self.vector = Vector.joined([*kept, deviance(graph)] if self.has_deviance else kept)

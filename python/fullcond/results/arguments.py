@@ -17,7 +17,8 @@ _LARGEST_COUNT = 10**15
 
 
 def _is_whole(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < float("inf") and value % 1 == 0
+    with np.errstate(invalid="ignore"):
+        return isinstance(value, Real) and not isinstance(value, bool) and bool(value % 1 == 0)
 
 
 def count(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from fullcond.results.modes import in_separate_modes, labels_switch
 FATAL = frozenset(["too few draws", "rhat", "ess", "modes", "stuck", "failures", "divergences"])
 
 _NOTICEABLE, _WORTH_A_WORD = 0.01, 0.001  # shares of a step's attempts
+_LOST_PROPOSALS = 0.02  # a move now and then proposes a point so far out that it overflows, and rightly rejects it
 _LEAST_TO_MOVE = 20  # draws, in which even a poor move accepts something
 _EXAMINED = 50  # of the worst nodes
 _MOST_COMPONENTS = 20
@@ -41,8 +43,9 @@ def chain_findings(
 
 
 def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Finding]:
-    which, nodes = f"The step for `{step.nodes}` ({step.method})", [step.nodes]
-    if (share := step.failures / max(step.attempts, 1)) > _WORTH_A_WORD:
+    which, nodes = f"The step for `{textwrap.shorten(step.nodes, 80, placeholder=' ...')}`", step.nodes.split(", ")
+    share, is_move = step.failures / max(step.attempts, 1), step.proposals > 0
+    if share > (_LOST_PROPOSALS if is_move else _WORTH_A_WORD):
         yield Finding(
             "failures" if share > _NOTICEABLE else "rare failures",
             nodes,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import pygraphviz
+import pygraphviz  # type: ignore[import-untyped]
 
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import Array, Expr, Index, Symbol

@@ -18,9 +18,9 @@ def path_from(path: Any) -> Path:
     return Path(path).expanduser()
 
 
-def writable(path: Any) -> Path:
+def writable(name: Any) -> Path:
     """Checked at once, so that a long run is not lost to a mistyped folder."""
-    path = path_from(path)
+    path = path_from(name)
     if path.is_dir():
         raise FullcondError(f"`{path}` is a folder. Give the name of a file.")
     if not path.parent.is_dir():

@@ -75,7 +75,7 @@ class Fit(FormulaTables):
     @property
     def _shown(self) -> tuple[str, ...]:
         """A formula or a Stan program says which nodes its reader wants."""
-        return tuple(getattr(self.model, "shown", ())) if self._draws.is_whole else ()
+        return tuple(self.model.shown) if self._draws.is_whole else ()
 
     def _parts(self, names: Names) -> list[Part]:
         return parts_of(self._draws, (self._shown or None) if names is None else names)
@@ -86,7 +86,7 @@ class Fit(FormulaTables):
 
     @cached_property
     def _labels(self) -> Labels:
-        return Labels(self._draws.graph)
+        return Labels(self._draws.graph, self.model.regression)
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:

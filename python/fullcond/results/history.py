@@ -10,6 +10,7 @@ from fullcond.dataflow.tables import Flags, Floats
 from fullcond.engine.draws import Draws, Selection
 from fullcond.engine.driver import Run
 from fullcond.engine.program import Tally
+from fullcond.graph.state import Layout
 from fullcond.plan.step import Step
 
 
@@ -63,7 +64,7 @@ class Checkpoint:
                 _record(step, [own[k] for own in tallies], sweeps, draws.selection) for k, step in enumerate(run.steps)
             ],
             divergent=[_divergent_draws(run, chain, draws.values.shape[1], thin) for chain in range(len(run.chains))],
-            states=np.array([chain.state for chain in run.chains]),
+            states=np.array([chain.state[: Layout(draws.graph).size] for chain in run.chains]),
             choice=run.choice,
             snapshots=[chain.snapshot() for chain in run.chains],
             surplus=list(run.surplus),

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from fullcond.dataflow.tables import Integers
-from fullcond.expr.formula import Expr, Index, Ref
+from fullcond.expr.formula import Expr, Index, Ref, Symbol
 from fullcond.graph.components import components
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Variable
 
-Axis: TypeAlias = tuple[Variable, int]
+if TYPE_CHECKING:
+    from fullcond.language.lme4.design import Design
+
+Axis: TypeAlias = tuple[Symbol, int]
 
 
 class Labels:
     """Axes that one loop counter runs along share their labels, so `b0[j] <- B[j,1]` passes them on either way."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, design: Design | None = None) -> None:
         self._words: dict[Axis, tuple[str, ...]] = {}
+        if design is not None:  # a formula also names its coefficients
+            self._words |= {(graph.variables[term.node], 0): tuple(term.names) for term in design.fixed}
+            self._words |= {(graph.variables[term.node], 1): tuple(term.names) for term in design.varying}
         if not any(variable.labels for variable in graph.variables.values()):
             return
         joined: dict[Axis | Index, list[Axis | Index]] = {}
         found: dict[Axis | Index, set[tuple[str, ...]]] = {}
         for ref in references(expr for relation in graph.relations for expr in (relation.target, *relation.formulas)):
             for number, index in enumerate(ref.parts):
-                joined.setdefault(axis := (ref.head, number), [])  # type: ignore[arg-type]
+                joined.setdefault(axis := (ref.head, number), [])
                 if isinstance(index, Index):
                     joined[axis].append(index)
                     joined.setdefault(index, []).append(axis)

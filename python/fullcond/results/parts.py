@@ -9,7 +9,7 @@ import numpy as np
 
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Vector
-from fullcond.engine.draws import Draws, is_deviance
+from fullcond.engine.draws import Draws, is_defined, is_deviance
 from fullcond.errors import FullcondError
 from fullcond.graph.names import elements_of, formula_of
 from fullcond.graph.relations import Variable
@@ -72,8 +72,7 @@ class Part:
 
     def listed(self) -> Part:
         """As a flat list, without the holes that an array may have."""
-        is_defined = (self.variable.owner >= 0) | ~np.isnan(self.variable.values) | (not self.is_node)
-        return self.take(np.flatnonzero(is_defined[self.numbers.ravel()]))
+        return self.take(np.flatnonzero(is_defined(self.variable)[self.numbers.ravel()] | (not self.is_node)))
 
     def blocks(self) -> Iterator[Part]:
         step = max(1, BLOCK // (self.draws.values.shape[0] * self.draws.values.shape[1]))

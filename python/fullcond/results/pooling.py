@@ -45,7 +45,7 @@ def batches(draws: Draws) -> list[tuple[Factor, int, Part]]:
 
 
 def pooling_factors(draws: Draws, names: str | Iterable[str] | None) -> pd.Series[float]:
-    of_batch, of_group = [], {}
+    of_batch, of_group = [], dict[str, float]()
     for factor, column, part in batches(draws):
         errors = draws.graph.lowering.flat(factor.value - factor.distribution.centre, factor.rows).vector
         e = draws.evaluate(errors.take(np.arange(column, len(errors), factor.elements[0].size)))

@@ -11,7 +11,7 @@ import numpy as np
 from fullcond.data import Data
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Vector
-from fullcond.distributions import Flat, Observable
+from fullcond.distributions import Flat, Observable, Truncated
 from fullcond.engine.draws import Draws
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
@@ -120,5 +120,6 @@ def _with_descendants(graph: Graph, new: str | Iterable[str] | None) -> set[str]
 
 
 def _refuse_flat(graph: Graph, name: str) -> None:
-    if any(factor.variable.name == name and isinstance(factor.distribution, Flat) for factor in graph.inputs):
+    priors = (factor.distribution for factor in graph.inputs if factor.variable.name == name)
+    if any(isinstance(prior.base if isinstance(prior, Truncated) else prior, Flat) for prior in priors):
         raise FullcondError(f"`{name}` has a flat prior, so a new element of it cannot be drawn.")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fullcond.results.fit import Fit
 
 _MOST_ROWS, _MOST_ARRAYS = 120, 4
+_MOST_FOR_MLE = 1000  # nodes; with more, maximising the likelihood would take longer than all the rest
 _DPI, _CSS_DPI = 120, 90
 _KEY = "Shaded nodes are data. Rounded nodes are stochastic, and dashed ones are computed from their parents."
 
@@ -66,8 +67,8 @@ def write_report(fit: Fit, path: Any) -> None:
 
 
 def _plots(fit: Fit) -> Iterator[tuple[str, Callable[[], Any]]]:
-    plot = Plots(fit, Figure)
-    yield "The posterior beside the prior.", plot.prior_posterior
+    plot, is_small = Plots(fit, Figure), fit._draws.selection.width <= _MOST_FOR_MLE
+    yield "The posterior beside the prior.", partial(plot.prior_posterior, mle=is_small)
     for part in [part for part in fit._parts(None) if part.numbers.size > 4][:_MOST_ARRAYS]:
         if fit._draws.graph.variables.get(part.title) and not any(
             node.discrete for factor, node in fit._draws.graph.inputs.items() if factor.variable is part.variable

@@ -16,7 +16,7 @@ from fullcond.errors import FullcondError
 from fullcond.results.arguments import count, probability
 from fullcond.results.parts import Part, parts_of
 from fullcond.results.plates import group_level
-from fullcond.results.plots import chains, marginals, predictions, shrinkage
+from fullcond.results.plots import chains, marginals, predictions, regression, shrinkage
 from fullcond.results.plots.canvas import Canvas, Node
 from fullcond.results.pooling import Groups, batches
 from fullcond.results.prior import exact_density, from_prior
@@ -133,11 +133,11 @@ class Plots:
     ) -> Axes:
         """The fitted line against a column of the data, with bands, for each group of `by` or for these `groups`.
 
-        Other covariates are held at their medians.
+        Other covariates are held at their medians, except that a product of two columns stays their product.
         """
         fit, variable = self._fit, predictions.response(self._fit._draws.graph, y)
         canvas, seed = Canvas(self._new_figure, ax), fit._seed(None, "predict")
-        return predictions.regression(canvas, fit.model, fit._draws, variable, x, by, groups, seed)
+        return regression.regression(canvas, fit.model, fit._draws, variable, x, by, groups, seed)
 
     def shrinkage(self, x: str | None = None, y: str | None = None, *, ax: Any = None) -> Axes:
         """From unpooled estimates to posterior means: for one batch of effects, or for two over their population."""
@@ -165,7 +165,16 @@ class Plots:
         return self._fit._checkpoint.divergent_flags(self._fit.draws)
 
     def _estimates(self) -> dict[str, float]:
-        return {}
+        """By element; none where the likelihood cannot be maximised."""
+        design, variables = self._fit.model.regression, self._fit._draws.graph.variables
+        try:
+            found = self._fit.model.mle(reml=False)
+        except FullcondError:
+            return {}
+        if design is None:
+            return dict(found.coef)
+        names = (variables[term.node].element_name(k) for term in design.fixed for k in range(len(term.names)))
+        return {**dict(zip(names, found.coef, strict=True)), **found.family_parameters}
 
     def _nodes(self, part: Part) -> list[Node]:
         values = np.moveaxis(part.values, 2, 0)
