@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,11 +25,16 @@ from fullcond.graph.state import Layout
 from fullcond.language import parse_bugs, read_model
 from fullcond.plan.auto import automatic, nuts
 from fullcond.plan.derivations import Derivations, textbook
+from fullcond.plan.own import OwnUpdate, runs_in_numpy
 from fullcond.plan.plan import Plan
+from fullcond.results.arguments import one_of, seed_from
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.fit import Fit
 from fullcond.results.methods import Drawing
 from fullcond.teach.methods import Teaching
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _ENGINES = {"rust": rust_engine, "numpy": numpy_engine}
 _PLANNERS: dict[str, Callable[[Derivations], Plan]] = {
@@ -62,7 +65,7 @@ class Model(Teaching, Drawing, Classical):
             self._graph = Graph(source.model, source.declarations, with_data_block(source, data))
         self._derivations, self._layout = Derivations(self._graph), Layout(self._graph)
         self._plans: dict[str, Plan] = {}
-        self._samplers: WeakKeyDictionary[Plan, Sampler] = WeakKeyDictionary()
+        self._compiled = lru_cache(maxsize=8)(partial(Sampler, least_ess=_least_ess))
         self._starters: dict[Any, Starter] = {}
 
     @classmethod
@@ -88,21 +91,18 @@ class Model(Teaching, Drawing, Classical):
         "auto" is the fastest way found, and "textbook" is what a course teaches. "nuts" uses NUTS throughout, in
         non-centred form where that helps; "nuts-centred" takes the model as it is written.
         """
-        if kind not in _PLANNERS:
-            raise FullcondError(f"A plan is one of {', '.join(map(repr, _PLANNERS))} or a Plan, not {kind!r}.")
-        if kind not in self._plans:
+        if one_of("plan", kind, _PLANNERS) not in self._plans:
             with _within_limits():
-                self._plans[kind] = _PLANNERS[kind](self._derivations)
-                self._sampler(self._plans[kind])
+                plan = _PLANNERS[kind](self._derivations)
+                self._sampler(plan)  # compiled now, so that sampling does nothing that could have been done before
                 self._starter(rust_engine)
+                self._plans[kind] = plan
         return self._plans[kind]
 
     def _sampler(self, plan: Plan) -> Sampler:
         if plan.derivations is not self._derivations:
             raise FullcondError("This plan was made for another model. Use `model.plan()` of this one.")
-        if plan not in self._samplers:
-            self._samplers[plan] = Sampler(plan, _least_ess)
-        return self._samplers[plan]
+        return self._compiled(plan)
 
     def _starter(self, engine: Any) -> Starter:
         if engine not in self._starters:
@@ -125,11 +125,24 @@ class Model(Teaching, Drawing, Classical):
         executor: Executor | None = None,
         progress: bool | None = None,
     ) -> Fit:
-        """Draw from the posterior."""
-        if engine not in _ENGINES:
-            raise FullcondError(f"The engine is 'rust' or 'numpy', not {engine!r}.")
+        """Draw from the posterior.
+
+        `draws` is for each chain, after thinning. Without it, sampling goes on until every node has R-hat below 1.01
+        and 1,000 effective draws, or until a limit on work; the fit then says which nodes fall short. `inits` is a
+        mapping, a file's path, a function, or a list with one for each chain. `keep` names the nodes or elements to
+        store; by default all unobserved random nodes are, and everything else is computed from them on demand.
+        `engine="numpy"` runs the textbook plan without Rust. One seed gives the same draws whatever `cores` or
+        `executor` is.
+        """
+        is_numpy = one_of("engine", engine, _ENGINES) == "numpy"
         if not isinstance(plan, Plan):
-            plan = self.plan("textbook" if (engine, plan) == ("numpy", "auto") else plan)
+            plan = self.plan("textbook" if is_numpy and plan == "auto" else plan)
+        if any(isinstance(step, OwnUpdate) for step in plan.steps):
+            engine = "numpy"
+        if engine == "numpy" and (needing := next((step for step in plan.steps if not runs_in_numpy(step)), None)):
+            raise FullcondError(
+                f'The numpy engine, which also runs your own updates, takes textbook steps only, not "{needing}". Start from `model.plan("textbook")`.'
+            )
         with _within_limits():
             return sampling.sample(
                 self,
@@ -174,7 +187,7 @@ class Model(Teaching, Drawing, Classical):
     def simulate(self, seed: int | None = None) -> dict[str, Floats]:
         """Every node, the observed ones too, drawn from the model: parameters from their priors, then new data."""
         with _within_limits():
-            return simulated(unobserved(self.code, self._graph), seed)
+            return simulated(unobserved(self.code, self._graph), seed_from(seed))
 
 
 def _least_ess(values: Floats) -> float:

@@ -14,7 +14,9 @@ from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import elements_of
+from fullcond.plan.forward import Forward
 from fullcond.plan.step import Nodes, Step, Update
+from fullcond.plan.textbook import Draw, Metropolis
 
 UpdateFunction: TypeAlias = Callable[[Mapping[str, Floats], np.random.Generator], Any]
 
@@ -59,3 +61,11 @@ class OwnUpdate(Step):
             [graph.lowering.elements(variable, np.arange(variable.size)) for variable in variables]
         )
         yield Update(self.chosen, External(run, label, len(updated), everything).output)
+
+
+def runs_in_numpy(step: Step) -> bool:
+    return (
+        step.move in ("metropolis", "slice")
+        if isinstance(step, Metropolis)
+        else isinstance(step, Draw | Forward | OwnUpdate)
+    )
