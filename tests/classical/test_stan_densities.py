@@ -79,7 +79,7 @@ EXPRESSIONS = [
     ("real", "(1 < 2) + (3 == 3) * 2", 3),
     ("real", "v' * v + w' * A * v", V @ V + W @ A @ V),
     ("real", "variance(v) + log_sum_exp(v) + dot_self(w)", V.var(ddof=1) + special.logsumexp(V) + 13),
-    ("real", "sum(A) + mean(A[2]) + max(A[, 2]) + min(1, 2) + rows(A) + cols(A) + size(g) + num_elements(A)", 47),
+    ("real", "sum(A) + mean(A[2]) + max(A[, 2]) + min(1, 2) + rows(A) + cols(A) + size(g) + num_elements(A)", 48),
     ("real", "A[2][3] + A'[3, 1]", 8),
     ("vector[3]", "round(v)", [1, -2, 3]),
     ("vector[3]", "inv_logit(v) .* v ./ (v + 1) - log1p_exp(-v)", special.expit(V) * V / (V + 1) - np.logaddexp(0, -V)),
@@ -125,6 +125,14 @@ def test_a_declared_bound_confines_without_renormalising_and_a_truncation_renorm
     assert change(confined, *states) == pytest.approx(plain[0] - plain[1])
     assert change(truncated, *states) == pytest.approx(plain[0] - masses[0] - plain[1] + masses[1])
     assert confined.log_density({"mu": 0, "x": -1}) == truncated.log_density({"mu": 0, "x": -1}) == -np.inf
+
+
+def test_a_scale_with_no_declared_bound_cannot_be_negative():
+    code = "data { vector[3] y; } parameters { real s; } model { s ~ normal(0, 1); y ~ normal(0, s); }"
+    model = fc.Model.from_stan(code, {"y": [0.1, -0.3, 0.2]})
+    assert np.isfinite(model.log_density({"s": 1}))
+    assert model.log_density({"s": -1}) == -np.inf
+    assert model.sample(500, seed=1)["s"].min() > 0
 
 
 def test_elements_with_no_prior_are_flat():

@@ -87,7 +87,7 @@ def test_the_translation_is_bugs_that_reads_back_and_survives_pickling():
         ("real a = 1; a = 2 * a;", "`a` is assigned more than once"),
         ("real a; for (i in 1:n) a = score[i];", "declare it inside the loop"),
         ("vector[n] a; for (i in 1:n) { a[i] = 1; a[i] = exp(a[i]); }", "assigned more than once"),
-        ("vector[n] a; a[1] = 0; for (i in 1:2) a[i] = 1;", "more than once|twice"),
+        ("vector[n] a; a[1] = 0; for (i in 1:2) a[i] = 1;", "also defined"),
         ("real a = 0; a += 1;", "changes a value"),
         ("if (n > 1) centre ~ normal(0, 1);", r"condition \? a : b"),
         ("centre ~ normal(0, 1); centre ~ normal(1, 1);", "takes one distribution"),
@@ -106,7 +106,7 @@ def test_the_translation_is_bugs_that_reads_back_and_survives_pickling():
         ("vector[n] a = to_vector(score) * to_vector(score);", r"write `\.\*`"),
         ("real a = normal_rng(0, 1);", "belongs in generated quantities"),
         ("centre ~ normal(0, 5 - n);", "positive"),
-        ("spread ~ gamma(2, 5 - n);", "positive"),
+        ("spread ~ gamma(2, 5 - n);", "above 0"),
         ("real a[n]; for (i in 1:n) a[i] = score[i + 1]; centre ~ normal(sum(a), 1);", "score"),
     ],
 )

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from fullcond.errors import ModelError, did_you_mean
 from fullcond.language.stan.output import Output
-from fullcond.language.stan.values import Size, Value, fill, require_same
+from fullcond.language.stan.values import Size, Value, elementwise, fill, require_same
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,21 @@ class Vectorised:
     fill: Callable[[str, Sequence[str]], str]  # a template of the density's, at a place in the plate
 
 
+def _scale(out: Output, value: Value) -> Value:
+    """Stan rejects a negative standard deviation, but its square would pass. As 0, it gives no valid precision."""
+    if value.known is not None and np.any(value.known <= 0):
+        raise ModelError(f"A scale must be positive, but here it is {np.min(value.known):g}.")
+    texts = (value.at(indices) for _, indices in out.each(value.sizes, value.is_listed))
+    return value if value.known is not None or all(map(out.is_non_negative, texts)) else elementwise("max({}, 0)", value)
+
+
 def vectorised(out: Output, name: str, arguments: Sequence[Value], variate: Value | None) -> Vectorised:
     density = density_named(name)
     if len(arguments) != len(density.ranks):
         raise ModelError(f"`{name}` takes {len(density.ranks)} parameter(s), but here it has {len(arguments)}.")
     if variate and density.variate in ("int", "counts") and variate.kind != "int":
         raise ModelError(f"`{name}` is a distribution of ints, not of {variate}.")
+    arguments = [_scale(out, x) if f"pow({{{k}}}, -2)" in density.template else x for k, x in enumerate(arguments)]
     ranked = [*zip(arguments, density.ranks, strict=True), *([(variate, density.rank)] if variate else [])]
     plate, event, holders = tuple[Size, ...](), tuple[Size, ...](), dict[str, Value]()
     for value, rank in ranked:

@@ -23,7 +23,7 @@ block: "{" (statement | ";")* "}"
           | block
 declared: NAME [sizes] [_EQUALS term]
 sizes: "[" term ("," term)* "]"
-limits: _OPEN limit ("," limit)* _CLOSE
+limits: LESS limit ("," limit)* GREATER
 limit: NAME _EQUALS bound
 ?bound: product | bound SIGN product                   -> operation
 truncation: _TRUNCATED [term] "," [term] "]"
@@ -32,7 +32,7 @@ truncation: _TRUNCATED [term] "," [term] "]"
 ?either: both | either OR both                         -> operation
 ?both: equality | both AND equality                    -> operation
 ?equality: comparison | equality SAME comparison       -> operation
-?comparison: sum | comparison COMPARE sum              -> operation
+?comparison: sum | comparison (LESS | GREATER | OR_EQUAL) sum   -> operation
 ?sum: product | sum SIGN product                       -> operation
 ?product: quotient | product TIMES quotient            -> operation
 ?quotient: signed | quotient WHOLE_DIVISION signed     -> operation
@@ -57,15 +57,15 @@ _FOR.2: /for\b/
 _IN: /in\b/
 _TRUNCATED: /T\s*\[/
 _EQUALS: /=(?!=)/
-_OPEN: "<"
-_CLOSE: ">"
+LESS: "<"
+GREATER: ">"
 _ARRAY_OPEN: "@"
 NAME: /[A-Za-z]\w*/
 NUMBER: /(\d+(\.(?![*\/^])\d*)?|\.\d+)([eE][-+]?\d+)?/
 OR: "||"
 AND: "&&"
 SAME: /[=!]=/
-COMPARE: /[<>]=?/
+OR_EQUAL: /[<>]=/
 SIGN: /[-+]/
 NOT: /!(?!=)/
 TIMES: /\.?[*\/]|%(?!\/%)/

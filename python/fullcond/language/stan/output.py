@@ -54,6 +54,13 @@ class Output:
     place: Place | None = None
     is_data: bool = False
     random: set[str] = field(default_factory=set)  # the names that depend on parameters
+    non_negative: dict[str, bool] = field(default_factory=dict)  # by their bounds, values or definitions
+
+    def is_non_negative(self, text: str) -> bool:
+        """Whether that is plain from the text: it has no minus, and only such names, outside `exp` and its like."""
+        while (shorter := re.sub(r"\[[^\[\]]*\]|\b(?:exp|sqrt|abs|sd|ilogit)\([^()]*\)|(?<=\d)[eE]-?\d+", "", text)) != text:
+            text = shorter
+        return "-" not in text and all(self.non_negative.get(name) for name in names_in(text) - {"pow"})
 
     def is_random(self, *texts: str) -> bool:
         return any(names_in(text) & self.random for text in texts)
@@ -78,6 +85,8 @@ class Output:
         line = Line(self.loops + loops, left, arrow, right, self.place, self.is_data)
         if not self.is_data and (arrow == "~" or self.is_random(right)):
             self.random.add(line.name)
+        if arrow == "<-":
+            self.non_negative[line.name] = self.non_negative.get(line.name, True) and self.is_non_negative(right)
         self.lines.append(line)
         return line
 

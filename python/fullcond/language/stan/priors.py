@@ -58,9 +58,11 @@ def sample(out: Output, target: Target, name: str, arguments: Sequence[Value], t
             f"This gives {target.value} several distributions at once, and here each value takes one. "
             "Give the left side as many elements as the right."
         )
+    totals = _totals(out, target.value) if density.variate == "counts" else None
     ranges = [fill("1:{:^}", size.text) for size in call.event]
     for loops, indices in out.each(call.plate):
-        left, right = target.value.at([*indices, *ranges]), call.fill(density.template, indices)
+        template = density.template.replace("sum({x})", totals.at(indices)) if totals else density.template
+        left, right = target.value.at([*indices, *ranges]), call.fill(template, indices)
         if not density.rank:
             support = [limit and call.fill(limit, indices) for limit in (density.lower, density.upper)]
             right += _bounds(out, right, target.limits(indices), truncation, support)
@@ -72,6 +74,14 @@ def sample(out: Output, target: Target, name: str, arguments: Sequence[Value], t
             variable.lines.append(out.write(loops, left, "<-", f"cholesky({square})"))
         else:
             variable.lines.append(out.write(loops, left, "~", right))
+
+
+def _totals(out: Output, counts: Value) -> Value:
+    """BUGS's multinomial is told its number of trials, which must not depend on the node itself."""
+    out.is_data = True
+    totals = out.kept(Value("int", counts.sizes[:-1], lambda indices: f"sum({counts.at([*indices, ''])})"), "trials")
+    out.is_data = False
+    return totals
 
 
 def _require_suitable(variable: Variable, name: str, density: Density, target: Target) -> None:

@@ -109,7 +109,7 @@ class Program:
             example = {0: f"array[N] {type_} x", 1: f"{type_}[N] x", 2: "matrix[N, K] x` or `corr_matrix[K] x"}
             raise ModelError(f"The sizes do not suit the type. Write it like `{example[RANKS[kind]]}`.")
         bounds = {
-            str(limit.children[0]): self._terms.value(limit.children[1]) for limit in getattr(limits, "children", ())
+            str(limit.children[0]): self._terms.value(limit.children[1]) for limit in (limits.children[1:-1] if limits else ())
         }
         if bounds.keys() - {"lower", "upper", "offset", "multiplier"}:  # the last two leave the posterior as it is
             raise ModelError("Between `<` and `>` go `lower`, `upper`, `offset` and `multiplier`.")
@@ -135,6 +135,7 @@ class Program:
     def _take_data(self, name: str, variable: Variable) -> None:
         self.data.arrays[variable.name] = values = given_values(name, variable, self.given)
         variable.value = replace(variable.value, known=values)
+        self.out.non_negative[variable.name] = bool((values >= 0).all())
         self._check_bounds(variable, values)
 
     def _check_bounds(self, variable: Variable, values: Floats) -> None:
@@ -170,6 +171,8 @@ class Program:
         if variable.type == "unit_vector":
             raise ModelError("The type `unit_vector` is not read.")
         self.out.random.add(variable.name)
+        is_bounded = variable.lower and variable.lower.known is not None and np.all(variable.lower.known >= 0)
+        self.out.non_negative[variable.name] = bool(is_bounded) or variable.type in ("simplex", "positive_ordered")
         if variable.type.endswith("ordered"):
             priors.put_in_order(self.out, variable)
 
