@@ -132,12 +132,12 @@ def _named(child: Child) -> str:
 
 def _is_proper(terms: Terms, lowered: Callable[[Quantity], Vector]) -> bool:
     """Whether the children always make up what an improper prior lacks, whatever labels switch some of them off."""
-    if isinstance(terms, NormalTerms):
-        precision = lowered(terms.precision)
-        return not any(node.discrete for node in precision.inputs) and bool(precision.offset[precision.known].all())
-    if isinstance(terms, GammaTerms | InverseGammaTerms | RootInverseGammaTerms):
-        return lowered(terms.shape).range[0] > 0
-    return True
+    if isinstance(terms, GammaTerms | InverseGammaTerms | RootInverseGammaTerms) and lowered(terms.shape).range[0] <= 0:
+        return False
+    if not isinstance(terms, NormalTerms | GammaTerms):
+        return True
+    weight = lowered(terms.precision if isinstance(terms, NormalTerms) else terms.rate)
+    return not any(node.discrete for node in weight.inputs) and bool(weight.offset[weight.known].all())
 
 
 def bounds_from(child: Child) -> tuple[Quantity, Quantity] | None:

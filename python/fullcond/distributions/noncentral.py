@@ -20,7 +20,6 @@ from fullcond.distributions.real import LOG_TWO_PI
 from fullcond.expr.formula import Quantity, call
 from fullcond.expr.functions import (
     exp,
-    ifelse,
     less,
     lgamma,
     log,
@@ -103,7 +102,7 @@ class NoncentralT(Distribution):
         """Only the side that is further from the mean is integrated, since its peak is known."""
         is_above = less(self.mean, x)
         beyond = self._mixed(lambda z, u: call("log_phi", (1 - 2 * is_above) * z), x)
-        return ifelse(is_above, beyond, log1p(-exp(beyond)))
+        return is_above * beyond + (1 - is_above) * log1p(-exp(beyond))
 
     @property
     def centre(self) -> Quantity:

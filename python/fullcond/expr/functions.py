@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,10 @@ def length(value: Quantity) -> Quantity:
 def over(last: Quantity, body: Callable[[Quantity], Quantity], first: Quantity = 1, name: str = "k") -> Quantity:
     """The array of body(k) for k from `first` to `last`."""
     if not isinstance(first, Expr) and not isinstance(last, Expr):
-        items = [body(k) for k in range(int(first), int(last) + 1)]
-        if not any(isinstance(item, Expr) for item in items):
-            return np.array(items, float)
+        counts = range(int(first), int(last) + 1)
+        numbers = list(takewhile(lambda item: not isinstance(item, Expr), map(body, counts)))
+        if len(numbers) == len(counts):
+            return np.array(numbers, float)
     counter = Index(name)
     return array(counter, first, last, body(counter))
 

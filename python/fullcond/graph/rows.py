@@ -24,6 +24,7 @@ def refuse_if_huge(count: float, what: str) -> None:
 class Rows:
     def __init__(self, size: int, columns: Mapping[Index, Integers]) -> None:
         self.size, self.columns = size, dict(columns)
+        self._extends: tuple[Rows, Integers, Index] | None = None  # other rows, which each came from, and the counter
         self._projections: dict[frozenset[Index], tuple[Rows, Integers | None]] = {}
 
     def take(self, positions: Integers) -> Rows:
@@ -41,12 +42,18 @@ class Rows:
         counts = np.maximum(last - first + 1, 0)
         refuse_if_huge(counts.sum(dtype=float), "Unrolled, this statement")
         parent, within = spread(counts)
-        return self.take(parent).with_columns({counter: first[parent] + within}), parent
+        rows = self.take(parent).with_columns({counter: first[parent] + within})
+        rows._extends = (self, parent, counter) if counts.all() else None
+        return rows, parent
 
     def projected(self, indices: frozenset[Index]) -> tuple[Rows, Integers | None]:
         """The rows that differ in these indices, and where each original row went; None if none were alike."""
         if self.size <= 1 or len(indices) == len(self.columns):
             return self, None
+        if self._extends and self._extends[2] not in indices:  # back to those rows, where work may be done already
+            outer, parent, _ = self._extends
+            narrow, further = outer.projected(indices)
+            return narrow, parent if further is None else further[parent]
         if indices not in self._projections:
             if not indices:
                 return ONE_ROW, np.zeros(self.size, np.int64)
