@@ -143,7 +143,7 @@ def _keep_statistics(graph: Graph, old: Graph, changed: set[str]) -> None:
     """The coefficient of `x[i] - mean(x[])` was fitted with the old mean, so that is the one to predict with."""
 
     def summarises(expr: Expr) -> bool:
-        if isinstance(expr, Apply) and not expr.shape:
+        if isinstance(expr, Apply) and not expr.shape and any(part.shape for part in expr.parts):
             for array in (part for part in subformulas(expr) if isinstance(part, Array)):
                 if any(ref.head.name in changed and ref.parts[:1] == (array.head,) for ref in references([array])):
                     return True

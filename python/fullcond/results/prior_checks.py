@@ -19,7 +19,7 @@ from fullcond.dataflow.tables import Floats
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution, Normal, Truncated, Uniform
 from fullcond.engine.draws import Draws
-from fullcond.expr.formula import Quantity, call
+from fullcond.expr.formula import ONE, ZERO, Quantity, call
 from fullcond.expr.functions import exp, ifelse, less, log, minimum, sqrt
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
@@ -29,14 +29,14 @@ from fullcond.results.prior import is_top, with_numbers
 
 _DRAWS, _MOST_NODES = 4000, 500  # that are looked at
 _LEAST_ESS = 100  # with fewer, the draws say too little about the posterior's shape
-_PULL = 0.5  # posterior sds
+_PULL = 1.0  # posterior sds
 _OUTWEIGHS = 0.8  # an s above this means that the prior counts for about twice as much as the data, or more
 # Standard errors between prior and data that are worth a word: in general; when the prior outweighs the data; and when
 # it is also a `dnorm` whose precision looks like an sd or a variance, which is the commonest slip in BUGS.
 _CONFLICT, _CONFLICT_IF_OUTWEIGHED, _CONFLICT_IF_SLIP = 4.0, 2.5, 1.5
 _PILED = 0.5  # the density at a bound, as a share of the highest
 _UNMOVED = 0.15  # the most by which m and s may differ from 0 and 1
-_MOST_JOINED = 50
+_MOST_JOINED, _LEAST_EFFECTS = 50, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +108,10 @@ def _without_data(draws: Draws) -> Iterator[Finding]:
         dict.fromkeys(
             factor.variable.name
             for factor in graph.with_role(Role.PREDICTIVE)
-            if factor.variable not in is_seen and is_top(draws.graph, factor)
+            if factor.variable not in is_seen and not graph.readers[factor] and is_top(graph, factor)
         )
     ):
-        text = f"No data lie below {named(names)}, so the posterior is just the prior."
+        text = f"Nothing in the model reads {named(names)}, so the posterior is just the prior."
         yield Finding("prior only", names, f"{text} Check that each is used where you meant it to be.")
 
 
@@ -123,7 +123,9 @@ def _top_nodes(draws: Draws) -> Iterator[_Node]:
         base = prior.base if isinstance(prior, Truncated) else prior
         if factor.event or prior.support.whole or factor.rows.size > _MOST_NODES or not base.defines("log_tail"):
             continue
-        is_parameter = not factor.variable.from_data  # and not a missing value
+        # Missing values and the standardised effects of a non-centred model are no parameters with priors to doubt.
+        is_standard = prior == Normal(ZERO, ONE) and factor.rows.size >= _LEAST_EFFECTS
+        is_parameter = not is_standard and np.isnan(factor.variable.values).all()
         kept = np.flatnonzero(draws.selection.columns(factor.variable, factor.elements) >= 0)
         if is_parameter and len(kept) and is_top(draws.graph, factor):
             rows = factor.rows.take(kept)

@@ -19,7 +19,7 @@ from fullcond.results.plates import group_level
 from fullcond.results.plots import chains, marginals, predictions, regression, shrinkage
 from fullcond.results.plots.canvas import Canvas, Node
 from fullcond.results.pooling import Groups, batches
-from fullcond.results.prior import exact_density, from_prior
+from fullcond.results.prior import exact_density, from_prior, is_top
 
 if TYPE_CHECKING:
     from fullcond.results.fit import Fit
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Names = str | Iterable[str] | None
 # How many elements are shown: when none are named, and at most.
 _PANELS, _ROWS, _PAIRS = (12, 120), (40, 200), (5, 12)
+_MOST_ESTIMATED = 40  # parameters; with more, maximising the likelihood can take minutes
 
 
 def _pyplot_figure(**options: Any) -> Any:
@@ -166,14 +167,16 @@ class Plots:
 
     def _estimates(self) -> dict[str, float]:
         """By element; none where the likelihood cannot be maximised."""
-        design, variables = self._fit.model.regression, self._fit._draws.graph.variables
+        design, graph = self._fit.model.regression, self._fit._draws.graph
+        if design is None and sum(f.elements.size for f in graph.inputs if is_top(graph, f)) > _MOST_ESTIMATED:
+            return {}
         try:
             found = self._fit.model.mle(reml=False)
         except FullcondError:
             return {}
         if design is None:
             return dict(found.coef)
-        names = (variables[term.node].element_name(k) for term in design.fixed for k in range(len(term.names)))
+        names = (graph.variables[term.node].element_name(k) for term in design.fixed for k in range(len(term.names)))
         return {**dict(zip(names, found.coef, strict=True)), **found.family_parameters}
 
     def _nodes(self, part: Part) -> list[Node]:

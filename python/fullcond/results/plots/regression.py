@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from fullcond.data import Data
 from fullcond.dataflow.tables import Floats
 from fullcond.dataflow.vector import Vector
-from fullcond.distributions import Categorical, Truncated
+from fullcond.distributions import Binomial, Categorical, Truncated
 from fullcond.engine.draws import Draws
 from fullcond.errors import FullcondError, did_you_mean
 from fullcond.expr.formula import Ref
@@ -67,6 +67,14 @@ class _Rows:
         indices = {inner.head.name for ref in used for inner in references(ref.parts) if isinstance(inner, Ref)}
         return _Rows(graph, variable, factor, columns, [name for name in columns if name in indices])
 
+    @property
+    def observed(self) -> Floats:
+        return np.asarray(self.response.values / _trials(self.graph, self.response))
+
+    @property
+    def title(self) -> str:
+        return plain(self.response.name) + ", as a proportion" * isinstance(self.factor.distribution, Binomial)
+
     def column(self, name: str) -> tuple[str, Any]:
         """The array that a name such as `x` or `X[,2]` is in, and where."""
         found = elements_of(self.graph, name) if name.partition("[")[0] in self.columns else None
@@ -116,6 +124,7 @@ def regression(
 
     is_whole = x_name in rows.indices or len(np.unique(xs)) <= 2
     grid = np.unique(finite(xs)) if is_whole else np.linspace(np.nanmin(xs), np.nanmax(xs), _GRID)
+    grid = np.unique(grid.round()) if (finite(xs) % 1 == 0).all() else grid  # the model may need whole numbers
     new = {name: rows.typical(name, len(levels) * len(grid)) for name in rows.columns}
     new[x_name][x_slot] = np.tile(grid, len(levels))
     if by_name:
@@ -129,7 +138,7 @@ def regression(
     jitter = np.random.default_rng(0).uniform(-0.03, 0.03, len(shown)) * np.ptp(grid) / max(len(grid) - 1, 1) * is_whole
     tints = [colour(k) for k in np.searchsorted(levels, group_of[shown])] if is_few and by_name else GREY
     panel.scatter(
-        xs[shown] + jitter, variable.values[shown], s=10, c=tints, alpha=0.6 if len(shown) < 300 else 0.3, linewidths=0
+        xs[shown] + jitter, rows.observed[shown], s=10, c=tints, alpha=0.6 if len(shown) < 300 else 0.3, linewidths=0
     )
     if not is_few:
         panel.plot(grid, means.mean(axis=0).T, color=GREY, linewidth=0.5, alpha=0.6, label=plain(f"each {by}"))
@@ -151,7 +160,7 @@ def regression(
     if is_whole and len(grid) <= 20:
         x_words = draws.graph.data.labels.get(x_name)
         panel.set_xticks(grid, [plain(x_words[int(value) - 1]) if x_words else f"{value:g}" for value in grid])
-    panel.set(xlabel=plain(x), ylabel=plain(variable.name))
+    panel.set(xlabel=plain(x), ylabel=rows.title)
     canvas.legend([panel])
     return panel
 
@@ -172,9 +181,13 @@ def _keep_products(old: Mapping[str, Floats], new: dict[str, Floats]) -> None:
 
 
 def _first_covariate(rows: _Rows) -> str | None:
-    for name in sorted(rows.columns, key=lambda name: name in rows.indices):
+    """Never the number of trials. What the distribution reads itself, such as a known standard error, comes last."""
+    prior = rows.factor.distribution
+    trials = {ref.head.name for ref in references([prior.n])} if isinstance(prior, Binomial) else set()
+    direct = {ref.head.name for ref in references(rows.factor.formulas)}
+    for name in sorted(rows.columns, key=lambda name: name in direct):
         values = rows.graph.data.arrays[name]
-        if values.ndim <= 2 and name not in rows.indices:
+        if values.ndim <= 2 and name not in rows.indices and name not in trials:
             for k, column in enumerate(values.reshape(len(values), -1).T):
                 if len(np.unique(finite(column))) > 1:
                     return name if values.ndim == 1 else f"{name}[,{k + 1}]"
@@ -198,7 +211,18 @@ def _fitted(draws: Draws, forecast: Forecast, name: str, seed: int) -> list[Floa
     centres = [(f.elements, forecast.lowering.scalar(f.distribution.centre, f.rows)) for f in factors]
     means = Vector.placed(variable.size, centres) + np.where(variable.owner < 0, np.nan, 0)
     both = Vector.joined([means, forecast.elements(variable, np.arange(variable.size))])
-    return np.split(draws.evaluate(both, seed).reshape(-1, len(both)), 2, axis=1)
+    values = draws.evaluate(both, seed).reshape(-1, len(both))
+    return [half / _trials(forecast.graph, variable) for half in np.split(values, 2, axis=1)]
+
+
+def _trials(graph: Graph, variable: Variable) -> Floats:
+    """What to divide each element by, so that binomial counts out of different numbers can share a line."""
+    trials = np.ones(variable.size)
+    for factor in graph.factors:
+        if factor.variable is variable and isinstance(factor.distribution, Binomial):
+            known = graph.lowering.constant(factor.distribution.n, factor.rows)
+            trials[factor.elements] = 1 if known is None else np.where(known > 0, known, np.nan)
+    return trials
 
 
 def _band(panel: Axes, x: Floats, values: Floats, tint: str, alpha: float, label: str | None) -> None:
@@ -216,8 +240,8 @@ def _by_observation(canvas: Canvas, model: Any, draws: Draws, rows: _Rows, seed:
     _band(panel, x, replicates, SKY, 0.18, "95% of new data")
     _band(panel, x, means, BLUE, 0.35, "95% interval")
     panel.plot(x, means.mean(axis=0), color=BLUE, linewidth=2, label="fitted")
-    panel.plot(x, variable.values, "o", color=BLACK, markersize=3, label="observed")
+    panel.plot(x, rows.observed, "o", color=BLACK, markersize=3, label="observed")
     panel.locator_params(axis="x", integer=True)
-    panel.set(xlabel="observation", ylabel=plain(variable.name))
+    panel.set(xlabel="observation", ylabel=rows.title)
     canvas.legend([panel])
     return panel
