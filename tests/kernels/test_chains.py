@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fullcond.engine import numpy_engine, rust_engine
 from kernels.programs import ENGINES, run
 from kernels.targets import MOVES, skewed
-
-from fullcond.engine import numpy_engine, rust_engine
 
 MIXING = np.array([[1.0, 0.5], [0.0, 2.0]])
 every_move = pytest.mark.parametrize(("engine", "method"), MOVES.values(), ids=MOVES.keys())

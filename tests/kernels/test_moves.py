@@ -4,12 +4,11 @@ import dataclasses
 
 import numpy as np
 import pytest
+from fullcond.engine import numpy_engine, rust_engine
+from fullcond.engine.program import Move, Target
 from kernels.programs import ENGINES, Builder, largest_z, run
 from kernels.targets import MOVES, chain_z, poisson, skewed
 from scipy import stats
-
-from fullcond.engine import numpy_engine, rust_engine
-from fullcond.engine.program import Move, Target
 
 MIXING = np.array([[1.0, 0.0, 0.3], [0.7, 1.2, 0.0], [0.0, -0.4, 0.5]])
 RUST_METHODS = ["metropolis", "slice", "independence", "nuts"]
@@ -47,6 +46,16 @@ def test_tuned_moves_have_the_right_distribution(method, dimension, count, drift
     assert ess > 1500
 
 
+@pytest.mark.parametrize("method", RUST_METHODS)
+def test_another_step_may_move_the_position(method):
+    program = skewed(method, MIXING[:2, :2], cached=False)
+    other = Move("metropolis", program.sweep[0].target, 0)
+    _, draws = run(rust_engine, dataclasses.replace(program, sweep=(other, *program.sweep)), [0, 0], 100_000, warmup=8)
+    z, ess = chain_z(uniforms(draws))
+    assert z < 5
+    assert ess > 1500
+
+
 @pytest.mark.parametrize("method", ["metropolis", "slice"])
 def test_tuned_numpy_moves_have_the_right_distribution(method):
     program = skewed(method, MIXING[:2, :2], shift=3.0, count=150)
@@ -67,7 +76,7 @@ def test_extreme_scales_are_found_in_a_hundred_sweeps(engine, method, scale):
 @pytest.mark.parametrize(("method", "least_ess"), [("metropolis", 100), ("independence", 1500), ("nuts", 1000)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_narrow_ridge_is_learned(method, least_ess, seed):
-    """The correlations are 0.9999, the scales differ by 10^4, and the start is thousands of sds out (but for the random walk)."""
+    """Correlations are 0.9999 and scales differ by 10^4. All but the random walk start thousands of sds out."""
     mixing = np.linalg.inv(np.linalg.cholesky(1e-4 * np.eye(4) + 0.9999)) * [100, 1, 1, 0.01]
     shift = -np.log(400) if method == "metropolis" else mixing @ [0.0, 1.0, 1.0, 0.0] + 200
     program = skewed(method, mixing, shift=shift, shape=400)

@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 import pytest
-
 from fullcond.engine import rust_engine
 from fullcond.engine.program import (
     Linear,

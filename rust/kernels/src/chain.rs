@@ -56,7 +56,7 @@ impl Chain {
     }
 
     pub fn work(&self) -> f64 {
-        self.progress.workspace.work
+        self.progress.workspace.work()
     }
 
     /// Run one sweep. Returns whether it is one to keep.
@@ -72,7 +72,7 @@ impl Chain {
                 }
             }
         }
-        workspace.work += SWEEP_WORK;
+        workspace.spend(SWEEP_WORK);
         clock.sweep += 1;
         if clock.sweep == clock.warmup {
             workspace.tallies.fill(Tally::default());

@@ -17,7 +17,7 @@ use crate::workspace::{Arena, Workspace};
 /// The work of starting an array kernel. Below about this much, scalar operations are quicker.
 const ARRAY_WORK: f64 = 7.0;
 
-/// Operations on one number hold their addresses inline, so that a run of them is read straight from one cache line.
+/// Operations on one number hold their addresses inline, so that a run of them is read in one pass through memory.
 enum Operation {
     /// out = offset + coefficient * a
     Scale {
@@ -266,7 +266,7 @@ impl Code {
 
     pub fn run(&self, workspace: &mut Workspace) {
         assert_eq!(workspace.arena.len(), self.arena_size);
-        workspace.work += self.work;
+        workspace.spend(self.work);
         let arena = Arena::new(&mut workspace.arena);
         for operation in &self.operations {
             // SAFETY: every operation comes from an instruction that `validate::check` passed for an arena of this
@@ -323,7 +323,8 @@ impl Draw {
     unsafe fn run(&self, arena: Arena, workspace: &mut Workspace) {
         let parameters = &self.parameters;
         let parameter = |k: usize, i: usize| unsafe { arena.get(parameters[k].0 + i as u32 * parameters[k].1) };
-        workspace.work += self.variate.fill(&mut workspace.rng, unsafe { arena.write(&self.out) }, parameter);
+        let further_work = self.variate.fill(&mut workspace.rng, unsafe { arena.write(&self.out) }, parameter);
+        workspace.spend(further_work);
     }
 }
 

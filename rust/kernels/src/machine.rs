@@ -4,7 +4,7 @@ use crate::code::{Code, Loader};
 use crate::moves::Target;
 use crate::program::{self, Program};
 use crate::validate::{Invalid, all_below, require};
-use crate::workspace::{Rng, Scratch, Tally, Workspace, generator};
+use crate::workspace::{Rng, Workspace, generator};
 
 /// The stream that `evaluate` draws from, apart from any chain's.
 const EVALUATION_STREAM: u64 = u64::MAX;
@@ -63,8 +63,7 @@ impl Machine {
     }
 
     pub(crate) fn workspace(&self, rng: Rng) -> Workspace {
-        let tallies = vec![Tally::default(); self.tallies];
-        Workspace { arena: self.arena.clone(), rng, tallies, work: 0.0, scratch: Scratch::default() }
+        Workspace::new(self.arena.clone(), rng, self.tallies)
     }
 
     pub(crate) fn start(&self, workspace: &mut Workspace, state: &[f64]) {
@@ -77,7 +76,7 @@ impl Machine {
         for (out, &address) in row.iter_mut().zip(&self.outputs) {
             *out = workspace.arena[address as usize];
         }
-        workspace.work += 0.7 * row.len() as f64;
+        workspace.spend(0.7 * row.len() as f64);
     }
 
     /// Every size that a chain's own arrays depend on.

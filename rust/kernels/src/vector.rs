@@ -1,4 +1,4 @@
-//! Loops over vectors, written so that the compiler can use SIMD. They are inlined to share their caller's CPU features.
+//! Loops over vectors, written so that the compiler can use SIMD. They inline into their caller's CPU features.
 
 /// Partial sums kept apart. The compiler may not reorder one running sum, since that would change its rounding.
 const LANES: usize = 8;

@@ -44,9 +44,25 @@ pub struct Workspace {
     pub arena: Vec<f64>,
     pub rng: Rng,
     pub tallies: Vec<Tally>,
-    pub work: f64,
+    work: u64,
     #[serde(skip)]
     pub scratch: Scratch,
+}
+
+impl Workspace {
+    pub fn new(arena: Vec<f64>, rng: Rng, tallies: usize) -> Self {
+        Self { arena, rng, tallies: vec![Tally::default(); tallies], work: 0, scratch: Scratch::default() }
+    }
+
+    /// The count is a whole number, since adding floats to one place in memory would hold up the cheapest sweeps.
+    #[inline(always)]
+    pub fn spend(&mut self, work: f64) {
+        self.work += u64::from(work as u32);
+    }
+
+    pub fn work(&self) -> f64 {
+        self.work as f64
+    }
 }
 
 /// The arena without bounds or borrow checks, so that one instruction can write an array while it reads others.

@@ -114,7 +114,7 @@ impl Strips {
         let area = 1.0 / (tilt.cosh() * PIECES_FILLED);
         let mut strips = Vec::new();
         let mut add_strip = |start: f64, direction: f64| {
-            let height = density(start, tilt);
+            let height = density(start, tilt).max(f64::MIN_POSITIVE); // it underflows just above 0
             let width = direction * area / height;
             strips.push(Strip { start, width, covered: density(start + width, tilt) / height });
             start + width
@@ -165,10 +165,12 @@ mod tests {
             let Strips { tilt, area, strips, tail_start } = Strips::new(table as f64 / TABLES_PER_UNIT);
             let mut total = density(tail_start, tilt) / tail_rate(tilt);
             for Strip { start, width, covered } in strips {
+                let step_length = width.max(-start) / 400.0; // the last strip on the left reaches far past 0
                 for step in 0..400 {
-                    let share = density(start + width * (f64::from(step) + 0.5) / 400.0, tilt) * width.abs() / area;
+                    let height = density(start + step_length * (f64::from(step) + 0.5), tilt);
+                    let share = height * width.abs() / area;
                     assert!(covered - 1e-12 <= share && share <= 1.0 + 1e-12, "table {table}");
-                    total += share * area / 400.0;
+                    total += height * step_length.abs();
                 }
             }
             assert!((total * tilt.cosh() - 1.0).abs() < 1e-4, "table {table}");

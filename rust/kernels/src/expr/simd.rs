@@ -205,3 +205,27 @@ fn lgamma(x: f64) -> f64 {
     let far = (x - 0.5).mul_add(log_x - 1.0, polynomial(ratio * ratio, STIRLING).mul_add(ratio, HALF_LOG_TWO_PI - 0.5));
     if small { near } else { far }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Primitive::*;
+
+    /// A CPU without fused multiply-add takes the other path, which Python's tests cannot reach on one that has it.
+    #[test]
+    fn the_portable_functions_agree() {
+        let edges = [0.0, 1e-310, 1e-20, 709.7, 745.0, 1e300, f64::INFINITY];
+        let positive: Vec<f64> = (1..2000).map(|i| f64::from(i) / 64.0).chain(edges).collect();
+        for x in [positive.iter().map(|x| -x).chain([f64::NAN]).collect(), positive] {
+            for function in [Exp, Expm1, Log, Log1p, Softplus, Ilogit, Tanh, Lgamma] {
+                let mut found = vec![0.0; x.len()];
+                map(function, &mut found, &x);
+                for (&x, found) in x.iter().zip(found) {
+                    let wanted = function.apply([x, 0.0, 0.0]);
+                    let close = (found - wanted).abs() <= 2e-15 * wanted.abs().clamp(1.0, f64::MAX);
+                    assert!(close || found == wanted || found.is_nan() && wanted.is_nan(), "{function:?}({x})");
+                }
+            }
+        }
+    }
+}

@@ -9,7 +9,7 @@ use crate::expr::variates::{random_exponential, random_normal};
 use crate::instructions::matrices::cholesky;
 use crate::vector::{all_finite, dot};
 
-// The best acceptance rates and step for a normal target, in one dimension and in many (Gelman, Roberts and Gilks 1996).
+// The best acceptance rates and step for a normal, in one dimension and in many (Gelman, Roberts and Gilks 1996).
 const RATE_ALONE: f64 = 0.44;
 const RATE_JOINT: f64 = 0.234;
 const BEST_STEP: f64 = 2.38;
@@ -65,7 +65,7 @@ impl Metropolis {
             *scale =
                 (*scale * decide(walker, block, gain, RATE_ALONE)).clamp(if discrete { 1.0 } else { 1e-100 }, 1e100);
         }
-        walker.charge(if gain.is_some() { 35.0 } else { 18.0 }, 0.2);
+        walker.charge(if gain.is_some() { 80.0 } else { 30.0 }, 0.2);
     }
 
     fn move_jointly(&mut self, walker: &mut Walker, gain: Option<f64>, settled: u64) {
@@ -84,7 +84,10 @@ impl Metropolis {
         for (block, joint) in self.joint.iter_mut().enumerate() {
             joint.scale *= decide(walker, block, gain, RATE_JOINT);
         }
-        walker.charge(18.0, 4.0 + if gain.is_some() { 1.5 } else { 0.15 } * dimension as f64);
+        walker.charge(
+            if gain.is_some() { 80.0 } else { 30.0 },
+            5.0 + if gain.is_some() { 1.5 } else { 0.15 } * dimension as f64,
+        );
     }
 }
 

@@ -77,7 +77,7 @@ impl Slice {
                 }
                 waiting -= usize::from(search.shrinks == 0);
             }
-            walker.charge(10.0, 0.5);
+            walker.charge(22.0, 0.5);
         }
         if walker.clock.warming_up() {
             let gain = 1.0 / (2.0 + walker.clock.settled().unwrap_or(0) as f64 / 2.0);

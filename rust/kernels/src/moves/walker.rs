@@ -99,6 +99,8 @@ pub struct Walker<'a> {
     pub point: &'a mut Point,
     pub clock: Clock,
     pub workspace: &'a mut Workspace,
+    /// Whether another step has changed the position since the last transition.
+    pub displaced: bool,
     /// Whether the carried arrays in the arena are those of the current point.
     carrying: bool,
 }
@@ -106,8 +108,9 @@ pub struct Walker<'a> {
 impl<'a> Walker<'a> {
     #[inline(always)]
     pub fn start(target: &'a Target, workspace: &'a mut Workspace, point: &'a mut Point, clock: Clock) -> Self {
-        let mut walker = Self { target, point, clock, workspace, carrying: false };
+        let mut walker = Self { target, point, clock, workspace, displaced: false, carrying: false };
         if walker.is_fresh() {
+            walker.displaced = walker.point.position != walker.workspace.arena[target.position.clone()];
             walker.evaluate();
             (0..target.count).for_each(|block| walker.accept(block));
         }
@@ -210,7 +213,7 @@ impl<'a> Walker<'a> {
     /// Count a move's own arithmetic, given its work for each block and for each coordinate.
     #[inline(always)]
     pub fn charge(&mut self, per_block: f64, per_coordinate: f64) {
-        self.workspace.work += self.target.count as f64 * (per_block + per_coordinate * self.target.dimension as f64);
+        self.workspace.spend(self.target.count as f64 * (per_block + per_coordinate * self.target.dimension as f64));
     }
 
     /// Put every block's proposal back at its current position.
@@ -229,7 +232,7 @@ impl<'a> Walker<'a> {
                 saved += array.len();
             }
         }
-        self.workspace.work += 8.0 + 4.0 * self.target.carried.len() as f64 + 0.2 * self.point.carried.len() as f64;
+        self.workspace.spend(8.0 + 4.0 * self.target.carried.len() as f64 + 0.2 * self.point.carried.len() as f64);
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Pattern {
     columns: Vec<Column>,
     /// The number of columns before the corner.
     head: usize,
-    /// For each row j of the head, (k, position) for its entries L[j, k] left of the diagonal; and where each row starts.
+    /// For each row j of the head, (k, position) for its entries L[j, k] with k < j; and where each row starts.
     left: Vec<(u32, u32)>,
     left_starts: Vec<u32>,
 }

@@ -17,7 +17,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::proposal::{Mapped, Proposal};
+use super::proposal::{Proposal, Single};
 use super::shape::Shape;
 
 /// A difference of this many squared standard errors is believed by half.
@@ -64,7 +64,7 @@ impl Mismatch {
         self.squared_stays / self.steps
     }
 
-    pub fn observe(&mut self, current: &Mapped, proposed: &Mapped, ratio: f64, accepted: bool) {
+    pub fn observe(&mut self, current: &Single, proposed: &Single, ratio: f64, accepted: bool) {
         let ratio = ratio.max(0.0);
         self.steps += 1.0;
         self.accepted += ratio.min(1.0);
@@ -72,7 +72,7 @@ impl Mismatch {
         self.stay = if accepted { 0.0 } else { self.stay + 1.0 };
 
         let barker = 1.0 - 2.0 / (ratio + 1.0);
-        let weight = barker + 1.0 - proposed.normal_density / proposed.density;
+        let weight = barker + 1.0 - proposed.normal_ratio[0];
         self.pending -= barker;
         if accepted {
             self.leave(current);
@@ -83,24 +83,23 @@ impl Mismatch {
     }
 
     /// The chain is about to leave its current point, or that point's z is about to change.
-    pub fn leave(&mut self, current: &Mapped) {
+    pub fn leave(&mut self, current: &Single) {
         let weight = std::mem::take(&mut self.pending);
         if weight != 0.0 {
             self.add(current, weight);
         }
     }
 
-    fn add(&mut self, point: &Mapped, weight: f64) {
+    fn add(&mut self, point: &Single, weight: f64) {
         self.squared_weights += weight * weight;
         let mut paired = self.paired.iter_mut();
-        for (k, (sums, latent)) in self.single.iter_mut().zip(&point.latent).enumerate() {
-            let z = latent.z;
+        for (k, (sums, &[z])) in self.single.iter_mut().zip(&point.z).enumerate() {
             let terms = [z, z * z - 1.0, z * (z * z - 3.0), z * z * (z * z - 6.0) + 3.0].map(|term| weight * term);
             (0..4).for_each(|i| sums[i] += terms[i]);
-            for (earlier, sums) in point.latent[..k].iter().zip(&mut paired) {
-                sums[0] += terms[0] * earlier.z;
-                sums[1] += terms[0] * (earlier.z * earlier.z - 1.0);
-                sums[2] += terms[1] * earlier.z;
+            for ([earlier], sums) in point.z[..k].iter().zip(&mut paired) {
+                sums[0] += terms[0] * earlier;
+                sums[1] += terms[0] * (earlier * earlier - 1.0);
+                sums[2] += terms[1] * earlier;
             }
         }
     }
@@ -129,7 +128,7 @@ impl Mismatch {
         let trust = (1.5 * self.acceptance()).min(1.0);
         let stretch = |k: usize| (1.0 + 2.0 * self.single[k][1]).sqrt();
         for (k, coordinate) in proposal.coordinates.iter_mut().enumerate() {
-            // y should become shift + stretch y + turn (earlier y). The centre and axes absorb that, so y stays standard.
+            // y should become shift + stretch y + turn (earlier y). The centre and axes absorb that instead.
             let axes: Vec<f64> = coordinate.links.iter().map(|link| link.axis).chain([coordinate.scale]).collect();
             coordinate.centre += axes.iter().zip(&self.single).map(|(axis, steps)| axis * steps[0]).sum::<f64>();
             coordinate.scale *= stretch(k);

@@ -4,8 +4,8 @@
 //! (`laplace`) and refines it batch by batch (`fit`). Afterwards a sweep is a fixed number of proposals and, on a fixed
 //! schedule, a slice step along a fitted axis, so that a poor fit or a far tail cannot freeze the chain.
 //!
-//! The tuning constants here and in `fit` gave the most effective draws for their work on a range of skewed, curved
-//! and collinear targets of 1 to 15 dimensions. Results change little if any one is halved or doubled.
+//! The tuning constants here and in `fit` were chosen for the most effective draws for their work, on a range of
+//! skewed, curved and collinear targets of 1 to 15 dimensions. The optimum is broad.
 
 mod fit;
 mod laplace;
@@ -16,14 +16,16 @@ use serde::{Deserialize, Serialize};
 
 use self::fit::Mismatch;
 use self::laplace::laplace;
-use self::proposal::{EXPLORING_SHARE, Mapped, Proposal};
+use self::proposal::{EXPLORING_SHARE, Proposal, Single, Stock};
 use super::slice::Slice;
 use super::walker::{Target, Walker};
-use crate::expr::variates::random_uniform;
+use crate::expr::variates::random_exponential;
 
 const MOST_PROPOSALS: u32 = 6;
 /// A block that accepts less than this is lost, and looks for its mode again.
 const LOST: f64 = 0.15;
+/// About this share of the t's draws are rejected, however good the fit.
+const WIDE_REJECTED: f64 = 0.6;
 
 #[derive(Serialize, Deserialize)]
 pub struct Independence {
@@ -41,8 +43,9 @@ pub struct Independence {
 #[derive(Clone, Serialize, Deserialize)]
 struct Block {
     proposal: Proposal,
-    current: Mapped,
-    candidate: Mapped,
+    stock: Stock,
+    current: Single,
+    candidate: Single,
     mismatch: Mismatch,
     /// Batches since the proposal was last made afresh, and running means of their acceptance and stickiness.
     batches: u32,
@@ -64,11 +67,12 @@ struct Batch {
 impl Block {
     fn new(proposal: Proposal) -> Self {
         let dimension = proposal.coordinates.len();
-        let mapped = Mapped::new(dimension);
+
         Self {
             proposal,
-            current: mapped.clone(),
-            candidate: mapped,
+            stock: Stock::new(dimension),
+            current: Single::new(dimension),
+            candidate: Single::new(dimension),
             mismatch: Mismatch::new(dimension),
             batches: 0,
             acceptance: 0.0,
@@ -76,13 +80,9 @@ impl Block {
         }
     }
 
-    /// The rate of rejection that, spread evenly, would make the chain as sticky as it is.
-    fn rejection(&self) -> f64 {
-        1.0 - 2.0 / (1.0 + self.stickiness)
-    }
-
-    fn refit(&mut self, last: bool) {
-        let mut mismatch = std::mem::replace(&mut self.mismatch, Mismatch::new(self.current.latent.len()));
+    /// Returns the rate of rejection to expect: the one that, spread evenly, would be as sticky.
+    fn refit(&mut self, last: bool) -> f64 {
+        let mut mismatch = std::mem::replace(&mut self.mismatch, Mismatch::new(self.current.z.len()));
         mismatch.leave(&self.current);
         self.batches += 1;
         let batches = f64::from(self.batches);
@@ -91,12 +91,14 @@ impl Block {
         mismatch.correct(&mut self.proposal, (6.0 / batches).min(0.8));
 
         // Too wide costs a few rejections and too narrow a long stay, so the worse the fit, the more it errs wide.
-        // The t's own draws, most of which are rejected, are not held against the fit.
-        let misfit = (self.rejection() - 0.6 * self.proposal.wide_share()).max(0.0);
+
+        let misfit = (1.0 - 2.0 / (1.0 + self.stickiness) - WIDE_REJECTED * self.proposal.wide_share()).max(0.0);
         self.proposal.set_wide_share((0.6 * misfit).clamp(if last { 0.02 } else { EXPLORING_SHARE }, 0.3));
         if last {
-            self.proposal.widen(1.0 + 0.4 * misfit / self.current.latent.len() as f64);
+            self.proposal.widen(1.0 + 0.4 * misfit / self.current.z.len() as f64);
         }
+        self.stock.discard();
+        (misfit + WIDE_REJECTED * self.proposal.wide_share()).min(0.999)
     }
 }
 
@@ -122,7 +124,7 @@ impl Independence {
             self.begin_warmup_sweep(walker);
         }
         self.slices_owed += self.slices_per_sweep;
-        if self.slices_owed >= 1.0 || walker.is_fresh() || !self.mapped {
+        if self.slices_owed >= 1.0 || walker.displaced || !self.mapped {
             self.slice_and_map(walker);
         }
         for _ in 0..self.proposals_per_sweep {
@@ -144,29 +146,33 @@ impl Independence {
             mismatch.leave(current);
             proposal.invert(current, &walker.point.position[target.block(b)]);
         }
-        walker.charge(8.0, 15.0 + 0.3 * target.dimension as f64);
+        walker.charge(50.0, 28.0 + 0.5 * target.dimension as f64);
         self.mapped = true;
     }
 
     #[inline(always)]
     fn propose(&mut self, walker: &mut Walker, learn: bool) {
-        for (b, Block { proposal, candidate, .. }) in self.blocks.iter_mut().enumerate() {
+        for (b, Block { proposal, stock, .. }) in self.blocks.iter_mut().enumerate() {
             let (_, x, rng) = walker.propose(b);
-            proposal.draw(rng, candidate, x);
+            stock.take(proposal, rng, x);
         }
         walker.evaluate();
-        for (b, Block { current, candidate, mismatch, .. }) in self.blocks.iter_mut().enumerate() {
-            let ratio = walker.log_ratio(b).exp() * (current.density / candidate.density);
-            let accepted = random_uniform(&mut walker.workspace.rng) < ratio;
+        for (b, Block { stock, current, candidate, mismatch, .. }) in self.blocks.iter_mut().enumerate() {
+            let log_ratio = walker.log_ratio(b) + (current.log_density[0] - stock.log_density());
+            let accepted = log_ratio > -random_exponential(&mut walker.workspace.rng);
             walker.decide(b, accepted);
             if learn {
-                mismatch.observe(current, candidate, ratio, accepted);
+                stock.describe(candidate);
+                mismatch.observe(current, candidate, log_ratio.exp(), accepted);
+                if accepted {
+                    std::mem::swap(current, candidate);
+                }
             }
             if accepted {
-                std::mem::swap(current, candidate);
+                current.log_density = [stock.log_density()];
             }
         }
-        walker.workspace.work += proposal_work(walker.target) * if learn { 1.5 } else { 1.0 };
+        walker.workspace.spend(proposal_work(walker.target) * if learn { 2.0 } else { 1.0 });
     }
 
     /// Look for the mode at the start, and twice more if need be. In a Gibbs sweep the first fit was to a conditional
@@ -174,7 +180,8 @@ impl Independence {
     fn begin_warmup_sweep(&mut self, walker: &mut Walker) {
         let (target, sweep, warmup) = (walker.target, walker.clock.sweep, walker.clock.warmup);
         let again = if target.cached { 0.0 } else { target.density.work() };
-        self.batch.other_work += if sweep == 0 { 0.0 } else { walker.workspace.work - self.batch.work_at_exit + again };
+        self.batch.other_work +=
+            if sweep == 0 { 0.0 } else { walker.workspace.work() - self.batch.work_at_exit + again };
         if ![0, warmup / 10, warmup / 3].contains(&sweep) {
             return;
         }
@@ -205,16 +212,16 @@ impl Independence {
         let size = (12.0 + 0.6 * dimension * (dimension + 4.0)) * (1.0 + 0.2 * f64::from(self.batch.number));
         let full = f64::from(self.batch.proposals) >= size && 2 * left >= u64::from(self.batch.sweeps);
         if full || left == 0 {
-            self.blocks.iter_mut().for_each(|block| block.refit(left == 0));
-            walker.charge(250.0, 100.0 + 10.0 * dimension);
+            let mut rates: Vec<f64> = self.blocks.iter_mut().map(|block| block.refit(left == 0)).collect();
+            walker.charge(400.0, 200.0 + 15.0 * dimension);
             // The slowest coordinate sets a run's length, so the schedule serves the worst blocks but for a few.
-            let mut rates: Vec<f64> = self.blocks.iter().map(Block::rejection).collect();
+
             let (_, &mut rejection, _) = rates.select_nth_unstable_by(target.count / 20, |a, b| b.total_cmp(a));
             self.schedule(target, rejection, left > 0);
             self.batch = Batch { number: self.batch.number + 1, ..Batch::default() };
             self.mapped = false;
         }
-        self.batch.work_at_exit = walker.workspace.work;
+        self.batch.work_at_exit = walker.workspace.work();
     }
 
     /// Choose what a sweep does, from the rate of rejection and the work that the rest of a sweep takes.
@@ -240,5 +247,5 @@ impl Independence {
 /// The work of one proposal for every block, apart from the density.
 fn proposal_work(target: &Target) -> f64 {
     let dimension = target.dimension as f64;
-    target.count as f64 * (22.0 + dimension * (7.0 + 0.4 * dimension))
+    target.count as f64 * (25.0 + dimension * (8.0 + 0.3 * dimension))
 }

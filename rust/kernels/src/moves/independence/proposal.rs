@@ -11,12 +11,19 @@
 //! z is standard normal, except that a share of the draws come from a wide multivariate t. This bounds target /
 //! proposal far out, where the chain would otherwise stick (Hesterberg 1995; Mengersen and Tweedie 1996).
 
+use std::array::from_fn;
+
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 use super::shape::{REACH, Shape};
+use crate::expr::primitives::Primitive;
+use crate::expr::simd;
 use crate::expr::variates::{random_gamma, random_normal, random_uniform};
 use crate::workspace::Rng;
 
+/// Draws that are made together.
+const STOCK: usize = 16;
 /// The squared scale of the t.
 const WIDE_VARIANCE: f64 = 3.0;
 /// The t's least share during warm-up, when it also explores.
@@ -52,42 +59,114 @@ pub struct Proposal {
     wide_weight: f64,
 }
 
-/// One coordinate of a point on its way through the map.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Latent {
-    /// z, held within the shapes' reach so that one wild draw can neither blow up the map nor mislead the fit.
-    pub z: f64,
-    y: f64,
-}
-
-/// A point as the proposal sees it.
+/// Points as the proposal sees them, side by side in lanes. The vectors have an entry for each coordinate.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mapped {
-    pub latent: Vec<Latent>,
-    /// The proposal's density up to a constant, and what that would be without the t.
-    pub density: f64,
-    pub normal_density: f64,
+pub struct Mapped<Lanes> {
+    /// z, held within the shapes' reach so that one wild draw can neither blow up the map nor mislead the fit.
+    pub z: Vec<Lanes>,
+    y: Vec<Lanes>,
+    /// The proposal's log density up to a constant, and the ratio of the normal's density to the proposal's.
+    pub log_density: Lanes,
+    pub normal_ratio: Lanes,
 }
 
-impl Mapped {
+pub type Single = Mapped<[f64; 1]>;
+
+impl<const N: usize> Mapped<[f64; N]> {
     pub fn new(dimension: usize) -> Self {
-        Self { latent: vec![Latent::default(); dimension], density: 0.0, normal_density: 0.0 }
+        let zeros = [0.0; N];
+        Self { z: vec![zeros; dimension], y: vec![zeros; dimension], log_density: zeros, normal_ratio: zeros }
     }
+}
+
+/// Proposals do not depend on the chain's state, so they are drawn ahead, many at a time, with SIMD.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stock {
+    points: Mapped<[f64; STOCK]>,
+    /// In the target's order of coordinates.
+    x: Vec<[f64; STOCK]>,
+    left: usize,
+}
+
+impl Stock {
+    pub fn new(dimension: usize) -> Self {
+        Self { points: Mapped::new(dimension), x: vec![[0.0; STOCK]; dimension], left: 0 }
+    }
+
+    /// Forget the draws from a proposal that has changed.
+    pub fn discard(&mut self) {
+        self.left = 0;
+    }
+
+    /// Write the next draw to `x`.
+    #[inline(always)]
+    pub fn take(&mut self, proposal: &Proposal, rng: &mut Rng, x: &mut [f64]) {
+        if self.left == 0 {
+            refill(self, proposal, rng);
+        }
+        self.left -= 1;
+        x.iter_mut().zip(&self.x).for_each(|(x, lanes)| *x = lanes[self.left]);
+    }
+
+    /// The proposal's log density at the draw that was taken last.
+    #[inline(always)]
+    pub fn log_density(&self) -> f64 {
+        self.points.log_density[self.left]
+    }
+
+    /// Copy out what the fit needs to know about the draw that was taken last.
+    pub fn describe(&self, point: &mut Single) {
+        point.z.iter_mut().zip(&self.points.z).for_each(|(z, lanes)| *z = [lanes[self.left]]);
+        point.normal_ratio = [self.points.normal_ratio[self.left]];
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn refill(stock: &mut Stock, proposal: &Proposal, rng: &mut Rng) {
+    let half_freedom = 0.5 * proposal.freedom() as f64;
+    let mut radius = [1.0; STOCK];
+    for radius in &mut radius {
+        if random_uniform(rng) < proposal.wide_share {
+            *radius = (WIDE_VARIANCE / random_gamma(rng, half_freedom, half_freedom)).sqrt();
+        }
+    }
+    let (mut square, mut jacobian) = ([0.0; STOCK], [1.0; STOCK]);
+    for (k, coordinate) in proposal.coordinates.iter().enumerate() {
+        let (mut z, mut value, mut slope) = (radius, [0.0; STOCK], [0.0; STOCK]);
+        for z in &mut z {
+            *z *= random_normal(rng);
+        }
+        for i in 0..STOCK {
+            (value[i], slope[i]) = coordinate.shape.apply(z[i]);
+        }
+        let [centre, bend, factor] = coordinate.given(&stock.points);
+        let y: [f64; STOCK] = from_fn(|i| value[i] * factor[i] + bend[i]);
+        stock.x[coordinate.index] = from_fn(|i| centre[i] + coordinate.scale * y[i]);
+        (stock.points.z[k], stock.points.y[k]) = (from_fn(|i| z[i].clamp(-REACH, REACH)), y);
+        square = from_fn(|i| square[i] + z[i] * z[i]);
+        jacobian = from_fn(|i| jacobian[i] * slope[i] * factor[i]);
+    }
+    proposal.weigh(&mut stock.points, square, jacobian);
+    stock.left = STOCK;
 }
 
 impl Coordinate {
     /// What the earlier coordinates make of this one: a shift in x, a shift in y, and a factor for its shape.
     #[inline(always)]
-    fn given(&self, earlier: &[Latent]) -> (f64, f64, f64) {
-        let (mut centre, mut bend, mut fan) = (self.centre, 0.0, 0.0);
-        for (link, &Latent { z, y }) in self.links.iter().zip(earlier) {
-            centre += link.axis * y;
-            bend += link.bend * (z * z - 1.0) + link.lean * (z - y);
-            fan += link.fan * z;
+    fn given<const N: usize>(&self, earlier: &Mapped<[f64; N]>) -> [[f64; N]; 3] {
+        let (mut centre, mut bend, mut fan) = ([self.centre; N], [0.0; N], [0.0; N]);
+        for ((link, z), y) in self.links.iter().zip(&earlier.z).zip(&earlier.y) {
+            for i in 0..N {
+                centre[i] += link.axis * y[i];
+                bend[i] += link.bend * (z[i] * z[i] - 1.0) + link.lean * (z[i] - y[i]);
+                fan[i] += link.fan * z[i];
+            }
         }
         // Any positive factor is valid, and this one is close to exp(fan) and far cheaper.
-        let root = 1.0 + 0.25 * if fan > -2.0 { fan } else { -2.0 };
-        (centre, bend, (root * root) * (root * root))
+        for fan in &mut fan {
+            *fan = (1.0 + 0.25 * if *fan > -2.0 { *fan } else { -2.0 }).powi(4);
+        }
+        [centre, bend, fan]
     }
 }
 
@@ -136,50 +215,34 @@ impl Proposal {
         }
     }
 
-    /// Set a point's densities, given the squared length of its z.
+    /// Set the points' densities, given the squared lengths of their z.
     #[inline(always)]
-    fn weigh(&self, point: &mut Mapped, square: f64, jacobian: f64) {
+    fn weigh<const N: usize>(&self, points: &mut Mapped<[f64; N]>, square: [f64; N], jacobian: [f64; N]) {
         let spread = self.freedom() as f64 * WIDE_VARIANCE;
-        let (base, power) = (spread / (spread + square), (self.freedom() + self.coordinates.len()) / 2);
-        let wide = (0..power).fold(self.wide_weight / jacobian, |product, _| product * base);
-        point.normal_density = (-0.5 * square).exp() * (1.0 / jacobian);
-        point.density = (1.0 - self.wide_share) * point.normal_density + wide;
-    }
-
-    /// Draw x.
-    #[inline(always)]
-    pub fn draw(&self, rng: &mut Rng, point: &mut Mapped, x: &mut [f64]) {
-        let mut radius = 1.0;
-        if random_uniform(rng) < self.wide_share {
-            let half_freedom = 0.5 * self.freedom() as f64;
-            radius = (WIDE_VARIANCE / random_gamma(rng, half_freedom, half_freedom)).sqrt();
+        let base: [f64; N] = from_fn(|i| spread / (spread + square[i]));
+        let (mut normal, mut wide) = ([0.0; N], [self.wide_weight; N]);
+        for _ in 0..(self.freedom() + self.coordinates.len()) / 2 {
+            wide = from_fn(|i| wide[i] * base[i]);
         }
-        let (latent, mut square, mut jacobian) = (&mut point.latent[..], 0.0, 1.0);
-        for (k, coordinate) in self.coordinates.iter().enumerate() {
-            let z = radius * random_normal(rng);
-            let ((centre, bend, factor), (value, slope)) = (coordinate.given(latent), coordinate.shape.apply(z));
-            let y = value * factor + bend;
-            x[coordinate.index] = centre + coordinate.scale * y;
-            latent[k] = Latent { z: z.clamp(-REACH, REACH), y };
-            square += z * z;
-            jacobian *= slope * factor;
-        }
-        self.weigh(point, square, jacobian);
+        simd::map(Primitive::Exp, &mut normal, &from_fn::<_, N, _>(|i| -0.5 * square[i]));
+        let mixture: [f64; N] = from_fn(|i| (1.0 - self.wide_share) * normal[i] + wide[i]);
+        points.normal_ratio = from_fn(|i| normal[i] / mixture[i]);
+        simd::map(Primitive::Log, &mut points.log_density, &from_fn::<_, N, _>(|i| mixture[i] / jacobian[i]));
     }
 
     /// Map x back to z.
     #[inline(always)]
-    pub fn invert(&self, point: &mut Mapped, x: &[f64]) {
-        let (latent, mut square, mut jacobian) = (&mut point.latent[..], 0.0, 1.0);
+    pub fn invert(&self, point: &mut Single, x: &[f64]) {
+        let (mut square, mut jacobian) = (0.0, 1.0);
         for (k, coordinate) in self.coordinates.iter().enumerate() {
-            let (centre, bend, factor) = coordinate.given(latent);
+            let [[centre], [bend], [factor]] = coordinate.given(point);
             let y = (x[coordinate.index] - centre) * (1.0 / coordinate.scale);
             let (z, slope) = coordinate.shape.invert((y - bend) / factor);
-            latent[k] = Latent { z: z.clamp(-REACH, REACH), y };
+            (point.z[k], point.y[k]) = ([z.clamp(-REACH, REACH)], [y]);
             square += z * z;
             jacobian *= slope * factor;
         }
-        self.weigh(point, square, jacobian);
+        self.weigh(point, [square], [jacobian]);
     }
 
     /// Move x along axis j.
@@ -210,11 +273,11 @@ mod tests {
     #[test]
     fn inverting_a_draw_gives_its_density() {
         let (proposal, mut rng) = (warped(3), generator(1, 0));
-        let (mut drawn, mut inverted, mut x) = (Mapped::new(3), Mapped::new(3), [0.0; 3]);
+        let (mut stock, mut inverted, mut x) = (Stock::new(3), Mapped::new(3), [0.0; 3]);
         for _ in 0..10_000 {
-            proposal.draw(&mut rng, &mut drawn, &mut x);
+            stock.take(&proposal, &mut rng, &mut x);
             proposal.invert(&mut inverted, &x);
-            assert!((inverted.density / drawn.density - 1.0).abs() < 1e-9);
+            assert!((inverted.log_density[0] - stock.log_density()).abs() < 1e-9);
         }
     }
 
@@ -223,11 +286,11 @@ mod tests {
     fn draws_follow_the_density() {
         for dimension in 1..=3 {
             let (proposal, mut rng, draws) = (warped(dimension), generator(2, 0), 400_000);
-            let (mut point, mut x, mut sum, mut squares) = (Mapped::new(dimension), vec![0.0; dimension], 0.0, 0.0);
+            let (mut stock, mut x, mut sum, mut squares) = (Stock::new(dimension), vec![0.0; dimension], 0.0, 0.0);
             let constant = std::f64::consts::TAU.powf(0.5 * dimension as f64) / 4f64.powi(dimension as i32);
             for _ in 0..draws {
-                proposal.draw(&mut rng, &mut point, &mut x);
-                let term = if x.iter().all(|x| x.abs() < 2.0) { constant / point.density } else { 0.0 };
+                stock.take(&proposal, &mut rng, &mut x);
+                let term = if x.iter().all(|x| x.abs() < 2.0) { constant / stock.log_density().exp() } else { 0.0 };
                 (sum, squares) = (sum + term, squares + (term - 1.0).powi(2));
             }
             assert!((sum - f64::from(draws)).abs() < 5.0 * squares.sqrt(), "dimension {dimension}");

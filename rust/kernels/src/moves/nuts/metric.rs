@@ -2,8 +2,8 @@
 //!
 //! For a normal target the draws have covariance S and the gradients have covariance inverse(S). So the geometric mean
 //! of the first and the inverse of the second estimates S, and does so exactly from very few draws, since their errors
-//! cancel (Seyboldt, Carlson and Carpenter's Fisher-divergence adaptation, as in nuts-rs). That is done first for each
-//! coordinate alone, and then for the few directions that are still far too wide or too narrow.
+//! cancel (the idea of nuts-rs's adaptation). That is done first for each coordinate alone, and
+//! then for the few directions that are still far too wide or too narrow.
 
 use multiversion::multiversion;
 use nalgebra::{DMatrix, DVector};
@@ -43,7 +43,7 @@ impl Metric {
 
     /// The work of a leapfrog step, apart from the gradient.
     pub fn work(&self) -> f64 {
-        60.0 + 1.8 * self.scales.len() as f64 + self.excess.len() as f64 * self.direction_work()
+        85.0 + 1.8 * self.scales.len() as f64 + self.excess.len() as f64 * self.direction_work()
     }
 
     /// Fit to the samples, spending about `budget` on it, for a gradient that takes `gradient_work`. Returns the work.

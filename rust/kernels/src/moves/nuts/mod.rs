@@ -118,10 +118,10 @@ impl Nuts {
         let due =
             std::iter::successors(Some(last), |sweep| Some(sweep * 2 / 3)).find(|&sweep| sweep <= done) == Some(done);
         if due && self.samples.len() >= 3 {
-            let budget = (REFIT_SHARE * (walker.workspace.work - self.work_at_refit)).max(LEAST_BUDGET);
-            walker.workspace.work +=
-                self.metric.fit(&self.samples, budget, target.density.work() + target.gradient.work());
-            (self.age, self.work_at_refit) = (if done == last { 2 } else { 0 }, walker.workspace.work);
+            let budget = (REFIT_SHARE * (walker.workspace.work() - self.work_at_refit)).max(LEAST_BUDGET);
+            let work = self.metric.fit(&self.samples, budget, target.density.work() + target.gradient.work());
+            walker.workspace.spend(work);
+            (self.age, self.work_at_refit) = (if done == last { 2 } else { 0 }, walker.workspace.work());
             self.samples.drain(..if done == last { self.samples.len() } else { self.samples.len() / 2 });
         }
     }
