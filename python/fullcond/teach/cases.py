@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fullcond.conditionals.conditional import Conditional, Unnamed
+from fullcond.conditionals.conditional import Conditional
 from fullcond.conditionals.derive import derive
 from fullcond.dataflow.tables import Integers, distinct, groups
 from fullcond.expr.formula import (
@@ -94,7 +94,11 @@ class Case:
                 link = node.head[1]
                 inner = link.link if isinstance(link, Scope) else link
                 gate, body = (self._plain(part, inner.rows) for part in node.parts)
-                return ZERO if body is ZERO and node.head[0] == "sum" else Total.of((node.head[0], self.scope(inner)), gate, body)
+                return (
+                    ZERO
+                    if body is ZERO and node.head[0] == "sum"
+                    else Total.of((node.head[0], self.scope(inner)), gate, body)
+                )
             if isinstance(node, Array) and _is_short(node) and _has_cases(node):
                 items = [self._plain(item, rows) for item in _items(node)]
                 return formula(over(node.shape[0], lambda k: choose(k, items)))
@@ -144,10 +148,6 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
         if chosen and len(parts := groups(distinct(*chosen)[1])) <= _MOST_CASES:
             return sorted((members[where] for _, where in parts), key=lambda part: int(part[0]))
     return [members]
-
-
-def reason_of(case: Case) -> str:
-    return case.conditional.reason if isinstance(case.conditional, Unnamed) else ""
 
 
 def subformulas(formulas: Iterable[Expr]) -> list[Expr]:
@@ -214,7 +214,3 @@ def product_over(case: Case, child: Child, body: Expr) -> Expr:
     if body is ONE or not (child.link.summed or child.link.conditions or gate is not ONE):
         return body
     return Total.of(("prod", case.scope(child.link)), gate, formula(call("mul", ONE, body)))
-
-
-def as_written(child: Child, expr: Quantity) -> Expr:
-    return child._tidy(substitute(formula(expr), dict(zip(child.factor.loops, child._offspring.loops, strict=True))))

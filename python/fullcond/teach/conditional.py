@@ -39,14 +39,18 @@ def conditional_at(derivations: Derivations, node: str, at: Any) -> FullConditio
     return FullConditional(found, is_one=sum(len(part.members) for part in found) == 1)
 
 
-def _require_blanket(layout: Layout, blanket: Blanket, conditional: Conditional, members: Integers, state: Floats) -> None:
+def _require_blanket(
+    layout: Layout, blanket: Blanket, conditional: Conditional, members: Integers, state: Floats
+) -> None:
     """The state needs valid values for the parents, the children and the children's other parents."""
     graph, target = layout.graph, conditional.target
     own = np.isin(np.arange(target.rows.size), members)
     wanted: dict[Relation, Flags] = {target: own}
     for child in conditional.children:
         row, parent = blanket.influence.pairs(child.factor.formulas, child.factor.rows)
-        wanted[child.factor] = wanted.get(child.factor, False) | np.isin(np.arange(child.factor.rows.size), row[own[parent]])
+        wanted[child.factor] = wanted.get(child.factor, False) | np.isin(
+            np.arange(child.factor.rows.size), row[own[parent]]
+        )
     marks = graph.ancestry(wanted, through=lambda relation: isinstance(relation, Definition))
     for factor, where in layout.slices.items():
         needed = marks[factor] | wanted.get(factor, False)

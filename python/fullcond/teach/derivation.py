@@ -19,7 +19,7 @@ from fullcond.expr.functions import dot, exp, quadratic
 from fullcond.graph.children import Child
 from fullcond.graph.relations import Definition, Role, Table
 from fullcond.graph.rows import ONE_ROW
-from fullcond.teach.cases import Case, as_written, product_over
+from fullcond.teach.cases import Case, product_over
 from fullcond.teach.document import Block, Display, Span, Words, listing, say
 from fullcond.teach.kernels import Kernel, Node, beside
 from fullcond.teach.meaning import meaning, prior_terms, step_instead
@@ -38,7 +38,15 @@ Constants: TypeAlias = Literal["written", "symbols", "numbers"]
 
 _LONGEST_PARAMETER = 60  # characters; a longer one keeps the name that the model gives it
 _LONGEST_LINE = 84
-_LETTERS = {"precision": "QPV", "shift": "bhs", "counts": "acd", "inverse_scale": "SVU", "shape": "Aa", "rate": "Bb", "scale": "Ss"}
+_LETTERS = {
+    "precision": "QPV",
+    "shift": "bhs",
+    "counts": "acd",
+    "inverse_scale": "SVU",
+    "shape": "Aa",
+    "rate": "Bb",
+    "scale": "Ss",
+}
 _PRIOR_LETTERS = {"mean": "m", "precision": "p", "shape": "a", "rate": "b", "lower": "l", "upper": "u", "df": "nu"}
 
 
@@ -67,7 +75,9 @@ class Working:
             return replace(prior, base=self._with_symbols(prior.base))
         for name, value, _ in prior.parameters if self.constants == "symbols" else ():
             if number(value) is not None and name not in ("lower", "upper"):
-                symbol = Ref.of(Symbol(self.shorthand.fresh(f"{_PRIOR_LETTERS.get(name, name)}.{self.case.unknown.name}")))
+                symbol = Ref.of(
+                    Symbol(self.shorthand.fresh(f"{_PRIOR_LETTERS.get(name, name)}.{self.case.unknown.name}"))
+                )
                 self._symbols.append(Display(symbol, "=", [value]))
                 prior = replace(prior, **{name: symbol})
         return prior
@@ -78,7 +88,7 @@ class Working:
         originals = iter([value for _, value, _ in child.factor.distribution.parameters])
 
         def shown(opened: Expr) -> Expr:
-            written, opened = as_written(child, next(originals)), self.plain(opened, child)
+            written, opened = child.as_written(next(originals)), self.plain(opened, child)
             through = written.symbols & (influence.variables - {self.case.factor.variable})
             is_hidden = bool(opened.shape) or any(isinstance(symbol, Table) for symbol in opened.symbols)
             if not through or not (is_hidden or influence.recursion):
@@ -135,7 +145,7 @@ class Working:
             note = "; only where it is observed" if factor.role is Role.OBSERVED else "; only where it is missing"
         elif Role.PREDICTIVE in roles:
             note = "; only where data lie below it"
-        return [self.case.plain(as_written(child, factor.target), child), f" (line {factor.place.line}{note})"]
+        return [self.case.plain(child.as_written(factor.target), child), f" (line {factor.place.line}{note})"]
 
     @cached_property
     def kernels(self) -> list[tuple[Child, Kernel]]:
@@ -172,7 +182,9 @@ class Working:
             collected.limits += [product_over(self.case, child, limit) for limit in kernel.limits]
         yield self.step("Collect terms.")
         yield from self.proportional(collected.factors())
-        yield self.step(f"This is the kernel of no standard family. Conjugacy fails because {_cause(self.conditional)}.")
+        yield self.step(
+            f"This is the kernel of no standard family. Conjugacy fails because {_cause(self.conditional)}."
+        )
         yield say(*step_instead(self.case))
 
     def _conjugate(self, conditional: Conjugate) -> Iterator[Block]:

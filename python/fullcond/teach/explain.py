@@ -53,7 +53,9 @@ def handout(derivations: Derivations, automatic: Sequence[Step], constants: Cons
     blocks: list[Block] = [Words(["A Gibbs sampler for this model"], 1), *_joint(graph)]
     if not cases:
         return Derivation([*blocks, say("Every node is observed or computed, so there is nothing to sample.")])
-    blocks.append(say("A sweep updates each unknown in turn from its full conditional, given the newest values of the rest."))
+    blocks.append(
+        say("A sweep updates each unknown in turn from its full conditional, given the newest values of the rest.")
+    )
     for case in cases:
         blocks += [Words(["The full conditional of ", *_heading(case)], 2), *Working(case, constants).blocks()]
     blocks += [Words(["What the automatic plan does"], 2)]
@@ -91,7 +93,9 @@ def _joint(graph: Graph) -> Iterator[Block]:
     families = {factor.distribution.family.removeprefix("truncated ") for factor in statements.values()}
     notes = [note for family, note in _CONVENTIONS.items() if family in families]
     yield say("The joint density is the product of each node's density given its parents.", *notes)
-    yield Display(JOINT.of(), "=", [_over_loops(f, density(f.distribution, f.value)) for f in statements.values()] or [ONE])
+    yield Display(
+        JOINT.of(), "=", [_over_loops(f, density(f.distribution, f.value)) for f in statements.values()] or [ONE]
+    )
     needed = graph.ancestry({f: np.ones(f.rows.size, bool) for f in graph.factors}, through=lambda relation: True)
     definitions = {r.place: r for r in graph.relations if isinstance(r, Definition) and needed[r].any()}
     yield from (Display(relation.target, "=", [relation.formula]) for relation in definitions.values())
@@ -125,5 +129,7 @@ def _not_sampled(graph: Graph, parts: list[Part]) -> Iterator[Block]:
             if sources := dict.fromkeys(f.variable.name for f in graph.inputs if marks[f].any()):
                 yield say("It changes whenever ", *listing([[name] for name in sources]), " changes. Explain those.")
         elif isinstance(relation, Factor):
-            yield say(target, " is observed, so it is not sampled. Its density is a factor in its parents' conditionals.")
+            yield say(
+                target, " is observed, so it is not sampled. Its density is a factor in its parents' conditionals."
+            )
             yield Display(target, "~", [substitute(formula(law(relation.distribution, named=True)), pinned)])

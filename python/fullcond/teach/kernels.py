@@ -82,7 +82,9 @@ class Node:
             yield from self.pieces(opened)
         elif isinstance(expr, Apply) and expr.head is total and len((summand := expr.parts[0]).shape) == 1:
             if isinstance(summand, Array):
-                yield from (total(array(summand.head, summand.first, summand.last, p)) for p in self.pieces(summand.body))
+                yield from (
+                    total(array(summand.head, summand.first, summand.last, p)) for p in self.pieces(summand.body)
+                )
             else:
                 yield expr
         else:

@@ -11,44 +11,16 @@ import numpy as np
 
 from fullcond.conditionals.conditional import Conditional, Conjugate
 from fullcond.conditionals.enumeration import Enumerated
-from fullcond.dataflow.tables import Floats, Integers, groups, spread
-from fullcond.distributions import Distribution
+from fullcond.dataflow.tables import Floats, Integers, groups
+from fullcond.distributions import Distribution, Shifted, Truncated
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import Quantity
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.rows import Rows
 from fullcond.graph.state import Layout
+from fullcond.teach.evaluating import evaluated, log_density_of
 from fullcond.teach.notation import in_words, title
-
-
-def evaluated(lowering: Lowering, expr: Quantity, rows: Rows, fill: float = np.nan) -> Floats:
-    """A formula's value in each row. Vectors of unequal length are padded."""
-    flat = lowering.flat(expr, rows)
-    if (flat.extents == flat.extents[0]).all():
-        return flat.vector.offset.reshape(rows.size, *flat.extents[0])
-    padded = np.full((rows.size, flat.sizes.max()), fill)
-    padded[spread(flat.sizes)] = flat.vector.offset
-    return padded
-
-
-def log_density_of(distribution: Distribution, x: Floats) -> Floats:
-    """For parameters with a row for each node, at an x whose last axes are the node's and its value's."""
-    rank = distribution.support.rank
-    with np.errstate(all="ignore"):
-        if not rank and not any(domain.rank for _, _, domain in distribution.parameters):
-            inside = distribution.support.contains(x) * np.ones(x.shape)
-            return np.asarray(np.where(inside, distribution.guarded_log_density(x), -np.inf))
-        result = np.full(x.shape[: x.ndim - rank], -np.inf)
-        for node in range(result.shape[-1]):
-            one = row_of(distribution, node)
-            for position in np.ndindex(result.shape[:-1]):
-                try:
-                    if one.support.contains(value := x[(*position, node)]):
-                        result[(*position, node)] = one.guarded_log_density(value)
-                except np.linalg.LinAlgError:  # a matrix that is not positive definite has no density
-                    continue
-        return result
 
 
 def row_of(distribution: Distribution, node: int) -> Distribution:
@@ -63,7 +35,9 @@ def numerals(value: Any) -> str:
 
 
 def described(distribution: Distribution) -> str:
-    base = getattr(distribution, "base", distribution)
+    if isinstance(distribution, Shifted):
+        return f"{numerals(distribution.shift)} + {described(distribution.base)}"
+    base = distribution.base if isinstance(distribution, Truncated) else distribution
     parameters = ", ".join(f"{in_words(name)} = {numerals(value)}" for name, value, _ in base.parameters)
     support = distribution.support
     cut = f" truncated to [{numerals(support.lower)}, {numerals(support.upper)}]" if base is not distribution else ""
@@ -88,7 +62,10 @@ class AtState:
     def slots(self) -> Integers:
         """Where the nodes' values stand in the state."""
         factor = self.conditional.target
-        return self.layout.slices[factor].start + np.arange(factor.elements.size).reshape(factor.elements.shape)[self.members]
+        return (
+            self.layout.slices[factor].start
+            + np.arange(factor.elements.size).reshape(factor.elements.shape)[self.members]
+        )
 
     @cached_property
     def lowering(self) -> Lowering:
@@ -133,7 +110,9 @@ class AtState:
             return np.array([rng.choice(row, p=p) for row, p in zip(values, chances, strict=True)])
         if self.distribution is None:
             name = self.conditional.target.node_name(self.members[0])
-            raise FullcondError(f"The conditional of `{name}` has no standard form, so there is no direct draw from it.")
+            raise FullcondError(
+                f"The conditional of `{name}` has no standard form, so there is no direct draw from it."
+            )
         return np.array([row_of(self.distribution, node).sample(rng) for node in range(len(self.members))])
 
 

@@ -30,11 +30,11 @@ class Part:
 
 
 @contextmanager
-def about(words: str) -> Iterator[None]:
+def about(words: str, kind: type[FullcondError] = FullcondError) -> Iterator[None]:
     """An error in text other than the model's must not point at the model."""
     try:
         yield
-    except FullcondError as error:
+    except kind as error:
         raise FullcondError(f"In {words}: {error.message}") from None
 
 

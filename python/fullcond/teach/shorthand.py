@@ -69,7 +69,10 @@ class Shorthand:
         for known in self._sums if is_call(node, "add") else ():
             for sign in (1, -1):
                 if all(formula(sign * term) in node.parts for term in known.parts):
-                    return transform(formula(node - known if sign > 0 else node + known), self._rule) + sign * self._names[known]  # type: ignore[no-any-return]
+                    return (
+                        transform(formula(node - known if sign > 0 else node + known), self._rule)
+                        + sign * self._names[known]
+                    )  # type: ignore[no-any-return]
         return None
 
     @property

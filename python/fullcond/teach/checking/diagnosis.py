@@ -1,0 +1,280 @@
+"""What is right in a wrong answer, and what is not. Nothing here gives the right answer away."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from fullcond.conditionals.conditional import Conjugate
+from fullcond.conditionals.conjugacy import forms
+from fullcond.dataflow.tables import Flags, Floats
+from fullcond.distributions import Distribution, Truncated
+from fullcond.expr.formula import Symbol, formula
+from fullcond.graph.relations import Variable
+from fullcond.teach.checking.answers import Answer
+from fullcond.teach.checking.comparison import Comparison
+from fullcond.teach.checking.probe import ROUNDING, Probe
+from fullcond.teach.checking.refit import refitted, terms_of
+from fullcond.teach.checking.slips import Slip, conventions, power, slips
+from fullcond.teach.checking.variation import is_constant
+from fullcond.teach.notation import a_family, in_words
+from fullcond.teach.numbers import numerals
+from fullcond.teach.states import sources
+
+_MOST_NAMED = 4
+
+
+def quoted(names: Sequence[str]) -> str:
+    shown = [f"`{name}`" for name in names[:_MOST_NAMED]] + [f"{len(names) - _MOST_NAMED} more"] * (
+        len(names) > _MOST_NAMED
+    )
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def _base(law: Distribution) -> Distribution:
+    return law.base if isinstance(law, Truncated) else law
+
+
+def _close(mine: Floats, right: Floats, cells: Flags) -> bool:
+    if np.shape(mine) != np.shape(right):
+        return False
+    mine, right = (values[cells].reshape(cells.sum(), -1) for values in (mine, right))
+    with np.errstate(invalid="ignore"):
+        return bool((np.abs(mine - right) <= 1e-8 * np.abs(right).max(axis=1, keepdims=True) + 1e-13).all())
+
+
+def _parameters(law: Distribution) -> dict[str, Floats]:
+    return {name: value for name, value, _ in law.parameters}
+
+
+class Diagnosis:
+    """`elsewhere` is the same answer under other data, which tells apart slips that coincide for these numbers."""
+
+    def __init__(self, comparison: Comparison, elsewhere: Callable[[], Diagnosis | None] = lambda: None) -> None:
+        self.comparison, self.probe, self.answer, self.elsewhere = (
+            comparison,
+            comparison.probe,
+            comparison.answer,
+            elsewhere,
+        )
+        law, truth = comparison.reply.law, self.probe.law
+        same = (form for form in forms(_base(law)) if type(form) is type(_base(truth))) if law and truth else iter(())
+        self.mine = _parameters(form) if (form := next(same, None)) else {}
+        self.right = _parameters(_base(truth)) if truth and self.mine else {}
+        self.cells: Flags = np.isfinite(comparison.truth).any(axis=0)
+        self.wrong = [name for name in self.mine if not _close(self.mine[name], self.right[name], self.cells)]
+        self.is_explained = False
+
+    def findings(self) -> list[str]:
+        comparison, found = self.comparison, list(self.comparison.reply.remarks)
+        if comparison.is_wrong_kind:
+            kind = "a whole number" if self.probe.support.whole else "continuous"
+            return [f"This is the wrong family: `{self.probe.name}` is {kind}, and your distribution is not."]
+        if self.mine:
+            found += self._by_parameter()
+        if not self.is_explained and comparison.wrong.any():
+            found += self._undefined() or self._by_kernel()
+        if not self.wrong and (not comparison.wrong.any() or self.mine):
+            found += self._bounds()
+        if not self.is_explained:
+            found += list(self._dependence())
+        found += unused(self.answer)
+        return found + ([] if self.is_explained else self._counterexample())
+
+    def _word(self, name: str) -> str:
+        return "sd" if name == "precision" and self.answer.in_python and not self.probe.factor.event else in_words(name)
+
+    def _by_parameter(self) -> list[str]:
+        right = [self._word(name) for name in self.mine if name not in self.wrong]
+        found = [f"The family is right{f', and so is your {right[0]}' if len(right) == 1 else ''}."]
+        if len(right) > 1:
+            found = [f"The family is right, and so are your {' and '.join(right)}."]
+        if not self.wrong:
+            return found
+        explanations = self.explanations()
+        other = self.elsewhere() if len(explanations) > 1 else None
+        confirmed = other.explanations() if other else []
+        if explanations:
+            self.is_explained = True
+            stable = (words for words in explanations if any(_gist(words) == _gist(other) for other in confirmed))
+            return found + next(stable, explanations[0])
+        return found + [self._difference(name) for name in self.wrong]
+
+    def explanations(self) -> list[list[str]]:
+        """Each single slip that gives all the wrong parameters; failing that, one slip for each, or two for one."""
+        if not self.wrong:
+            return []
+        candidates = list(slips(self.probe, self.answer.in_python))
+
+        def fitting(name: str, values: Floats) -> list[Slip]:
+            return [slip for slip in candidates if _close(values, _parameters(slip.law)[name], self.cells)]
+
+        fits = {name: fitting(name, self.mine[name]) for name in self.mine}
+        for names in (self.mine, self.wrong):
+            if whole := [s for s in candidates if all(any(s is fit for fit in fits[name]) for name in names)]:
+                return [[slip.words] for slip in whole]
+        found = []
+        for name in self.wrong:
+            options = [[slip.words] for slip in fits[name]]
+            for exponent, words in conventions(name, self.mine[name].ndim - 1, self.answer.in_python).items():
+                options += [[slip.words, words] for slip in fitting(name, power(self.mine[name], 1 / exponent))]
+            if not options:
+                return []
+            found += options[0]
+        return [list(dict.fromkeys(found))]
+
+    def _difference(self, name: str) -> str:
+        mine, right, word = self.mine[name][self.cells], self.right[name][self.cells], in_words(name)
+        with np.errstate(all="ignore"):
+            excess, ratio = mine - right, mine / right
+        if np.allclose(mine, right, rtol=2e-3, atol=0):
+            return f"Your {word} is close but not exact. Has a number been rounded, or a small term been dropped?"
+        if np.allclose(excess, excess.flat[0], rtol=1e-7, atol=0):
+            return f"Your {word} is always {numerals(abs(excess.flat[0]))} too {'large' if excess.flat[0] > 0 else 'small'}."
+        if np.allclose(ratio, ratio.flat[0], rtol=1e-7, atol=0):
+            return f"Your {word} is always {numerals(ratio.flat[0])} times the right one."
+        side = (
+            " It is always too small."
+            if (excess <= 0).all()
+            else " It is always too large."
+            if (excess >= 0).all()
+            else ""
+        )
+        return f"Your {word} is wrong.{side}"
+
+    def _undefined(self) -> list[str]:
+        comparison, law = self.comparison, self.comparison.reply.law
+        cells = comparison.undefined.any(axis=0)
+        for name, values, domain in law.parameters if law and cells.any() else ():
+            flat = values.reshape(len(cells), -1)
+            if (gaps := cells & np.isnan(flat).any(axis=1)).any():
+                node = self.probe.node_name(int(np.argmax(gaps)))
+                return [
+                    f"Your {in_words(name)} has no value for `{node}`. Is an index out of range, or a value missing?"
+                ]
+            if not domain.rank and (bad := cells & (domain.contains(values) == 0)).any():
+                return [
+                    f"Your {in_words(name)} can be {numerals(values[bad][0])}, which no {law.family} distribution allows."
+                ]  # type: ignore[union-attr]
+        return []
+
+    def _by_kernel(self) -> list[str]:
+        law, truth, found = self.comparison.reply.law, self.probe.law, refitted(self.comparison)
+        self.is_explained = bool(found) and not self.comparison.undefined.any()
+        if law is None or self.mine or self.probe.support.whole and truth is None:
+            return found
+        if truth is not None:
+            return [
+                f"This is the wrong family: the conditional is not {a_family(_base(law).family)} distribution.",
+                *found,
+            ]
+        if not isinstance(self.probe.conditional, Conjugate):
+            return [
+                "This is the wrong family: fullcond knows no standard form for this conditional. Give its log kernel.",
+                *found,
+            ]
+        return found
+
+    def _bounds(self) -> list[str]:
+        extra, lacking, values = self.comparison.stray
+        self.is_explained = bool(extra.any() or lacking.any())
+        if extra.any():
+            return [
+                f"Its shape is right, but it allows {self.probe.name} = {float(values[extra][0]):.8g}, which the model rules out. Truncate it."
+            ]
+        return (
+            [f"It rules out {self.probe.name} = {float(values[lacking][0]):.8g}, which the model allows."]
+            if lacking.any()
+            else []
+        )
+
+    def _dependence(self) -> Iterator[str]:
+        """Change one unknown at a time, and see whether the answer and the truth notice."""
+        probe, layout = self.probe, self.probe.world.layout
+        needed = {variable.name for variable in needs(probe)}
+        names = [n for n in dict.fromkeys(f.variable.name for f in layout.slices) if n in needed | used(self.answer)]
+        states = np.tile(probe.states[1], (len(names) + 1, 1))
+        for factor, where in layout.slices.items():
+            if factor.variable.name in names:
+                states[names.index(factor.variable.name) + 1, where] = probe.states[2, where]
+        points = np.concatenate([probe.points[:, probe.count : 2 * probe.count]] * len(states), axis=1)
+
+        def change(logs: Floats) -> Floats:
+            with np.errstate(invalid="ignore"):
+                rises = (logs - logs[0]).reshape(len(logs), len(states), -1)
+                relative = np.abs(rises[:, 1:] - rises[:, :1]) / (
+                    1 + np.abs(logs[0]).reshape(len(states), -1)[1:] + np.abs(rises[:, :1])
+                )
+            return np.asarray(np.where(np.isfinite(relative), relative, -1).max(axis=(0, 2), initial=-1))
+
+        mine, right = (
+            change(self.answer.at(states).log_density(points)),
+            change(probe.truth(states, points).sum(axis=0)),
+        )
+        for name, given, true in zip(names, mine, right, strict=True):
+            is_own = name == probe.factor.variable.name
+            if 0 <= given < ROUNDING and true > 100 * ROUNDING:
+                what = f"the other nodes of `{name}`" if is_own else f"`{name}`"
+                yield f"Your answer ignores {what}, but the true conditional depends on the current value."
+            elif given > 100 * ROUNDING and 0 <= true < ROUNDING and (is_own or name not in needed):
+                what = f"the current value of `{name}` itself" if is_own else f"`{name}`"
+                yield f"Your answer depends on {what}, but the true conditional does not."
+
+    def _counterexample(self) -> list[str]:
+        comparison, probe = self.comparison, self.probe
+        if not comparison.wrong.any():
+            return []
+        # The clearest failure among those of modest size.
+        with np.errstate(invalid="ignore"):
+            awkward = np.abs(np.log(np.abs(comparison.error) + 1e-300)) + np.log1p(np.abs(comparison.rise))
+        point, cell = np.unravel_index(
+            np.argmin(np.where(comparison.wrong, np.nan_to_num(awkward, nan=1e9, posinf=1e9), np.inf)), awkward.shape
+        )
+        state, start = probe.world.mapping(probe.states[cell // probe.count]), comparison.best[0, cell]
+        names = [
+            v.name
+            for v in needs(probe)
+            if v is not probe.factor.variable and any(r in probe.graph.inputs for r in v.relations)
+        ]
+        at = ", ".join(f"{name} = {numerals(state[name])}" for name in names[:_MOST_NAMED] if np.ndim(state[name]) < 2)
+        node, rise = probe.name if probe.scale else probe.node_name(int(cell)), comparison.rise[point, cell]
+        if comparison.undefined[point, cell]:
+            bad = point if not np.isfinite(comparison.given[point, cell]) else start
+            fault = f"{node} = {numerals(probe.seen[bad, cell])} is possible, but your answer gives it no density"
+        else:
+            move = f"{node} from {numerals(probe.seen[start, cell])} to {numerals(probe.seen[point, cell])}"
+            error = comparison.error[point, cell]
+            digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))
+            fault = f"moving {move} changes the log joint by {rise:.{digits}g}, but your log density by {rise + error:.{digits}g}"
+        return [f"For example, {f'at {at}: ' if at else ''}{fault}."]
+
+
+def _gist(words: list[str]) -> str:
+    return "".join(letter for letter in " ".join(words) if not letter.isdigit())
+
+
+def needs(probe: Probe) -> list[Variable]:
+    """All that the true conditional is computed from."""
+    if isinstance(probe.conditional, Conjugate):
+        formulas = [formula(value) for _, value, _ in probe.conditional.distribution.parameters]
+    elif probe.world.derivations.blanket(probe.factor).influence.recursion:
+        formulas = [probe.conditional.log_kernel]
+    else:
+        formulas = [total for _, _, total in terms_of(probe)]
+    symbols = frozenset[Symbol]().union(*(expr.symbols for expr in formulas))
+    return sorted(sources(symbols), key=lambda variable: variable.name)
+
+
+def used(answer: Answer) -> set[str]:
+    variables = answer.probe.graph.variables
+    return answer.read | {found.name for found in sources(variables[n] for n in answer.read if n in variables)}
+
+
+def unused(answer: Answer) -> list[str]:
+    """Data and named constants that the answer never reads. A loop's length can be got in other ways."""
+    graph = answer.probe.graph
+    sizes = {symbol for relation in graph.relations for values in relation.loops.values() for symbol in values.symbols}
+    given = (v for v in needs(answer.probe) if (v.from_data or is_constant(v)) and v not in sizes)
+    names = [v.name for v in given if v.name not in used(answer) and v is not answer.probe.factor.variable]
+    return [f"Your answer does not use {quoted(names)}, but the true conditional does."] if names else []

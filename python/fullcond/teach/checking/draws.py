@@ -1,0 +1,160 @@
+"""A function that draws, against exact draws from the conditional.
+
+The two samples are ranked together. If they have one distribution, the student's ranks are a random half of all the
+ranks, so the mean of any score of them has a known variance. The scores are the first four Hermite polynomials of the
+normal quantile, which respond to location, spread, skew and tails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from statistics import NormalDist
+
+import numpy as np
+
+from fullcond.conditionals.conditional import Unnamed
+from fullcond.dataflow.tables import Floats
+from fullcond.distributions import Distribution, Truncated
+from fullcond.distributions.domains import Interval
+from fullcond.errors import FullcondError
+from fullcond.graph.dice import ModelDice
+from fullcond.teach.checking.answers import Function
+from fullcond.teach.checking.diagnosis import unused
+from fullcond.teach.checking.slips import slips
+from fullcond.teach.checking.world import SEED
+from fullcond.teach.evaluating import compiled, draws_of, log_density_of
+from fullcond.teach.states import called
+
+FALSE_ALARMS = 1e-4
+STATES, DRAWS = 3, 1500
+_GRID, _REFINEMENTS = 400, 4
+_FAULTS = [("too low", "too high"), ("too narrow", "too wide"), ("skewed",) * 2, ("wrong in the tails",) * 2]
+
+
+@cache
+def _scores(size: int) -> Floats:
+    """Bounded, so that their means are close to normal far into the tails."""
+    z = np.clip([NormalDist().inv_cdf((rank + 0.5) / size) for rank in range(size)], -2.7, 2.7)
+    scores = np.array([z, z**2, z**3 - 3 * z, z**4 - 6 * z**2])
+    return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / scores.std(axis=1, keepdims=True))
+
+
+def discrepancies(given: Floats, exact: Floats) -> tuple[Floats, float]:
+    """For samples of shape (draw, state, statistic): z-scores by (score, state or all, statistic), and their limit."""
+    shuffle = np.random.default_rng(SEED).permutation(2 * len(given))  # so that ties fall either way
+    is_given = shuffle[np.argsort(np.concatenate([given, exact])[shuffle], axis=0, kind="stable")] < len(given)
+    each = np.tensordot(_scores(len(shuffle)), is_given, 1) / np.sqrt(len(given) / 2)
+    z = np.concatenate([each, each.sum(axis=1, keepdims=True) / np.sqrt(each.shape[1])], axis=1)
+    return z, -NormalDist().inv_cdf(FALSE_ALARMS / 2 / z.size)
+
+
+class Drawn(Function):
+    def findings(self) -> list[str]:
+        """Nothing if the draws pass."""
+        probe, rng = self.probe, np.random.default_rng(SEED)
+        states, self.cells, columns = probe.states[:STATES], STATES * probe.count, []
+        for state in states:
+            mapping = probe.world.mapping(state)
+            values = called("The draw", lambda m=mapping: [self.function(m, rng) for _ in range(DRAWS)], mapping)
+            columns.append(self._rows(values))
+            self.read.update(mapping.read)
+        given = np.concatenate(columns, axis=1)
+        if not np.isfinite(given).all():
+            return ["Some of your draws are NaN or infinite."]
+        law = probe.law and probe.law.map(lambda value: value[: self.cells])
+        z, limit = self._against(given, self._exact(states), law)
+        if np.abs(z).max() <= limit:
+            return []
+        faults = [_FAULTS[k][int(s.flat[np.argmax(np.abs(s))] > 0)] for k, s in enumerate(z) if np.abs(s).max() > limit]
+        found = ["Your draws are centred rightly."] * bool(np.abs(z[0]).max() <= limit)
+        explained = list(islice(self._explanations(given, law), 1)) if law else []
+        general = (
+            f"Your draws are {faults[0]}, by {np.abs(z).max():.0f} standard errors."
+            if not probe.factor.event
+            else "Your draws do not have the conditional's distribution."
+        )
+        return found + (explained or [general]) + unused(self)
+
+    def _rows(self, values: list[object]) -> Floats:
+        asked = self.asked
+        if any(np.size(value) != np.prod((*asked.shape, *asked.event)) for value in values[:1]):
+            raise FullcondError(
+                f"A draw must have shape {(*asked.shape, *asked.event)}, but it has {np.shape(values[0])}."
+            )  # type: ignore[arg-type]
+        try:
+            return np.array(values, float).reshape(DRAWS, -1, *asked.event)[:, asked.positions]
+        except (TypeError, ValueError):
+            raise FullcondError("Every draw must be numbers, and of one shape.") from None
+
+    def _against(self, given: Floats, exact: Floats, law: Distribution | None) -> tuple[Floats, float]:
+        def statistics(draws: Floats) -> Floats:
+            """The elements and, for a vector, the log density, which sees how they go together."""
+            columns = [draws.reshape(DRAWS, STATES, -1)]
+            if law is not None and self.probe.factor.event:
+                columns.append(log_density_of(law, draws).reshape(DRAWS, STATES, -1).round(9))
+            return np.concatenate(columns, axis=2)
+
+        return discrepancies(statistics(given), statistics(exact))
+
+    def _explanations(self, given: Floats, truth: Distribution) -> Iterator[str]:
+        """The slip under which the draws are likeliest, if it passes the test that the truth failed."""
+        laws = [(slip.words, slip.law.map(lambda value: value[: self.cells])) for slip in slips(self.probe, True)]
+        laws = [(words, replace(truth, base=law) if isinstance(truth, Truncated) else law) for words, law in laws]
+        sample = given[: max(20, 6000 // self.cells // given[0, 0].size)]
+        with np.errstate(all="ignore"):
+            fits = np.nan_to_num([log_density_of(law, sample).sum() for _, law in laws], nan=-np.inf, neginf=-np.inf)
+        # Slips that the draws cannot tell apart keep their order, which has the commonest first.
+        for position in np.flatnonzero(np.isfinite(fits) & (fits > fits.max() - 4))[:3]:
+            words, law = laws[position]
+            z, limit = self._against(given, draws_of(law, self.cells, DRAWS, SEED), law)
+            if np.abs(z).max() <= limit:
+                yield words
+
+    def _exact(self, states: Floats) -> Floats:
+        probe, conditional = self.probe, self.probe.conditional
+        if isinstance(conditional, Unnamed):
+            values = self._from_grid(states)
+        else:
+            dice = ModelDice(probe.graph.lowering, conditional.rows, "exact")
+            draw = compiled(probe.graph, probe.graph.lowering.flat(conditional.draw(dice), dice.rows).vector)
+            values = draw(np.tile(states, (DRAWS, 1)), SEED).reshape(DRAWS, self.cells, *probe.factor.event)
+        return probe.on_scale(states, values)[0]
+
+    def _from_grid(self, states: Floats) -> Floats:
+        """By inverting the distribution function, on a grid that is refined where the mass turns out to be."""
+        probe, rng = self.probe, np.random.default_rng(SEED + 1)
+        if probe.factor.event or probe.support.whole:
+            raise FullcondError(
+                f"There are no exact draws of `{probe.node_name(0)}` to compare with. Check its `log_kernel=`, "
+                "and then the whole sweep with `check_sampler`."
+            )
+        domain = Interval(*(bound[: self.cells] for bound in probe.bounds))
+        grid = np.sinh(np.linspace(-6.5, 6.5, _GRID))[:, None] / 4 + _free(domain, probe.current(states))
+        for last in [False] * _REFINEMENTS + [True]:
+            with np.errstate(all="ignore"):
+                values, log_jacobian = domain.constrain(grid[None], ())
+                logs = probe.truth(states, values)[:-1].sum(axis=0) + log_jacobian
+                logs = np.where(np.isfinite(logs), logs, -np.inf)
+                heights = np.exp(logs - logs.max(axis=0))
+            mass = np.vstack(
+                [np.zeros(self.cells), np.cumsum(np.diff(grid, axis=0) * (heights[1:] + heights[:-1]), axis=0)]
+            )
+            shares = (
+                rng.random((DRAWS, self.cells))
+                if last
+                else np.tile((1 + np.tanh(np.linspace(-6, 6, _GRID)))[:, None] / 2, self.cells)
+            )
+            found = np.array([np.interp(u, m / m[-1], g) for u, m, g in zip(shares.T, mass.T, grid.T, strict=True)]).T
+            grid = np.sort(np.vstack([grid, found]), axis=0)
+        with np.errstate(all="ignore"):
+            return np.asarray(domain.constrain(found[None], ())[0])
+
+
+def _free(domain: Interval, values: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        above, below = np.log(values - domain.lower), np.log(domain.upper - values)
+    has_lower, has_upper = np.isfinite(domain.lower), np.isfinite(domain.upper)
+    return np.where(has_lower, np.where(has_upper, above - below, above), np.where(has_upper, below, values))

@@ -1,0 +1,225 @@
+"""What was asked and what was answered, laid against one world."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fullcond.conditionals.derive import derive
+from fullcond.dataflow.tables import Floats, Integers
+from fullcond.distributions import Distribution, Truncated
+from fullcond.errors import FullcondError, ModelError, did_you_mean
+from fullcond.expr.formula import Expr, at, formula, number
+from fullcond.expr.printing import text
+from fullcond.graph.declare import Declarations, statements_in
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Definition, Factor, Variable
+from fullcond.graph.translate import Translator, family_of, pointing_at
+from fullcond.language import parse_bugs, syntax
+from fullcond.language.dialect import terms_in
+from fullcond.teach.checking.answers import Answer, Asked, Function, WrittenKernel, WrittenLaw
+from fullcond.teach.checking.probe import Probe, Scale
+from fullcond.teach.checking.world import World
+from fullcond.teach.selection import Part, parts_of, with_free_indices
+from fullcond.teach.states import sources
+
+KERNEL = "logkernel"  # `alpha ~ logkernel(formula)` gives a conditional that has no name
+
+
+def statements_of(answer: str) -> Sequence[syntax.Statement]:
+    """BUGS relations, with or without `model { }` round them. They are parsed, and never run."""
+    is_wrapped = re.search(r"^[^#\n]*\bmodel\s*\{", answer, re.MULTILINE)
+    return parse_bugs(answer if is_wrapped else f"model {{ {answer}\n}}").model
+
+
+def without_conditionals(block: Sequence[syntax.Statement]) -> Iterator[syntax.Statement]:
+    for statement in block:
+        if isinstance(statement, syntax.Loop):
+            yield replace(statement, body=tuple(without_conditionals(statement.body)))
+        elif isinstance(statement, syntax.Assignment):
+            yield statement
+
+
+class Workings(Declarations):
+    """An answer's own definitions, such as `S <- sum(...)`, on top of the model's names."""
+
+    def __init__(self, graph: Graph, block: Sequence[syntax.Statement]) -> None:
+        self.graph, block = graph, list(without_conditionals(block))
+        own = {written.statement.target.name for written in statements_in(block)}
+        arrays = {name: values for name, values in graph.data.arrays.items() if name not in own}
+        super().__init__(block, (), replace(graph.data, arrays=arrays))
+
+    def variable(self, use: syntax.Name) -> Variable:
+        if use.name not in self.written and use.name in self.graph.variables:
+            return self.graph.variables[use.name]
+        if use.name not in self.written and use.name not in self.data.arrays:
+            hint = did_you_mean(use.name, [*self.graph.variables, *self.data.arrays, *self.written])
+            raise ModelError(f"`{use.name}` is in neither the model nor the data.{hint}", use.place)
+        return super().variable(use)
+
+    def inside(self, loops: tuple[syntax.Loop, ...]) -> Translator:
+        return self.translator(self._scope(loops))
+
+
+@dataclass(frozen=True)
+class Question:
+    """The answer is a statement from `block`, inside these loops, or a function and the class that reads it."""
+
+    node: syntax.Term
+    answer: syntax.Stochastic | tuple[type[Function], Callable[..., Any]]
+    block: Sequence[syntax.Statement] = ()
+    loops: tuple[syntax.Loop, ...] = ()
+
+    @property
+    def names_one_row(self) -> bool:
+        indices = (slot for term in terms_in(self.node) if isinstance(term, syntax.Name) for slot in term.indices or ())
+        return any(isinstance(slot, syntax.Number) for slot in indices)
+
+    def about(self, graph: Graph, node: str) -> str:
+        """The node to explain: this one, or the unknown that it is computed from."""
+        named = [
+            graph.variables[t.name]
+            for t in terms_in(self.node)
+            if isinstance(t, syntax.Name) and t.name in graph.variables
+        ]
+        unknown = next(v for v in sources(named) if any(relation in graph.inputs for relation in v.relations))
+        return node if isinstance(self.node, syntax.Name) and unknown is named[0] else unknown.name
+
+    def answers(self, world: World) -> list[Answer]:
+        """One for each group of the nodes that share a conditional."""
+        graph, translator = world.graph, Workings(world.graph, self.block).inside(self.loops)
+        parts = parts_of(graph, self.node, translator) if isinstance(self.node, syntax.Name) else []
+        unknown: list[tuple[Part, Expr | None]] = [(part, None) for part in parts if part.relation in graph.inputs]
+        if not unknown:
+            unknown = list(self._transformed(world, parts, translator))
+        found = []
+        for part, scale in unknown:
+            assert isinstance(part.relation, Factor)
+            for conditional in world.derivations.conditionals(part.relation):
+                if len(where := np.flatnonzero(np.isin(part.members, conditional.members))):
+                    share = replace(part, members=part.members[where], rows=part.rows.take(where))
+                    probe = _probe(world, share, scale)
+                    if isinstance(self.answer, syntax.Stochastic):
+                        found.append(
+                            _written(probe, self.answer, replace(translator, counters=share.counters, rows=share.rows))
+                        )
+                    else:
+                        asked = _asked(world, probe, [part for part, _ in unknown], parts if scale is None else [])
+                        found.append(self.answer[0](probe, self.answer[1], asked))
+        return found
+
+    def _transformed(self, world: World, parts: list[Part], translator: Translator) -> Iterator[tuple[Part, Expr]]:
+        """A node that is computed from one unknown, or a formula in one, has a conditional too."""
+        graph, model = world.graph, replace(translator, variable=Workings(world.graph, ()).variable)
+        if isinstance(self.node, syntax.Name):
+            options = [(p.relation.target, p.rows, p.counters) for p in parts if isinstance(p.relation, Definition)]
+            if not options:
+                raise FullcondError(f"`{self.node.name}` is data, so it has no full conditional.")
+        else:
+            model = with_free_indices(graph, self.node, model)
+            options = [(model.of_rank(self.node, 0, "The node"), model.rows, dict(model.counters))]
+        for expr, rows, counters in options:
+            links = {f: world.derivations.blanket(f).influence.pairs([expr], rows) for f in graph.inputs}
+            factor, (row, member) = max(links.items(), key=lambda link: len(link[1][0]))
+            is_one_to_one = (
+                sum(len(link[0]) for link in links.values()) == rows.size == len(set(member)) == len(set(row))
+            )
+            if not is_one_to_one or factor.event or factor.distribution.support.whole:
+                raise FullcondError(
+                    f"`{text(expr)}` is not a function of one continuous unknown, so it has no full conditional of its own."
+                )
+            order = np.argsort(member)
+            yield (
+                Part(
+                    factor,
+                    member[order],
+                    factor.rows.take(member[order]).with_columns(rows.take(row[order]).columns),
+                    counters,
+                ),
+                expr,
+            )
+
+
+def _probe(world: World, part: Part, scale: Expr | None) -> Probe:
+    assert isinstance(part.relation, Factor)
+    key = (part.relation, part.members.tobytes(), scale and text(scale))
+    if key not in world.probes:
+        whole = (c for c in world.derivations.conditionals(part.relation) if np.array_equal(c.members, part.members))
+        conditional = next(whole, None) or derive(world.derivations.blanket(part.relation), part.members)
+        change = Scale(text(scale), world.graph.lowering.scalar(scale, part.rows)) if scale else None
+        probe = world.probes[key] = Probe(world, conditional, change)
+        if change:
+            possible = np.isfinite(probe.factors[:-1].sum(axis=0))
+            signs = np.sign(probe.on_scale(probe.states, probe.points)[1]) * possible
+            by_node = signs.reshape(-1, probe.count)
+            if ((by_node > 0).any(axis=0) == (by_node < 0).any(axis=0)).any():
+                del world.probes[key]
+                raise FullcondError(f"`{change.name}` is not a one-to-one function of `{probe.node_name(0)}`.")
+    found: Probe = world.probes[key]
+    return found
+
+
+def _written(probe: Probe, statement: syntax.Stochastic, translator: Translator) -> Answer:
+    call = statement.distribution
+    with pointing_at(call.place):
+        if call.function == KERNEL and len(call.arguments) == 1:
+            formulas = [_for_node(probe, translator, call.arguments[0], 0, "A log kernel")]
+            answer: Answer = WrittenKernel(probe, formulas[0], translator.rows)
+        else:
+            law = _distribution(probe, translator, call)
+            if bounds := statement.bounds:
+                law = Truncated(
+                    law, translator.bound(bounds.lower, -math.inf), translator.bound(bounds.upper, math.inf)
+                )
+                if probe.factor.event or not law.base.defines("log_tail"):
+                    raise ModelError(f"`{call.function}` cannot be truncated.")
+            formulas = [formula(value) for _, value, _ in law.parameters]
+            answer = WrittenLaw(probe, law, translator.rows)
+    answer.read = {variable.name for expr in formulas for variable in sources(expr.symbols)}
+    return answer
+
+
+def _distribution(probe: Probe, translator: Translator, call: syntax.Call) -> Distribution:
+    family = family_of(call)
+    if family.value_rank or len(call.arguments) != len(wanted := family.signature()):
+        return translator.distribution(call)
+    pairs = zip(wanted.items(), call.arguments, strict=True)
+    return family(
+        *(
+            _for_node(probe, translator, term, domain.rank, f"The {name} of `{call.function}`")
+            for (name, domain), term in pairs
+        )
+    )
+
+
+def _for_node(probe: Probe, translator: Translator, term: syntax.Term, rank: int, role: str) -> Expr:
+    """Where one number is wanted, an array as large as the node's variable gives each node its own element."""
+    expr, variable = translator.term(term), probe.factor.variable
+    if not rank and not probe.factor.event and expr.shape and tuple(map(number, expr.shape)) == variable.shape:
+        return formula(at(expr, *probe.factor.reference.parts))
+    return translator.of_rank(term, rank, role)
+
+
+def _asked(world: World, probe: Probe, unknown: list[Part], parts: list[Part]) -> Asked:
+    """All of the variable if all of it was named, and otherwise a list of the nodes that were."""
+    variable, event = probe.factor.variable, probe.factor.event
+    every = np.concatenate([part.relation.elements[part.members].ravel() for part in parts or unknown])
+    own: Integers = probe.factor.elements[probe.members].reshape(probe.count, -1)[:, 0]
+    if event:
+        nodes = np.concatenate([p.relation.elements[p.members] for p in unknown if p.relation.event == event])
+        nodes = nodes[np.argsort(nodes.reshape(len(nodes), -1)[:, 0])]
+    else:
+        nodes = np.unique(every)
+    shape = variable.shape if not event and len(nodes) == variable.size else (len(nodes),) * (len(nodes) > 1)
+
+    def others(state: Floats) -> Floats:
+        if len(nodes) == probe.count:
+            return np.zeros(nodes.shape)
+        return world.layout.lowering(state).elements(variable, nodes.ravel()).offset.reshape(nodes.shape)
+
+    return Asked(shape, event, np.searchsorted(nodes.reshape(len(nodes), -1)[:, 0], own), others)

@@ -1,0 +1,166 @@
+"""`Model.check`: from a node and an answer to a verdict."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fullcond.errors import FullcondError, ModelError
+from fullcond.graph.declare import statements_in
+from fullcond.language import syntax
+from fullcond.teach.checking.answers import Answer, Function, ReturnedKernel, ReturnedLaw
+from fullcond.teach.checking.comparison import Comparison
+from fullcond.teach.checking.diagnosis import Diagnosis, needs, quoted, used
+from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
+from fullcond.teach.checking.question import KERNEL, Question, statements_of
+from fullcond.teach.checking.variation import Worlds, is_constant
+from fullcond.teach.document import Derivation
+from fullcond.teach.numbers import numerals
+from fullcond.teach.selection import about, parsed_node
+
+_ABOUT_DRAWS = (
+    f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. "
+    f"It fails a right answer once in {1 / FALSE_ALARMS:,.0f} times, and can miss a small error."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """`general` says whether a right formula stays right for other data and constants; None if that was not tried."""
+
+    ok: bool
+    headline: str
+    findings: Sequence[str] = ()
+    general: bool | None = None
+    explain: Callable[[], Derivation] | None = field(default=None, compare=False)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def solution(self) -> Derivation:
+        """The right answer, with its derivation."""
+        if self.explain is None:
+            raise FullcondError("This verdict is not about one node. Use `model.explain()`.")
+        return self.explain()
+
+    def __str__(self) -> str:
+        wrapped = (textwrap.fill(line, 110, initial_indent="  - ", subsequent_indent="    ") for line in self.findings)
+        return "\n".join([self.headline, *wrapped])
+
+    __repr__ = __str__
+
+
+def question_of(node: str, answer: Any, log_kernel: Any, draw: Any) -> Question:
+    term = parsed_node(node)
+    forms: list[tuple[Any, type[Function]]] = [(answer, ReturnedLaw), (log_kernel, ReturnedKernel), (draw, Drawn)]
+    if len(given := [form for form in forms if form[0] is not None]) != 1:
+        raise FullcondError("Give exactly one of an answer, `log_kernel=` and `draw=`.")
+    (value, kind), *_ = given
+    if callable(value):
+        return Question(term, (kind, value))
+    if not isinstance(value, str) or kind is Drawn:
+        forms_in_words = "a function" if kind is Drawn else "BUGS text or a function of the state"
+        raise FullcondError(f"An answer of this kind is {forms_in_words}, not a {type(value).__name__}.")
+    if not value.strip():
+        raise FullcondError("The answer is empty. Write a distribution, such as 'dgamma(a + 1, b)'.")
+    if kind is ReturnedKernel:
+        value = f"{KERNEL}({value}\n)"
+    has_left_side = re.search(r"^[^#\n]*~", value, re.MULTILINE)
+    with about("the answer"):
+        block = statements_of(value if has_left_side else f"node ~ {value}")
+    found = [written for written in statements_in(block) if isinstance(written.statement, syntax.Stochastic)]
+    if len(found) != 1:
+        raise FullcondError(f"An answer has one `~`, but this has {len(found)}. `fullcond check` marks whole files.")
+    statement = found[0].statement
+    assert isinstance(statement, syntax.Stochastic)
+    if not has_left_side:
+        return Question(term, statement, block)
+    if not isinstance(term, syntax.Name) or statement.target.name != term.name:
+        raise FullcondError(f"The answer is about `{statement.target.name}`, but the question is about `{node}`.")
+    # The question says which nodes are meant, and the left side can only name their indices.
+    names_indices = all(slot is None or isinstance(slot, syntax.Name) for slot in statement.target.indices or ())
+    return Question(statement.target if term.indices is None and names_indices else term, statement, block)
+
+
+def judged(worlds: Worlds, question: Question, node: str, general: bool) -> Verdict:
+    failures: list[tuple[frozenset[str], list[Comparison]]] = []
+    drawn: list[list[str]] = []
+    for counted in worlds.readings:
+        world = worlds.actual(counted)
+        with about("the answer", ModelError):
+            answers = question.answers(world)
+        if isinstance(answers[0], Drawn):
+            drawn.append([line for answer in answers if isinstance(answer, Drawn) for line in answer.findings()])
+            if not drawn[-1]:
+                return Verdict(True, f"Right: no fault shows in your draws of {node}.", [_ABOUT_DRAWS])
+            continue
+        comparisons = [Comparison(answer) for answer in answers]
+        if all(comparison.ok for comparison in comparisons):
+            return _of_right_answer(_varied(worlds, question, counted), answers, node, general)
+        failures.append((counted, comparisons))
+    headline = f"Not right: this is not the full conditional of {node}."
+    if drawn:
+        return Verdict(False, headline, [*dict.fromkeys(drawn[0]), _ABOUT_DRAWS])
+    accounts = []
+    for counted, comparisons in failures:
+        is_explained, findings = _diagnosed(comparisons, partial(_varied, worlds, question, counted))
+        accounts.append(findings)
+        if is_explained:
+            return Verdict(False, headline, findings)
+    return Verdict(False, headline, accounts[0])
+
+
+def _varied(worlds: Worlds, question: Question, counted: frozenset[str]) -> list[Comparison] | FullcondError | None:
+    """The answer under other numbers, or why it cannot be evaluated there; None if there are none to vary."""
+    for resized in (False,) if question.names_one_row else (True, False):
+        if (world := worlds.varied(counted, resized)) is not None:
+            try:
+                return [Comparison(answer) for answer in question.answers(world)]
+            except FullcondError as error:
+                return error
+    return None
+
+
+def _of_right_answer(
+    varied: list[Comparison] | FullcondError | None, answers: list[Answer], node: str, general: bool
+) -> Verdict:
+    if varied is None or (isinstance(varied, list) and all(comparison.ok for comparison in varied)):
+        return Verdict(True, f"Right: this is the full conditional of {node}.", general=varied and True)
+    graph, read = answers[0].probe.graph, set[str]().union(*map(used, answers))
+    findings = []
+    for variable in dict.fromkeys(variable for answer in answers for variable in needs(answer.probe)):
+        if variable.name not in read and (variable.from_data or is_constant(variable)):
+            value = answers[0].probe.world.mapping(answers[0].probe.states[0])[variable.name]
+            only = f"It is right only when {variable.name} = {numerals(value)}: it" if not variable.shape else "It"
+            findings.append(f"{only} does not change with `{variable.name}`.")
+    if foreign := sorted(read & (graph.data.arrays.keys() - graph.variables.keys())):
+        findings.append(f"It reads {quoted(foreign)}, which the model does not define, and which so stays as it was.")
+    if not findings and isinstance(varied, list):
+        findings = ["With other numbers:", *_diagnosed(varied, lambda: None)[1]]
+    headline = "ight for these numbers, but not when the data and the named constants are varied."
+    headline = f"Not accepted: r{headline}" if general else f"R{headline}"
+    return Verdict(not general, headline, findings or [f"With other numbers: {varied}"], general=False)
+
+
+def _diagnosed(
+    comparisons: list[Comparison], elsewhere: Callable[[], list[Comparison] | FullcondError | None]
+) -> tuple[bool, list[str]]:
+    """The first group of nodes that the answer fails for, after saying which nodes it fits."""
+    position = next(k for k, comparison in enumerate(comparisons) if not comparison.ok)
+
+    def same_elsewhere() -> Diagnosis | None:
+        others = elsewhere()
+        return Diagnosis(others[position]) if isinstance(others, list) and len(others) == len(comparisons) else None
+
+    diagnosis = Diagnosis(comparisons[position], same_elsewhere)
+    findings = diagnosis.findings()
+    wrong = [c.probe.node_name(int(node)) for c in comparisons for node in np.flatnonzero(c.wrong_nodes)]
+    if 0 < len(wrong) < (count := sum(comparison.probe.count for comparison in comparisons)):
+        findings.insert(0, f"It is right for {count - len(wrong)} of the {count} nodes, but not for {quoted(wrong)}.")
+    return diagnosis.is_explained, findings

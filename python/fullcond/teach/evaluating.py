@@ -1,0 +1,106 @@
+"""Formulas and distributions at numbers: at one state, or at many at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats, spread, starts_of
+from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Distribution
+from fullcond.engine import rust_engine
+from fullcond.engine.compiler import function
+from fullcond.expr.formula import Expr, Quantity
+from fullcond.graph.dice import ModelDice
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Flat, Lowering
+from fullcond.graph.rows import Rows
+
+
+def _shaped(values: Floats, flat: Flat, fill: float) -> Floats:
+    """The last axis as rows and their extents. Vectors of unequal length are padded."""
+    lead, count = values.shape[:-1], len(flat.extents)
+    if (flat.extents == flat.extents[0]).all():
+        return values.reshape(*lead, count, *flat.extents[0])
+    padded = np.full((*lead, count, flat.sizes.max()), fill)
+    padded[(..., *spread(flat.sizes))] = values
+    return padded
+
+
+def evaluated(lowering: Lowering, expr: Quantity, rows: Rows, fill: float = 0.0) -> Floats:
+    """A formula's value in each row, when every node is at a number."""
+    flat = lowering.flat(expr, rows)
+    return _shaped(flat.vector.offset, flat, fill)
+
+
+def compiled(graph: Graph, vector: Vector) -> Callable[..., Floats]:
+    """The vector as a function of a batch of states, and of a seed if it is random."""
+    machine = rust_engine.Machine(function(list(graph.inputs.values()), vector))
+    return lambda states, seed=0: machine.evaluate(np.ascontiguousarray(states, float), seed)
+
+
+class Formulas:
+    """Several formulas, compiled together. Each result has a row for each state and node, states first."""
+
+    def __init__(self, graph: Graph, formulas: Sequence[Quantity], rows: Rows) -> None:
+        lowering = graph.lowering.given({})  # a fresh one, whose cache goes when this does
+        self._flats = [lowering.flat(expr, rows) for expr in formulas]
+        self._evaluate = compiled(graph, Vector.joined([flat.vector for flat in self._flats]))
+
+    def __call__(self, states: Floats) -> list[Floats]:
+        ends = starts_of(np.array([len(flat.vector) for flat in self._flats]))[1:-1]
+        parts = np.split(self._evaluate(states), ends, axis=1)
+        shaped = (_shaped(part, flat, 0.0) for part, flat in zip(parts, self._flats, strict=True))
+        return [values.reshape(-1, *values.shape[2:]) for values in shaped]
+
+
+def distribution_at(graph: Graph, distribution: Distribution, rows: Rows) -> Callable[[Floats], Distribution]:
+    formulas = Formulas(graph, [0.0, *(value for _, value, _ in distribution.parameters)], rows)
+
+    def at(states: Floats) -> Distribution:
+        values = iter(formulas(states)[1:])
+        return distribution.map(lambda _: next(values))
+
+    return at
+
+
+class Bench(ModelDice):
+    """Arrays with a row for each node, as formulas. A class's own methods can then treat all the rows at once, though
+    by hand they take one vector or matrix at a time.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__(Lowering({}, lambda _: ()), Rows(count, {}), "bench")
+
+    def put(self, values: Any) -> Quantity:
+        if np.ndim(values) == 0:
+            return values
+        return self.attach("values", Vector(np.array(values, float).ravel()), values.shape[1:])
+
+    def get(self, expr: Expr) -> Floats:
+        return evaluated(self.lowering, expr, self.rows)
+
+
+def log_density_of(distribution: Distribution, x: Floats) -> Floats:
+    """For parameters with a row for each node, at an x whose last axes are the nodes' and their values'."""
+    rank = getattr(distribution, "base", distribution).value_rank
+    with np.errstate(all="ignore"):
+        if not any(domain.rank for _, _, domain in distribution.parameters) and not rank:
+            inside, logs = distribution.support.contains(x), distribution.guarded_log_density(x)
+            return np.asarray(np.where(inside, logs, -np.inf) + np.zeros(x.shape))
+        lead = x.shape[: x.ndim - rank]
+        bench, node = Bench(int(np.prod(lead))), np.arange(np.prod(lead)) % lead[-1]
+        law = distribution.map(lambda value: bench.put(value[node] if np.ndim(value) else value))
+        value = bench.put(x.reshape(-1, *x.shape[len(lead) :]))
+        inside, logs = bench.get(law.support.contains(value)), bench.get(law.guarded_log_density(value))
+        return np.where(inside == 1, logs, -np.inf).reshape(lead)
+
+
+def draws_of(distribution: Distribution, nodes: int, count: int, seed: int) -> Floats:
+    """So many draws for each node, with shape (count, nodes, *shape of a value)."""
+    bench = Bench(nodes)
+    flat = bench.lowering.flat(distribution.map(bench.put).draw(bench), bench.rows)
+    values = rust_engine.Machine(function([], flat.vector)).evaluate(np.zeros((count, 0)), seed)
+    return _shaped(values, flat, 0.0)
