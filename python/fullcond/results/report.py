@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from latex2mathml.converter import convert
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
@@ -59,7 +61,7 @@ def write_report(fit: Fit, path: Any) -> None:
         remarks=remarks + tables.closing_remarks(fit),
         plots=plots,
         skipped=list(dict.fromkeys(skipped)),
-        derivations=Markup(fit.model.explain()._repr_html_()),
+        derivations=_derivations(fit),
         steps=fit._checkpoint.steps,
     )
     with replacing(path) as output:
@@ -83,6 +85,24 @@ def _plots(fit: Fit) -> Iterator[tuple[str, Callable[[], Any]]]:
     if not fit.converged:
         worst = [name for finding in fit.warnings if finding.kind in ("rhat", "ess", "modes") for name in finding.nodes]
         yield "Narrow ridges and funnels slow the chains.", partial(plot.pairs, list(dict.fromkeys(worst))[:5] or None)
+
+
+def _derivations(fit: Fit) -> Markup:
+    """Their Markdown, whose words are already escaped for HTML, with the formulas as MathML, which needs no script."""
+    try:
+        paragraphs = fit.model.explain().markdown.strip().split("\n\n")
+    except FullcondError as error:
+        return Markup("<pre>{}</pre>").format(str(error))
+    html = []
+    for paragraph in paragraphs:
+        if paragraph.startswith("$$"):
+            html.append(convert(paragraph.strip("$\n").replace("{aligned}", "{align*}"), display="block"))
+            continue
+        line = re.sub(r"^\*\*(.*?)\*\*", r"<b>\1</b>", paragraph.lstrip("# "))
+        line = re.sub(r"\$(.*?)\$", lambda found: convert(found[1]), line)
+        level = len(paragraph) - len(paragraph.lstrip("#"))
+        html.append(f"<h{level + 1}>{line}</h{level + 1}>" if level else f"<p>{line}</p>")
+    return Markup("\n".join(html))
 
 
 def _embedded(kind: str, content: bytes) -> str:
