@@ -10,6 +10,7 @@ from numpy.random import Generator
 from fullcond.dataflow.kernels import matrices, segments
 from fullcond.engine.program import (
     Code,
+    External,
     Floats,
     Instruction,
     Integers,
@@ -78,6 +79,8 @@ class Workspace:
                 return segments(function, arena[source:], starts, self.rng)
             case Matrices(function, _, count, shape):
                 return matrices(function, count, shape, *_matrix_operands(arena, instruction))
+            case External(call, _, source, size):
+                return call(arena[source : source + size], self.rng)
         raise ValueError(f"the numpy engine cannot run {type(instruction).__name__}")
 
     def _store(self, store: Store) -> None:

@@ -7,6 +7,7 @@ infinity and is never an error.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -136,7 +137,17 @@ class Store:
     tally: int
 
 
-Instruction: TypeAlias = Map | Linear | Take | Put | Segments | Matrices | Sparse | Scan | Store
+@dataclass(frozen=True)
+class External:
+    """out = function(the `size` numbers at `source`, the chain's generator). Only the numpy engine can call Python."""
+
+    function: Callable[[Floats, np.random.Generator], Floats]
+    out: int
+    source: int
+    size: int
+
+
+Instruction: TypeAlias = Map | Linear | Take | Put | Segments | Matrices | Sparse | Scan | Store | External
 Code: TypeAlias = tuple[Instruction, ...]
 
 
@@ -164,7 +175,7 @@ class Target:
 class Move:
     """A transition that leaves its target invariant and leaves the new point at `position`. Warm-up tunes it."""
 
-    method: Literal["metropolis", "slice", "independence", "nuts"]
+    method: Literal["metropolis", "slice", "independence", "elliptical", "nuts"]
     target: Target
     tally: int
 

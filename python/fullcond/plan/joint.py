@@ -83,7 +83,7 @@ class Proposal:
         return self.graph.log_density(factors, self.lowering) + weights
 
     def search(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Search:
-        slope = gradient(tangent or log_density, self.position) if move == "nuts" else None
+        slope = gradient(tangent or log_density, self.position) if move in ("elliptical", "nuts") else None
         return Search(move, self.position, self.start, log_density.only([self.position]), slope)
 
 

@@ -19,10 +19,11 @@ from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import JointMove
 from fullcond.plan.own import OwnUpdate, UpdateFunction
-from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Step
+from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.textbook import Draw, Metropolis
 
 Candidate: TypeAlias = Callable[[], Sequence[Step]]
+_STEPS = ("draw", "metropolis", "slice", "independence", "nuts")
 _WIDTH = 100
 
 
@@ -84,8 +85,8 @@ def _unknown_nodes(graph: Graph, name: str) -> list[Nodes]:
 def _steps_for(derivations: Derivations, name: str, chosen: list[Nodes], step: str | UpdateFunction) -> list[Step]:
     if callable(step):
         return [OwnUpdate(name, chosen, step)]
-    if step not in ("draw", *MOVE_NAMES):
-        raise FullcondError(f"A step is 'draw', {', '.join(map(repr, MOVE_NAMES))} or a function, not {step!r}.")
+    if step not in _STEPS:
+        raise FullcondError(f"A step is {', '.join(map(repr, _STEPS))} or a function, not {step!r}.")
     if step in ("nuts", "independence") and any(nodes.factor.distribution.support.whole for nodes in chosen):
         raise FullcondError(f"`{name}` takes whole values, but {step!r} is for continuous nodes.")
     if step == "nuts":

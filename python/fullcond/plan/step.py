@@ -15,11 +15,12 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 
-Method: TypeAlias = Literal["metropolis", "slice", "independence", "nuts"]
+Method: TypeAlias = Literal["metropolis", "slice", "independence", "elliptical", "nuts"]
 MOVE_NAMES: dict[Method, str] = {
     "metropolis": "adaptive random-walk Metropolis",
     "slice": "slice sampling",
     "independence": "Metropolis with proposals from a distribution fitted in warm-up",
+    "elliptical": "Hamiltonian Monte Carlo along ellipses",
     "nuts": "the no-U-turn sampler (NUTS)",
 }
 WARMUP = Input("warm-up", 1)  # how many sweeps it lasts, for steps that learn something in it

@@ -115,7 +115,7 @@ class Whitened(Step):
         if self.is_small:
             return f"{opening}; move everything by {MOVE_NAMES['independence']}"
         first = f"; move {parents} by {MOVE_NAMES['independence']}, carrying them along" if parents else ""
-        return f"{opening}{first}; move them by {MOVE_NAMES['nuts']}"
+        return f"{opening}{first}; move them by {MOVE_NAMES['elliptical']}"
 
     @property
     def reason(self) -> str:
@@ -141,7 +141,7 @@ class Whitened(Step):
             proposal = Proposal(self.derivations, f"{label} effects", [], extra=whitened)
             values = conditional.unwhitened(proposal.extra)
             proposal.include(block.split(values))
-            yield Update(self.nodes[len(self.parents) :], values, proposal.search("nuts", proposal.log_density()))
+            yield Update(self.nodes[len(self.parents) :], values, proposal.search("elliptical", proposal.log_density()))
 
     def _learning(self, graph: Graph, label: str) -> Update:
         parabolas = [view for view in self.block.views if isinstance(view, Parabola)]

@@ -175,6 +175,7 @@ pub enum Method {
     Metropolis,
     Slice,
     Independence,
+    Elliptical,
     Nuts,
 }
 
@@ -184,6 +185,7 @@ impl Method {
             "metropolis" => Self::Metropolis,
             "slice" => Self::Slice,
             "independence" => Self::Independence,
+            "elliptical" => Self::Elliptical,
             "nuts" => Self::Nuts,
             _ => return Err(Invalid(format!("Move has no method {name:?}"))),
         })

@@ -6,4 +6,4 @@ pub mod simd;
 pub mod special;
 pub mod truncated;
 pub mod variates;
-mod ziggurat;
+pub mod ziggurat;

@@ -1,5 +1,6 @@
 //! Markov transitions for a density that is known only as code. Each tunes itself in warm-up and never afterwards.
 
+mod elliptical;
 mod independence;
 mod metropolis;
 mod nuts;
@@ -8,6 +9,7 @@ mod walker;
 
 use serde::{Deserialize, Serialize};
 
+use self::elliptical::Elliptical;
 use self::independence::Independence;
 use self::metropolis::Metropolis;
 use self::nuts::Nuts;
@@ -43,6 +45,7 @@ enum Tuning {
     Metropolis(Metropolis),
     Slice(Slice),
     Independence(Independence),
+    Elliptical(Elliptical),
     Nuts(Box<Nuts>),
 }
 
@@ -59,6 +62,7 @@ impl Move {
             Method::Metropolis => Tuning::Metropolis(Metropolis::new(target)),
             Method::Slice => Tuning::Slice(Slice::new(target, 1.0)),
             Method::Independence => Tuning::Independence(Independence::new(target)),
+            Method::Elliptical => Tuning::Elliptical(Elliptical::new(target)),
             Method::Nuts => Tuning::Nuts(Box::new(Nuts::new(target))),
         };
         Self { point: Point::new(target), tuning }
@@ -71,6 +75,7 @@ impl Move {
             Tuning::Metropolis(metropolis) => metropolis.transition(&mut walker),
             Tuning::Slice(slice) => slice.transition(&mut walker),
             Tuning::Independence(independence) => independence.transition(&mut walker),
+            Tuning::Elliptical(elliptical) => elliptical.transition(&mut walker),
             Tuning::Nuts(nuts) => nuts.transition(&mut walker),
         }
         walker.finish();

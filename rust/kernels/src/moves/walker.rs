@@ -31,7 +31,8 @@ impl Target {
         let &program::Target { count, dimension, discrete, cached, .. } = target;
         let size = count.saturating_mul(dimension);
         let (position, log_density) = (span(target.position, size), span(target.log_density, count));
-        let slope = if method == Method::Nuts { span(target.slope, size) } else { 0..0 };
+        let uses_gradient = matches!(method, Method::Elliptical | Method::Nuts);
+        let slope = if uses_gradient { span(target.slope, size) } else { 0..0 };
         let carried: Vec<_> = target.carried.iter().map(|&(address, size)| span(address, size)).collect();
         let inside =
             [&position, &log_density, &slope].into_iter().chain(&carried).all(|at| at.end <= loader.arena_size);
@@ -39,7 +40,7 @@ impl Target {
         require(size > 0, "a Target needs at least one coordinate")?;
         require(tally < loader.tallies, "a Move's tally is out of range")?;
         require(count == 1 || carried.is_empty(), "only a Target with one block can carry arrays")?;
-        require(count == 1 || method != Method::Nuts, "nuts needs a Target with one block")?;
+        require(count == 1 || !uses_gradient, "a move with gradients needs a Target with one block")?;
         require(!discrete || matches!(method, Method::Metropolis | Method::Slice), "this move cannot be discrete")?;
         let (density, gradient) = (loader.load(&target.density)?, loader.load(&target.gradient)?);
         Ok(Self {
