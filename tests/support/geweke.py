@@ -9,14 +9,11 @@ This needs proper, moderate priors, and data few enough that about one prior dra
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-import numpy as np
-from scipy import stats
-
 import fullcond as fc
+import numpy as np
 from fullcond.dataflow.vector import Vector
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.compiler import function
@@ -24,6 +21,7 @@ from fullcond.engine.draws import Selection
 from fullcond.engine.driver import Driver
 from fullcond.graph.relations import Role
 from fullcond.plan.forward import drawn, in_order
+from scipy import stats
 
 Z_LIMIT = 5.5  # 4 in 100 million for each statistic; the suite has some ten thousand
 _BATCH, _MOST_BATCHES, _MOST_PAIRS = 50_000, 80, 45

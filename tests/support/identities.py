@@ -1,16 +1,16 @@
 """Exact checks of a model against the scalar interpreter (after Grosse and Duvenaud 2014)."""
 
 from collections import Counter
-
-import numpy as np
-from numpy.testing import assert_allclose
+from itertools import combinations
 
 import fullcond as fc
+import numpy as np
 from fullcond.conditionals.conditional import Conjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.dataflow.vector import Vector
 from fullcond.graph.dice import Plate
 from fullcond.graph.relations import Role
+from numpy.testing import assert_allclose
 from support.interpreter import Interpreter
 
 _TRIES, _EXTREME = 30, 1e4
@@ -48,8 +48,20 @@ class Comparison:
         ahead = {key for f in self.graph.with_role(Role.PREDICTIVE) for key in _keys(f, slice(None))}
         self.bearing = [node for node in self.interpreter.random if node.keys[0] not in ahead]
         self.involved = {node: self.interpreter.involved(self.state, node) for node in self.bearing}
-        assert all(ahead.isdisjoint(keys) for keys in self.involved.values()), "a predictive node has data below it"
         self.densities = self.interpreter.log_densities(self.state)
+        for node, keys in self.involved.items():  # a name may stand in a formula and cancel out
+            for key in keys & ahead:
+                assert self._effect(node, key) == 0, f"{key} is taken for predictive, but {node.keys[0]} depends on it"
+
+    def _effect(self, node, *keys):
+        """On a node's factor, of moving these elements to nearby values in their supports."""
+        state = self.state | {key: self._neighbour(key) for key in keys}
+        with np.errstate(all="ignore"):
+            return round(self.interpreter.log_densities(state, [node])[node] - self.densities[node], 10)
+
+    def _neighbour(self, key):
+        x, family = self.state[key], self.interpreter.owner[key].statement.distribution.function
+        return 0.9 * x if x % 1 else 1 + x % 3 if family == "dcat" else abs(x - 1)
 
     def _lowering(self, state):
         layout = self.model._layout
@@ -64,8 +76,9 @@ class Comparison:
             colours = self.derivations.blanket(factor).colours
             row_of = {key: row for row in range(factor.rows.size) for key in _keys(factor, row)}
             for node, keys in self.involved.items():
-                rows = list({row_of[key] for key in keys if key in row_of})
-                assert len(set(colours[rows])) == len(rows), f"nodes of one colour share the factor of {node.keys[0]}"
+                for a, b in combinations(keys & row_of.keys(), 2):
+                    if row_of[a] != row_of[b] and colours[row_of[a]] == colours[row_of[b]]:
+                        assert not (self._effect(node, a) and self._effect(node, b)), f"{a} and {b} have one colour"
 
     def assert_conditionals(self):
         """Between two values of a node, its log conditional changes as the log joint does. Counts what was checked."""

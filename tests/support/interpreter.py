@@ -6,9 +6,8 @@ from functools import reduce
 from itertools import product
 
 import numpy as np
-from scipy import special
-
 from fullcond.language import parse_bugs, syntax
+from scipy import special
 from support import densities
 
 _FUNCTIONS = {

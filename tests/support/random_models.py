@@ -84,6 +84,7 @@ _WHOLE = [  # the kind, the text, and what a formula in it must be
     ("matrix", "NAME[1:3, 1:3] ~ dwish(P[, ], 6)", "real"),
     ("counts", "NAME[1:3] ~ dmulti(SIMPLEX[], 4)", "real"),
 ]
+_FIRST_KINDS = [["label", "flag", "chance"], ["positive"], ["real"]]  # so that later statements have parents
 
 
 @dataclass
@@ -94,12 +95,9 @@ class Written:
 
 
 class _Writer:
-    def __init__(self, draw):
-        self.draw = draw
+    def __init__(self, random):
+        self.pick = random.choice
         self.nodes = {kind: [] for kind in (*_SCALARS, "simplex", "matrix", "counts")}
-
-    def pick(self, options):
-        return options[self.draw(st.integers(0, len(options) - 1))]
 
     def index(self, counters, labels=True):
         fixed = [form.replace("@", counter) for counter in counters for form in ("@", "@", "@", "g[@]", "N + 1 - @")]
@@ -127,17 +125,17 @@ class _Writer:
     def formula(self, kind, counters, depth):
         template = self.pick(_FORMULAS[kind]) if depth else "NODE"
         if template == "NODE":
-            template = self.pick(self.nodes[kind][::-1] or [_CONSTANTS[kind]])
+            template = self.pick(self.nodes[kind] or [_CONSTANTS[kind]])
         return self.filled(template, counters, depth - 1)
 
-    def statement(self, name, is_last):
+    def statement(self, name, is_last, kinds):
         """Its text, and whether every element of the name is random."""
-        form = self.pick(["random"] if is_last else ["random"] * 4 + ["whole", "computed"])
+        form = self.pick(["random"] if is_last else ["random"] * 3 + ["whole", "computed"])
         if form == "whole":
             kind, text, inner = self.pick(_WHOLE)
             element, right = "NAME[@]", [f"({{{inner}}})"]
         else:
-            kind = self.pick(["real", "positive", *_SCALARS] if form == "random" else ["real", "positive", "chance"])
+            kind = self.pick(kinds if form == "random" else ["real", "positive", "chance"])
             text, element = self.pick(_PLATES if form == "random" else _DEFINITIONS)
             right = _SCALARS[kind] if form == "random" else [f"{{{kind}}}"]
         for slot, counters in (("SCALAR", ""), ("LOOPED", "i"), ("NESTED", "iij")):
@@ -147,16 +145,22 @@ class _Writer:
         return text, "<-" not in text and kind not in ("simplex", "matrix", "counts")
 
 
-@st.composite
-def models(draw):
-    writer, written, lines = _Writer(draw), Written(), []
-    count = draw(st.integers(3, 8))
+def _model(random):
+    writer, written, lines = _Writer(random), Written(), []
+    count = random.randint(6, 10)
     for number in range(count):
-        name, is_last = "abcdefhk"[number] * 2, number >= count - 2
-        text, is_random = writer.statement(name, is_last)
+        name, is_last = "abcdefhkmr"[number] * 2, number >= count - 3
+        kinds = _FIRST_KINDS[number] if number < len(_FIRST_KINDS) else ["real", "real", "positive", *_SCALARS]
+        text, is_random = writer.statement(name, is_last, kinds)
         lines.append(text)
-        if is_random and (is_last or draw(st.integers(0, 5)) == 5):
+        if is_random and (is_last or random.random() < 0.1):
             written.observed.append(name)
-            written.gaps += [name] * (draw(st.integers(0, 3)) == 3)
-    written.code = "model {\n " + "\n ".join(draw(st.permutations(lines))) + "\n}"
+            written.gaps += [name] * (random.random() < 0.25)
+    random.shuffle(lines)
+    written.code = "model {\n " + "\n ".join(lines) + "\n}"
     return written
+
+
+def models():
+    """Hypothesis's own choices lean to the simplest, whose nodes have no children, so it only gives the seed."""
+    return st.randoms(use_true_random=True).map(_model)

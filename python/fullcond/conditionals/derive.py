@@ -38,6 +38,8 @@ def derive_all(blanket: Blanket) -> list[Conditional]:
 
 def derive(blanket: Blanket, members: Integers) -> Conditional:
     target, children = blanket.target, tuple(blanket.children(members))
+    if not target.distribution.support.dimension(target.event) and target.distribution.can_draw:
+        return Conjugate(target, members, children, target.distribution, ())  # one probability can only be 1
     if (hiding := blanket.influence.recursion) is not None:
         kind = "recursion" if blanket.graph.dependence.recursion_of(hiding) else "long chain of definitions"
         reason = f"it reaches its children through the {kind} on line {hiding.place.line}"

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fullcond.expr.formula import Quantity, at, formula, number
+from fullcond.expr.formula import Quantity, at, call, formula, number
 from fullcond.expr.functions import (
     absolute,
     at_most,
@@ -101,7 +101,8 @@ class Interval(Domain):
     def between(self, lower: Quantity, upper: Quantity) -> Interval:
         if self.whole:
             lower, upper = -floor(-lower), floor(upper)
-        return replace(self, lower=maximum(self.lower, lower), upper=minimum(self.upper, upper))
+        strict = self.strict and number(lower) == -math.inf  # a bound that is written is itself allowed
+        return replace(self, lower=maximum(self.lower, lower), upper=minimum(self.upper, upper), strict=strict)
 
     def at_numbers(self, number_for: Callable[[str, Quantity], float]) -> Domain:
         return replace(self, lower=number_for("lower", self.lower), upper=number_for("upper", self.upper))
@@ -139,7 +140,7 @@ class Interval(Domain):
         if self.rank:
             return x
         above, below = log(x - self.lower), log(self.upper - x)
-        return over(formula(1), lambda _: self._by_bounds(above - below, above, below, x))
+        return over(formula(1), lambda _: self._by_bounds(call("add", above, -below), above, below, x))
 
     def inside(self, x: Quantity) -> Quantity:
         low = maximum(x, maximum(self.lower * (1 + _ULP), self.lower * (1 - _ULP)) + _TINY)
@@ -198,6 +199,25 @@ class Simplex(FixedSum):
         return maximum(x, _TINY)
 
 
+class Increasing(Domain):
+    """Vectors in ascending order. Only parameters live here."""
+
+    rank = 1
+
+    def describe(self) -> str:
+        return "numbers in increasing order"
+
+    def contains(self, x: Quantity) -> Quantity:
+        return _every(over(shape(x)[0] - 1, lambda k: at_most(at(x, k), at(x, k + 1))), 1)
+
+
+def symmetry(x: Quantity) -> Quantity:
+    """1 if a matrix is symmetric, else 0."""
+    size = shape(x)[0]
+    scale = matrix(size, size, lambda k, m: absolute(at(x, k, k)) + absolute(at(x, m, m)))
+    return _every(at_most(absolute(x - transpose(x)), _TOLERANCE * scale), 2)
+
+
 class PositiveDefinite(Domain):
     """X = L L'. Row k of L is exp(d[k]) times (free numbers, then 1), and the Jacobian is exp((K + 1) sum(d))."""
 
@@ -207,9 +227,7 @@ class PositiveDefinite(Domain):
         return "a symmetric, positive definite matrix"
 
     def contains(self, x: Quantity) -> Quantity:
-        size = shape(x)[0]
-        scale = matrix(size, size, lambda k, m: absolute(at(x, k, k)) + absolute(at(x, m, m)))
-        return _every(at_most(absolute(x - transpose(x)), _TOLERANCE * scale), 2) * less(absolute(logdet(x)), math.inf)
+        return symmetry(x) * less(absolute(logdet(x)), math.inf)
 
     def barrier(self, x: Quantity) -> Quantity:
         return 0  # the log determinant in the density fails by itself
@@ -293,5 +311,5 @@ def _packed(size: Quantity, entry: Quantity) -> Quantity:
 
 REAL, POSITIVE, NON_NEGATIVE = Interval(), Interval(0, strict=True), Interval(0)
 PROBABILITY, COUNT = Interval(0, 1), Interval(0, whole=True)
-BOUND = Interval(finite=False)
+BOUND, INCREASING = Interval(finite=False), Increasing()
 REAL_VECTOR, WEIGHTS, POSITIVE_VECTOR = Interval(rank=1), Interval(0, rank=1), Interval(0, strict=True, rank=1)

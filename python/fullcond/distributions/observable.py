@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from fullcond.distributions.base import Distribution, parameter
-from fullcond.distributions.domains import BOUND, REAL, Domain, Interval
+from fullcond.distributions.domains import BOUND, INCREASING, REAL, Domain, Interval
 from fullcond.expr.formula import Quantity, at
 from fullcond.expr.functions import absolute, at_most, barrier, equal, floor, ifelse, length, less, total
 from fullcond.expr.printing import Printer
@@ -32,7 +32,7 @@ class WhichInterval(Observable):
 
     family, names = "interval", ("dinterval",)
     t: Quantity = parameter(REAL)
-    cuts: Quantity = parameter(Interval(rank=1, finite=False))
+    cuts: Quantity = parameter(INCREASING)
 
     @property
     def support(self) -> Domain:
@@ -41,6 +41,10 @@ class WhichInterval(Observable):
     @property
     def result(self) -> Quantity:
         return total(less(self.cuts, self.t))
+
+    def log_density(self, x: Quantity) -> Quantity:
+        lower, t, upper = self.interval(x)
+        return barrier(less(lower, t)) + barrier(at_most(t, upper))
 
     def interval(self, x: Quantity) -> tuple[Quantity, Quantity, Quantity]:
         lower = ifelse(less(0, x), at(self.cuts, x), -math.inf)

@@ -9,6 +9,7 @@ from fullcond.distributions.base import Distribution, parameter
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import (
     COUNT,
+    INCREASING,
     POSITIVE,
     REAL_VECTOR,
     WEIGHTS,
@@ -128,7 +129,7 @@ class RandomWalk(Distribution):
 
     family, names, value_rank = "random walk", ("drw1",), 1
     precision: Quantity = parameter(POSITIVE)
-    times: Quantity = parameter(REAL_VECTOR)
+    times: Quantity = parameter(INCREASING)
 
     @property
     def support(self) -> Domain:

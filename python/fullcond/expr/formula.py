@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -231,12 +231,17 @@ class Total(Expr):
         return (self.parts[0].free | self.parts[1].free) - link.counters | {link.parent_row}
 
 
+@lru_cache(maxsize=1024)  # the same few numbers are asked for over and over
+def _constant(value: float) -> Const:
+    return Const.of(value)
+
+
 def formula(value: Quantity) -> Expr:
     """A number or a small array as a formula."""
     if isinstance(value, Expr):
         return value
-    if isinstance(value, int | float) or np.ndim(value) == 0:
-        return Const.of(float(value))
+    if isinstance(value, (int, float)) or np.ndim(value) == 0:
+        return _constant(float(value))
     counter = Index("k")
     return array(counter, 1, len(value), choose(counter, [formula(item) for item in value]))
 

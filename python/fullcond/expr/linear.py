@@ -130,6 +130,8 @@ def degree(expr: Expr, unknown: Symbol) -> float | None:
             return of(node.parts[0]) / 2
         if is_call(node, "pow") and (power := number(node.parts[1])) is not None:
             return of(node.parts[0]) * power
+        if is_call(node, "ifelse") and unknown not in node.parts[0].symbols and of(node.parts[1]) == of(node.parts[2]):
+            return of(node.parts[1])
         return math.nan
 
     return None if math.isnan(found := of(expr)) else found

@@ -9,7 +9,7 @@ import numpy as np
 
 from fullcond.distributions.domains import Domain
 from fullcond.errors import DataError, FullcondError, ModelError, Place
-from fullcond.expr.formula import Expr, Quantity, Ref, formula, substitute
+from fullcond.expr.formula import Const, Expr, Quantity, Ref, formula, substitute
 from fullcond.expr.printing import number_text, text
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.lowering import Lowering
@@ -144,10 +144,12 @@ def impossibility(factor: Factor, lowering: Lowering) -> tuple[str, list[Quantit
 
 def _first_outside(domain: Domain, value: Quantity, factor: Factor, lowering: Lowering) -> int | None:
     value = formula(value)
+    if isinstance(value, Const) and not isinstance(holds := domain.contains(value.head), Expr):
+        return None if holds else 0
     if not lowering.flat(value, factor.rows).vector.known.any():
         return None
-    holds = lowering.scalar(domain.contains(value), factor.rows)
-    outside = holds.known & (holds.offset == 0)
+    verdicts = lowering.scalar(domain.contains(value), factor.rows)
+    outside = verdicts.known & (verdicts.offset == 0)
     return int(np.argmax(outside)) if outside.any() else None
 
 

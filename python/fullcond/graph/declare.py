@@ -15,12 +15,12 @@ from fullcond.expr.formula import Expr, Index
 from fullcond.graph.checks import check_references
 from fullcond.graph.components import components
 from fullcond.graph.dependence import Dependence
-from fullcond.graph.meanings import Truncation
 from fullcond.graph.relate import Relating
 from fullcond.graph.relations import Definition, Factor, Relation, Variable
 from fullcond.graph.rows import ONE_ROW, Rows, refuse_if_huge
 from fullcond.graph.sizes import declared_shape, reached_shape
 from fullcond.graph.translate import (
+    Pending,
     Translator,
     pointing_at,
 )
@@ -58,7 +58,7 @@ class Declarations:
         self.variables: dict[str, Variable] = {}
         self.origins: dict[Relation, tuple[Written, Translator]] = {}
         self.written: dict[str, list[Written]] = {}
-        self.truncations: list[Truncation] = []
+        self.pending = Pending()
         self.defined_twice: list[tuple[Definition, Integers]] = []  # computed elements that also have a `~`
         self._scopes: dict[int, Scope] = {}
         self._unsized: list[str] = []  # names whose shapes are being worked out
@@ -76,7 +76,7 @@ class Declarations:
 
     def translator(self, scope: Scope) -> Translator:
         lowering = self.dependence.lowering
-        return Translator(self.variable, lowering, scope.counters, scope.rows, {}, self.dialect, self.truncations)
+        return Translator(self.variable, lowering, scope.counters, scope.rows, {}, self.dialect, self.pending)
 
     def variable(self, use: syntax.Name) -> Variable:
         name = use.name

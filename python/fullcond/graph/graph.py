@@ -26,6 +26,7 @@ from fullcond.graph.observations import settle_roles
 from fullcond.graph.random_indices import check_random_indices
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.symmetry import check_squares
 from fullcond.graph.translate import Translator, pointing_at
 from fullcond.language import syntax
 
@@ -47,11 +48,13 @@ class Graph:
         self.lowering = self.dependence.lowering.given({factor: node.output for factor, node in self.inputs.items()})
         for factor in self.factors:
             self._check_values(factor)
+        if (pending := self._declarations.pending).squares:
+            check_squares(pending.squares, self.inputs, self.lowering)
         if self._declarations.defined_twice:
             self._refuse_values_for_parameters()
         notes = [
             *(check_random_indices(found, self.inputs, self.lowering) for found in at_random),
-            *(truncation.note(self.lowering) for truncation in self._declarations.truncations),
+            *(truncation.note(self.lowering) for truncation in pending.truncations),
         ]
         self.notes = tuple(dict.fromkeys(filter(None, notes)))  # assumptions that the user should be told of
 
@@ -187,7 +190,8 @@ class Graph:
 
     def _check_values(self, factor: Factor) -> None:
         with pointing_at(factor.place):
-            if found := violation(factor, self.lowering) or impossibility(factor, self.lowering):
+            found = violation(factor, self.lowering)
+            if found := found or (None if factor.is_unknown else impossibility(factor, self.lowering)):
                 raise fault_of(*found[1])(found[0])
             is_implied_count = factor.role is Role.IMPLIED and factor.distribution.support.whole
             if is_implied_count and not is_whole(self.lowering.scalar(factor.value, factor.rows)):

@@ -108,8 +108,8 @@ class Relation:
         raise NotImplementedError
 
     def node_name(self, row: int) -> str:
-        if not self.event:
-            return self.variable.element_name(int(self.elements[row]))
+        if self.elements[row].size == 1:
+            return self.variable.element_name(self.elements[row].item())
         corners = np.unravel_index(self.elements[row].ravel()[[0, -1]], self.variable.shape)
         slots = (f"{a + 1}" if a == b else f"{a + 1}:{b + 1}" for a, b in corners)
         return f"{self.variable.name}[{','.join(slots)}]"

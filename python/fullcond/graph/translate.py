@@ -11,7 +11,7 @@ import numpy as np
 from fullcond.distributions import BY_NAME, Distribution, ScaledF
 from fullcond.distributions.observable import Sum
 from fullcond.errors import DataError, FullcondError, ModelError, Place, did_you_mean
-from fullcond.expr.formula import ONE, Expr, Index, array, elementwise, formula
+from fullcond.expr.formula import ONE, Expr, Index, array, elementwise, formula, number
 from fullcond.expr.functions import over
 from fullcond.expr.printing import text
 from fullcond.graph.arrays import squeezed, subscripted
@@ -19,6 +19,7 @@ from fullcond.graph.lowering import Lowering
 from fullcond.graph.meanings import Truncation
 from fullcond.graph.relations import Variable
 from fullcond.graph.rows import Rows
+from fullcond.graph.symmetry import Square
 from fullcond.graph.vocabulary import FUNCTIONS, Entry, density_function, joined
 from fullcond.language import syntax
 from fullcond.language.dialect import Dialect
@@ -44,6 +45,14 @@ def pointing_at(place: Place) -> Iterator[None]:
         raise
 
 
+@dataclass(frozen=True)
+class Pending:
+    """What is met in translation, but can be judged only when the whole graph is known."""
+
+    truncations: list[Truncation] = field(default_factory=list)
+    squares: list[Square] = field(default_factory=list)
+
+
 @dataclass
 class Translator:
     variable: Callable[[syntax.Name], Variable]
@@ -52,7 +61,7 @@ class Translator:
     rows: Rows
     mentions: dict[str, Place] = field(default_factory=dict)
     dialect: Dialect = Dialect.JAGS
-    truncations: list[Truncation] = field(default_factory=list)  # those whose meaning the dialect leaves open
+    pending: Pending = field(default_factory=Pending)
     settle: bool = True  # ranges become plain numbers where they can, so that shapes are known
     codes_allowed: bool = False  # inside an index or a comparison, where text stands for its code
 
@@ -121,8 +130,7 @@ class Translator:
     def _call(self, call: syntax.Call) -> Expr:
         name = call.function
         if name == ":":
-            first, last = (self._settled(self.of_rank(end, 0, "The end of a range")) for end in call.arguments)
-            return formula(over(last, lambda k: k, first))
+            return self._range(call)
         if name == "trunc" and self.dialect is Dialect.WINBUGS:
             name = "floor"
         entry = FUNCTIONS.get(name) or density_function(name)
@@ -133,13 +141,26 @@ class Translator:
             raise ModelError(f"`{name}` is a distribution, so it stands after `~`, not in a formula.")
         arguments = (replace(self, codes_allowed=True) if name in _TAKE_CODES else self)._arguments(call, entry)
         if name == "trunc" and self.dialect is Dialect.UNCLEAR:
-            self.truncations.append(Truncation(arguments[0], self.rows, call.place))
+            self.pending.truncations.append(Truncation(arguments[0], self.rows, call.place))
         if entry.ranks is None:
             return elementwise(entry.build, *self._conforming(arguments, f"`{name}`"))
         if entry.same_shape:
             arguments = arguments if entry.ranks[0] is not None else self._conforming(arguments, f"`{name}`")
             self.require_equal([argument for argument in arguments if argument.shape], f"The arguments of `{name}`")
-        return formula(entry.build(*self._fitted(name, entry, arguments)))
+        arguments = self._fitted(name, entry, arguments)
+        if entry.ranks == (2,):
+            self.pending.squares.append(Square(arguments[0], name, self.rows, call.place))
+        return formula(entry.build(*arguments))
+
+    def _range(self, call: syntax.Call) -> Expr:
+        """It may be empty, as `1:(t - 1)` is at first, but not so that it looks like R's descending range."""
+        first, last = (self._settled(self.of_rank(end, 0, "The end of a range")) for end in call.arguments)
+        start, end = number(first), number(last)
+        if self.settle and start is not None and end is not None:
+            is_written_out = isinstance(call.arguments[1], syntax.Number) and end >= 1
+            if end < start - 1 or (end < start and is_written_out):
+                raise ModelError(f"The range {text(first)}:{text(last)} is empty: in BUGS a range never counts down.")
+        return formula(over(last, lambda k: k, first))
 
     def _fitted(self, name: str, entry: Entry, arguments: list[Expr]) -> list[Expr]:
         """The arguments of a function that has its own rule for their sizes."""
@@ -186,6 +207,9 @@ class Translator:
         with pointing_at(call.place):
             for extent in (extent for value in arrays for extent in value.shape):
                 self._require_extents(arrays[0].shape[0], extent, arrays, f"The parameters of `{call.function}`")
+        self.pending.squares.extend(
+            Square(v, call.function, self.rows, call.place) for v in arrays if len(v.shape) == 2
+        )
         return family(*values)
 
     def bound(self, term: syntax.Term | None, default: float) -> Expr:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from fullcond.distributions import BY_NAME, Distribution
+from fullcond.distributions import BY_NAME, Distribution, Observable
+from fullcond.distributions.observable import Rounded, WhichInterval
 from fullcond.expr import functions as f
 from fullcond.expr.formula import Expr, Function, Quantity, at, call, choose, formula
 
@@ -158,6 +159,9 @@ FUNCTIONS: dict[str, Entry] = {
     "t": Entry(lambda value: f.transpose(value) if value.shape else value, 1, (None,)),
     "%*%": Entry(f.matmul, 2, (None, None)),
     "inverse": Entry(f.inverse, 1, (2,)),
+    "dinterval": Entry(Function("dinterval", lambda t, cuts: WhichInterval(t, cuts).result), 2, (0, 1)),
+    "dround": Entry(Function("dround", lambda t, decimals: Rounded(t, decimals).result), 2),
+    "dsum": Entry(partial(call, "add"), None),
     "cholesky": Entry(f.cholesky, 1, (2,)),
     "logdet": Entry(f.logdet, 1, (2,)),
 }
@@ -167,7 +171,7 @@ def density_function(name: str) -> Entry | None:
     """dnorm(x, mu, tau), pnorm, qnorm and logdensity.norm, for whichever families can do them."""
     prefix = "logdensity." if name.startswith("logdensity.") else name[:1]
     family = BY_NAME.get(f"d{name.removeprefix(prefix)}")
-    if family is None or prefix not in ("d", "p", "q", "logdensity."):
+    if family is None or issubclass(family, Observable) or prefix not in ("d", "p", "q", "logdensity."):
         return None
     needs = "log_tail" if prefix in ("p", "q") else "log_density"
     if not family.defines(needs):

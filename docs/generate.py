@@ -1,0 +1,78 @@
+"""Bring the generated parts of the docs up to date with the classes: `python docs/generate.py`."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from fullcond.conditionals.conjugacy import PAIRS
+from fullcond.conditionals.enumeration import Enumerated
+from fullcond.distributions import BY_NAME, Distribution
+from fullcond.graph.vocabulary import FUNCTIONS, Entry
+
+PAGES = [Path(__file__).with_name(name) for name in ("language.md", "conditionals.md")]
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SLOTS = ("", "[]", "[,]")
+_KINDS = {0: "number", 1: "vector", 2: "matrix", None: "array"}
+
+
+def table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    lines = [header.split(", "), ["---"] * len(header.split(", ")), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def in_code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def distributions() -> str:
+    def row(family: type[Distribution]) -> list[str]:
+        parameters = ", ".join(name + _SLOTS[domain.rank] for name, domain in family.signature().items())
+        meaning = " ".join((inspect.getdoc(family) or "").split())
+        has_cdf = "yes" if family.defines("log_tail") else ""
+        return [f"`{family.names[0]}({parameters})`", in_code(family.names[1:]), meaning, has_cdf]
+
+    families = sorted(set(BY_NAME.values()), key=lambda family: (family.value_rank, family.names[0]))
+    return table("Call, Aliases, Density or meaning, CDF", map(row, families))
+
+
+def functions() -> str:
+    def takes(entry: Entry) -> str:
+        if entry.ranks is None:
+            return f"{entry.arity or 'any number of'} operand{'s' * (entry.arity != 1)}, element by element"
+        kinds = ", ".join(_KINDS[rank] for rank in entry.ranks)
+        return kinds if entry.arity else f"{kinds}, ..." if len(entry.ranks) == 1 else f"{kinds} (optional)"
+
+    names: dict[str, list[str]] = {}
+    for name, entry in sorted(FUNCTIONS.items()):
+        names.setdefault(takes(entry), []).append(name)
+    return table("Arguments, Functions and operators", ([kind, in_code(names[kind])] for kind in sorted(names)))
+
+
+def _pairs() -> list[type]:
+    own = (pair for pair in PAIRS if pair.__module__.startswith("fullcond."))
+    return sorted(own, key=lambda pair: (pair.prior.family, pair.likelihood.family))
+
+
+def pairs() -> str:
+    def row(pair: type) -> list[str]:
+        way = f"its {pair.through.parameter} is {pair.through.form}"
+        return [f"[{pair.__name__}](#{pair.__name__.lower()})", pair.prior.family, pair.likelihood.family, way]
+
+    return table("Class, Node, Child, Applies when", map(row, _pairs()))
+
+
+def derivations() -> str:
+    return "\n".join(f"### {c.__name__}\n\n```text\n{inspect.getdoc(c)}\n```\n" for c in (*_pairs(), Enumerated))
+
+
+def current(text: str) -> str:
+    parts = {part.__name__: part for part in (distributions, functions, pairs, derivations)}
+    return _GENERATED.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(current(page.read_text()))
