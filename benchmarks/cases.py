@@ -1,0 +1,102 @@
+"""The table of cases. Each has its model in models/, and a rewrite for Stan and for PyMC in peers/."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import data
+from benchmarks.job import CACHE, HERE, Job, digest
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    load: Callable[[], data.Data]
+    credit: str
+    watch: str
+    draws: int = 5000
+    for_peer: dict[str, dict[str, Any]] = field(default_factory=dict)  # what differs in a peer's job
+    runs_in_jags: bool = True
+
+    @property
+    def model(self) -> Path:
+        return HERE / "models" / f"{self.name}.bug"
+
+    def job(self) -> Job:
+        """Writes the data to the cache, under a name that changes with them."""
+        text = json.dumps({name: np.asarray(value).tolist() for name, value in self.load().items()})
+        path = CACHE / "data" / f"{self.name}_{digest(text)}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return Job(self.name, self.model, path, tuple(self.watch.split()), draws=self.draws)
+
+    def with_chimpanzees(self, path: Path | None) -> Case:
+        if path is None or self.name != "chimpanzees":
+            return self
+        return replace(self, load=partial(data.chimpanzees, path), credit="Silk et al. 2005 (R package rethinking)")
+
+
+def _simulated(name: str) -> tuple[Callable[[], data.Data], str]:
+    return lambda: data.simulated()[name], "simulated"
+
+
+def _societies(*names: str) -> tuple[Callable[[], data.Data], str]:
+    return partial(data.societies, *names), _TOOLS
+
+
+_TOOLS = "a ten-row teaching table, after the Oceanic tool kits of Kline and Boyd 2010"
+_SCORES = data.SCORES.copy, "ten test scores, a teaching example"
+_LINES = "intercept slope mean.intercept sd.intercept sd.tools"
+_SLOPES = "b.pop b.contact b.both"
+_DENSE = {"stan": {"dense": True}, "nutpie": {"dense": True}}  # where a pilot run favoured it
+_LARGE = 1000  # draws
+
+# fmt: off
+CASES = {case.name: case for case in [
+    # What a first course teaches.
+    Case("marriages", data.MARRIAGES.copy, "marriages in Italy, 1936-1951 (Gill 2002)", "alpha beta lambda"),
+    Case("ideology", data.ideology, "American National Election Studies 1996 (statsmodels)",
+         "centre within grand.mean between"),
+    Case("normal_precision", *_SCORES, "level precision spread"),
+    Case("normal_sigma", *_SCORES, "level spread"),
+    Case("railtrail", data.railtrail, "Pioneer Valley Planning Commission (R package mosaicData)",
+         "base shift[2] slope spread"),
+    Case("tech_poisson", *_societies("pop", "contact"), _SLOPES, for_peer=_DENSE),
+    Case("tech_poisson_intercept", *_societies("pop", "contact"), f"intercept {_SLOPES}", for_peer=_DENSE),
+    Case("tech_glmm", *_societies("pop", "contact", "group", "J"), f"intercept sd.intercept {_SLOPES}",
+         for_peer=_DENSE),
+    Case("varying_intercept", *_societies("pop", "group", "J"), _LINES, for_peer=_DENSE),
+    Case("varying_slopes", *_societies("pop", "group", "J"), f"{_LINES} mean.slope sd.slope"),
+    Case("correlated_slopes", *_societies("pop", "group", "J"), f"{_LINES} mean.slope sd.slope correlation"),
+    Case("scaled_wishart", data.societies_with_design, _TOOLS,
+         "coef mean.coef sd.coef sd.tools correlation[1,2] correlation[1,3] correlation[2,3]"),
+    Case("cafes", *_simulated("cafes"), "effect morning change sd.cafe Corr[1,2] sd.wait",
+         for_peer={"nutpie": {"dense": True}}),
+    Case("chimpanzees", data.simulated_chimpanzees, "simulated, in the design of Silk et al. 2005",
+         "baseline actor.effect block.effect sd.actor sd.block "
+         "Corr.actor[1,2] Corr.actor[3,4] Corr.block[1,2] Corr.block[3,4]", runs_in_jags=False),  # it has no dlkj
+    # From the wider field.
+    Case("eight_schools", data.SCHOOLS.copy, "Rubin 1981", "theta mu tau"),
+    Case("radon", data.radon, "Gelman and Hill 2007 (R package HLMdiag)", "B g sigma.y sigma.B rho"),
+    Case("theophylline", data.theophylline, "Boeckmann, Sheiner and Beal 1994 (R package datasets)",
+         "mu omega sigma lka lV"),
+    Case("nile", data.nile, "the Nile at Aswan, 1871-1970 (R package datasets)", "level sigma.level sigma.y"),
+    Case("mixture", *_simulated("mixture"), "mu sigma w", _LARGE),
+    Case("claims", *_simulated("claims"), "alpha beta theta[1] theta[2] theta[3]", _LARGE),
+    Case("grouseticks", data.grouseticks, "Elston et al. 2001 (R package lme4)", "b sigma location", _LARGE),
+    Case("verbagg", data.verbagg, "De Boeck and Wilson 2004 (R package lme4)", "b sigma item", _LARGE),
+    Case("insteval", data.insteval, "ETH Zurich lecture evaluations (R package lme4)", "b0 b1 sigma sigma.y dept",
+         _LARGE, for_peer={
+             "jags": {"chains": 2},  # JAGS's runs are cut to under five CPU minutes
+             "jags-glm": {"chains": 2, "warmup": 100, "draws": 400},
+             "stan": {"retime": False},  # the gradients dwarf the output
+         }),
+]}
+# fmt: on

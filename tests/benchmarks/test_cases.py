@@ -1,0 +1,52 @@
+"""The benchmark's models are the ones that they claim to be.
+
+means.json has posterior means with their Monte Carlo standard errors, computed without fullcond. It leaves out nodes
+whose tails are too heavy for a mean to be judged, and the cases whose data come from other packages.
+"""
+
+import json
+from pathlib import Path
+
+import fullcond as fc
+import numpy as np
+import pytest
+
+from benchmarks.cases import CASES
+from benchmarks.job import HERE
+from benchmarks.metric import score
+from benchmarks.ours import watched
+
+MEANS = json.loads(Path(__file__).with_name("means.json").read_text())
+STANDARD_ERRORS, LEAST_ESS = 5, 200
+
+
+def scored(name, code):
+    case, nodes = CASES[name], tuple(MEANS[name])
+    fit = fc.Model.from_bugs(code, case.load()).sample(case.draws // 2, seed=1, keep=nodes)
+    return score(watched(fit, nodes), seconds=1)
+
+
+@pytest.mark.parametrize("name", MEANS)
+def test_a_case_has_the_reference_means(name):
+    found = scored(name, CASES[name].model)
+    assert found.means.keys() == MEANS[name].keys()
+    assert found.ess > LEAST_ESS
+    assert found.distance(MEANS[name]) < STANDARD_ERRORS
+
+
+def test_a_mistyped_prior_would_be_noticed():
+    code = CASES["normal_precision"].model.read_text().replace("1 / 50", "1 / 50^2")
+    assert scored("normal_precision", code).distance(MEANS["normal_precision"]) > STANDARD_ERRORS
+
+
+def test_the_simulated_chimpanzees_fill_their_design_and_fit_their_model():
+    case = CASES["chimpanzees"]
+    data = case.load()
+    _, trials = np.unique([data["actor"], data["block"], data["treatment"]], axis=1, return_counts=True)
+    assert trials.tolist() == [3] * (7 * 6 * 4)
+    assert fc.Model.from_bugs(case.model, data).simulate(seed=1)["left"].shape == (504,)
+
+
+@pytest.mark.parametrize("pattern", ["models/*.bug", "peers/stan/*.stan"])
+def test_the_table_and_the_folders_list_the_same_cases(pattern):
+    assert {path.stem for path in HERE.glob(pattern)} == CASES.keys()
