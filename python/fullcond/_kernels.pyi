@@ -4,7 +4,7 @@ from typing_extensions import Self
 
 from fullcond.engine.program import Floats, Integers, Program
 
-__all__ = ["Chain", "Machine", "advance", "analyse"]
+__all__ = ["Chain", "Machine", "advance", "analyse", "diagnose"]
 
 @final
 class Machine:
@@ -27,3 +27,4 @@ def advance(
 def analyse(
     size: int, rows: Integers, columns: Integers, limit: float
 ) -> tuple[Integers, Integers, Integers, float] | None: ...
+def diagnose(values: Floats) -> Floats: ...

@@ -6,7 +6,10 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use fullcond_kernels as kernels;
-use numpy::{AllowTypeChange, PyArray1, PyArray2, PyArrayLike1, PyArrayLike2, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{
+    AllowTypeChange, PyArray1, PyArray2, PyArrayLike1, PyArrayLike2, PyArrayMethods, PyReadonlyArray3,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -135,8 +138,19 @@ fn analyse<'py>(
     Ok(analysis.map(|found| (array(&found.permutation), array(&found.starts), array(&found.rows), found.flops)))
 }
 
+#[pyfunction]
+fn diagnose<'py>(py: Python<'py>, values: PyReadonlyArray3<f64>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let ((nodes, chains, draws), numbers) = (values.as_array().dim(), values.as_slice()?);
+    if !values.is_c_contiguous() {
+        return Err(value_error("diagnose needs a C-contiguous array"));
+    }
+    let run = || kernels::diagnose(numbers, chains, draws);
+    let rows = if numbers.len() < QUICK_CALL { run() } else { py.detach(run) };
+    PyArray1::from_vec(py, rows.map_err(value_error)?.into_flattened()).reshape([nodes, 4])
+}
+
 #[pymodule]
 mod _kernels {
     #[pymodule_export]
-    use super::{Chain, Machine, advance, analyse};
+    use super::{Chain, Machine, advance, analyse, diagnose};
 }

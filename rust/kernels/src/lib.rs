@@ -10,6 +10,7 @@
 mod advance;
 mod chain;
 mod code;
+mod diagnostics;
 mod expr;
 mod instructions;
 mod machine;
@@ -21,6 +22,7 @@ mod workspace;
 
 pub use advance::{Job, advance};
 pub use chain::Chain;
+pub use diagnostics::diagnose;
 pub use instructions::sparse::{Analysis, analyse};
 pub use machine::Machine;
 pub use validate::Invalid;
