@@ -72,7 +72,8 @@ def test_a_long_recursion_on_data():
 @pytest.mark.parametrize("name", ["a{}", "a[{}]"])
 def test_a_long_chain_of_statements_written_backwards(name):
     steps = [f"{name.format(k + 1)} <- sin({name.format(k)}) + 1" for k in range(400, 0, -1)]
-    code = f"model {{ y ~ dnorm({name.format(401)} - {name.format(1)}, 1)\n {'; '.join(steps)}\n {name.format(1)} ~ dflat() }}"
+    ends = f"y ~ dnorm({name.format(401)} - {name.format(1)}, 1); {name.format(1)} ~ dflat()"
+    code = f"model {{ {ends}\n {'; '.join(steps)} }}"
     fit = fc.Model.from_bugs(code, {"y": 0}).sample(500, warmup=200, chains=1, seed=0, plan="textbook")
     assert abs(fit[name.format(1)].mean() - 1.93456) < 0.6  # the fixed point; the posterior's sd is 1
 
@@ -93,6 +94,33 @@ def test_trunc_of_a_negative_number_follows_the_dialect(beside, expected, is_not
     code, data = f"model {{ r <- trunc(x); {beside} }}", {"x": -1.7, "v": [1, 2]}
     assert computed(code, data)["r"] == expected
     assert bool(fc.Model.from_bugs(code, data)._graph.notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("code", "expected", "is_noted"),
+    [
+        ("r <- sum(v[1:n - 1])", 3, False),
+        ("r <- sum(v[1 + 1:n - 1]); s <- n^2", 7, False),
+        ("r <- sum(v[n - 1:2 * n - 3]); s <- ranked(v[], 1)", 6, False),
+        ("for (i in 1:n - 1) { s[i + 1] <- i }; r <- s[3]", 2, True),
+        ("r <- sum(v[(1:2) + 1]); s <- ranked(v[], 1)", 6, False),
+        ("for (i in 1:n - 1) { s[i] <- i }; r <- rank(s[], 2)", 2, False),
+    ],
+)
+def test_arithmetic_beside_a_colon_follows_the_dialect(code, expected, is_noted):
+    data = {"v": [1, 2, 4], "n": 3}
+    assert computed(code, data)["r"] == expected
+    assert bool(fc.Model.from_bugs(f"model {{ {code} }}", data)._graph.notes) == is_noted
+
+
+def test_a_total_of_the_data_in_their_own_distribution_is_no_cycle():
+    model = fc.Model.from_bugs("model { n <- sum(y[]); y[] ~ dmulti(c(1, 3), n) }", {"y": [1, 2]})
+    assert_allclose(model.log_density({}), stats.binom.logpmf(1, 3, 0.25))
+
+
+def test_a_central_hypergeometric_may_have_random_sizes():
+    model = fc.Model.from_bugs("model { t ~ dpois(20); k ~ dhyper(10, t - 10, 5, 1) }", {"k": 4})
+    assert_allclose(model.log_density({"t": 14}), stats.poisson.logpmf(14, 20) + stats.hypergeom.logpmf(4, 14, 10, 5))
 
 
 def test_trunc_of_a_positive_number_needs_no_note():

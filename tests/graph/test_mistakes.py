@@ -19,6 +19,7 @@ MISTAKES = [
     ),
     ("z ~ dbern(0.5); y ~ dnorm(v[z], 1)", V, ModelError, "Add 1 to it"),
     ("z ~ dpois(1); y ~ dnorm(v[z + 1], 1)", V, ModelError, "Bound its prior"),
+    ("z ~ dbern(0.5); y ~ dnorm(0, 1) T(-v[z], )", V, ModelError, "runs from 0 to 1"),
     ("z ~ dunif(1, 2); y ~ dnorm(v[z], 1)", V, ModelError, "need not be a whole number"),
     ("z ~ dunif(1, 3); y ~ dnorm(v[round(z)], 1)", V, ModelError, "runs from 1 to 3"),
     ("z ~ dcat(c(1, 1, 1)); m[1] <- 0; m[3] <- 1; y ~ dnorm(m[z], 1)", V, ModelError, "`m[2]` is needed here"),

@@ -51,7 +51,7 @@ def test_beta_binomial(check):
 
 
 def test_dirichlet(check):
-    after = np.array([1, 2, 0.5]) + [4, 0, 1] + [0, 0, 1]
+    after = np.sum([[1, 2, 0.5], [4, 0, 1], [0, 0, 1]], axis=0)
     exact = {f"p[{k + 1}]": stats.beta(a, after.sum() - a) for k, a in enumerate(after)}
     check("p ~ ddirch(a); y ~ dmulti(p, 5); z ~ dcat(p)", {"a": [1, 2, 0.5], "y": [4, 0, 1], "z": 3}, exact)
 

@@ -22,7 +22,9 @@ from fullcond.expr.formula import Quantity, call
 from fullcond.expr.functions import (
     at_most,
     barrier,
+    equal,
     exp,
+    ifelse,
     ilogit,
     length,
     less,
@@ -97,7 +99,8 @@ class Hypergeometric(Finite):
         return log_choose(self.n1, x) + log_choose(self.n2, self.drawn - x) + x * log(self.odds)
 
     def log_density(self, x: Quantity) -> Quantity:
-        return self._log_weight(x) - self._log_sum(self._log_weight)
+        central = log_choose(self.n1 + self.n2, self.drawn)  # which, unlike the sum, allows random sizes
+        return self._log_weight(x) - ifelse(equal(self.odds, 1), central, self._log_sum(self._log_weight))
 
     def draw(self, dice: Dice) -> Quantity:
         lower = self.support.lower

@@ -37,7 +37,7 @@ class Bounds:
                     translator.bound(bounds.upper, math.inf),
                 )
                 with pointing_at(bounds.place):
-                    check_references(
+                    declarations.pending.random_references += check_references(
                         declarations.dependence, self.limits[factor], factor.rows, factor.mentions, bounds.place
                     )
 

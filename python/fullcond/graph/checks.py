@@ -77,7 +77,10 @@ def _bad_index(ref: Ref, axis: int, rows: Rows, row: int, indices: list[Quantity
     elif value != np.floor(value):
         reason = "an index must be a whole number."
     elif value < 1:
-        reason = "indices start at 1." + (" If your codes start at 0, add 1 to them." if index.symbols else "")
+        hint = (
+            "If your codes start at 0, add 1 to them." if index.symbols else "Check where the loop or the range starts."
+        )
+        reason = f"indices start at 1. {hint}"
     else:
         along = "elements" if len(ref.parts) == 1 else ("rows", "columns", f"in dimension {axis + 1}")[min(axis, 2)]
         source = "the data give" if isinstance(variable, Variable) and variable.from_data else "the model gives"

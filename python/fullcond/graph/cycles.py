@@ -9,13 +9,14 @@ import numpy as np
 from fullcond.errors import ModelError
 from fullcond.graph.components import components
 from fullcond.graph.dependence import Dependence, successor_lists
-from fullcond.graph.relations import Relation
+from fullcond.graph.relations import Definition, Relation
 
 _LONGEST_SHOWN = 8
 
 
 def refuse_cycle(group: Sequence[Relation], dependence: Dependence) -> None:
-    """Among relations that read one another."""
+    """Among relations that read one another. What the data alone fix is data, as in `n <- sum(y[])` for `dmulti`."""
+    group = [relation for relation in group if not _is_data(relation, dependence)]
     starts, edges = dependence.edges(group)
     reads_forwards = (edges[1] >= edges[0]).any()
     if reads_forwards and (cycle := _first_cycle(successor_lists(int(starts[-1]), edges))):
@@ -27,6 +28,12 @@ def refuse_cycle(group: Sequence[Relation], dependence: Dependence) -> None:
             "its children, and no node can be its own ancestor.",
             group[owners[0]].place,
         )
+
+
+def _is_data(relation: Relation, dependence: Dependence) -> bool:
+    if not isinstance(relation, Definition) or dependence.recursion_of(relation):
+        return False
+    return dependence.fixed(relation.formula, relation.rows) is not None
 
 
 def _first_cycle(reads: list[list[int]]) -> list[int]:

@@ -15,7 +15,7 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions import Flat, Truncated
 from fullcond.errors import ModelError
 from fullcond.expr.printing import text
-from fullcond.graph.checks import RandomReference, check_references, fault_of, impossibility, violation
+from fullcond.graph.checks import check_references, fault_of, impossibility, violation
 from fullcond.graph.components import components
 from fullcond.graph.cycles import refuse_cycle
 from fullcond.graph.declare import Declarations
@@ -35,7 +35,11 @@ class Graph:
     def __init__(self, block: Sequence[syntax.Statement], sizes: Sequence[syntax.Name], data: Data) -> None:
         self.data, self._declarations = data, Declarations(block, sizes, data)
         self.dependence, self.variables = self._declarations.dependence, self._declarations.variables
-        at_random = [found for relation in self._declarations.origins for found in self._check_references(relation)]
+        for relation in self._declarations.origins:
+            with pointing_at(relation.place):
+                self._declarations.pending.random_references += check_references(
+                    self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place
+                )
         self.relations = settle_roles(self._declarations)
         for group, is_cyclic in self._groups():
             if is_cyclic:
@@ -46,6 +50,10 @@ class Graph:
         self.position = {relation: position for position, relation in enumerate(self.relations)}
         self.inputs = {factor: self._input(factor) for factor in self.factors if factor.is_unknown}
         self.lowering = self.dependence.lowering.given({factor: node.output for factor, node in self.inputs.items()})
+        self.notes = self._checked()  # assumptions that the user should be told of
+
+    def _checked(self) -> tuple[str, ...]:
+        """Refuse whatever needs the finished graph to be seen, and give the notes."""
         for factor in self.factors:
             self._check_values(factor)
         if (pending := self._declarations.pending).squares:
@@ -53,10 +61,11 @@ class Graph:
         if self._declarations.defined_twice:
             self._refuse_values_for_parameters()
         notes = [
-            *(check_random_indices(found, self.inputs, self.lowering) for found in at_random),
+            *pending.notes,
+            *(check_random_indices(found, self.inputs, self.lowering) for found in pending.random_references),
             *(truncation.note(self.lowering) for truncation in pending.truncations),
         ]
-        self.notes = tuple(dict.fromkeys(filter(None, notes)))  # assumptions that the user should be told of
+        return tuple(dict.fromkeys(filter(None, notes)))
 
     def with_role(self, *roles: Role) -> list[Factor]:
         return [factor for factor in self.factors if factor.role in roles]
@@ -131,12 +140,6 @@ class Graph:
                     marked[row] = True
                     stack += [row] * passes[row]
         marks.update(zip(group, np.split(marked, starts[1:-1]), strict=True))
-
-    def _check_references(self, relation: Relation) -> list[RandomReference]:
-        with pointing_at(relation.place):
-            return check_references(
-                self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place
-            )
 
     def _refuse_values_for_parameters(self) -> None:
         """WinBUGS reads `<-` and `~` on one node as transformed data. Students write it to give a starting value."""

@@ -15,6 +15,7 @@ from fullcond.expr.formula import ONE, Expr, Index, array, elementwise, formula,
 from fullcond.expr.functions import over
 from fullcond.expr.printing import text
 from fullcond.graph.arrays import squeezed, subscripted
+from fullcond.graph.checks import RandomReference
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.meanings import Truncation
 from fullcond.graph.relations import Variable
@@ -22,7 +23,7 @@ from fullcond.graph.rows import Rows
 from fullcond.graph.symmetry import Square
 from fullcond.graph.vocabulary import FUNCTIONS, Entry, density_function, joined
 from fullcond.language import syntax
-from fullcond.language.dialect import Dialect
+from fullcond.language.dialect import Dialect, starts_before_one, with_loose_range
 
 _KINDS = ("one number", "a vector", "a matrix")
 _TAKE_CODES = ("length", "dim", "max", "==", "!=", "equals")
@@ -45,12 +46,14 @@ def pointing_at(place: Place) -> Iterator[None]:
         raise
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pending:
     """What is met in translation, but can be judged only when the whole graph is known."""
 
     truncations: list[Truncation] = field(default_factory=list)
     squares: list[Square] = field(default_factory=list)
+    random_references: list[RandomReference] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -108,8 +111,19 @@ class Translator:
 
     def index(self, term: syntax.Term) -> Expr:
         inner = replace(self, codes_allowed=True)
+        term = (with_loose_range(term) or term) if starts_before_one(term) else self.range_as_meant(term)
         expr = inner.term(term)
         return expr if len(expr.shape) <= 1 else inner.of_rank(term, 1, "An index")
+
+    def range_as_meant(self, term: syntax.Term) -> syntax.Term:
+        """A colon binds tighter than arithmetic in JAGS, and looser in WinBUGS."""
+        loose = with_loose_range(term)
+        if loose and self.dialect is Dialect.UNCLEAR:
+            self.pending.notes.append(
+                f"On line {term.place.line}, `:` binds tighter than the arithmetic beside it, as in JAGS and R: "
+                "`1:n - 1` starts at 0. For WinBUGS's reading, use brackets: `1:(n - 1)`."
+            )
+        return loose if loose and self.dialect is Dialect.WINBUGS else term
 
     def _is_first(self, term: syntax.Term | None) -> bool:
         if term is None:

@@ -40,7 +40,8 @@ bounds: BOUND "(" slot "," slot ")"
 ?range: signed | signed COLON signed                 -> operation
 ?signed: power | SIGN signed                         -> prefix
 ?power: atom | atom POWER signed                     -> operation
-?atom: NUMBER | name | call | "(" term ")"
+?atom: NUMBER | name | call | brackets
+brackets: "(" term ")"
 name: NAME ("[" slot ("," slot)* CLOSE)?
 call: NAME "(" (term ("," term)*)? ")"
 slot: term?
@@ -167,6 +168,8 @@ class _Builder:
         return Name(str(word), self.slots(rest[:-1], depth) if rest else None, place)
 
     def term(self, tree: ParseTree, depth: int) -> Term:
+        while _is(tree, "brackets"):
+            tree = tree.children[0]
         if isinstance(tree, Token):
             if float(tree) == float("inf"):
                 raise ModelError("This number is too large: the limit is about 1e308.", self.place(tree))
@@ -184,14 +187,20 @@ class _Builder:
         """A binary operation, or a whole run of `+` and `-`, or of `*`, which the parser has nested leftwards."""
         left, operator, right = tree.children
         run, steps = _RUNS.get(operator), [(operator, right)]
-        while run and getattr(left, "data", None) == "operation" and _RUNS.get(left.children[1]) == run:
+        while run and _is(left, "operation") and _RUNS.get(left.children[1]) == run:
             left, operator, right = left.children
             steps.append((operator, right))
-        arguments = [self.term(left, depth + 1)]
+        arguments = [self.operand(left, depth + 1)]
         for sign, operand in reversed(steps):
-            argument = self.term(operand, depth + 1)
+            argument = self.operand(operand, depth + 1)
             arguments.append(Call("-", (argument,), self.place(sign)) if sign == "-" else argument)
         return Call(run or operator.replace("**", "^"), tuple(arguments), self.place(operator))
+
+    def operand(self, tree: ParseTree, depth: int) -> Term:
+        """`(1:n) - 1` becomes `c(1:n) - 1`, which no dialect reads as `1:(n - 1)`."""
+        term = self.term(tree, depth)
+        is_range = _is(tree, "brackets") and isinstance(term, Call) and term.function == ":"
+        return Call("c", (term,), term.place) if is_range else term
 
     def check_depth(self, tree: ParseTree, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -201,6 +210,10 @@ class _Builder:
 
     def place(self, first: Token, last: Token | None = None) -> Place:
         return self.text.place(first.start_pos or 0, (last or first).end_pos or 0)
+
+
+def _is(tree: ParseTree, rule: str) -> bool:
+    return isinstance(tree, Tree) and tree.data == rule
 
 
 def _assignment(target: Term, value: Term) -> Assignment:

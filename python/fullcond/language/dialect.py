@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import Enum
 
-from fullcond.language.syntax import Assignment, Call, Loop, Name, Statement, Stochastic, Term
+from fullcond.language.syntax import Assignment, Call, Loop, Name, Number, Statement, Stochastic, Term
 
 # Each is refused by the other program.
 _ONLY_WINBUGS = {"dflat", "dloglik", "dgeom", "dgeom0", "dgev", "dgpar", "gen.gamma", "ranked"}
@@ -53,3 +54,32 @@ def _evidence(block: Iterable[Statement]) -> Iterator[Dialect]:
                 yield Dialect.WINBUGS
             if any(isinstance(term, Call) and term.function != "-" for term in statement.distribution.arguments):
                 yield Dialect.JAGS  # WinBUGS takes no expressions as parameters
+
+
+def with_loose_range(term: Term) -> Call | None:
+    """WinBUGS's reading of arithmetic beside a colon, where `1:k - 1` is `1:(k - 1)`; None if there is none."""
+    if not isinstance(term, Call) or term.function == ":" or (ends := _ends(term)) is None:
+        return None
+    return Call(":", ends, term.place)
+
+
+def starts_before_one(term: Term) -> bool:
+    """Whether this is like `1:k - 1`, which as JAGS reads it can never be an index."""
+    match term:
+        case Call("+", (Call(":", (Number(first), _)), Call("-", (Number(less),)))):
+            return first - less < 1
+    return False
+
+
+def _ends(term: Term) -> tuple[Term, Term] | None:
+    """What is written before and after the colon."""
+    if not isinstance(term, Call) or term.function not in (":", "+", "-", "*", "/"):
+        return None
+    if term.function == ":":
+        return term.arguments[0], term.arguments[1]
+    for position, argument in enumerate(term.arguments):
+        if ends := _ends(argument):
+            before, after = term.arguments[:position], term.arguments[position + 1 :]
+            first = replace(term, arguments=(*before, ends[0])) if before or term.function == "-" else ends[0]
+            return first, replace(term, arguments=(ends[1], *after)) if after else ends[1]
+    return None
