@@ -104,7 +104,9 @@ def _scale(out: Output, value: Value) -> Value:
     if value.known is not None and np.any(value.known <= 0):
         raise ModelError(f"A scale must be positive, but here it is {np.min(value.known):g}.")
     texts = (value.at(indices) for _, indices in out.each(value.sizes, value.is_listed))
-    return value if value.known is not None or all(map(out.is_non_negative, texts)) else elementwise("max({}, 0)", value)
+    return (
+        value if value.known is not None or all(map(out.is_non_negative, texts)) else elementwise("max({}, 0)", value)
+    )
 
 
 def vectorised(out: Output, name: str, arguments: Sequence[Value], variate: Value | None) -> Vectorised:

@@ -26,8 +26,9 @@ from fullcond.language.stan.values import (
     whole_number,
 )
 
-_SAME_NAME = "abs sqrt exp log log10 log1p expm1 logit floor trunc sin cos tan asin acos atan sinh cosh tanh step"
+_SAME_NAME = "abs sqrt exp log log10 log1p expm1 logit floor sin cos tan asin acos atan sinh cosh tanh step"
 _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
+    "trunc": "truncate({0})",
     "fabs": "abs({0})",
     "ceil": "ceiling({0})",
     "round": "ifelse({0:+} < 0, -round(abs({0})), round({0}))",
@@ -53,7 +54,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
 _REDUCTIONS = {name: name + "({0})" for name in ("sum", "prod", "mean", "sd", "min", "max")}
 _REDUCTIONS |= {"variance": "pow(sd({0}), 2)", "dot_self": "inprod({0}, {0})"}
 _REDUCTIONS |= {"log_sum_exp": "max({0}) + log(sum(exp({0} - max({0}))))"}
-_QUOTIENT = "trunc({0:*} / {1:^})"
+_QUOTIENT = "truncate({0:*} / {1:^})"
 _OPERATORS = {
     "+": "{0:+} + {1:+}",
     "-": "{0:+} - {1:*}",

@@ -58,7 +58,9 @@ class Output:
 
     def is_non_negative(self, text: str) -> bool:
         """Whether that is plain from the text: it has no minus, and only such names, outside `exp` and its like."""
-        while (shorter := re.sub(r"\[[^\[\]]*\]|\b(?:exp|sqrt|abs|sd|ilogit)\([^()]*\)|(?<=\d)[eE]-?\d+", "", text)) != text:
+        while (
+            shorter := re.sub(r"\[[^\[\]]*\]|\b(?:exp|sqrt|abs|sd|ilogit)\([^()]*\)|(?<=\d)[eE]-?\d+", "", text)
+        ) != text:
             text = shorter
         return "-" not in text and all(self.non_negative.get(name) for name in names_in(text) - {"pow"})
 
