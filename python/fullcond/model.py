@@ -28,7 +28,6 @@ from fullcond.plan.derivations import Derivations, textbook
 from fullcond.plan.own import OwnUpdate, runs_in_numpy
 from fullcond.plan.plan import Plan
 from fullcond.results.arguments import one_of, seed_from
-from fullcond.results.diagnostics import diagnose
 from fullcond.results.fit import Fit
 from fullcond.results.methods import Drawing
 from fullcond.teach.methods import Teaching
@@ -65,7 +64,7 @@ class Model(Teaching, Drawing, Classical):
             self._graph = Graph(source.model, source.declarations, with_data_block(source, data))
         self._derivations, self._layout = Derivations(self._graph), Layout(self._graph)
         self._plans: dict[str, Plan] = {}
-        self._compiled = lru_cache(maxsize=8)(partial(Sampler, least_ess=_least_ess))
+        self._compiled = lru_cache(maxsize=8)(Sampler)
         self._starters: dict[Any, Starter] = {}
 
     @classmethod
@@ -188,8 +187,3 @@ class Model(Teaching, Drawing, Classical):
         """Every node, the observed ones too, drawn from the model: parameters from their priors, then new data."""
         with _within_limits():
             return simulated(unobserved(self.code, self._graph), seed_from(seed))
-
-
-def _least_ess(values: Floats) -> float:
-    found = diagnose(values)
-    return float(np.nanmin([*found.ess_bulk, *found.ess_tail, values.shape[1]]))

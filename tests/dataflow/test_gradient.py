@@ -7,7 +7,8 @@ import pytest
 
 from fullcond.dataflow.elementwise import STEPWISE, Map, apply, mul
 from fullcond.dataflow.gradient import NoGradientError, gradient
-from fullcond.dataflow.structured import Take, log_determinants, matrices, recursion, segments
+from fullcond.dataflow.matrices import log_determinants, matrices
+from fullcond.dataflow.structured import Take, recursion, segments
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
 from fullcond.expr.primitives import PRIMITIVES

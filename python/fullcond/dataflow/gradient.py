@@ -13,18 +13,16 @@ from functools import partial
 import numpy as np
 
 from fullcond.dataflow.elementwise import STEPWISE, Map, apply, div, log, mul
+from fullcond.dataflow.matrices import Matrices, matrices, transposed
 from fullcond.dataflow.structured import (
-    Matrices,
     Put,
     Scan,
     Segments,
     Sparse,
     Take,
-    matrices,
     recursion,
     rewired,
     segments,
-    transposed,
 )
 from fullcond.dataflow.sums import segment_sum, sum_all
 from fullcond.dataflow.tables import spread

@@ -1,4 +1,4 @@
-"""Nodes that are not elementwise: lookups by an unknown index, segments, matrices and recursions."""
+"""Nodes that are not elementwise: lookups by an unknown index, segments, sparse factors and recursions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from fullcond.dataflow import kernels
-from fullcond.dataflow.elementwise import log
-from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Input, Node, Vector, upstream
 
@@ -42,14 +40,6 @@ class Segments(Node):
             self.bounds = (0.0, 1.0 if values.range[1] <= 1 else np.inf)
         if label:
             self.inputs |= {self}
-
-
-class Matrices(Node):
-    """A function of each of `count` small dense matrices."""
-
-    def __init__(self, function: str, count: int, shape: tuple[int, ...], *operands: Vector) -> None:
-        super().__init__(count * shape[0] * shape[-1], operands, function, shape)
-        self.function, self.count, self.shape = function, count, shape
 
 
 class Sparse(Node):
@@ -99,34 +89,6 @@ def segments(function: str, values: Vector, starts: Integers) -> Vector:
     if function != "order" and (np.diff(starts) == 1).all():
         return values
     return Segments(function, values, starts).output
-
-
-def matrices(function: str, count: int, shape: tuple[int, ...], *operands: Vector) -> Vector:
-    if not any(operand.blocks for operand in operands):
-        return Vector.constant(kernels.matrices(function, count, shape, *(operand.offset for operand in operands)))
-    if function == "inverse" and (inverted := _inverted(operands[0], shape)) is not None:
-        return inverted
-    return Matrices(function, count, shape, *operands).output
-
-
-def log_determinants(squares: Vector, count: int, order: int) -> Vector:
-    if (inverted := _inverted(squares, (order,))) is not None:
-        return -log_determinants(inverted, count, order)
-    which = np.repeat(np.arange(count), order)
-    diagonal = which * order**2 + np.tile(np.arange(order), count) * (order + 1)
-    return segment_sum(log(matrices("cholesky", count, (order,), squares).take(diagonal)), which, count).scaled(2)
-
-
-def transposed(stack: Vector, count: int, height: int, width: int) -> Vector:
-    return stack.take(np.arange(len(stack)).reshape(count, height, width).transpose(0, 2, 1).ravel())
-
-
-def _inverted(squares: Vector, shape: tuple[int, ...]) -> Vector | None:
-    """The matrices of which these are the inverses, if that is how they were made."""
-    node = squares.blocks[0].node if squares.blocks else None
-    if isinstance(node, Matrices) and (node.function, node.shape) == ("inverse", shape):
-        return node.operands[0] if squares.key == node.output.key else None
-    return None
 
 
 def recursion(label: str, size: int, body: Callable[[Vector], Vector]) -> Vector:

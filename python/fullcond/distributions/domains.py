@@ -20,13 +20,13 @@ from fullcond.expr.functions import (
     equal,
     exp,
     floor,
+    gram,
     ifelse,
     ilogit,
     less,
     log,
     log_sum_exp,
     logdet,
-    matmul,
     matrix,
     maximum,
     minimum,
@@ -242,7 +242,7 @@ class PositiveDefinite(Domain):
             return exp(at(u, k)) * ifelse(less(m, k), at(u, size + _below(k, m)), equal(m, k))
 
         factor = matrix(size, size, entry)
-        return _gram(factor), (size + 1) * total(over(size, lambda k: at(u, k)))
+        return gram(factor), (size + 1) * total(over(size, lambda k: at(u, k)))
 
     def unconstrain(self, x: Quantity) -> Quantity:
         factor, size = cholesky(x), shape(x)[0]
@@ -277,8 +277,7 @@ class Correlation(PositiveDefinite):
             left = exp(total(over(m - 1, lambda j: log_rest(k, j))) / 2)
             return ifelse(less(m, k), tanh(at(u, _below(k, m))) * left, ifelse(equal(m, k), left, 0))
 
-        product = _gram(matrix(size, size, entry))
-        x = matrix(size, size, lambda k, m: ifelse(equal(k, m), 1, at(product, k, m)))
+        x = gram(matrix(size, size, entry))
         return x, total(over(size, lambda k: total(over(k - 1, lambda m: (size - m + 1) / 2 * log_rest(k, m)))))
 
     def unconstrain(self, x: Quantity) -> Quantity:
@@ -289,9 +288,8 @@ class Correlation(PositiveDefinite):
 
         return _packed(shape(x)[0], coordinate)
 
-
-def _gram(factor: Quantity) -> Quantity:
-    return matmul(factor, transpose(factor))
+    def inside(self, x: Quantity) -> Quantity:
+        return matrix(*shape(x), lambda k, m: ifelse(equal(k, m), 1, at(x, k, m)))
 
 
 def _below(k: Quantity, m: Quantity) -> Quantity:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fullcond.dataflow import elementwise, structured
+from fullcond.dataflow import elementwise, matrices, structured
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.dataflow.vector import Copy, Input, Node, Vector
 from fullcond.engine import program
@@ -147,7 +147,7 @@ def _instruction(node: Node, out: int, operands: list[int]) -> Instruction:
         return program.Put(out, node.size, operands[0], len(node.operands[0]), operands[1])
     if isinstance(node, structured.Segments):
         return program.Segments(node.function, out, operands[0], node.starts)
-    if isinstance(node, structured.Matrices):
+    if isinstance(node, matrices.Matrices):
         return program.Matrices(node.function, out, node.count, node.shape, tuple(operands))
     if isinstance(node, structured.External):
         return program.External(node.function, out, operands[0], len(node.operands[0]))

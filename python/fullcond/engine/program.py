@@ -195,6 +195,7 @@ class Program:
     record: Code
     outputs: Integers
     tallies: int
+    learning: Code = ()  # run before each sweep of the first 30% of warm-up, or once if there is none; Rust only
 
 
 @dataclass(frozen=True)

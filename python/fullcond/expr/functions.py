@@ -60,6 +60,7 @@ order = Function("order", numpy=lambda values: np.argsort(values, kind="stable")
 cholesky = Function("cholesky", numpy=np.linalg.cholesky, shape=_same_shape)
 inverse = Function("inverse", numpy=np.linalg.inv, shape=_same_shape)
 invert_lower = Function("invert_lower", numpy=np.linalg.inv, shape=_same_shape)
+gram = Function("gram", numpy=lambda factor: factor @ factor.T, shape=_same_shape)  # of a Cholesky factor
 logdet = Function("logdet", numpy=lambda square: 2 * np.log(np.diag(np.linalg.cholesky(square))).sum())
 
 

@@ -15,7 +15,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from fullcond.dataflow.elementwise import apply, mul
-from fullcond.dataflow.structured import log_determinants, matrices, segments
+from fullcond.dataflow.matrices import log_determinants, matrices
+from fullcond.dataflow.structured import segments
 from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.tables import Floats, Integers, distinct, groups, spread, starts_of
 from fullcond.dataflow.vector import Vector
@@ -30,7 +31,7 @@ from fullcond.graph.relations import Definition, Relation, Table, Variable
 from fullcond.graph.rows import Link, Rows
 
 _Member = TypeVar("_Member", bound=Relation)
-_SAME_SHAPE = ("sort", "order", "cholesky", "inverse", "invert_lower")
+_SAME_SHAPE = ("sort", "order", "cholesky", "inverse", "invert_lower", "gram")
 
 
 @dataclass(frozen=True)
@@ -229,7 +230,7 @@ def _kernel(name: str, argument: Flat) -> Flat:
     extents = argument.extents if name in _SAME_SHAPE else argument.extents[:, :0]
     if name == "sum":
         return Flat(segment_sum(values, spread(sizes)[0], count), extents)
-    if name not in ("logdet", "cholesky", "inverse", "invert_lower"):
+    if name not in ("logdet", "cholesky", "inverse", "invert_lower", "gram"):
         return Flat(segments(name, values, starts_of(sizes)), extents)
     pieces: list[tuple[Integers | None, Vector]] = []
     for order, which in groups(argument.extents[:, 0]):

@@ -11,7 +11,8 @@ import numpy as np
 
 from fullcond.dataflow import kernels
 from fullcond.dataflow.elementwise import Map
-from fullcond.dataflow.structured import Matrices, Previous, Scan, Segments, Take
+from fullcond.dataflow.matrices import Matrices
+from fullcond.dataflow.structured import Previous, Scan, Segments, Take
 from fullcond.dataflow.tables import Floats, Integers, starts_of
 from fullcond.dataflow.vector import Node, Vector, upstream
 from fullcond.expr.primitives import PRIMITIVES

@@ -12,11 +12,13 @@ from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocks import linear_normals
 from fullcond.plan.collapsed import collapsed, coordinate_count, has_funnel, integrals, movable
 from fullcond.plan.derivations import Derivations, textbook
+from fullcond.plan.forward import Forward
 from fullcond.plan.gibbs import gibbs, whitened
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.joint import FEW, ExactDraw
 from fullcond.plan.plan import Candidate, Plan
 from fullcond.plan.step import Method, Step
+from fullcond.plan.textbook import Draw
 from fullcond.plan.whitening import Parabola, normal_or_parabola
 
 _MANY = 100  # coordinates past which NUTS needs so many gradients a draw that an exact block is the better bet
@@ -26,16 +28,22 @@ _INFORMATIVE = 4  # continuous observations an effect, from which the centred fo
 
 def automatic(derivations: Derivations) -> Plan:
     if _is_plain(derivations):
-        return Plan(derivations, "automatic", gibbs(derivations))
+        return _with_last_resort(derivations, gibbs(derivations), [])
     hidden = integrals(derivations)
     if not movable(derivations, hidden):
-        return Plan(derivations, "automatic", _exact(derivations, hidden))
+        return _with_last_resort(derivations, _exact(derivations, hidden), [])
     first, *rivals = _candidates(derivations, hidden)
     while True:
         try:
-            return Plan(derivations, "automatic", first(), rivals)
+            return _with_last_resort(derivations, first(), rivals)
         except TooLargeError:
             first, *rivals = rivals
+
+
+def _with_last_resort(derivations: Derivations, steps: Sequence[Step], rivals: list[Candidate]) -> Plan:
+    """Nearly collinear terms can defeat a Cholesky factor, and the textbook's steps need none."""
+    needs_none = not rivals and all(isinstance(step, Draw | Forward) for step in steps)
+    return Plan(derivations, "automatic", steps, [] if needs_none else [*rivals, partial(textbook, derivations)])
 
 
 def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candidate]:

@@ -110,4 +110,4 @@ class BlockDraw(Step):
         proposal = Proposal(self.derivations, label, [Unconstrained(nodes) for nodes in self.scales])
         conditional = block.given(proposal.lowering, from_present=True, views=views)
         search = proposal.search("independence", proposal.log_density() - conditional.log_density_around)
-        yield Update(self.nodes, Vector.joined([proposal.stored, conditional.draw(label)]), search)
+        yield Update(self.nodes, Vector.joined([proposal.stored, conditional.draw(label)]), [search])

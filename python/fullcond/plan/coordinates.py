@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from fullcond.dataflow.matrices import matrices
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import (
     Dirichlet,
@@ -15,9 +16,10 @@ from fullcond.distributions import (
 )
 from fullcond.errors import ModelError
 from fullcond.expr.formula import Quantity
-from fullcond.expr.functions import cholesky, invert_lower, matmul, sqrt, total
+from fullcond.expr.functions import cholesky, invert_lower, matmul, sqrt, total, transpose
 from fullcond.graph.dice import Plate
 from fullcond.graph.lowering import Lowering
+from fullcond.graph.rows import ONE_ROW
 from fullcond.plan.step import Nodes
 
 
@@ -81,12 +83,22 @@ class NonCentred(Unconstrained):
         u = plate.attach("u", position, self.nodes.factor.event)
         if isinstance(prior, Normal | StudentT):
             step, weight = u * (1 / sqrt(prior.precision)), replace(prior, mean=0, precision=1).guarded_log_density(u)
-        elif isinstance(prior, MultivariateNormal):
-            step, weight = matmul(u, invert_lower(cholesky(prior.precision))), -total(u**2) / 2
         else:
-            step, weight = matmul(cholesky(prior.covariance), u), -total(u**2) / 2
+            step, weight = (
+                plate.attach("step", self._correlated(position, lowering), self.nodes.factor.event),
+                -total(u**2) / 2,
+            )
         value = lowering.flat(prior.mean + step, plate.rows).vector
         return Placed(value, value, lowering.scalar(weight, plate.rows))
+
+    def _correlated(self, position: Vector, lowering: Lowering) -> Vector:
+        """Each node's row of noise times a root of its covariance: one product in all, if they share that."""
+        prior: Quantity = self.nodes.factor.distribution
+        is_precision, count, size = isinstance(prior, MultivariateNormal), len(self.nodes.members), self.dimension
+        root = invert_lower(cholesky(prior.precision)) if is_precision else transpose(cholesky(prior.covariance))
+        if root.free:
+            return matrices("matmul", count, (1, size, size), position, lowering.flat(root, self.nodes.rows).vector)
+        return matrices("matmul", 1, (count, size, size), position, lowering.flat(root, ONE_ROW).vector)
 
     def of_state(self, lowering: Lowering) -> Vector:
         prior: Quantity = self.nodes.factor.distribution

@@ -39,14 +39,11 @@ def gibbs(derivations: Derivations, view_of: Callable[[Factor], NormalView | Non
 
 
 def whitened(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[Step]:
-    """Each parent also keeps its textbook step, which is cheap, and helps most where the approximation is poorest."""
     parents = [factor for factor in movable(derivations) if factor not in linear and coordinate_count([factor]) <= FEW]
     step = Whitened(
         derivations, affordable_block(derivations.graph, linear), [Unconstrained(Nodes.whole(f)) for f in parents]
     )
-    rest = (
-        factor for factor in derivations.latent if factor not in linear and not (step.is_small and factor in parents)
-    )
+    rest = (factor for factor in derivations.latent if factor not in linear and factor not in parents)
     return [step, *(step for factor in rest for step in derivations.steps(factor)), *derivations.forward()]
 
 

@@ -83,7 +83,7 @@ class Proposal:
         return self.graph.log_density(factors, self.lowering) + weights
 
     def search(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Search:
-        slope = gradient(tangent or log_density, self.position) if move in ("elliptical", "nuts") else None
+        slope = gradient(tangent or log_density, self.position) if move == "nuts" else None
         return Search(move, self.position, self.start, log_density.only([self.position]), slope)
 
 
@@ -136,7 +136,7 @@ class JointMove(Step):
         rest = proposal.log_density(leaving_out=[factor for part in self.integrals for factor in part.factors])
         log_density = sum((marginal.log_density for marginal in marginals), rest)
         tangent = sum((marginal.tangent or marginal.log_density for marginal in marginals), rest)
-        yield Update(proposal.nodes, proposal.stored, proposal.search(self.move, log_density, tangent))
+        yield Update(proposal.nodes, proposal.stored, [proposal.search(self.move, log_density, tangent)])
         yield from (marginal.redraw for marginal in marginals)
 
 
@@ -187,4 +187,4 @@ class Interweave(Step):
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         carried = [NonCentred(nodes) for nodes in self.nodes[1:]]
         proposal = Proposal(self.derivations, label, [Unconstrained(self.parents)], carried)
-        yield Update(proposal.nodes, proposal.stored, proposal.search("slice", proposal.log_density()))
+        yield Update(proposal.nodes, proposal.stored, [proposal.search("slice", proposal.log_density())])

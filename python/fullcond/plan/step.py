@@ -23,7 +23,6 @@ MOVE_NAMES: dict[Method, str] = {
     "elliptical": "Hamiltonian Monte Carlo along ellipses",
     "nuts": "the no-U-turn sampler (NUTS)",
 }
-WARMUP = Input("warm-up", 1)  # how many sweeps it lasts, for steps that learn something in it
 _MOST_NAMED = 3
 
 
@@ -82,8 +81,8 @@ class Update:
 
     nodes: Sequence[Nodes]
     values: Vector
-    search: Search | None = None
-    memory: Sequence[Input] = ()  # a step's own arrays, zero at first; their new values follow the nodes'
+    searches: Sequence[Search] = ()  # made in turn, first
+    memory: Sequence[Input] = ()  # in place of nodes: a step's own arrays, zero at first and set early in warm-up
     for_some: Callable[[Integers], Update] | None = None  # the same for a few rows of one relation, if they stand alone
 
 

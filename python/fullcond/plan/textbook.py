@@ -84,4 +84,4 @@ class Metropolis(NodeByNode):
         placed = coordinates.place(position.output, current)
         proposed = current.given({factor: nodes.within(current.values[factor], placed.value)})
         density = (proposed.scalar(self.conditional.log_kernel, nodes.rows) + placed.log_weight).only([position])
-        return Update([nodes], placed.stored, Search(self.move, position, coordinates.of_state(current), density))
+        return Update([nodes], placed.stored, [Search(self.move, position, coordinates.of_state(current), density)])

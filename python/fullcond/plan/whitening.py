@@ -32,10 +32,10 @@ from fullcond.graph.relations import Factor
 from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import FEW, Proposal
-from fullcond.plan.step import MOVE_NAMES, WARMUP, Nodes, Step, Update, listed
+from fullcond.plan.step import MOVE_NAMES, Nodes, Search, Step, Update, listed
 
-# Shares of warm-up: until the first, the parabolas follow the chain; until the second, they are averaged over it.
-_FOLLOWING, _AVERAGING = 0.1, 0.3
+# For so many sweeps the parabolas follow the chain. Then they are averaged, with a weight that favours the later ones.
+_FOLLOWING, _FORGETTING = 40, 0.25
 
 
 @dataclass(frozen=True)
@@ -127,28 +127,22 @@ class Whitened(Step):
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         yield self._learning(graph, label)
-        block, present = self.block, Vector.joined([graph.lowering.values[member] for member in self.block.members])
-        conditional = block.given(graph.lowering)
-        whitened = conditional.whitened(present)
-        if self.parents or self.is_small:
-            proposal = Proposal(self.derivations, label, self.parents, extra=whitened if self.is_small else None)
-            moved = block.given(proposal.lowering)
-            values = moved.unwhitened(proposal.extra if self.is_small else whitened)
-            proposal.include(block.split(values))
-            search = proposal.search("independence", proposal.log_density() - moved.log_density_at_mean)
-            yield Update(self.nodes, Vector.joined([proposal.stored, values]), search)
+        present = Vector.joined([graph.lowering.values[member] for member in self.block.members])
+        start, noise = self.block.given(graph.lowering).whitened(present), Input(f"{label} noise", self.block.size)
+        proposal = Proposal(self.derivations, label, self.parents, extra=start if self.is_small else None)
+        conditional = self.block.given(proposal.lowering)
+        values = conditional.unwhitened(proposal.extra if self.is_small else noise.output)
+        proposal.include(self.block.split(values))
+        log_density = proposal.log_density() - conditional.log_density_at_mean
+        searches = [proposal.search("independence", log_density)] if proposal.position.size else []
         if not self.is_small:
-            proposal = Proposal(self.derivations, f"{label} effects", [], extra=whitened)
-            values = conditional.unwhitened(proposal.extra)
-            proposal.include(block.split(values))
-            yield Update(self.nodes[len(self.parents) :], values, proposal.search("elliptical", proposal.log_density()))
+            searches.append(Search("elliptical", noise, start, log_density.only([noise]), gradient(log_density, noise)))
+        yield Update(self.nodes, Vector.joined([proposal.stored, values]), searches)
 
     def _learning(self, graph: Graph, label: str) -> Update:
         parabolas = [view for view in self.block.views if isinstance(view, Parabola)]
         memory, clock = [part for view in parabolas for part in view.memory], Input(f"{label} clock", 1)
         old = Vector.joined([part.output for part in memory])
         new = Vector.joined([view.tangent(graph.lowering) for view in parabolas])
-        averaged = apply("max", clock.output - WARMUP.output.scaled(_FOLLOWING), 0.0)
-        is_learning = apply("le", clock.output, WARMUP.output.scaled(_AVERAGING))
-        learned = apply("ifelse", is_learning, old + div(new - old, averaged + 1), old)
-        return Update([], Vector.joined([learned, clock.output + 1]), memory=[*memory, clock])
+        age = apply("max", clock.output - _FOLLOWING, 0.0).scaled(_FORGETTING) + 1
+        return Update([], Vector.joined([old + div(new - old, age), clock.output + 1]), memory=[*memory, clock])

@@ -45,6 +45,7 @@ pub fn program(object: &Object) -> PyResult<Program> {
         arena: field(object, "arena", floats)?,
         state_size: field(object, "state_size", plain)?,
         prologue: field(object, "prologue", code)?,
+        learning: field(object, "learning", code)?,
         sweep: field(object, "sweep", |steps| each(steps, step))?,
         record: field(object, "record", code)?,
         outputs: field(object, "outputs", indices)?,

@@ -10,6 +10,8 @@ use crate::validate::{Invalid, require};
 use crate::workspace::{Tally, Workspace, generator};
 
 const SWEEP_WORK: f64 = 5.0;
+/// Learning ends this early in warm-up, so that the moves can then tune themselves to a target that stays put.
+const LEARNING_SHARE: f64 = 0.3;
 
 pub struct Chain {
     machine: Arc<Machine>,
@@ -32,7 +34,10 @@ impl Chain {
         machine.start(&mut workspace, state);
         let new_move = |step: &Step| if let Step::Move(target) = step { Some(Move::new(target)) } else { None };
         let moves = machine.sweep.iter().filter_map(new_move).collect();
-        Ok(Self { machine, progress: Progress { clock: Clock { sweep: 0, warmup }, workspace, moves } })
+        Ok(Self {
+            machine,
+            progress: Progress { clock: Clock { sweep: 0, warmup, relearned: false }, workspace, moves },
+        })
     }
 
     pub fn machine(&self) -> &Machine {
@@ -62,6 +67,13 @@ impl Chain {
     /// Run one sweep. Returns whether it is one to keep.
     pub(crate) fn sweep(&mut self, thin: u64) -> bool {
         let Progress { clock, workspace, moves } = &mut self.progress;
+        clock.relearned = false;
+        if let Some(learning) = &self.machine.learning
+            && clock.sweep as f64 <= LEARNING_SHARE * clock.warmup as f64
+        {
+            learning.run(workspace);
+            clock.relearned = true;
+        }
         let mut next_move = 0;
         for step in &self.machine.sweep {
             match step {

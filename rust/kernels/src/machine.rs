@@ -18,6 +18,7 @@ pub struct Machine {
     arena: Vec<f64>,
     state_size: usize,
     prologue: Code,
+    pub(crate) learning: Option<Code>,
     pub(crate) sweep: Vec<Step>,
     record: Code,
     outputs: Vec<u32>,
@@ -26,11 +27,12 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(program: Program) -> Result<Self, Invalid> {
-        let Program { arena, state_size, prologue, sweep, record, outputs, tallies } = program;
+        let Program { arena, state_size, prologue, learning, sweep, record, outputs, tallies } = program;
         require(state_size <= arena.len(), "the state is larger than the arena")?;
         require(all_below(&outputs, arena.len()), "an output is outside the arena")?;
         let mut loader = Loader::new(arena.len(), tallies)?;
         let (prologue, record) = (loader.load(&prologue)?, loader.load(&record)?);
+        let learning = (!learning.is_empty()).then(|| loader.load(&learning)).transpose()?;
         let load_step = |step: program::Step| match step {
             program::Step::Code(instructions) => loader.load(&instructions).map(Step::Code),
             program::Step::Move { method, target, tally } => {
@@ -38,7 +40,7 @@ impl Machine {
             }
         };
         let sweep = sweep.into_iter().map(load_step).collect::<Result<_, _>>()?;
-        Ok(Self { arena, state_size, prologue, sweep, record, outputs, tallies })
+        Ok(Self { arena, state_size, prologue, learning, sweep, record, outputs, tallies })
     }
 
     pub fn state_size(&self) -> usize {

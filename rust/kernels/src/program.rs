@@ -57,6 +57,7 @@ pub struct Program {
     pub arena: Vec<f64>,
     pub state_size: usize,
     pub prologue: Vec<Instruction>,
+    pub learning: Vec<Instruction>,
     pub sweep: Vec<Step>,
     pub record: Vec<Instruction>,
     pub outputs: Vec<u32>,

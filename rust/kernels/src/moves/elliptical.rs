@@ -12,8 +12,8 @@ use super::walker::{Target, Walker};
 use crate::expr::variates::random_uniform;
 use crate::expr::ziggurat::random_normal;
 
-/// The mean acceptance that the step aims for; the optimum for HMC is 0.65 (Beskos and others 2013).
-const ACCEPTANCE: f64 = 0.75;
+/// The mean acceptance that the step aims for. It is above HMC's usual 0.65, as other moves share the sweep's cost.
+const ACCEPTANCE: f64 = 0.85;
 const MOST_STEPS: f64 = 32.0;
 
 #[derive(Serialize, Deserialize)]

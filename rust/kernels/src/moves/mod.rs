@@ -27,6 +27,8 @@ const SEARCH_SWEEPS: u64 = 75;
 pub struct Clock {
     pub sweep: u64,
     pub warmup: u64,
+    /// Whether the program's `learning` code has run since the last sweep.
+    pub relearned: bool,
 }
 
 impl Clock {

@@ -120,7 +120,7 @@ impl<'a> Walker<'a> {
 
     /// Whether the density may differ from that of the last transition, so that `start` has just evaluated it.
     pub fn is_fresh(&self) -> bool {
-        self.clock.sweep == 0 || !self.target.cached
+        self.clock.sweep == 0 || self.clock.relearned || !self.target.cached
     }
 
     /// A block's current position, the place for its proposal, and the generator to make it with.
