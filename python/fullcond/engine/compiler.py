@@ -82,8 +82,15 @@ class Compiler:
 
     def scattered(self, vector: Vector) -> tuple[Integers, list[Node]]:
         """The address of each row, wherever it is."""
-        if block := vector.lookup:
-            return self.address(block.node) + block.columns, [block.node]
+        if (
+            (vector.widths == 1).all()
+            and not vector.offset.any()
+            and all((b.weights == 1).all() for b in vector.blocks)
+        ):
+            addresses = np.empty(len(vector), np.int64)
+            for block in vector.blocks:
+                addresses[block.rows] = self.address(block.node) + block.columns
+            return addresses, vector.sources
         start, needs = self.place(vector)
         return start + np.arange(len(vector)), needs
 

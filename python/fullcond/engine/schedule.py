@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from fullcond.engine.compiler import Compiler, Fresh
 from fullcond.engine.jobs import Job, Jobs
 from fullcond.engine.program import Code, Instruction, Move, Program, Store, Target
 from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Definition
 from fullcond.plan.step import Search, Step
 
+_SMALL = 10
 _MOST_WATCHED = 10  # elements of each relation; the least of many more rough estimates would be mostly noise
 
 
@@ -35,6 +37,13 @@ class Schedule:
         self.prologue = (*chain(*starts), *self.compiler.code(self.compiler.stale(fresh.used, first)))
         learning = tuple(chain(*(self._write(self.compiler, job, Fresh()) for job in self.jobs.learning)))
         self.learning = learning and learning + self.prologue
+        self._prepare_results()
+
+    def _prepare_results(self) -> None:
+        """Compile the small quantities that the model defines only to report, such as sigma <- 1 / sqrt(tau)."""
+        unread = (r for r in self.graph.relations if isinstance(r, Definition) and not self.graph.readers[r])
+        for relation in islice((r for r in unread if r.rows.size <= _SMALL), _SMALL):
+            self.compiler.stale(self.graph.lowering.elements(relation.variable, relation.elements).sources, Fresh())
 
     def _steady_sweep(self, state: frozenset[Node]) -> tuple[tuple[Code | Move, ...], Fresh]:
         """An array may be carried from one sweep into the next if every sweep leaves it fresh."""

@@ -40,8 +40,9 @@ impl Elliptical {
 
         // Now and then a far shorter step, so that a region too steep for the usual one cannot hold the chain.
         let shrink = if random_uniform(rng) < 0.05 { random_uniform(rng).powi(3) } else { 1.0 };
-        let angle = self.angle * shrink * (0.8 + 0.4 * random_uniform(rng));
-        for _ in 0..(FRAC_PI_2 / self.angle).round().clamp(1.0, MOST_STEPS) as usize {
+        let steps = (FRAC_PI_2 / self.angle).ceil().min(MOST_STEPS);
+        let angle = self.angle.min(FRAC_PI_2 / steps) * shrink * (0.85 + 0.3 * random_uniform(rng));
+        for _ in 0..steps as usize {
             self.kick(walker.slope(), angle / 2.0);
             self.rotate(angle);
             walker.propose(0).1.copy_from_slice(&self.position);
