@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from fullcond.cli import example, formula, graph, sample, saved
+from fullcond.cli import example, formula, graph, sample, saved, teach
 from fullcond.errors import FullcondError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two as a shell reports them
@@ -68,6 +68,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sample, saved, graph, formula, example):
+    for module in (sample, saved, teach, graph, formula, example):
         module.register(subparsers)
     return parser

@@ -166,7 +166,7 @@ class Printer:
         return self.over("array", expr), Binding.ATOM
 
     def listed(self, items: list[Expr]) -> str:
-        return self.function("rbind" if items[0].shape else "c", items)
+        return self.function("rbind" if items and items[0].shape else "c", items)
 
     def over(self, operation: str, expr: Array) -> str:
         with_name = self.bind([expr.head])

@@ -22,6 +22,7 @@ from fullcond.expr.formula import (
     Index,
     Quantity,
     Ref,
+    Symbol,
     Total,
     at,
     call,
@@ -74,14 +75,7 @@ class Case:
     @cached_property
     def value(self) -> Expr:
         """The node, as the symbol that stands for it in its children."""
-
-        def part(*indices: Expr) -> Quantity:
-            if len(indices) == len(self.unknown.shape):
-                return Ref.of(self.unknown, *indices)
-            extent = formula(self.unknown.shape[len(indices)])
-            return over(extent, lambda k: part(*indices, k), name="kl"[len(indices)])
-
-        return formula(part())
+        return whole(self.unknown)
 
     def plain(self, expr: Quantity, child: Child | None = None) -> Expr:
         """The same value, without the tests and look-ups that come out the same for all of these nodes."""
@@ -124,6 +118,14 @@ class Case:
         """With the node's own name in place of the symbol for it."""
         named = replace_symbol(formula(expr), self.unknown, lambda *position: at(self.target, *position))
         return transform(named, _without_needless_test)
+
+
+def whole(symbol: Symbol, *indices: Expr) -> Expr:
+    """All of a symbol's elements, as one formula."""
+    if len(indices) == len(symbol.shape):
+        return Ref.of(symbol, *indices)
+    extent = formula(symbol.shape[len(indices)])
+    return formula(over(extent, lambda k: whole(symbol, *indices, k), name="kl"[len(indices)]))
 
 
 def cases_of(derivations: Derivations, factor: Factor, members: Integers | None = None) -> Iterator[Case]:

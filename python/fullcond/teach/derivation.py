@@ -115,7 +115,8 @@ class Working:
     def blocks(self) -> Iterator[Block]:
         case, target = self.case, self.case.target
         if not self.children:
-            yield say("No data lie below ", target, ", so it is drawn from the model, given its parents.")
+            why = " has no children" if case.factor.role is Role.LATENT else " has no data below it"
+            yield say(target, f"{why}, so it is drawn from its own distribution, given its parents.")
             yield from self.show(GIVEN_REST.of(target), "~", [law(self.prior, named=True)])
             yield from self._symbols
             return

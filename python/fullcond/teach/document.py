@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
-from fullcond.errors import FullcondError
 from fullcond.expr.blackboard import Blackboard, board
 from fullcond.expr.formula import Expr, Index, coefficient, terms
 from fullcond.expr.latex import Latex, ambiguous, escaped
 from fullcond.expr.printing import Binding
+from fullcond.results.files import path_from, replacing
 
 Span: TypeAlias = str | Expr
 
@@ -174,11 +174,9 @@ class Derivation:
 
     def save(self, path: str | Path) -> None:
         """As a LaTeX document if the name ends in .tex, as Markdown for .md, and otherwise as text."""
-        form = {".tex": "latex_document", ".md": "markdown"}.get(Path(path).suffix.lower())
-        try:
-            Path(path).write_text(getattr(self, form) if form else f"{self}\n", encoding="utf-8")
-        except OSError as error:
-            raise FullcondError(f"Cannot write `{path}`: {error.strerror}.") from None
+        form = {".tex": "latex_document", ".md": "markdown"}.get(path_from(path).suffix.lower())
+        with replacing(path) as stream:
+            stream.write((getattr(self, form) if form else f"{self}\n").encode())
 
 
 def _markdown_words(words: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from fullcond.teach.checking.verdict import Verdict
     from fullcond.teach.derivation import Constants
     from fullcond.teach.document import Derivation
+    from fullcond.teach.leapfrog import Trajectory
     from fullcond.teach.numbers import FullConditional
+    from fullcond.teach.stepping import Steps
 
 
 class Teaching:
@@ -36,14 +38,20 @@ class Teaching:
         from fullcond.teach.explain import explain_node, handout
 
         if node is None:
-            return handout(self._derivations, self.plan().steps, constants)
-        return explain_node(self._derivations, node, constants)
+            return handout(self._taught, self.plan().steps, constants)
+        return explain_node(self._taught, node, constants)
+
+    @cached_property
+    def _taught(self) -> Derivations:
+        from fullcond.teach.predictive import as_taught
+
+        return as_taught(self.code, self._derivations)
 
     @cached_property
     def _worlds(self) -> Worlds:
         from fullcond.teach.checking.variation import Worlds
 
-        return Worlds(self.code, self._derivations)
+        return Worlds(self.code, self._taught)
 
     def check(
         self,
@@ -64,10 +72,36 @@ class Teaching:
 
         question = question_of(node, answer, log_kernel, draw)
         verdict = judged(self._worlds, question, node, general)
-        return replace(verdict, explain=partial(self.explain, question.about(self._derivations.graph, node)))
+        return replace(verdict, explain=partial(self.explain, question.about(self._taught.graph, node)))
+
+    def script(self) -> str:
+        """The textbook sampler as a commented numpy script that stands alone, data included."""
+        from fullcond.teach.script import script_of
+
+        return script_of(self._taught, self.code)
+
+    def steps(
+        self, seed: int | None = None, *, inits: Any = None, metropolis: Iterable[str] = (), scale: float | None = None
+    ) -> Steps:
+        """The textbook sampler, one node at a time, in numpy alone. It goes on for as long as it is asked.
+
+        The nodes named in `metropolis` take Metropolis steps even if they could be drawn directly. `scale` fixes the
+        sd of the proposals, on the unconstrained scale; by default it adapts.
+        """
+        from fullcond.teach.stepping import Steps
+
+        return Steps(self._taught, seed, inits, metropolis, scale)
+
+    def leapfrog(
+        self, step_size: float = 0.1, steps: int = 20, *, seed: int | None = None, inits: Any = None
+    ) -> Trajectory:
+        """One Hamiltonian trajectory through all the unknowns, with unit masses and a random momentum."""
+        from fullcond.teach.leapfrog import trajectory
+
+        return trajectory(self._taught, step_size, steps, seed, inits)
 
     def conditional(self, node: str, at: Any) -> FullConditional:
         """A node's full conditional, given the values in the mapping `at` for the nodes that it depends on."""
         from fullcond.teach.conditional import conditional_at
 
-        return conditional_at(self._derivations, node, at)
+        return conditional_at(self._taught, node, at)

@@ -35,7 +35,8 @@ def about(words: str, kind: type[FullcondError] = FullcondError) -> Iterator[Non
     try:
         yield
     except kind as error:
-        raise FullcondError(f"In {words}: {error.message}") from None
+        line = f", line {error.place.line}" if error.place and error.place.line > 1 else ""
+        raise FullcondError(f"In {words}{line}: {error.message}") from None
 
 
 def parsed_node(node: str) -> syntax.Term:

@@ -30,7 +30,7 @@ _USUAL = {0: "is left out", 2: "counts twice: a half is lost", 0.5: "counts only
 @dataclass(frozen=True)
 class Column:
     values: Floats  # (point, cell)
-    words: Callable[[float], str]  # from how much of it the answer has in excess
+    words: Callable[[float], str | None]  # from how much of it the answer has in excess
     usual: tuple[float, ...] = tuple(weight - 1 for weight in _USUAL)
 
 
@@ -68,8 +68,8 @@ def _columns(probe: Probe) -> list[Column]:
     ]
     if probe.scale:
         words = f"The Jacobian is missing: this is the density of {probe.factor.variable.name}, not of {probe.name}."
-        other = partial(_weighted, "the Jacobian of the change of scale")
-        columns.append(Column(probe.factors[-1], lambda excess: words if excess == -1 else other(excess)))
+        flipped = "The Jacobian is upside down: it is the derivative of the old scale with respect to the new."
+        columns.append(Column(probe.factors[-1], {-1.0: words, -2.0: flipped}.get, (-1, -2)))
     if not probe.factor.event and not probe.support.whole:
         with np.errstate(all="ignore"):
             columns.append(Column(np.log(probe.seen), partial(_power_of, probe.name), (-1, 1, -2, 2)))
@@ -98,7 +98,7 @@ def refitted(comparison: Comparison) -> list[str]:
         excess = np.linalg.lstsq(design, error, rcond=None)[0]
         if np.abs(error - design @ excess).max() < 10 and np.abs(design * excess).max(axis=0).min() > 10:
             rounded = [float(f"{value:.5g}") for value in excess]
-            found = [column.words(value) for (column, _), value in zip(chosen, rounded, strict=True)]
+            found = [line for (column, _), value in zip(chosen, rounded, strict=True) if (line := column.words(value))]
             if all(value in column.usual for (column, _), value in zip(chosen, rounded, strict=True)):
                 return found
             fallback = fallback or found * (len(chosen) == 1)

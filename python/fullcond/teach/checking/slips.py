@@ -200,8 +200,8 @@ class _Shares:
                 levels.setdefault(size, f"the {size} values of `{counter.head}` on line {factor.place.line}")
         for size, level in levels.items():
             if size > 1 and (count != size).any():
-                right = f"{count[0]:.0f} of them" if (count == count[0]).all() else "only each node's own"
-                words = f"You count {level}{{1}}, which is the wrong level: the children are {{0}}, {right}."
+                right = f"the {count[0]:.0f} nodes" if (count == count[0]).all() else "only its own nodes"
+                words = f"You count {level}{{1}}, which is the wrong level: its children are {right} of {{0}}."
                 yield from self._each_way(k, size / count, words.format)
 
 

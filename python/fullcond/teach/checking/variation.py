@@ -22,6 +22,7 @@ from fullcond.language import parse_bugs, syntax
 from fullcond.plan.derivations import Derivations
 from fullcond.teach.cases import subformulas
 from fullcond.teach.checking.world import SEED, World
+from fullcond.teach.predictive import counting
 from fullcond.teach.states import structural, trials
 
 
@@ -85,12 +86,8 @@ class Worlds:
         arrays = {name: changes.get(name, values) for name, values in data.arrays.items()}
         block = _with_constants(self._source.model, {name: changes[name] for name in changes.keys() - arrays.keys()})
         graph = Graph(block, self._source.declarations, replace(data, arrays=arrays))
-        wanted = {f: np.ones(f.rows.size, bool) for f in graph.with_role(Role.PREDICTIVE) if f.variable.name in counted}
-        above = graph.ancestry(dict(wanted.items()), through=lambda relation: True) if wanted else {}
-        for factor in graph.with_role(Role.PREDICTIVE):
-            if factor in wanted or np.any(above.get(factor, False)):
-                factor.role = Role.LATENT
-        return World(Derivations(graph))
+        latent = {factor.variable.name for factor in self.graph.with_role(Role.LATENT)}
+        return World(Derivations(counting(graph, counted if graph.with_role(Role.LATENT) else latent | set(counted))))
 
 
 def _with_constants(block: Sequence[syntax.Statement], values: Mapping[str, Floats]) -> list[syntax.Statement]:

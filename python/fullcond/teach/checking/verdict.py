@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,7 @@ class Verdict:
     headline: str
     findings: Sequence[str] = ()
     general: bool | None = None
+    nodes: Sequence[str] = ()  # those that the answer was about
     explain: Callable[[], Derivation] | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
@@ -89,12 +90,17 @@ def question_of(node: str, answer: Any, log_kernel: Any, draw: Any) -> Question:
 
 
 def judged(worlds: Worlds, question: Question, node: str, general: bool) -> Verdict:
+    with about("the answer", ModelError):
+        first = question.answers(worlds.actual(worlds.readings[0]))
+    nodes = [answer.probe.node_name(cell) for answer in first for cell in range(answer.probe.count)]
+    return replace(_judged(worlds, question, first, node, general), nodes=nodes)
+
+
+def _judged(worlds: Worlds, question: Question, first: list[Answer], node: str, general: bool) -> Verdict:
     failures: list[tuple[frozenset[str], list[Comparison]]] = []
     drawn: list[list[str]] = []
     for counted in worlds.readings:
-        world = worlds.actual(counted)
-        with about("the answer", ModelError):
-            answers = question.answers(world)
+        answers = question.answers(worlds.actual(counted)) if counted else first
         if isinstance(answers[0], Drawn):
             drawn.append([line for answer in answers if isinstance(answer, Drawn) for line in answer.findings()])
             if not drawn[-1]:

@@ -1,0 +1,140 @@
+"""`fullcond explain`, `check` and `step`."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import sys
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fullcond.cli.inputs import add_model_arguments, model_from
+from fullcond.errors import FullcondError
+
+if TYPE_CHECKING:
+    from fullcond.teach.checking.marking import Mark
+
+_DATA_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
+
+
+def register(subparsers: Any) -> None:
+    explain = subparsers.add_parser("explain", help="derive the full conditionals")
+    add_model_arguments(explain)
+    explain.add_argument("--node", help="one node, such as 'rate[i]' (default: the whole sampler)")
+    explain.add_argument("--format", choices=["text", "markdown", "latex", "script"], help="a script is the sampler in numpy (default: by the name of --out)")
+    explain.add_argument("--constants", choices=["written", "symbols", "numbers"], default="written", help="how the prior's constants appear")
+    explain.add_argument("--out", type=Path, metavar="FILE", help="write to a .tex, .md, .py or text file")
+    explain.set_defaults(run=_explain)
+
+    check = subparsers.add_parser(
+        "check",
+        help="mark files of conditionals derived by hand",
+        usage="%(prog)s MODEL [DATA] ANSWERS... [options]",
+        description="An answer file holds BUGS relations, such as `tau ~ dgamma(a + n / 2, b + sum((y - mu)^2) / 2)`.",
+    )
+    add_model_arguments(check)
+    check.add_argument("--answers", type=Path, nargs="+", default=[], metavar="PATH", help="files or folders of answers; all other paths are then data")
+    check.add_argument("--node", action="append", default=[], help="a node that must be answered; may be repeated")
+    check.add_argument("--general", action="store_true", help="fail answers that hold only for these numbers")
+    check.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each file and node")
+    check.set_defaults(run=_check)
+
+    step = subparsers.add_parser("step", help="watch the textbook sampler, one update at a time")
+    add_model_arguments(step)
+    step.add_argument("--sweeps", type=int, help="print this many and stop (default: wait for Enter, or 1 if not in a terminal)")
+    step.add_argument("--seed", type=int, help="for a run that can be repeated")
+    step.add_argument("--inits", type=Path, metavar="FILE", help="initial values")
+    step.add_argument("--metropolis", action="append", default=[], metavar="NODE", help="give this node Metropolis steps")
+    step.set_defaults(run=_step)
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    model, out = model_from(arguments), arguments.out
+    form = arguments.format or {".tex": "latex", ".md": "markdown", ".py": "script"}.get(out.suffix.lower() if out else "")
+    if out:
+        _refuse_overwriting(out, [arguments.model, *arguments.data])
+    if form == "script":
+        if arguments.node:
+            raise FullcondError("A script samples every node, so leave out --node.")
+        written = model.script()
+    else:
+        derivation = model.explain(arguments.node, constants=arguments.constants)
+        written = {"latex": lambda: derivation.latex_document, "markdown": lambda: derivation.markdown}.get(form or "", lambda: f"{derivation}\n")()
+    if out:
+        out.write_text(written, encoding="utf-8")
+    else:
+        print(written, end="")
+    return 0
+
+
+def _refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
+    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
+        raise FullcondError(f"`{out}` is one of the inputs. Choose another name for the output.")
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from fullcond.teach.checking.marking import files_in, marks
+
+    paths, answers = arguments.data, arguments.answers
+    if not answers:  # the first path is the data, unless it is alone, and so is any other in a format of data's own
+        count = next((k for k, path in enumerate(paths) if k and path.suffix.lower() not in _DATA_SUFFIXES), len(paths))
+        count = 0 if paths and (paths[0].is_dir() or (len(paths) == 1 and paths[0].suffix.lower() not in _DATA_SUFFIXES)) else count
+        arguments.data, answers = paths[:count], paths[count:]
+    inputs = [Path(arguments.model), *arguments.data]
+    skipped = {path.resolve() for path in (*inputs, arguments.csv) if path}
+    if not (files := [file for file in files_in(answers) if file.resolve() not in skipped]):
+        raise FullcondError("There are no answer files. Write `fullcond check MODEL DATA ANSWERS...`.")
+    if arguments.csv:
+        _refuse_overwriting(arguments.csv, [*inputs, *answers])
+    found = marks(model_from(arguments)._worlds, files, arguments.node, arguments.general)
+    if arguments.csv:
+        with arguments.csv.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
+            rows = ([_as_text(cell) for cell in (m.file, m.node, m.result, m.comment)] for m in found)
+            csv.writer(stream).writerows([["file", "node", "result", "comment"], *rows])
+    print(_table(found, with_comments=not arguments.csv))
+    return int(not all(mark.ok for mark in found))
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would take these for the start of a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _printable(words: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in words)
+
+
+def _table(found: Sequence[Mark], with_comments: bool) -> str:
+    nodes = list(dict.fromkeys(mark.node for mark in found if mark.node))
+    rows, complete = [["file", *nodes, "right"]], 0
+    for file, group in groupby(found, key=lambda mark: mark.file):
+        own = {mark.node: mark for mark in group}
+        cells = [mark.result if (mark := own.get(node) or own.get("")) else "" for node in nodes]
+        rows.append([_printable(file), *cells, str(sum(mark.ok for mark in own.values()))])
+        complete += all(mark.ok for mark in own.values())
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if with_comments and (comments := [mark for mark in found if mark.comment]):
+        lines += ["", *(_printable(f"{', '.join(filter(None, [m.file, m.node]))}: {m.comment}") for m in comments)]
+    return "\n".join([*lines, "", f"{complete} of {len(rows) - 1} files are wholly right."])
+
+
+def _step(arguments: argparse.Namespace) -> int:
+    steps = model_from(arguments).steps(arguments.seed, inits=arguments.inits, metropolis=arguments.metropolis)
+    if arguments.sweeps is not None or not sys.stdin.isatty():
+        print(steps.sweeps(1 if arguments.sweeps is None else arguments.sweeps))
+        return 0
+    print("Enter takes a step, s finishes the sweep, and q quits.")
+    sweep = skipped = 0
+    for update in steps:
+        if update.sweep != sweep:
+            print(f"\nSweep {(sweep := update.sweep)}")
+        print(update)
+        if sweep != skipped:
+            reply = sys.stdin.readline()
+            if not reply or reply.strip().lower() == "q":
+                break
+            skipped = sweep if reply.strip().lower() == "s" else skipped
+    return 0

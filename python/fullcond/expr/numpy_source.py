@@ -1,0 +1,291 @@
+"""Formulas as numpy source, for a script that stands alone.
+
+Counters run from 0 in the source, while the values of nodes and data keep BUGS's numbering. A sum over children takes
+their counters as arrays of indices, and falls back on a comprehension where broadcasting cannot say the same thing.
+"""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from fullcond.expr.formula import (
+    COMPARISONS,
+    ONE,
+    ZERO,
+    Apply,
+    Array,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Quantity,
+    Ref,
+    Symbol,
+    Total,
+    formula,
+    is_call,
+    number,
+    transform,
+    unfolded,
+)
+from fullcond.expr.printing import Binding, Piece, Printer
+
+_PRIMITIVES = {
+    **{name: f"np.{name}({{0}})" for name in "sqrt square abs floor trunc exp expm1 log log1p sin cos tan sinh cosh tanh".split()},
+    **{name: f"np.arc{name[1:]}({{0}})" for name in "asin acos atan asinh acosh atanh".split()},
+    "min": "np.minimum({0}, {1})",
+    "max": "np.maximum({0}, {1})",
+    "softplus": "np.logaddexp(0, {0})",
+    "ilogit": "special.expit({0})",
+    "xlogy": "special.xlogy({0}, {1})",
+    "lgamma": "special.gammaln({0})",
+    "digamma": "special.digamma({0})",
+    "phi": "special.ndtr({0})",
+    "log_phi": "special.log_ndtr({0})",
+    "probit": "special.ndtri({0})",
+    "log_gamma_cdf": "np.log(special.gammainc({0}, np.maximum({1}, 0)))",
+    "log_gamma_tail": "np.log(special.gammaincc({0}, np.maximum({1}, 0)))",
+    "log_beta_cdf": "np.log(special.betainc({0}, {1}, np.clip({2}, 0, 1)))",
+    "gamma_quantile": "special.gammaincinv({0}, {1})",
+    "beta_quantile": "special.betaincinv({0}, {1}, {2})",
+    "barrier": "np.where({0}, 0, -np.inf)",
+}
+_REDUCTIONS = {"sum": "np.sum", "prod": "np.prod", "max": "np.max", "min": "np.min", "logsumexp": "special.logsumexp"}
+_OF_ARRAYS = {
+    "sort": "np.sort({0})",
+    "order": "(np.argsort({0}, kind='stable') + 1)",
+    "cholesky": "np.linalg.cholesky({0})",
+    "inverse": "np.linalg.inv({0})",
+    "gram": "(lambda factor: factor @ factor.T)({0})",
+    "invert_lower": "np.linalg.inv({0})",
+    "logdet": "(2 * np.log(np.diag(np.linalg.cholesky({0}))).sum())",
+    "%*%": "np.dot({0}, {1})",
+    "mean": "np.mean({0})",
+}
+_SIGNS = {"eq": "==", "lt": "<", "le": "<="}
+
+
+class NoSourceError(Exception):
+    """numpy and scipy have no such function."""
+
+
+class _NoBroadcastError(Exception):
+    """This cannot be written for whole arrays of indices."""
+
+
+class Names:
+    """Python identifiers, each standing for one thing."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._taken = {*reserved, *keyword.kwlist, *vars(builtins)}
+        self._given: dict[Any, str] = {}
+
+    def of(self, thing: Any, wish: str) -> str:
+        if thing not in self._given:
+            name = re.sub(r"[^A-Za-z0-9_]", "_", wish)
+            while name in self._taken:
+                name += "_"
+            self._taken.add(name)
+            self._given[thing] = name
+        return self._given[thing]
+
+    def alias(self, thing: Any, name: str) -> None:
+        self._given[thing] = name
+
+
+def from_zero(expr: Expr) -> Expr:
+    """The same formula in counters and subscripts that start at 0."""
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Index):
+            return formula(node + 1)
+        if isinstance(node, Element) or (isinstance(node, Apply) and (node.head.name not in _OF_ARRAYS or node.free)):
+            if (meaning := unfolded(node)) is not node:
+                return from_zero(meaning)
+        kept = {Ref: 0, Element: 1}.get(type(node))
+        if kept is not None or isinstance(node, Array):
+            parts = [from_zero(part) for part in node.parts]
+            lowered = range(2) if kept is None else range(kept, len(parts))
+            return node.of(node.head, *(formula(p - 1) if k in lowered else p for k, p in enumerate(parts)))
+        return None
+
+    return transform(expr, rule)
+
+
+class NumpySource(Printer):
+    """`counters_of(link)` names the arrays of indices that a total runs over, or gives the test for its one term."""
+
+    def __init__(
+        self, names: Names, integers: Callable[[Symbol], bool], counters_of: Callable[[Total], list[str] | str]
+    ) -> None:
+        super().__init__()
+        self.identifiers, self.is_integer, self.counters_of = names, integers, counters_of
+        self.spread: frozenset[Index] = frozenset()  # counters that are arrays, along the first axis
+        self.along: Array | None = None  # the array that is being written along the last axis
+        self.kept: set[str] = set()  # names of counters that must not be overwritten
+        self.used: dict[Symbol, None] = {}
+
+    def source(self, expr: Quantity) -> str:
+        return self.show(from_zero(formula(expr)))
+
+    def test(self, expr: Expr) -> str:
+        """A condition that has been through `from_zero`, as a boolean."""
+        if is_call(expr, *COMPARISONS):
+            return self.infix(_SIGNS[expr.head], expr.parts, Binding.COMPARISON)[0]
+        if is_call(expr, "mul"):
+            return " & ".join(f"({self.test(part)})" for part in expr.parts)
+        return f"{self.show(expr, Binding.SUM)} != 0"
+
+    @contextmanager
+    def scope(self, names: dict[Index, str], spread: Iterable[Index] = (), along: Array | None = None) -> Iterator[None]:
+        before = self.names, self.spread, self.along
+        self.names, self.spread, self.along = self.names | names, self.spread | frozenset(spread), along
+        try:
+            yield
+        finally:
+            self.names, self.spread, self.along = before
+
+    def for_all(self, expr: Expr, counters: dict[Index, str]) -> str:
+        """The array of a formula's values over some arrays of indices."""
+        try:
+            with self.scope(counters, counters):
+                return self.show(expr)
+        except _NoBroadcastError:
+            each: dict[Index, str] = {}
+            for counter in counters:
+                with self.scope(each):
+                    each[counter] = self.local(counter)
+            sources = f"zip({', '.join(counters.values())})" if len(counters) > 1 else "".join(counters.values())
+            with self.scope(each):
+                return f"np.array([{self.show(expr)} for {', '.join(each.values())} in {sources}])"
+
+    def local(self, counter: Index) -> str:
+        """A name for a counter that hides none in use."""
+        depth, taken = 0, {*self.names.values(), *self.kept}
+        while (name := self.identifiers.of(("local", counter.head, depth), counter.head)) in taken:
+            depth += 1
+        return name
+
+    def piece(self, expr: Expr) -> Piece:
+        if self.along is not None and self.along.head not in expr.free:
+            with self.scope({}):
+                shown, binding = self.piece(expr)
+                return (f"{self.show(expr, Binding.ATOM)}[:, None]", Binding.ATOM) if expr.free & self.spread else (shown, binding)
+        if isinstance(expr, Const):
+            value = expr.head
+            digits = repr(int(value) if abs(value) < 1e15 and value == int(value) else value) if math.isfinite(value) else re.sub("(inf|nan)", r"np.\1", repr(value))
+            return digits, Binding.SUM if value < 0 else Binding.ATOM
+        if isinstance(expr, Index) and self.along is not None:
+            return f"np.arange({self._range(self.along)})", Binding.ATOM
+        if isinstance(expr, Ref):
+            self.used[expr.head] = None
+            return self._subscripted(self.identifiers.of(expr.head, expr.head.name), expr.parts), Binding.ATOM
+        if isinstance(expr, Element):
+            if expr.parts[0].free & self.spread or (self.along and self.along.head in expr.parts[0].free):
+                raise _NoBroadcastError
+            with self.scope({}):
+                whole = self.show(expr.parts[0], Binding.ATOM)
+            return self._subscripted(whole, expr.parts[1:]), Binding.ATOM
+        return super().piece(expr)
+
+    def _range(self, array: Array, between: str = ", ") -> str:
+        with self.scope({}):
+            ends = [self.integer(end) for end in (array.first, formula(array.last + 1))]
+        return between.join(ends[array.first is ZERO and between != ":" :])
+
+    def _subscripted(self, name: str, indices: Sequence[Expr]) -> str:
+        along = self.along
+        if along is not None and indices[-1] is along.head and all(along.head not in i.free for i in indices[:-1]):
+            with self.scope({}):
+                return f"{name}[{', '.join([*map(self.integer, indices[:-1]), self._range(along, ':')])}]"
+        return f"{name}[{', '.join(map(self.integer, indices))}]" if indices else name
+
+    def integer(self, expr: Expr) -> str:
+        def is_integer(node: Expr) -> bool:
+            if isinstance(node, Ref | Const):
+                return self.is_integer(node.head) if isinstance(node, Ref) else node.head % 1 == 0
+            return isinstance(node, Index) or (is_call(node, "add", "mul") and all(map(is_integer, node.parts)))
+
+        return self.show(expr) if is_integer(expr) else f"np.int64({self.show(expr)})"
+
+    def call(self, expr: Expr) -> Piece:
+        name, parts = expr.head, expr.parts
+        if name in ("add", "mul", "div"):
+            return super().call(expr)
+        if name == "pow":  # numpy refuses a negative power of an integer
+            power = number(parts[1])
+            exponent = f"{power!r}" if power is not None and power < 0 else self.show(parts[1], Binding.ATOM)
+            return f"{self.show(parts[0], Binding.ATOM)} ** {exponent}", Binding.POWER
+        if name in COMPARISONS:
+            return f"1.0 * ({self.test(expr)})", Binding.PRODUCT
+        if name == "ifelse":
+            if self.along is None and not parts[0].free & self.spread:
+                return f"({self.show(parts[1])} if {self.test(parts[0])} else {self.show(parts[2])})", Binding.ATOM
+            if any(isinstance(part, Ref) and part.parts for part in _guarded(parts)):
+                raise _NoBroadcastError
+            return f"np.where({self.test(parts[0])}, {self.show(parts[1])}, {self.show(parts[2])})", Binding.ATOM
+        if name not in _PRIMITIVES:
+            raise NoSourceError(name)
+        return _PRIMITIVES[name].format(*map(self.test if name == "barrier" else self.show, parts)), Binding.ATOM
+
+    def apply(self, expr: Expr) -> Piece:
+        name, argument = expr.head.name, expr.parts[0]
+        is_spread = bool(expr.free & self.spread)
+        if self.along is not None or (is_spread and (name not in _REDUCTIONS or len(argument.shape) > 1)):
+            raise _NoBroadcastError
+        if name in _REDUCTIONS:
+            return f"{_REDUCTIONS[name]}({self.show(argument)}{', axis=-1' * is_spread})", Binding.ATOM
+        if name not in _OF_ARRAYS:
+            raise NoSourceError(name)
+        return _OF_ARRAYS[name].format(*map(self.show, expr.parts)), Binding.ATOM
+
+    def array(self, expr: Array) -> Piece:
+        is_spread, body = bool(expr.free & self.spread), expr.body
+        if self.along is not None or (expr.first.free | expr.last.free) & self.spread:
+            raise _NoBroadcastError
+        if isinstance(body, Array) and isinstance(body.body, Ref) and body.body.parts == (expr.head, body.head):
+            if not body.first.free and not body.last.free:
+                whole = self.show(Ref.of(body.body.head))
+                is_all = expr.first is ZERO and body.first is ZERO and tuple(map(number, expr.shape)) == body.body.head.shape
+                return whole if is_all else f"{whole}[{self._range(expr, ':')}, {self._range(body, ':')}]", Binding.ATOM
+        if not body.shape and expr.head in body.free:
+            try:
+                with self.scope({}, along=expr):
+                    return self.piece(body)
+            except _NoBroadcastError:
+                pass
+        if is_spread:
+            raise _NoBroadcastError
+        span, name = self._range(expr), self.local(expr.head)
+        with self.scope({expr.head: name}):
+            return f"np.array([{self.show(body)} for {name} in range({span})])", Binding.ATOM
+
+    def total(self, expr: Total) -> str:
+        if self.along is not None or expr.free & self.spread:
+            raise _NoBroadcastError
+        (operation, link), body, counters = expr.head, expr.parts[1], self.counters_of(expr)
+        nothing = {"sum": "0", "max": "-np.inf", "min": "np.inf"}[operation]
+        if isinstance(counters, str):
+            return f"({self.show(body)} if {counters} else {nothing})"
+        if body.free.isdisjoint(link.summed):
+            if operation == "sum" and body is ONE:
+                return f"len({counters[0]})"
+            each = f"len({counters[0]}) * {self.show(body, Binding.POWER)}" if operation == "sum" else self.show(body)
+            return f"({each} if len({counters[0]}) else {nothing})"
+        values = self.for_all(body, dict(zip(link.summed, counters, strict=True)))
+        return f"np.sum({values})" if operation == "sum" else f"np.{operation}({values}, initial={nothing})"
+
+
+def _guarded(parts: Sequence[Expr]) -> Iterator[Expr]:
+    """What stands in the branches of a test on indices, which may be there to keep a subscript in range."""
+    if not is_call(parts[0], "eq") or parts[0].symbols:
+        stack = list(parts[1:])
+        while stack:
+            yield (node := stack.pop())
+            stack += node.parts

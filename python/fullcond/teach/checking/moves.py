@@ -1,0 +1,65 @@
+"""What one node's moves, from exact draws, say about a Metropolis step that is wrong."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fullcond.dataflow.tables import Floats
+from fullcond.teach.joint import Joint
+
+_CLEAR = 4  # standard errors
+
+
+def about_moves(joint: Joint, node: str, states: Floats, slot: int, new: Floats, is_certain: bool) -> list[str]:
+    """If it is not certain that this node's update is the wrong one, only what is wrong in itself is said."""
+    old, factor = states[:, slot], next(f for f, where in joint.layout.slices.items() if where.start <= slot < where.stop)
+    if factor.event or factor.distribution.support.whole:
+        return [f"Try `model.check` on the draw of `{factor.variable.name}`."] * is_certain
+
+    def rise(values: Floats) -> Floats:
+        moved = states.copy()
+        moved[:, slot] = values
+        with np.errstate(invalid="ignore"):
+            change = (joint.log_densities(moved) - joint.log_densities(states)).sum(axis=1)
+        return np.where(joint.is_possible(moved), change, -np.inf)
+
+    has_moved = new != old
+    if has_moved.all():
+        uphill = np.sign(rise(old + 1e-6 * (np.abs(old) + 1e-6)))
+        if abs(np.nansum(uphill * np.sign(new - old))) < _CLEAR * np.sqrt(len(old)):
+            return [f"`{node}` moves downhill as readily as uphill, and never stays: every proposal is accepted."]
+        return [
+            f"`{node}` never repeats a value. If its step is Metropolis, a rejection must record the old value again, or "
+            "the chain targets the density times the chance of moving. If it is a direct draw, try `model.check` on it."
+        ] * is_certain
+    rises = rise(new)[has_moved]
+    if (rises >= -1e-9).all() or (rises <= 1e-9).all():
+        side = "downhill" if rises.sum() > 0 else "uphill"
+        return [f"No {side} move of `{node}` is ever accepted. Accept if log u < log f(proposal) - log f(current)."]
+    if (old > 0).all() and (new > 0).all():
+        exponent, error = _tilt(np.log(new / old)[has_moved])
+        if abs(abs(exponent) - 1) < _CLEAR * error < abs(exponent):
+            remedy = "add" if exponent < 0 else "take"
+            return [
+                f"The target of `{node}` is off by a factor {node}, which is the Jacobian of a step on the log scale: "
+                f"{remedy} log({node}) {'to' if exponent < 0 else 'from'} the log density."
+            ]
+    return [
+        f"`{node}` accepts some proposals and rejects others, but its moves are out of balance. If the proposal is "
+        "asymmetric, as when it is redrawn until it is valid, the ratio needs the Hastings correction. Otherwise try "
+        "`model.check` on the log kernel."
+    ] * is_certain
+
+
+def _tilt(jumps: Floats) -> tuple[float, float]:
+    """The c, with its standard error, for which the moves would be in balance under the density times x^c.
+
+    From draws of the density itself, a jump d in log x is then exp(c d) times as common as its reverse. So c is the
+    slope of a logistic regression, which Newton's method finds.
+    """
+    exponent = information = 0.0
+    for _ in range(20):
+        against = 0.5 - np.tanh(exponent * jumps / 2) / 2
+        information = (jumps**2 * against * (1 - against)).sum() + 1e-300
+        exponent += np.clip((jumps * against).sum() / information, -1, 1)
+    return exponent, information**-0.5

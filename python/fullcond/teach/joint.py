@@ -1,0 +1,72 @@
+"""Parameters and data drawn together from a model, many times over."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fullcond.dataflow.tables import Flags, Floats, Integers
+from fullcond.dataflow.vector import Vector
+from fullcond.engine.simulate import unobserved
+from fullcond.errors import FullcondError, ModelError
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor, Role
+from fullcond.graph.state import Layout
+from fullcond.plan.forward import drawn, in_order
+from fullcond.teach.evaluating import compiled
+
+_MOST_LOST = 0.02  # the share of draws that may overflow or underflow, and be dropped
+
+
+class Joint:
+    """A state here holds every random node of the model, the observed ones too."""
+
+    def __init__(self, code: str, model: Graph) -> None:
+        if not model.inputs:
+            raise FullcondError("Every node is observed or computed, so there is nothing to sample.")
+        try:
+            graph = self.graph = unobserved(code, model)
+            after = in_order(graph, graph.lowering, list(graph.inputs), lambda parents, f: drawn(parents, f, "joint"))
+        except ModelError as error:
+            raise ModelError(f"This test simulates from the priors, and cannot here. {error.message}", error.place) from None
+        if constrained := graph.with_role(Role.IMPLIED, Role.OBSERVED):
+            raise ModelError("This test simulates from the model, which a constraint prevents.", constrained[0].place)
+        self.layout = Layout(graph)
+        self._draw = compiled(graph, Vector.joined([after.values[factor] for factor in graph.inputs]))
+        self._densities = compiled(graph, Vector.joined([graph.lowering.scalar(f.log_density, f.rows) for f in graph.inputs]))
+        self._computed = [variable for variable in graph.variables.values() if variable.relations]
+        self._values = compiled(graph, Vector.joined([graph.lowering.elements(v, np.arange(v.size)) for v in self._computed]))
+        bounds = np.repeat([node.bounds for node in graph.inputs.values()], [n.size for n in graph.inputs.values()], axis=0)
+        self._lower, self._upper = bounds.T
+
+    def slots(self, factor: Factor) -> Integers:
+        """Where the elements of one of the original model's relations stand in a state; -1 if they are computed here."""
+        variable, elements = self.graph.variables[factor.variable.name], factor.elements.ravel()
+        slots = np.full(len(elements), -1)
+        for owner, where in variable.owners(elements):
+            if isinstance(owner, Factor):
+                slots[where] = self.layout.slices[owner].start + variable.slot[elements[where]]
+        return slots
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        states = self._draw(np.zeros((count, self.layout.size)), int(rng.integers(2**63)))
+        is_sound = self.is_possible(states) & (np.abs(states) < 1e100).all(axis=1)
+        is_sound &= ~((states != 0) & (np.abs(states) < 1e-100)).any(axis=1)
+        if (lost := 1 - is_sound.mean()) > max(_MOST_LOST, 3 / count):
+            raise FullcondError(
+                f"This test simulates from the priors, but {lost:.0%} of those draws overflow or underflow. Run it with "
+                "moderate priors, such as dgamma(3, 2) in place of dgamma(0.001, 0.001)."
+            )
+        return np.asarray(states[is_sound])
+
+    def log_densities(self, states: Floats) -> Floats:
+        """Of each node."""
+        return self._densities(states)
+
+    def is_possible(self, states: Floats) -> Flags:
+        inside = ((self._lower <= states) & (states <= self._upper)).all(axis=1)
+        return np.asarray(inside & np.isfinite(self._densities(states)).all(axis=1))
+
+    def values(self, states: Floats) -> dict[str, Floats]:
+        """Every variable that the model defines, with the states along the first axis."""
+        parts = np.split(self._values(states), np.cumsum([v.size for v in self._computed])[:-1], axis=1)
+        return {v.name: part.reshape(-1, *v.shape) for v, part in zip(self._computed, parts, strict=True)}

@@ -1,0 +1,132 @@
+"""One trajectory of Hamiltonian Monte Carlo, step by step (Neal 2011, section 2.3).
+
+The energy is -log p(position) + |momentum|^2 / 2, and exact dynamics would conserve it. Leapfrog nearly does, unless
+the step is too long for the curvature. Then the energy runs away, which is a divergence.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fullcond.dataflow.gradient import NoGradientError, gradient
+from fullcond.dataflow.sums import sum_all
+from fullcond.dataflow.tables import Floats
+from fullcond.dataflow.vector import Input, Vector
+from fullcond.engine import numpy_engine
+from fullcond.engine.compiler import function
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor, Role
+from fullcond.graph.state import Layout
+from fullcond.plan.coordinates import Placed, Unconstrained
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.forward import in_order
+from fullcond.plan.step import Nodes
+from fullcond.results.arguments import count
+from fullcond.teach.states import State, integers
+from fullcond.teach.stepping import generator, positive, starting_state
+
+DIVERGENCE = 1000  # the rise in energy at which Hoffman and Gelman (2014) stop a trajectory
+
+
+@dataclass(frozen=True, repr=False)
+class Leap:
+    """`position` is on the unconstrained scale, and `state` has the nodes by name."""
+
+    number: int
+    position: Floats
+    momentum: Floats
+    log_density: float
+    energy_error: float
+    vector: Floats
+    layout: Layout
+
+    @property
+    def state(self) -> State:
+        return State(self.layout, self.vector, integers(self.layout.graph))
+
+    @property
+    def divergent(self) -> bool:
+        return not self.energy_error < DIVERGENCE
+
+    def __str__(self) -> str:
+        numbers = f"log density {self.log_density:10.5g}   energy error {self.energy_error:+10.3g}"
+        return f"step {self.number:3}   {numbers}{'   divergent' * self.divergent}"
+
+    __repr__ = __str__
+
+
+class Trajectory(list[Leap]):
+    """The start, and then each step."""
+
+    @property
+    def divergent(self) -> bool:
+        return self[-1].divergent
+
+    @property
+    def acceptance(self) -> float:
+        """The chance that a Metropolis test accepts the last point."""
+        return 0.0 if self.divergent else float(np.exp(-max(self[-1].energy_error, 0)))
+
+    def plot(self, x: str, y: str, ax: Any = None) -> Any:
+        """The path of two nodes, or of formulas such as "log(tau)", beside the energy. Returns both axes."""
+        from fullcond.teach.plots import plot_trajectory
+
+        return plot_trajectory(self, x, y, ax)
+
+    def __str__(self) -> str:
+        end = f"The end would be accepted with probability {self.acceptance:.3g}."
+        diverged = "The trajectory diverged: the step is too long for the curvature here. Shorten it, or reparameterise."
+        return "\n".join([*map(str, self), diverged if self.divergent else end])
+
+    __repr__ = __str__
+
+
+def _machine(graph: Graph, moving: list[Factor]) -> numpy_engine.Machine:
+    """From a state and a position to the log density, its gradient and the new state."""
+    sizes = [Unconstrained(Nodes.whole(factor)).size for factor in moving]
+    position, starts = Input("position", sum(sizes)), np.cumsum([0, *sizes])
+
+    def placed(lowering: Lowering, factor: Factor) -> Placed:
+        k = moving.index(factor)
+        return Unconstrained(Nodes.whole(factor)).place(position.at(np.arange(starts[k], starts[k + 1])), lowering)
+
+    after = in_order(graph, graph.lowering, moving, lambda parents, factor: placed(parents, factor).value)
+    jacobians = [sum_all(placed(after, factor).log_weight) for factor in moving]
+    density = sum(jacobians, graph.log_density(graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT), after))
+    try:
+        slope = gradient(density, position)
+    except NoGradientError:
+        raise FullcondError("This model's density has no gradient that fullcond can compute.") from None
+    outputs = Vector.joined([density, slope, *(after.values[factor] for factor in graph.inputs)])
+    return numpy_engine.Machine(function([*graph.inputs.values(), position], outputs))
+
+
+def trajectory(derivations: Derivations, step_size: float, steps: int, seed: int | None, inits: Any) -> Trajectory:
+    graph, rng, step_size, steps = derivations.graph, generator(seed), positive("step_size", step_size), count("steps", steps)
+    if not (moving := [factor for factor in derivations.latent if not factor.distribution.support.whole]):
+        raise FullcondError("A trajectory needs continuous unknowns, and this model has none.")
+    layout, machine, start = Layout(graph), _machine(graph, moving), starting_state(graph, inits, rng)
+    position = np.concatenate([Unconstrained(Nodes.whole(f)).of_state(layout.lowering(start)).offset for f in moving])
+
+    def at(position: Floats) -> tuple[float, Floats, Floats]:
+        outputs = machine.evaluate(np.concatenate([start, position])[None])[0]
+        return float(outputs[0]), outputs[1 : 1 + len(position)], outputs[1 + len(position) :]
+
+    momentum = rng.standard_normal(len(position))
+    log_density, slope, state = at(position)
+    energy = momentum @ momentum / 2 - log_density
+    leaps = Trajectory([Leap(0, position, momentum, log_density, 0.0, state, layout)])
+    with np.errstate(all="ignore"):
+        while len(leaps) <= steps and not leaps.divergent:
+            momentum = momentum + step_size / 2 * slope
+            position = position + step_size * momentum
+            log_density, slope, state = at(position)
+            momentum = momentum + step_size / 2 * slope
+            error = float(momentum @ momentum / 2 - log_density - energy)
+            leaps.append(Leap(len(leaps), position, momentum, log_density, error, state, layout))
+    return leaps

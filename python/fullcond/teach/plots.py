@@ -1,0 +1,180 @@
+"""Pictures of a conditional, of a sampler's path, of a trajectory and of a calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.vector import Vector
+from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import formula_of
+from fullcond.graph.relations import Factor, Role, Variable
+from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.state import Layout
+from fullcond.results.plots.canvas import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, Canvas, plain
+from fullcond.teach.evaluating import compiled
+from fullcond.teach.numbers import AtState, statement
+
+if TYPE_CHECKING:
+    from fullcond.teach.calibration import Calibration
+    from fullcond.teach.leapfrog import Trajectory
+    from fullcond.teach.stepping import Update, Walk
+
+_VISIBLE = 7  # a density below e^-7 of its peak cannot be seen
+_CONTOURS = -np.array([4, 3, 2, 1, 0.3]) ** 2 / 2  # where a normal is so many sds out
+_MOST_PANELS = 12
+
+
+def _panels(ax: Any, count: int = 1, size: tuple[float, float] = (5.5, 3.6)) -> list[Axes]:
+    return Canvas(pyplot.figure, ax).grid(count, size=size)
+
+
+def plot_conditional(part: AtState, ax: Any) -> Axes:
+    name, whole = part.conditional.target.node_name(part.members[0]), part.conditional.target.distribution.support.whole
+    own = float(np.nan_to_num(part.state[part.slots[0]], nan=0.5))
+    x = own + np.sinh(np.linspace(-14, 14, 121)) * 1e-3 * (1 + abs(own))
+    for points in (60, 60, 200):  # close in on where the mass is
+        x = np.unique(np.round(x)) if whole else x
+        logs = part.log_density(x[:, None])[:, 0]
+        if not np.isfinite(logs).any():
+            raise FullcondError(f"`{name}` has no density near {own:.4g}. Give it a possible value in `at`.")
+        weights = np.where(np.isfinite(logs), logs, -np.inf)
+        visible = np.flatnonzero(weights > weights.max() - _VISIBLE)
+        x = np.linspace(x[max(visible[0] - 1, 0)], x[min(visible[-1] + 1, len(x) - 1)], points)
+    x = np.arange(np.floor(x[0]), np.ceil(x[-1]) + 1)[:: max(1, int(x[-1] - x[0]) // 200)] if whole else x
+    logs = np.nan_to_num(part.log_density(x[:, None])[:, 0], posinf=-np.inf, neginf=-np.inf)
+    heights, (panel,) = np.exp(logs - logs.max()), _panels(ax)
+    heights /= heights.sum() * (x[1] - x[0] if len(x) > 1 else 1)
+    if whole:
+        panel.bar(x[heights > 0], heights[heights > 0], color=SKY, width=0.6)
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    else:
+        panel.fill_between(x, heights, color=SKY, alpha=0.4, linewidth=0)
+        panel.plot(x, heights, color=BLUE)
+    title = f"{name} | rest" + (f" {statement(part, 0)}" if part.distribution else "")
+    panel.set(xlabel=plain(name), ylabel="probability" if whole else "density", ylim=(0, None))
+    panel.set_title(title, fontsize="medium", wrap=True)
+    return panel
+
+
+def mark_update(panel: Axes, update: Update) -> Axes:
+    panel.axvline(update.before, color=GREY, linestyle=":", label="before")
+    if update.accepted is False:
+        panel.axvline(update.proposal, color=VERMILION, linestyle="--", label=f"rejected (ratio {update.ratio:.2g})")
+    else:
+        panel.axvline(update.value, color=GREEN, label=f"accepted (ratio {update.ratio:.2g})" if update.accepted else "draw")
+    panel.legend(frameon=False)
+    return panel
+
+
+def _quantity(graph: Graph, words: str) -> Vector:
+    if not isinstance(words, str) or (expr := formula_of(graph, words)).shape:
+        raise FullcondError(f"An axis shows one number, such as 'mu', 'rate[2]' or 'log(tau)', and {words!r} is not one.")
+    return graph.lowering.scalar(expr, ONE_ROW)
+
+
+def _plane(panel: Axes, layout: Layout, states: Floats, names: Sequence[str], reference: Floats) -> Floats:
+    """Label the axes and draw contours under the states, whose two coordinates are returned."""
+    graph = layout.graph
+    coordinates = compiled(graph, Vector.joined([_quantity(graph, name) for name in names]))
+    panel.set(xlabel=plain(names[0]), ylabel=plain(names[1]))
+    points = coordinates(states)
+    slots = [_only_slot(layout, name) for name in names]
+    if slots[0] is None or slots[1] is None or slots[0] == slots[1]:
+        return points
+    seen = states[np.isfinite(points).all(axis=1)]
+    grid = np.tile(reference, (60, 60, 1))
+    grid[..., slots[0]], grid[..., slots[1]] = np.meshgrid(*(_around(seen[:, slot], layout, slot) for slot in slots if slot is not None))
+    joint = compiled(graph, graph.log_density(graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT)))
+    flat = grid.reshape(-1, layout.size)
+    x, y = coordinates(flat).T.reshape(2, 60, 60)
+    with np.errstate(all="ignore"):  # the density is that of what the axes show, so a change of scale has its Jacobian
+        stretch = np.gradient(x, axis=1) / np.gradient(grid[..., slots[0]], axis=1) * np.gradient(y, axis=0) / np.gradient(grid[..., slots[1]], axis=0)
+        logs = np.ma.masked_invalid(joint(flat).reshape(60, 60) - np.log(np.abs(stretch)))
+    if logs.count() > 3 and np.isfinite(x).all() and np.isfinite(y).all():
+        panel.contourf(x, y, logs - logs.max(), [*_CONTOURS, 0], cmap="Blues", alpha=0.45)
+    return points
+
+
+def _only_slot(layout: Layout, words: str) -> int | None:
+    """The place in the state of the one continuous unknown that a quantity is a function of."""
+    graph = layout.graph
+    found = [
+        layout.slices[owner].start + int(variable.slot[element])
+        for variable, elements in _elements_under(graph, words)
+        for element in elements
+        for owner, _ in variable.owners(np.array([element]))
+        if isinstance(owner, Factor) and owner.role is Role.LATENT and not owner.distribution.support.whole
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _elements_under(graph: Graph, words: str) -> list[tuple[Variable, Integers]]:
+    references = graph.dependence.references([formula_of(graph, words)], ONE_ROW)
+    return [(ref.head, graph.dependence.elements(ref, rows)[1]) for ref, rows in references]
+
+
+def _around(values: Floats, layout: Layout, slot: int) -> Floats:
+    """A grid that covers the values with a margin. Above a bound it is even on the log scale."""
+    lower, upper = next(layout.graph.inputs[f].bounds for f, where in layout.slices.items() if where.start <= slot < where.stop)
+    is_logged = np.isfinite(lower) and not np.isfinite(upper)
+    scaled = np.log(np.maximum(values - lower, 1e-300)) if is_logged else values
+    margin = 0.25 * np.ptp(scaled) or 0.5
+    if is_logged:
+        return np.asarray(lower + np.exp(np.linspace(scaled.min() - margin, scaled.max() + min(margin, 0.3), 60)))
+    return np.linspace(max(scaled.min() - margin, lower), min(scaled.max() + margin, upper), 62)[1:-1]
+
+
+def plot_walk(walk: Walk, x: str, y: str, ax: Any) -> Axes:
+    states = np.array([walk[0].vector(done=False), *(update.vector() for update in walk)])
+    rejected = [update.proposed() for update in walk if update.accepted is False]
+    (panel,) = _panels(ax, size=(5.5, 4.4))
+    points = _plane(panel, walk.layout, np.array([*states, *rejected]), (x, y), states[-1])
+    path, refused = points[: len(states)], points[len(states) :]
+    origins = path[1:][[update.accepted is False for update in walk]]
+    panel.plot(*path.T, color=BLACK, linewidth=0.8)
+    ends = [k + 1 for k, update in enumerate(walk) if k + 1 == len(walk) or walk[k + 1].sweep != update.sweep]
+    panel.plot(*path[ends].T, "o", color=BLUE, markersize=4, label="after a sweep")
+    panel.plot(*path[0], "s", color=GREEN, label="start")
+    if len(refused := refused[(refused != origins).any(axis=1)]):
+        panel.plot(*refused.T, "x", color=VERMILION, markersize=5, label="rejected")
+    panel.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return panel
+
+
+def plot_trajectory(leaps: Trajectory, x: str, y: str, ax: Any) -> list[Axes]:
+    plane, energy = panels = _panels(ax, 2, (4.4, 3.6))
+    kept = leaps[: max(1, len(leaps) - leaps.divergent)]
+    path = _plane(plane, leaps[0].layout, np.array([leap.vector for leap in kept]), (x, y), leaps[0].vector)
+    plane.plot(*path.T, "o-", color=BLACK, linewidth=0.8, markersize=3)
+    plane.plot(*path[0], "s", color=GREEN, label="start")
+    plane.plot(*path[-1], *(("X",) if leaps.divergent else ("o",)), color=VERMILION if leaps.divergent else BLUE, markersize=8, label="diverges from here" if leaps.divergent else "end")
+    plane.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    errors = np.clip(np.nan_to_num([leap.energy_error for leap in leaps], nan=1e6), -1e6, 1e6)
+    energy.axhline(0, color=GREY, linewidth=0.8)
+    energy.plot(errors, "o-", color=VERMILION if leaps.divergent else BLUE, markersize=3)
+    energy.set(xlabel="leapfrog step", ylabel="energy error", yscale="symlog" if np.abs(errors).max() > 10 else "linear")
+    energy.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return panels
+
+
+def plot_calibration(calibration: Calibration, ax: Any) -> list[Axes]:
+    """The worst first. Each bar of a calibrated sampler lies in the band 99 times in 100."""
+    from scipy.stats import binom
+
+    names = sorted(calibration.ranks, key=lambda name: name not in calibration.faults)[:_MOST_PANELS]
+    panels, bins = _panels(ax, len(names), (3.0, 2.1)), 10
+    for panel, name in zip(panels, names, strict=True):
+        ranks = calibration.ranks[name]
+        panel.axhspan(*binom.ppf([0.005, 0.995], len(ranks), 1 / bins), color=GREY, alpha=0.2, linewidth=0)
+        colour = VERMILION if name in calibration.faults else BLUE
+        panel.hist(ranks, np.linspace(-0.5, calibration.draws + 0.5, bins + 1).tolist(), color=colour, alpha=0.8, rwidth=0.92)
+        panel.set(title=plain(name), xlabel="rank of the true value")
+    return panels

@@ -1,0 +1,259 @@
+"""`Model.script`: the textbook sampler as a numpy script, written from the same formulas that `explain` prints."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+
+from fullcond.conditionals.conditional import Conjugate, Unnamed
+from fullcond.conditionals.enumeration import Enumerated
+from fullcond.distributions import Distribution, Truncated
+from fullcond.distributions.domains import Correlation, FixedSum
+from fullcond.errors import FullcondError
+from fullcond.expr.blackboard import board
+from fullcond.expr.formula import (
+    ONE,
+    ZERO,
+    Array,
+    Expr,
+    Quantity,
+    Symbol,
+    Total,
+    call,
+    factors,
+    formula,
+    is_call,
+    number,
+    substitute,
+    terms,
+)
+from fullcond.expr.functions import total, xlogy
+from fullcond.expr.numpy_source import Names, NoSourceError, NumpySource, from_zero
+from fullcond.graph.children import Child
+from fullcond.graph.relations import Definition, Relation, Table, Variable
+from fullcond.graph.state import Layout
+from fullcond.plan.derivations import Derivations
+from fullcond.teach.cases import Case, cases_of, whole
+from fullcond.teach.kernels import Node
+from fullcond.teach.notation import a_family
+from fullcond.teach.script_parts import CLOSING, DRAWS, HELPERS, OPENING, RESERVED, TRUNCATED_DRAWS
+from fullcond.teach.script_rows import Rower, indented, literal
+from fullcond.teach.states import structural
+from fullcond.teach.stepping import starting_state
+
+
+def script_of(derivations: Derivations, code: str) -> str:
+    if not derivations.latent:
+        raise FullcondError("Every node is observed or computed, so there is nothing to sample.")
+    try:
+        return Script(derivations).text(code)
+    except NoSourceError as error:
+        raise FullcondError(f"No script can be written for this model, since numpy has no `{error}`.") from None
+
+
+def _comment(words: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(words, 110)]
+
+
+class Script:
+    def __init__(self, derivations: Derivations) -> None:
+        self.derivations, self.graph = derivations, derivations.graph
+        self.names = Names(" ".join(RESERVED).split())
+        for variable in self.graph.variables.values():
+            self.names.of(variable, variable.name)
+        self.rower, self.used = Rower(self.graph, self.names), dict[Symbol, None]()
+        self.start = Layout(self.graph).unpack(starting_state(self.graph, None, np.random.default_rng(1)))
+        self.indices = structural(self.graph)
+        self.fresh: set[Relation] = set()  # the deterministic nodes that are up to date at this point in the sweep
+
+    def is_integer(self, symbol: Symbol) -> bool:
+        if not isinstance(symbol, Variable) or symbol.name not in self.indices or (self.start[symbol.name] % 1 != 0).any():
+            return False
+        live = (relation for relation in symbol.relations if relation in self.graph.position)
+        return all(not self.rower.varies(r) if isinstance(r, Definition) else r.distribution.support.whole for r in live)  # type: ignore[attr-defined]
+
+    def text(self, code: str) -> str:
+        cases = [case for factor in self.derivations.latent for case in cases_of(self.derivations, factor)]
+        sweep = [line for case in cases for line in [*Update(self, case).lines(), ""]]
+        unknown = list(dict.fromkeys(case.factor.variable for case in cases))
+        kept = [f"    draws[{v.name!r}].append({f'{self.name(v)}.copy()' if v.shape else self.name(v)})" for v in unknown]
+        body = "\n".join(indented([*sweep, "if sweep >= BURN_IN:", *kept]))
+        helpers = "\n".join(source for name, source in HELPERS.items() if f"{name}(" in body)
+        modules = [module for module in ("special", "stats") if f"{module}." in body + helpers]
+        model = "\n".join(f"#   {line}".rstrip() for line in _printable_lines(code))
+        opening = OPENING.format(model=model, imports=f"from scipy import {', '.join(modules)}\n" * bool(modules))
+        given = [self._assignment(symbol) for symbol in self.used if symbol not in unknown and isinstance(symbol, Variable | Table)]
+        return "\n".join([
+            opening,
+            "# The data, the constants, and room for the deterministic nodes.",
+            *filter(None, given),
+            *self.rower.tables,
+            "\n# Starting values. Any element that is observed or constant keeps its value.",
+            *(f"{self.name(v)} = {literal(self.start[v.name], self.is_integer(v))}" for v in unknown),
+            f"\n{helpers}\n" if helpers else "",
+            f"draws = {{name: [] for name in {[variable.name for variable in unknown]}}}",
+            "for sweep in range(BURN_IN + SWEEPS):",
+            body,
+            CLOSING,
+        ])
+
+    def name(self, symbol: Symbol) -> str:
+        return self.names.of(symbol, symbol.name)
+
+    def _assignment(self, symbol: Variable | Table) -> str:
+        if isinstance(symbol, Table):
+            return f"{self.name(symbol)} = {literal(symbol.vector.offset.reshape(symbol.shape), False)}"
+        computed = [r for r in symbol.relations if isinstance(r, Definition) and self.rower.varies(r)]
+        if sum(relation.elements.size for relation in computed) == symbol.size and symbol.name not in self.indices:
+            return f"{self.name(symbol)} = np.zeros({symbol.shape})" if symbol.shape else ""
+        return f"{self.name(symbol)} = {literal(self.start[symbol.name], self.is_integer(symbol))}"
+
+
+def _printable_lines(code: str) -> Iterator[str]:
+    for line in textwrap.dedent(str(code)).strip().expandtabs(4).splitlines():
+        yield "".join(letter if letter.isascii() and letter.isprintable() else "?" for letter in line)
+
+
+class Update:
+    """The lines that update the nodes of one case."""
+
+    def __init__(self, script: Script, case: Case) -> None:
+        self.script, self.case, self.conditional = script, case, case.conditional
+        self.printer = NumpySource(script.names, script.is_integer, self._counters_of)
+        for counter in case.counters:
+            self.printer.names[counter] = self.printer.local(counter)
+        self.target = self.printer.source(case.target)
+        self._counters: dict[tuple[object, Expr], list[str]] = {}
+        self._set_up: list[str] = []
+
+    def _counters_of(self, total: Total) -> list[str] | str:
+        scope, printer, rower = total.head[1], self.printer, self.script.rower
+        if not scope.summed:
+            return rower.only_child(printer, self.case, total)
+        if (key := (scope, total.parts[0])) not in self._counters:
+            names = self._counters[key] = []
+            for counter in scope.summed:
+                names.append(printer.local(counter))
+                printer.kept.add(names[-1])
+            self._set_up += rower.children(printer, self.case, total, names)
+        return self._counters[key]
+
+    def lines(self) -> list[str]:
+        script, case, conditional = self.script, self.case, self.conditional
+        law = conditional.distribution if isinstance(conditional, Conjugate) else None
+        is_cut = isinstance(law, Truncated)
+        pattern = (TRUNCATED_DRAWS if is_cut else DRAWS).get(type(law.base if isinstance(law, Truncated) else law))
+        if law is not None and pattern:
+            about, body = f"{a_family(law.family)} conditional", self._direct(law, pattern)
+        elif isinstance(conditional, Enumerated):
+            about, body = "finitely many values, so weigh each", self._enumerated()
+        else:
+            reason = conditional.reason if isinstance(conditional, Unnamed) else "numpy cannot draw from its family"
+            about, body = f"Metropolis, since it has no direct draw ({reason})", self._metropolis()
+
+        through, needed = case.blanket.influence.through, script.rower.needed(self.printer.used)
+        inside = needed & set[Relation](through) if case.counters else set()
+        ahead = script.rower.definitions(self.printer, needed - inside - script.fresh)
+        body = [*script.rower.definitions(self.printer, inside), *self._set_up, *body]
+        script.fresh = (script.fresh | needed) - through
+        script.used |= self.printer.used
+        if case.counters:
+            names = [self.printer.names[counter] for counter in case.counters]
+            body = [script.rower.loop(names, [conditional.rows.columns[c] for c in case.counters]), *indented(body)]
+        return [*_comment(f"{board(case.target)}: {about}."), *ahead, *body]
+
+    def _direct(self, law: Distribution, pattern: str) -> list[str]:
+        base, lines, local = law.base if isinstance(law, Truncated) else law, [], dict[Expr, Expr]()
+        values = {name: self.case.plain(value) for name, value, _ in base.parameters}
+        if isinstance(law, Truncated):
+            values |= {"lower": self.case.plain(law.support.lower), "upper": self.case.plain(law.support.upper)}
+        names = {}
+        for name in sorted(values, key=lambda name: name != "precision"):  # a mean is written in terms of the precision
+            symbol = Symbol(name, tuple(int(number(extent) or 0) for extent in values[name].shape))
+            names[name] = self.script.names.of(("parameter", name), name)
+            self.script.names.alias(symbol, names[name])
+            lines.append(f"{names[name]} = {self.printer.source(substitute(values[name], local))}")
+            if name == "precision" and (symbol.shape or is_call(values[name], "add")):
+                local[values[name]] = whole(symbol)
+        return [*lines, f"{self.target} = {pattern.format(**names)}"]
+
+    def _kernel(self) -> list[str]:
+        """`def log_kernel(value)`, with a line for the prior and one for each child."""
+        case, script, printer, influence = self.case, self.script, self.printer, self.case.blanket.influence
+        script.names.alias(case.unknown, "value")
+        prior, support = case.factor.distribution.map(case.plain), case.factor.distribution.support
+        lines = ["def log_kernel(value):"]
+        lower, upper = case.plain(support.lower), case.plain(support.upper)
+        if not isinstance(self.conditional, Enumerated) and (number(lower), number(upper)) != (-np.inf, np.inf):
+            sign, every = "<=" if support.whole or case.factor.event else "<", case.factor.event
+            tests = [f"{printer.source(lower)} {sign} value"] * (number(lower) != -np.inf)
+            tests += [f"value {sign} {printer.source(upper)}"] * (number(upper) != np.inf)
+            lines += [f"    if not ({' and '.join(f'np.all({test})' if every else test for test in tests)}):", "        return -np.inf"]
+        shares = [(f"the prior, line {case.factor.place.line}", sum(self._pieces(prior, case.value, None), ZERO))]
+        for child in self.conditional.children:
+            pieces = self._pieces(child.distribution.map(lambda v, c=child: case.plain(v, c)), case.plain(child.value, child), child)  # type: ignore[misc]
+            shares.append((f"{board(child.factor.target)}, line {child.factor.place.line}", case.plain(child.total(sum(pieces, ZERO)))))
+        sources = [f"        {'+ ' * bool(k)}{printer.source(share)}  # {label}" for k, (label, share) in enumerate(shares)]
+        if influence.recursion:
+            hidden = script.rower.needed(printer.used) & set[Relation](influence.through)
+            lines += indented([f"{self.target} = value", *script.rower.definitions(printer, hidden)])
+        return [*lines, "    return (", *sources, "    )", ""]
+
+    def _pieces(self, distribution: Distribution, value: Expr, child: Child | None) -> Iterator[Quantity]:
+        case, influence = self.case, self.case.blanket.influence
+        symbols = frozenset({case.unknown, *(influence.variables if influence.recursion and child else ())})
+        node, guarded = Node(case.unknown, case.factor.distribution.support, symbols), distribution.guarded_log_density(value)
+        if isinstance(self.conditional, Enumerated):
+            yield from (term for term in terms(formula(guarded)) if node.moves(term) and not self._is_idle(term, child))
+            return
+        for piece in node.pieces(distribution.log_density(value)):
+            logs = [factor for factor in factors(piece) if is_call(factor, "log") and node.moves(factor)]
+            rest = formula(call("mul", ONE, *(factor for factor in factors(piece) if factor not in logs[:1])))
+            may_vanish = logs and rest.symbols and logs[0].parts[0] is not case.value  # so that 0 log 0 is 0
+            yield xlogy(rest, logs[0].parts[0]) if may_vanish else piece
+        for term in terms(formula(guarded)) if child else ():
+            if _is_wall(term) and node.moves(term) and not self._is_idle(term, child):
+                yield term
+
+    def _is_idle(self, term: Expr, child: Child | None) -> bool:
+        """Whether it is a bound that the node's own bounds already ensure."""
+        if not _is_wall(term):
+            return False
+        if child is None:
+            return term.symbols == {self.case.unknown}
+        lowered = self.script.graph.lowering.scalar(child.at_target(term), child.link.rows)
+        return not lowered.blocks and not lowered.offset.any()
+
+    def _enumerated(self) -> list[str]:
+        support = self.case.factor.distribution.support
+        ends = ", ".join(self.printer.integer(from_zero(self.case.plain(end))) for end in (support.lower, support.upper + 1))
+        return [*self._kernel(), f"{self.target} = enumerated(log_kernel, range({ends}))"]
+
+    def _metropolis(self) -> list[str]:
+        case, target, support = self.case, self.target, self.case.factor.distribution.support
+        key = ", ".join([repr(board(case.target)), *(self.printer.names[counter] for counter in case.counters)])
+        whole_option, lines = ", whole=True" * support.whole, self._kernel()
+        key = f"({key})" if case.counters and not case.factor.event else key
+        if case.factor.event:
+            size = case.factor.event[0]
+            if len(case.factor.event) == 2:
+                last = "k" if isinstance(support, Correlation) else "k + 1"
+                directions = f"[np.outer(e, f) + np.outer(f, e) for k, e in enumerate(np.eye({size})) for f in np.eye({size})[:{last}]]"
+            else:
+                directions = f"np.eye({size})[1:] - np.eye({size})[0]" if isinstance(support, FixedSum) else f"np.eye({size})"
+            table = self.script.rower.table("directions", directions)
+            step = f"{target} = metropolis(({key}, number), log_kernel, {target}.copy(), direction{whole_option})"
+            return [*lines, f"for number, direction in enumerate({table}):", f"    {step}"]
+        if not support.whole and (number(support.lower), number(support.upper)) == (0, np.inf):
+            on_logs = f"metropolis({key}, lambda value: log_kernel(np.exp(value)) + value, np.log({target}))"
+            return [*lines, "# The step is on the log scale, so the log of the Jacobian is added.", f"{target} = np.exp({on_logs})"]
+        return [*lines, f"{target} = metropolis({key}, log_kernel, {target}{whole_option})"]
+
+
+def _is_wall(term: Expr) -> bool:
+    inner = term.parts[0] if term.head is total else term
+    while isinstance(inner, Array):
+        inner = inner.body
+    return is_call(inner, "barrier")

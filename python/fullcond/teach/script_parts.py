@@ -1,0 +1,104 @@
+"""The fixed parts of a script: how each family is drawn in numpy, and the helpers that some samplers need."""
+
+from fullcond import distributions as d
+
+DRAWS = {
+    d.Normal: "rng.normal({mean}, 1 / np.sqrt({precision}))  # numpy takes the sd",
+    d.Gamma: "rng.gamma({shape}, 1 / {rate})  # numpy takes the scale, 1 / rate",
+    d.Exponential: "rng.exponential(1 / {rate})  # numpy takes the scale, 1 / rate",
+    d.InverseGamma: "{scale} / rng.gamma({shape})",
+    d.RootInverseGamma: "np.sqrt({scale} / rng.gamma({shape}))",
+    d.Beta: "rng.beta({a}, {b})",
+    d.Dirichlet: "rng.dirichlet({alpha})",
+    d.MultivariateNormal: "{mean} + np.linalg.solve(np.linalg.cholesky({precision}).T, rng.normal(size=len({mean})))",
+    d.Wishart: "stats.wishart.rvs({df}, np.linalg.inv({inverse_scale}), random_state=rng)",
+    d.InverseWishart: "stats.invwishart.rvs({df}, {scale}, random_state=rng)",
+}
+
+TRUNCATED_DRAWS = {
+    d.Normal: "{mean} + cut_normal(*(np.array([{lower}, {upper}]) - {mean}) * np.sqrt({precision})) / np.sqrt({precision})",
+    d.Gamma: "cut_gamma({shape}, {rate} * {lower}, {rate} * {upper}) / {rate}",
+    d.Exponential: "cut_gamma(1, {rate} * {lower}, {rate} * {upper}) / {rate}",
+    d.InverseGamma: "{scale} / cut_gamma({shape}, *{scale} / np.array([{upper}, {lower}], float))",
+    d.RootInverseGamma: "np.sqrt({scale} / cut_gamma({shape}, *{scale} / np.array([{upper}, {lower}], float) ** 2))",
+    d.Beta: "special.betaincinv({a}, {b}, rng.uniform(*special.betainc({a}, {b}, [{lower}, {upper}])))",
+}
+
+HELPERS = {
+    "cut_normal": '''
+def cut_normal(lower, upper):
+    """A standard normal between two bounds, by inverting the log of its cdf in the nearer tail."""
+    if lower > 0:
+        return -cut_normal(-upper, -lower)
+    low, high = special.log_ndtr([lower, upper])
+    return special.ndtri_exp(high + np.log1p(rng.random() * np.expm1(low - high)))
+''',
+    "cut_gamma": '''
+def cut_gamma(shape, lower, upper):
+    """A gamma of rate 1 between two bounds, by inverting its cdf in the nearer tail."""
+    if lower > shape:
+        value = special.gammainccinv(shape, rng.uniform(*special.gammaincc(shape, [upper, lower])))
+        return value if value <= upper and np.isfinite(value) else lower  # if the whole tail underflows
+    return np.clip(special.gammaincinv(shape, rng.uniform(*special.gammainc(shape, [lower, upper]))), lower, upper)
+''',
+    "enumerated": '''
+def enumerated(log_kernel, values):
+    """Weigh each value, and draw one in proportion."""
+    logs = np.nan_to_num([log_kernel(value) for value in values], nan=-np.inf, neginf=-np.inf)
+    weights = np.exp(logs - logs.max())
+    return values[rng.choice(len(values), p=weights / weights.sum())]
+''',
+    "metropolis": '''
+step_sizes = {}
+
+
+def metropolis(name, log_kernel, x, direction=1, whole=False):
+    """A random-walk step. Its size adapts during burn-in only, towards accepting 44% of the proposals."""
+    size = step_sizes.get(name, 1.0)
+    step = size * rng.normal()
+    proposal = x + direction * (int(np.sign(step) * np.ceil(abs(step))) if whole else step)
+    try:
+        log_ratio = log_kernel(proposal) - log_kernel(x)
+    except np.linalg.LinAlgError:  # a matrix that is not positive definite has no density
+        log_ratio = -np.inf
+    accepted = np.log(rng.random()) < log_ratio
+    if sweep < BURN_IN:
+        step_sizes[name] = size * np.exp((accepted - 0.44) / (1 + sweep / 50))
+    return proposal if accepted else x  # a rejection records the old value again
+''',
+}
+
+OPENING = '''"""A Gibbs sampler for this model, in which each unknown is updated in turn from its full conditional.
+
+    python sampler.py [SWEEPS [BURN_IN]]
+
+Arrays count from 0 here and from 1 in BUGS, so a label that is used as an index has 1 taken off.
+"""
+
+{model}
+
+import sys
+
+import numpy as np
+{imports}
+SWEEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 5000  # kept, after the burn-in
+BURN_IN = int(sys.argv[2]) if len(sys.argv) > 2 else 1000
+rng = np.random.default_rng(1)
+np.seterr(all="ignore")  # an impossible proposal has a log density of NaN or -inf, and is rejected
+'''
+
+CLOSING = '''
+draws = {name: np.array(kept) for name, kept in draws.items()}
+print(f"{'':16}{'mean':>12}{'sd':>12}{'2.5%':>12}{'97.5%':>12}")
+for name, kept in draws.items():
+    for index in np.ndindex(kept.shape[1:]):
+        column = kept[(slice(None), *index)]
+        label = name + (str([position + 1 for position in index]).replace(" ", "") if index else "")
+        summary = [column.mean(), column.std(), *np.quantile(column, [0.025, 0.975])]
+        print(f"{label:16}" + "".join(f"{number:12.4g}" for number in summary))
+'''
+
+RESERVED = (
+    "sys np special stats rng SWEEPS BURN_IN sweep draws step_sizes log_kernel value direction number",
+    *HELPERS,
+)
