@@ -7,6 +7,7 @@ import fullcond as fc
 import numpy as np
 import pytest
 from fullcond import examples
+from fullcond.results import running
 
 Y = np.random.default_rng(1).normal(size=30)
 Y = (Y - Y.mean()) / Y.std()
@@ -83,6 +84,15 @@ def test_chains_in_different_modes():
     )
     assert found(fit) == {"modes": ("r",)}
     assert not fit.converged
+
+
+def test_an_open_run_gives_up_early_on_separate_modes(monkeypatch):
+    monkeypatch.setattr(running, "WORK_LIMIT", 4e8)
+    fit = fitted(
+        "r ~ dnorm(0, 0.01)", "r^2", y=Y + 25, inits=[{"r": r} for r in (5, -5, 5, -5)], plan="textbook", draws=None
+    )
+    assert found(fit) == {"modes": ("r",)}
+    assert fit._stop.work < 2e8
 
 
 def test_label_switching():

@@ -74,6 +74,12 @@ def test_prior_posterior_and_estimate_are_the_exact_ones(known_variance_fit):
     assert line(axes, "maximum likelihood")[0, 0] == pytest.approx(2, abs=1e-4)
 
 
+def test_an_estimate_at_infinity_does_not_squash_the_posterior(marriages_fit):
+    (axes,) = plots(marriages_fit).prior_posterior("alpha")
+    assert axes.get_xlim()[1] < 100
+    assert axes.get_title("right") == "estimate far above"
+
+
 def test_the_regression_line_is_the_posterior_mean(cars_fit):
     x, y = line(plots(cars_fit).regression(), "fitted").T
     assert (x[0], x[-1]) == (4, 25)
@@ -100,6 +106,14 @@ def test_shrinkage_in_one_and_two_dimensions(marriages_fit, groups_fit):
     axes = plots(groups_fit).shrinkage("B")
     np.testing.assert_allclose(line(axes, "posterior mean"), groups_fit["B"].mean(axis=(0, 1)))
     assert axes.get_title("right").startswith("1 of 8 groups")
+
+
+def test_shrinkage_can_mark_a_formulas_classical_effects(groups_fit):
+    model = fc.Model.from_formula("y ~ x + (1 + x | group)", groups_fit.model.data)
+    axes = plots(model.sample(200, seed=1)).shrinkage(mle=True)
+    np.testing.assert_allclose(line(axes, "classical"), model.mle().ranef()["group"])
+    with pytest.raises(fc.FullcondError, match="from_formula"):
+        plots(groups_fit).shrinkage(mle=True)
 
 
 def test_the_predictive_check_sees_underdispersion(marriages_fit, cars_fit):

@@ -95,6 +95,14 @@ def test_an_open_run_is_the_same_in_other_processes(marriages):
     assert np.array_equal(remote["alpha"], marriages.sample(seed=1, plan="textbook")["alpha"])
 
 
+def test_dask_gives_the_same_draws(marriages):
+    distributed = pytest.importorskip("distributed")
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(n_workers=1, **local) as client:
+        remote = marriages.sample(50, seed=1, executor=client.get_executor())
+    assert (remote["lambda"] == marriages.sample(50, seed=1)["lambda"]).all()
+
+
 def test_thinning_keeps_every_so_many_sweeps(marriages):
     every = marriages.sample(30, seed=1, plan="textbook")["alpha"]
     assert (marriages.sample(10, thin=3, seed=1, plan="textbook")["alpha"] == every[:, 2::3]).all()
@@ -156,8 +164,6 @@ def press_ctrl_c(monkeypatch, at_slice):
 
 @pytest.mark.parametrize("draws", [100, None])
 def test_ctrl_c_keeps_the_draws_and_the_run_goes_on_exactly(marriages, monkeypatch, tmp_path, draws):
-    from fullcond.loading import load
-
     whole = marriages.sample(100, seed=1, plan="textbook")["lambda"]
     press_ctrl_c(monkeypatch, at_slice=3)
     fit = marriages.sample(draws, seed=1, plan="textbook")
@@ -165,7 +171,7 @@ def test_ctrl_c_keeps_the_draws_and_the_run_goes_on_exactly(marriages, monkeypat
     assert fit.warnings[0].kind == "interrupted"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     fit.save(tmp_path / "fit")
-    for stopped in (fit, load(tmp_path / "fit")):
+    for stopped in (fit, fc.load(tmp_path / "fit")):
         assert (stopped.extend(2).extend(68)["lambda"] == whole).all()
 
 

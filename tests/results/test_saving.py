@@ -11,7 +11,7 @@ import fullcond as fc
 import numpy as np
 import pandas as pd
 import pytest
-from fullcond.loading import load
+from fullcond import load
 from fullcond.results import archive
 from fullcond.results.interchange import import_arviz, write_csv
 from hypothesis import given, settings

@@ -115,12 +115,13 @@ def _mixing(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Fi
         )
         return
     more = int(np.ceil(min(found.shortfall(settings.least_ess).max() * 1.5 - 1, 20))) * draws.values.shape[1]
-    remedy = f"Run longer, as with `fit.extend({more})`.{_ridge(draws, slow[:_EXAMINED])}"
+    other_plan = "" if settings.planner == "auto" else ", or use the default plan"
+    remedy = f"Make more draws, as with `fit.extend({more})`{other_plan}.{_ridge(draws, slow[:_EXAMINED])}"
     if len(disagreeing):
         listed = named(names(disagreeing), [f"{rhat:.3f}" for rhat in found.rhat[disagreeing]])
         text = f"The chains do not agree yet. R-hat should be below {RHAT_LIMIT}, and is not for {listed}. {remedy}"
         yield Finding("rhat", names(disagreeing), text)
-        remedy = "Running longer helps with this too."
+        remedy = "More draws help with this too."
     if len(slow):
         listed = named(names(slow), [f"{ess:.0f}" for ess in found.ess[slow]])
         text = f"The effective sample size is below {settings.least_ess:,} for {listed}. {remedy}"

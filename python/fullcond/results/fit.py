@@ -67,7 +67,7 @@ class Fit(FormulaTables):
         return (part.title for part in parts_of(self._draws, None))
 
     def __contains__(self, name: object) -> bool:
-        return name == "deviance" or name in self._draws.graph.variables
+        return isinstance(name, str) and (name == "deviance" or name in self._draws.graph.variables)
 
     def __repr__(self) -> str:
         return tables.fit_text(self)

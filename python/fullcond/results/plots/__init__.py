@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fullcond.classical.tables import design_of
 from fullcond.dataflow.tables import Flags, Floats
 from fullcond.errors import FullcondError
 from fullcond.results.arguments import count, probability
@@ -140,26 +141,39 @@ class Plots:
         canvas, seed = Canvas(self._new_figure, ax), fit._seed(None, "predict")
         return regression.regression(canvas, fit.model, fit._draws, variable, x, by, groups, seed)
 
-    def shrinkage(self, x: str | None = None, y: str | None = None, *, ax: Any = None) -> Axes:
-        """From unpooled estimates to posterior means: for one batch of effects, or for two over their population."""
+    def shrinkage(self, x: str | None = None, y: str | None = None, *, mle: bool = False, ax: Any = None) -> Axes:
+        """From unpooled estimates to posterior means: for one batch of effects, or for two over their population.
+
+        For a formula, `mle` also marks the partially pooled estimates of `model.mle().ranef()`.
+        """
         draws = self._fit._draws
-        if x is None:
+        if x is None and y is None:
             found = batches(draws)
             parts = [part for factor, _, part in found if factor.rows.size == found[0][0].rows.size][:2]
-        elif y is None and (whole := Part.named(draws, x)).numbers.shape[1:] == (2,) and x == whole.variable.name:
+        elif (
+            x is not None
+            and y is None
+            and (whole := Part.named(draws, x)).numbers.shape[1:] == (2,)
+            and x == whole.variable.name
+        ):
             parts = parts_of(draws, [f"{x}[,1]", f"{x}[,2]"])
         else:
-            parts = parts_of(draws, [x] if y is None else [x, y])
+            parts = parts_of(draws, [name for name in (x, y) if name is not None])
         if len({part.numbers.size for part in parts}) > 1:
             raise FullcondError(f"`{x}` and `{y}` differ in length, so they cannot be effects of the same groups.")
         groups, size = Groups(draws, parts), parts[0].numbers.size
         shown = np.unique(np.linspace(0, size - 1, min(size, _ROWS[1])).astype(int))
         canvas = Canvas(self._new_figure, ax, _note(len(shown), size))
         unpooled, population = groups.unpooled()[:, shown], groups.population()
+        classical = self._classical_effects(parts)[:, shown] if mle else unpooled[:0]
         if len(parts) == 1:
-            return shrinkage.in_one_dimension(canvas, self._nodes(parts[0].take(shown)), unpooled[0], population[0])
+            return shrinkage.in_one_dimension(
+                canvas, self._nodes(parts[0].take(shown)), unpooled[0], population[0], classical
+            )
         pooled = np.array([part.take(shown).values.mean(axis=(0, 1)) for part in parts])
-        return shrinkage.in_two_dimensions(canvas, [part.title for part in parts], pooled, unpooled, population)
+        return shrinkage.in_two_dimensions(
+            canvas, [part.title for part in parts], pooled, unpooled, population, classical
+        )
 
     @property
     def _divergent(self) -> Flags:
@@ -178,6 +192,17 @@ class Plots:
             return dict(found.coef)
         names = (graph.variables[term.node].element_name(k) for term in design.fixed for k in range(len(term.names)))
         return {**dict(zip(names, found.coef, strict=True)), **found.family_parameters}
+
+    def _classical_effects(self, parts: Sequence[Part]) -> Floats:
+        terms = {term.node: term for term in design_of(self._fit.model, "mle=True").varying}
+        if others := [part.title for part in parts if part.variable.name not in terms]:
+            raise FullcondError(
+                f"`{others[0]}` is not one of the formula's group effects, so it has no classical estimate."
+            )
+        tables, own = self._fit.model.mle().ranef(), [terms[part.variable.name] for part in parts]
+        return np.array(
+            [tables[t.group][t.names].to_numpy().flat[part.numbers] for t, part in zip(own, parts, strict=True)]
+        )
 
     def _nodes(self, part: Part) -> list[Node]:
         values = np.moveaxis(part.values, 2, 0)

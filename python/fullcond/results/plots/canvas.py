@@ -82,9 +82,16 @@ class Canvas:
         if len(entries) > 1:
             handles, labels = list(entries.values()), list(entries)
             if self.given is None:
-                columns = min(len(entries), max(3, int(panels[0].figure.get_figwidth() / 1.35)))  # type: ignore[union-attr]
+                columns = min(len(entries), max(5, int(panels[0].figure.get_figwidth() / 1.35)))  # type: ignore[union-attr]
                 panels[0].figure.legend(
-                    handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=9
+                    handles,
+                    labels,
+                    loc="outside upper center",
+                    ncols=columns,
+                    frameon=False,
+                    fontsize=9,
+                    columnspacing=1,
+                    handlelength=1.5,
                 )
             else:
                 panels[0].legend(handles, labels, frameon=False, fontsize=8)

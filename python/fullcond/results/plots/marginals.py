@@ -28,6 +28,7 @@ from fullcond.results.plots.canvas import (
 )
 
 _WIDEST_VIEW = 1.5  # posterior ranges to each side, which a vague prior may not stretch the axis beyond
+_FEWEST_BARS = 6
 
 
 def density(panel: Axes, node: Node, by_chain: bool = False, label: str | None = None) -> None:
@@ -52,9 +53,9 @@ def prior_and_posterior(
     """`prior` holds draws; `exact` is its density, where the parameters are fixed. Both curves are on one scale."""
     density(panel, node, label="posterior")
     low, high = window(node.values)
-    top, reach = panel.get_ylim()[1], _WIDEST_VIEW * (high - low)
+    top, reach = panel.get_ylim()[1], _WIDEST_VIEW * max(high - low, _FEWEST_BARS * is_discrete(node.values))
     if prior is not None and finite(prior).size:
-        wide = np.quantile(finite(prior), [0.02, 0.98])
+        wide = np.quantile(finite(prior), [0.02, 0.98], method="nearest")
         low, high = min(low, max(wide[0], low - reach)), max(high, min(wide[1], high + reach))
     if is_discrete(node.values):
         if prior is not None:
@@ -66,8 +67,12 @@ def prior_and_posterior(
         x, height = (x, exact(x)) if exact else curve(prior, (low, high), prior[(prior > low) & (prior < high)])  # type: ignore[arg-type,index,operator]
         panel.plot(x, height, "--", color=ORANGE, linewidth=1.5, label="prior")
         panel.set_ylim(0, max(top, min(1.05 * finite(height).max(initial=0), 2 * top)))
-    if estimate is not None and np.isfinite(estimate):
+    if estimate is not None and low - reach <= estimate <= high + reach:
         panel.axvline(estimate, color=BLACK, linewidth=1.2, linestyle=":", label="maximum likelihood")
+    elif estimate is not None:
+        panel.set_title(
+            f"estimate far {'above' if estimate > high else 'below'}", fontsize=8, color=GREY, loc="right", pad=3
+        )
 
 
 def _rows(canvas: Canvas, nodes: Sequence[Node], spacing: float) -> tuple[Axes, Floats]:

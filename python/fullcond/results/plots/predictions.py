@@ -35,7 +35,7 @@ _CURVES, _DRAWS = 50, 1000
 
 def response(graph: Graph, name: str | None) -> Variable:
     options = {variable.name: variable for variable in responses(graph)}
-    if name is not None and name not in options:
+    if name is not None and not (isinstance(name, str) and name in options):
         raise FullcondError(f"`{name}` is not an observed node. This model observes {named(list(options))}.")
     return options[name] if name else max(options.values(), key=lambda variable: variable.size)
 
@@ -49,6 +49,8 @@ def predictive(
     replicates = few.evaluate(Forecast.of(model, None).elements(variable, seen), seed).reshape(-1, len(seen))
     panel.set_xlabel(plain(variable.name))
     if statistic is not None:
+        if np.ndim(statistic(observed)):
+            raise FullcondError("`statistic` must give one number for all the observations, as `np.max` does.")
         values, own = np.array([float(statistic(row)) for row in replicates]), float(statistic(observed))
         panel.hist(finite(values), 30, range=window(values), color=SKY, label="replicated")
         panel.axvline(own, color=BLACK, linewidth=2, label="observed")

@@ -77,7 +77,7 @@ class _Rows:
 
     def column(self, name: str) -> tuple[str, Any]:
         """The array that a name such as `x` or `X[,2]` is in, and where."""
-        found = elements_of(self.graph, name) if name.partition("[")[0] in self.columns else None
+        found = elements_of(self.graph, name) if str(name).partition("[")[0] in self.columns else None
         if found is None or found.numbers.shape != self.response.shape:
             raise FullcondError(
                 f"`{name}` is not a column of data beside `{self.response.name}`.{did_you_mean(name, self.columns)}"
@@ -138,7 +138,13 @@ def regression(
     jitter = np.random.default_rng(0).uniform(-0.03, 0.03, len(shown)) * np.ptp(grid) / max(len(grid) - 1, 1) * is_whole
     tints = [colour(k) for k in np.searchsorted(levels, group_of[shown])] if is_few and by_name else GREY
     panel.scatter(
-        xs[shown] + jitter, rows.observed[shown], s=10, c=tints, alpha=0.6 if len(shown) < 300 else 0.3, linewidths=0
+        xs[shown] + jitter,
+        rows.observed[shown],
+        s=14,
+        zorder=1.5,
+        c=tints,
+        alpha=0.85 if len(shown) < 300 else 0.3,
+        linewidths=0,
     )
     if not is_few:
         panel.plot(grid, means.mean(axis=0).T, color=GREY, linewidth=0.5, alpha=0.6, label=plain(f"each {by}"))

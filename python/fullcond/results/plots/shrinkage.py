@@ -8,13 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fullcond.dataflow.tables import Floats
-from fullcond.results.plots.canvas import BLUE, GREY, ORANGE, SKY, Canvas, Node, plain
+from fullcond.results.plots.canvas import BLACK, BLUE, GREY, ORANGE, SKY, Canvas, Node, plain
 from fullcond.results.plots.marginals import across_groups
 
 _LEVELS = (0.1, 0.3, 0.5, 0.8, 0.99)  # of the population, inside each ellipse
 
 
-def in_one_dimension(canvas: Canvas, nodes: Sequence[Node], unpooled: Floats, population: Floats) -> Axes:
+def in_one_dimension(
+    canvas: Canvas, nodes: Sequence[Node], unpooled: Floats, population: Floats, classical: Floats
+) -> Axes:
     order = np.argsort(unpooled)
     nodes, unpooled = [nodes[k] for k in order], unpooled[order]
     panel, places = across_groups(canvas, nodes)
@@ -25,12 +27,14 @@ def in_one_dimension(canvas: Canvas, nodes: Sequence[Node], unpooled: Floats, po
     panel.set_xlabel("group, in order of its unpooled estimate")
     panel.vlines(places, unpooled, pooled, color=GREY, linewidth=0.8)
     _ends(panel, (places, unpooled), (places, pooled))
+    if len(classical):
+        _classical(panel, places, classical[0, order])
     canvas.legend([panel])
     return panel
 
 
 def in_two_dimensions(
-    canvas: Canvas, titles: Sequence[str], pooled: Floats, unpooled: Floats, population: Floats
+    canvas: Canvas, titles: Sequence[str], pooled: Floats, unpooled: Floats, population: Floats, classical: Floats
 ) -> Axes:
     """Arrays are (dimension, group). The ellipses are those of a normal with the population's mean and covariance."""
     panel, angles = canvas.single((6.0, 5.0)), np.linspace(0, 2 * np.pi, 200)
@@ -41,9 +45,15 @@ def in_two_dimensions(
         panel.fill(x, y, facecolor=SKY, edgecolor=BLUE, alpha=0.12, linewidth=1, label="population, 10% to 99%")
     panel.plot([unpooled[0], pooled[0]], [unpooled[1], pooled[1]], color=GREY, linewidth=0.6, alpha=0.8)
     _ends(panel, unpooled, pooled)
+    if len(classical):
+        _classical(panel, *classical)
     panel.set(xlabel=plain(titles[0]), ylabel=plain(titles[1]))
     canvas.legend([panel])
     return panel
+
+
+def _classical(panel: Axes, x: Floats, y: Floats) -> None:
+    panel.plot(x, y, "x", color=BLACK, markersize=4, label="classical")
 
 
 def _ends(panel: Axes, unpooled: Sequence[Floats] | Floats, pooled: Sequence[Floats] | Floats) -> None:
