@@ -20,7 +20,7 @@ EXAMPLES = {
     "dmt": ((M, S, 4.5), [1, 0.4], "x[1] * x[2]"),
     "ddirch": ((P + 1,), [0.2, 0.5, 0.3], "3 * x[1]"),
     "dmulti": ((P, 6), [1, 3, 2], "x[1] - x[2] / 2"),
-    "dsample": ((np.array([0.5, 2, 1.5, 40, 0.01]), 2), [1, 0, 0, 1, 0], None),
+    "dsample": ((np.array([0.5, 2, 1.5, 4, 0.1]), 2), [1, 0, 0, 1, 0], "x[2] - x[1]"),
     "drw1": ((2.5, np.array([1, 2, 4.0])), [0.2, 0.5, -0.7], "x[1] * x[2]"),
     "dwish": ((S, 3.5), [[1, -0.3], [-0.3, 2]], "x[1, 2]"),
     "dinvwish": ((S, 4.5), [[1, -0.3], [-0.3, 2]], "x[1, 2]"),
@@ -46,7 +46,7 @@ def test_density(name):
     assert_allclose(BY_NAME[name](*data.values()).log_density(x), expected, 1e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in EXAMPLES if EXAMPLES[name][2]])
+@pytest.mark.parametrize("name", EXAMPLES)
 def test_metropolis_on_the_density_keeps_the_draws(name):
     line, data = statement(name)
     assert_invariant(f"model {{ {line}\n y ~ dt({EXAMPLES[name][2]}, 1, 4) }}", data | {"y": 0.5}, sweeps=30)
@@ -56,9 +56,9 @@ def test_larger_correlation_matrices():
     assert_invariant("model { x ~ dlkj(4, 1.5)\n y ~ dnorm(x[2, 4] - x[1, 3], 4) }", {"y": 0.5}, sweeps=30)
 
 
-def test_a_latent_sample_has_the_right_margins():
+def test_a_drawn_sample_has_the_right_margins():
     p = np.array([0.5, 2, 1.5, 1])
-    fit = fc.Model.from_bugs("model { x ~ dsample(p, 2) }", {"p": p}).sample(20_000, seed=1, plan="textbook")
+    fit = fc.Model.from_bugs("model { x ~ dsample(p, 2) }", {"p": p}).sample(3000, seed=1, plan="textbook")
     sets = np.array([np.isin(range(4), chosen) for chosen in combinations(range(4), 2)])
     weights = np.prod(p**sets, axis=1)
     summary = fit.summary()

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fullcond.expr.formula import Quantity, at, call, formula, number
+from fullcond.expr.formula import Expr, Quantity, at, call, elementwise, formula, number
 from fullcond.expr.functions import (
     absolute,
     at_most,
@@ -36,7 +36,6 @@ from fullcond.expr.functions import (
     sqrt,
     tanh,
     total,
-    transpose,
 )
 from fullcond.expr.printing import number_text
 
@@ -118,6 +117,8 @@ class Interval(Domain):
         return f"{kind} of at most {upper}" if math.isfinite(self.upper) else kind.replace("number", "finite number")
 
     def contains(self, x: Quantity) -> Quantity:
+        if self.rank and isinstance(x, Expr):
+            return equal(total(elementwise(lambda item: 1 - replace(self, rank=0).contains(item), x)), 0)
         holds = (less if self.strict else at_most)(self.lower, x) * at_most(x, self.upper)
         holds = holds * less(absolute(x), math.inf) if self.finite else holds * equal(x, x)
         return _every(holds * equal(x, floor(x)) if self.whole else holds, self.rank)
@@ -213,9 +214,12 @@ class Increasing(Domain):
 
 def symmetry(x: Quantity) -> Quantity:
     """1 if a matrix is symmetric, else 0."""
-    size = shape(x)[0]
-    scale = matrix(size, size, lambda k, m: absolute(at(x, k, k)) + absolute(at(x, m, m)))
-    return _every(at_most(absolute(x - transpose(x)), _TOLERANCE * scale), 2)
+
+    def excess(k: Quantity, m: Quantity) -> Quantity:
+        allowed = _TOLERANCE * (absolute(at(x, k, k)) + absolute(at(x, m, m)))
+        return 1 - at_most(absolute(at(x, k, m) - at(x, m, k)), allowed)
+
+    return equal(total(matrix(shape(x)[0], shape(x)[0], excess)), 0)
 
 
 class PositiveDefinite(Domain):
@@ -289,7 +293,7 @@ class Correlation(PositiveDefinite):
         return _packed(shape(x)[0], coordinate)
 
     def inside(self, x: Quantity) -> Quantity:
-        return matrix(*shape(x), lambda k, m: ifelse(equal(k, m), 1, at(x, k, m)))
+        return matrix(shape(x)[0], shape(x)[1], lambda k, m: ifelse(equal(k, m), 1, at(x, k, m)))
 
 
 def _below(k: Quantity, m: Quantity) -> Quantity:

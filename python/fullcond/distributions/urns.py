@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from fullcond.distributions.base import Distribution, SpecialCase, parameter
 from fullcond.distributions.bounded import log_beta
@@ -18,8 +19,9 @@ from fullcond.distributions.domains import (
     Interval,
 )
 from fullcond.distributions.numerics import last_where
-from fullcond.expr.formula import Quantity, call
+from fullcond.expr.formula import Quantity, at, call, number
 from fullcond.expr.functions import (
+    absolute,
     at_most,
     barrier,
     equal,
@@ -28,6 +30,7 @@ from fullcond.expr.functions import (
     ilogit,
     length,
     less,
+    listed,
     log,
     log_sum_exp,
     maximum,
@@ -138,22 +141,41 @@ class Sample(Distribution):
     def support(self) -> Domain:
         return FixedSum(self.n, lower=0, upper=1, whole=True)
 
-    def log_density(self, x: Quantity) -> Quantity:
-        """These are independent coins with odds c p, given that n come up, whatever c is. With c such that n is
-        likely, the chance of n can be had from the coins' characteristic function without losing digits.
-        """
+    @property
+    def _log_odds(self) -> Quantity:
+        """The items are independent coins with odds c p, given that n come up, whatever c is. This c makes n likely."""
         log_c = last_where(lambda u: less(total(ilogit(u + log(self.p))), self.n), -256.0, 512.0, rounds=3)
-        log_odds, points = log_c + log(self.p), 2 * length(self.p) + 1
+        return log_c + log(self.p)
 
-        def wave(k: Quantity) -> Quantity:
-            angle, chance = 2 * math.pi * k / points, ilogit(log_odds)
-            real, imaginary = 1 - chance + chance * call("cos", angle), chance * call("sin", angle)
-            size = sqrt(real**2 + imaginary**2)
-            phase = 2 * total(call("atan", imaginary / (size + real))) - self.n * angle
-            return exp(total(log(size))) * call("cos", phase)
+    def log_density(self, x: Quantity) -> Quantity:
+        log_odds = self._log_odds
+        return total(x * log_odds - softplus(log_odds)) - log(_chance_of_heads(self.n, ilogit(log_odds)))
 
-        return total(x * log_odds - softplus(log_odds)) - log((1 + 2 * total(over(length(self.p), wave))) / points)
+    def draw(self, dice: Dice) -> Quantity:
+        """Each coin in turn, given how many must still come up."""
+        chances, size, left, taken = ilogit(self._log_odds), length(self.p), self.n, []
+        for k in range(1, int(number(size) or 0) + 1):
+            later = chances * over(size, partial(less, k))
+            heads = at(chances, k) * less(0, left) * absolute(_chance_of_heads(left - 1, later))
+            tails = (1 - at(chances, k)) * at_most(left, size - k) * absolute(_chance_of_heads(left, later))
+            taken.append(dice.roll("binomial", heads / (heads + tails), 1))
+            left = left - taken[-1]
+        return listed(taken)
 
     @property
     def centre(self) -> Quantity:
         return at_most(order(order(-self.p)), self.n)
+
+
+def _chance_of_heads(count: Quantity, chances: Quantity) -> Quantity:
+    """That so many of some independent coins come up, by inverting their characteristic function."""
+    points = 2 * length(chances) + 1
+
+    def wave(k: Quantity) -> Quantity:
+        angle = 2 * math.pi * k / points
+        real, imaginary = 1 - chances + chances * call("cos", angle), chances * call("sin", angle)
+        size = sqrt(real**2 + imaginary**2)
+        phase = 2 * total(call("atan", imaginary / (size + real))) - count * angle
+        return exp(total(log(size))) * call("cos", phase)
+
+    return (1 + 2 * total(over(length(chances), wave))) / points

@@ -19,7 +19,7 @@ from fullcond.distributions.domains import (
     Simplex,
 )
 from fullcond.distributions.real import LOG_TWO_PI, Normal
-from fullcond.expr.formula import Quantity, at, choose, formula, number
+from fullcond.expr.formula import Quantity, at, number
 from fullcond.expr.functions import (
     barrier,
     cholesky,
@@ -31,6 +31,7 @@ from fullcond.expr.functions import (
     length,
     less,
     lgamma,
+    listed,
     log,
     log1p,
     log_sum_exp,
@@ -200,7 +201,4 @@ class Multinomial(Distribution):
             rest = total(over(length(self.p), lambda m: at(self.p, m), first=k))
             counts.append(dice.roll("binomial", ifelse(less(0, rest), at(self.p, k) / rest, 0), left))
             left = left - counts[-1]
-        counts.append(left)
-        return over(
-            length(self.p), lambda k: counts[k - 1] if isinstance(k, int) else choose(k, [*map(formula, counts)])
-        )
+        return listed([*counts, left])

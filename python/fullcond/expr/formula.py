@@ -161,7 +161,7 @@ class Array(Expr):
 
     @cached_property
     def shape(self) -> tuple[Expr, ...]:
-        return (self.last - self.first + 1, *self.body.shape)
+        return (self.last if self.first is ONE else self.last - self.first + 1, *self.body.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -281,7 +281,9 @@ def at(value: Quantity, *indices: Quantity) -> Quantity:
     if not indices:
         return value
     if isinstance(value, Array):
-        return at(substitute(value.body, {value.head: indices[0] + value.first - 1}), *indices[1:])
+        counter, index = value.head, formula(indices[0] if value.first is ONE else indices[0] + value.first - 1)
+        item = transform(value.body, lambda node: index if node is counter else None if counter in node.free else node)
+        return at(item, *indices[1:])
     if len(indices) < len(value.shape):
         counter = Index("l")
         return array(counter, 1, value.shape[len(indices)], at(value, *indices, counter))
@@ -344,9 +346,10 @@ def elementwise(function: Callable[..., Quantity], *parts: Expr) -> Expr:
     if model is None:
         return formula(function(*parts))
     counter = Index(model.head.head if isinstance(model, Array) else "k")
-    first = model.first if isinstance(model, Array) else ONE
-    rows = [at(part, counter - first + 1) if part.shape else part for part in parts]
-    return array(counter, first, first + model.shape[0] - 1, elementwise(function, *rows))
+    first, last = (model.first, model.last) if isinstance(model, Array) else (ONE, model.shape[0])
+    position = counter if first is ONE else counter - first + 1
+    rows = [at(part, position) if part.shape else part for part in parts]
+    return array(counter, first, last, elementwise(function, *rows))
 
 
 def terms(expr: Expr) -> tuple[Expr, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fullcond.expr.formula import Array, Expr, Function, Index, Quantity, array, at, call, formula, is_call
+from fullcond.expr.formula import Array, Expr, Function, Index, Quantity, array, at, call, choose, formula, is_call
 
 exp, expm1, log, log1p = (partial(call, name) for name in ("exp", "expm1", "log", "log1p"))
 sqrt, absolute, floor, tanh, atanh = (partial(call, name) for name in ("sqrt", "abs", "floor", "tanh", "atanh"))
@@ -36,6 +36,13 @@ def over(last: Quantity, body: Callable[[Quantity], Quantity], first: Quantity =
             return np.array(numbers, float)
     counter = Index(name)
     return array(counter, first, last, body(counter))
+
+
+def listed(items: list[Quantity]) -> Quantity:
+    """The vector of these scalars."""
+    if not any(isinstance(item, Expr) for item in items):
+        return np.array(items, float)
+    return over(formula(len(items)), lambda k: choose(k, [*map(formula, items)]))
 
 
 def matrix(rows: Quantity, columns: Quantity, entry: Callable[[Quantity, Quantity], Quantity]) -> Quantity:

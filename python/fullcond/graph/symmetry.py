@@ -11,7 +11,7 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions.domains import PositiveDefinite, symmetry
 from fullcond.errors import Place
 from fullcond.expr.formula import Expr, substitute
-from fullcond.expr.functions import total
+from fullcond.expr.functions import logdet, total
 from fullcond.expr.printing import text
 from fullcond.graph.checks import fault_of
 from fullcond.graph.lowering import Lowering
@@ -37,8 +37,9 @@ def check_squares(squares: Sequence[Square], inputs: Mapping[Factor, Input], low
         matrix, rows = square.matrix, square.rows
         is_wrong = at_state.scalar(symmetry(matrix), rows).offset == 0
         if not lowering.flat(matrix, rows).vector.blocks:
-            is_wrong |= lowering.scalar(PositiveDefinite().contains(matrix), rows).offset == 0
-        is_wrong &= np.isfinite(at_state.scalar(total(matrix), rows).offset)  # or it is in a branch that is not taken
+            is_wrong |= ~np.isfinite(lowering.scalar(logdet(matrix), rows).offset)
+        if is_wrong.any():  # but one with holes is in a branch that is not taken
+            is_wrong &= np.isfinite(at_state.scalar(total(matrix), rows).offset)
         if is_wrong.any():
             name = text(substitute(matrix, rows.values_at(int(np.argmax(is_wrong)))))
             message = f"`{square.taker}` takes only {PositiveDefinite().describe()}, and `{name}` is not one."
