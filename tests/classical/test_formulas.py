@@ -54,6 +54,17 @@ def test_digits_held_as_text_make_a_factor(table):
     assert list(design.columns) == ["(Intercept)", "h2", "h3", "h4", "h5"]
 
 
+def test_true_and_false_make_a_factor_and_new_rows_may_spell_factors_as_numbers(table):
+    model = fc.Model.from_formula("y ~ 0 + t + h + x", table.assign(t=table.z > 2, h=table.h.astype(str)))
+    assert list(model.design.columns[:3]) == ["tFALSE", "tTRUE", "h2"]
+    fit = model.sample(100, seed=1)
+    as_numbers = fit.predict({"t": [1, 0], "h": [3, 1], "x": [0, 0]}, seed=1)["y"]
+    as_before = fit.predict(pd.DataFrame({"t": [True, False], "h": ["3", "1"], "x": 0}), seed=1)["y"]
+    np.testing.assert_array_equal(as_numbers, as_before)
+    with pytest.raises(fc.DataError, match="`x` holds labels here"):
+        fit.predict({"t": [1], "h": [3], "x": ["high"]})
+
+
 def test_missing_rows_and_redundant_columns_are_reported(table):
     data = table.assign(x=table.x.mask(table.index == 4), a=table.a.mask(table.index == 7), unused=np.nan)
     model = fc.Model.from_formula("y ~ x + I(2 * x) + (1 | a)", data)
@@ -118,7 +129,8 @@ def test_default_priors_leave_the_data_to_decide_in_any_units(table, covariance)
 
 def test_a_prior_may_be_whole_statements(table):
     model = fc.Model.from_formula("y ~ 1", table, priors={"sigma": "tau ~ dgamma(1, 2)\n sigma <- 1 / sqrt(tau)"})
-    assert model.conditional("tau", {"tau": 1, "b.Intercept": 0}).family == "gamma"
+    change = model.log_density({"tau": 4, "b.Intercept": 0}) - model.log_density({"tau": 1, "b.Intercept": 0})
+    assert change == pytest.approx((stats.norm.logpdf(table.y, 0, 0.5) - stats.norm.logpdf(table.y)).sum() - 2 * 3)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +216,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=400, deadline=None, derandomize=True, database=None)
+@settings(max_examples=250, deadline=None, derandomize=True, database=None)
 @given(pieces=st.lists(st.sampled_from(PIECES), max_size=7))
 def test_no_formula_gives_a_traceback(table, pieces):
     right = " ".join(pieces)

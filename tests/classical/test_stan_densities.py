@@ -59,7 +59,7 @@ DISTRIBUTIONS = [
 def test_distributions_have_stans_parameters(type_, y, distribution, oracle):
     name, arguments = distribution.split("(", 1)
     density = f"{name}_lp{'m' if 'int' in type_ else 'd'}f(y {'| ' * (arguments != ')')}{arguments}"
-    code = f"data {{ {DECLARED} {type_} y; }} model {{ y ~ {distribution}; }} generated quantities {{ real d = {density}; }}"
+    code = f"data {{ {DECLARED} {type_} y; }} model {{ y ~ {distribution}; }}"
     model = fc.Model.from_stan(code, CONSTANTS | {"y": y})
     assert model.log_density({}) == pytest.approx(oracle(y))
     computed = f"data {{ {DECLARED} {type_} y; }} generated quantities {{ real d = {density}; }}"

@@ -111,7 +111,8 @@ class Effects:
         products = (weights[:, None] * entries)[:, self._pairs[0]] * entries[:, self._pairs[1]]
         precision = np.bincount(self._cells, products.ravel(), self._filled)
         precision[self._diagonal] += 1
-        out = self._machine.evaluate(np.concatenate([precision, (self._with(entries) @ sides).T.ravel()])[None])[0]
+        shifts = np.asarray(self._with(entries) @ sides)
+        out = self._machine.evaluate(np.concatenate([precision, shifts.T.ravel()], dtype=float)[None])[0]
         end = self.size * (1 + sides.shape[1])
         solutions = out[self.size : end].reshape(-1, self.size).T
         return Solved(2 * float(np.log(out[: self.size]).sum()), solutions, out[end:])

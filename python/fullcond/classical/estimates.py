@@ -9,7 +9,6 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from fullcond.classical.tables import with_fixed
-from fullcond.dataflow.tables import Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,6 +25,7 @@ class Estimates:
     family_parameters: dict[str, float] = field(default_factory=dict)  # sigma, nu or shape
     covariances: dict[str, pd.DataFrame] = field(default_factory=dict)  # lme4's VarCorr, with a key for each term
     effects: dict[str, pd.DataFrame] = field(default_factory=dict)
+    is_regression: bool = True
     singular: bool = False
     notes: tuple[str, ...] = ()
 
@@ -53,10 +53,12 @@ class Estimates:
 
     def fixef(self) -> pd.DataFrame:
         """Estimates, standard errors and their ratios; and, as in R, p-values for a regression with no groups."""
+        if not self.is_regression:  # a test against zero would mean nothing for a scale
+            return pd.DataFrame({"estimate": self.coef, "se": self.se})
         ratio, is_linear = self.coef / self.se, self.residual_df is not None or self.method == "REML"
         table = pd.DataFrame({"estimate": self.coef, "se": self.se, "t" if is_linear else "z": ratio})
         if not self.covariances:
-            distance: Floats = -ratio.abs().to_numpy()
+            distance = -np.abs(np.asarray(ratio, float))
             table["p"] = 2 * (stdtr(self.residual_df, distance) if self.residual_df else ndtr(distance))
         return table
 

@@ -15,6 +15,7 @@ from fullcond.language.lme4.design import Design
 from fullcond.language.lme4.families import family_and_link
 from fullcond.language.lme4.matrices import build
 from fullcond.language.lme4.priors import DEFAULTS_NOTE, Priors
+from fullcond.language.lme4.variables import LOGICAL
 from fullcond.language.lme4.writing import Writer
 
 if TYPE_CHECKING:
@@ -44,16 +45,21 @@ def formula_model(
 
 
 def read_columns(source: Any) -> Data:
-    """As `read_data`; but in a DataFrame, text such as "1", "2", "3" makes a factor, as it does in R."""
+    """As `read_data`; but in a DataFrame, True and False make a factor, as in R, and so does text such as "1", "2"."""
     if not hasattr(source, "select_dtypes"):
         return read_data(source)
     from pandas.api.types import infer_dtype
 
     data = read_data(source)
     for name, column in source.items():
-        if name in data.arrays and name not in data.labels and infer_dtype(column) == "string":
+        kind = infer_dtype(column) if name in data.arrays and name not in data.labels else None
+        if kind == "string":
             factor = read_data({name: column.mask(np.isnan(data.arrays[name])).astype("category")})
             data = replace(data, arrays=data.arrays | factor.arrays, labels=data.labels | factor.labels)
+        elif kind == "boolean":
+            data = replace(
+                data, arrays=data.arrays | {name: data.arrays[name] + 1}, labels=data.labels | {name: LOGICAL}
+            )
     return data
 
 

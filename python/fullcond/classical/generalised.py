@@ -8,6 +8,7 @@ Nelder 1989, section 2.5). A normal curve at the mode, with precision Q, stands 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,7 +81,7 @@ def mode(
 
     def at(b: Floats, z: Floats) -> tuple[Working, float]:
         working = response.at(known + x @ b + effects.times(entries, z), parameters)
-        return working, z @ z - 2 * working.log_likelihood
+        return working, float(z @ z) - 2 * working.log_likelihood
 
     (working, penalised), size = at(b, z), np.inf
     for _ in range(_MOST_STEPS):
@@ -96,7 +97,7 @@ def mode(
             break
         step_b = np.linalg.lstsq(information, x.T @ (pull - weights * effects.times(entries, alone)), rcond=None)[0]
         step_z = alone - of_x @ step_b - z
-        size = np.sqrt(weights @ (x @ step_b + effects.times(entries, step_z)) ** 2 + step_z @ step_z)
+        size = math.sqrt(weights @ (x @ step_b + effects.times(entries, step_z)) ** 2 + step_z @ step_z)
         for _ in range(_MOST_HALVINGS):
             tried, value = at(b + step_b, z + step_z)
             if value <= penalised + 1e-12 * abs(penalised):

@@ -67,7 +67,7 @@ def maximise(derivations: Derivations) -> Estimates:
     if not np.isfinite(value(best)[0]):
         raise FullcondError("The likelihood has no maximum that can be computed: it may grow without limit.")
 
-    names = [factor.variable.element_name(element) for factor in parameters for element in factor.elements.ravel()]
+    names = [factor.variable.element_name(int(element)) for factor in parameters for element in factor.elements.ravel()]
     is_bounded = [
         np.full(part.size, np.isfinite(graph.inputs[part.nodes.factor].bounds).any()) for part in proposal.parts
     ]
@@ -85,6 +85,7 @@ def maximise(derivations: Derivations) -> Estimates:
         pd.DataFrame(covariance, names, names),
         parameter_count=len(best),
         minus_2_log_likelihood=float(value(best)[0]),
+        is_regression=False,
         singular=bool(loose.any()),
         notes=tuple(notes),
     )

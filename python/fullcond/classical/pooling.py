@@ -13,7 +13,7 @@ import pandas as pd
 
 from fullcond.classical.regression import Regression, fit_regression
 from fullcond.data import Data
-from fullcond.dataflow.tables import Floats, Integers
+from fullcond.dataflow.tables import Flags, Floats, Integers
 from fullcond.errors import FullcondError
 from fullcond.language.lme4.design import Design, Fixed, Varying, columns, levels_of_rows
 
@@ -91,7 +91,7 @@ def _unpooled(design: Design, data: Data, term: Varying, common: Floats, paramet
     return regression.effects.in_own_units(theta, point.z)[1][0]
 
 
-def _is_estimable(z: Floats, level: Integers) -> Floats:
+def _is_estimable(z: Floats, level: Integers) -> Flags:
     """Whether a group's own rows determine a coefficient, which they do not for the slope of a single point."""
     z = z / np.abs(z).max(axis=0)
     products = np.zeros((level.max() + 1, z.shape[1], z.shape[1]))

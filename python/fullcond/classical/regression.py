@@ -54,7 +54,7 @@ class Regression:
         """The mode of all the coefficients, at given variances."""
         if self.design.family == "gaussian":
             return Linear(self.x, self.y - self.offset, self.effects, reml=True).at(theta)
-        b = np.linalg.solve(self.back, null_model(self.design, self.data)[0])
+        b = np.asarray(np.linalg.solve(self.back, null_model(self.design, self.data)[0]), float)
         if self.design.link == "identity":
             b = self.x.T @ (self.y - self.offset) / len(self.y)
         start = Point(np.inf, b, np.zeros(self.effects.size), np.eye(len(b)))

@@ -1,4 +1,4 @@
-"""What a formula comes to: named columns, and the nodes that multiply them. All but the data is plain enough for JSON."""
+"""What a formula comes to: named columns, and the nodes that multiply them. It is plain enough for JSON."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def independent(matrix: Floats) -> list[int]:
     """The columns that are not combinations of earlier ones, with `lm`'s tolerance."""
     if not matrix.size:
         return []
-    triangle, kept = np.linalg.qr(matrix, mode="r"), []
+    triangle, kept = np.asarray(np.linalg.qr(matrix, mode="r")), []
     basis = np.zeros((0, len(triangle)))
     for position, column in enumerate(triangle.T):
         rest = column - basis.T @ (basis @ column)

@@ -271,4 +271,4 @@ class _Builder:
         known = tuple(dict.fromkeys((*self.memory.setdefault(f"groups {group}", levels), *levels)))
         if len(known) < 2:
             raise DataError(f"`{group}` has only one level, so nothing can vary with it.")
-        return with_levels(Factor(codes + 1.0, tuple(levels)), known).codes, list(known)
+        return with_levels(Factor(codes.astype(float) + 1, tuple(levels)), known).codes, list(known)

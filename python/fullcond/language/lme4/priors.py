@@ -9,7 +9,7 @@ must for the intercept of uncentred predictors and for correlated columns. Under
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -22,8 +22,7 @@ from fullcond.language.lme4.design import Design
 
 WIDTH = 2.5  # rstanarm's multiplier
 DEFAULTS_NOTE = "Default priors, scaled to the data"
-LINKS = {
-    "identity": lambda mean: mean,
+_LINKS: dict[str, Callable[[float], float]] = {
     "log": math.log,
     "logit": lambda p: math.log(p / (1 - p)),
     "probit": NormalDist().inv_cdf,
@@ -39,7 +38,7 @@ def null_model(design: Design, data: Data) -> tuple[Floats, float]:
         level = np.mean(y - offset)
     else:
         trials = data.arrays[design.trials].sum() if design.trials else len(y)
-        level = LINKS[design.link]((y.sum() + 0.5) / (trials + 1)) - offset.mean()
+        level = _LINKS[design.link]((y.sum() + 0.5) / (trials + 1)) - offset.mean()
     norms = np.linalg.norm(x, axis=0)
     centres = np.linalg.lstsq(x / norms, np.full(len(y), level), rcond=None)[0] / norms
     if design.link != "identity":

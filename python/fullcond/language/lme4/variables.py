@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -86,7 +87,7 @@ class Variables:
         if name in self.data.unreadable:
             raise self.data.unreadable[name]
         if name not in self.data.arrays:
-            if name in _CONSTANTS:
+            if name in _CONSTANTS and f"kind {name}" not in self.memory:
                 return _CONSTANTS[name]
             known = ", ".join(f"`{column}`" for column in list(self.data.arrays)[:12]) or "none"
             hint = did_you_mean(name, self.data.arrays) or f" The columns are {known}."
@@ -99,13 +100,28 @@ class Variables:
             shape = " x ".join(map(str, values.shape))
             raise DataError(f"`{name}` has {shape} values, but must be a column of {len(rows)}, like `{first}`.")
         self.used[name] = values
-        return Factor(values, self.data.labels[name]) if name in self.data.labels else values
+        return self._as_before(name, Factor(values, self.data.labels[name]) if name in self.data.labels else values)
+
+    def _as_before(self, name: str, column: Factor | Floats) -> Factor | Floats:
+        """New rows may give as plain numbers what was a factor, but cannot give labels for what was a number."""
+        kind = "numbers" if not isinstance(column, Factor) else "logical" if column.levels == LOGICAL else "labels"
+        before = self.memory.setdefault(f"kind {name}", kind)
+        if before == kind:
+            return column
+        if before == "labels":
+            return as_factor(column)
+        if isinstance(column, Factor) and kind == "logical":
+            return column.codes - 1
+        if not isinstance(column, Factor) and np.isin(column[~np.isnan(column)], (0, 1)).all():
+            return Factor(column + 1, LOGICAL)
+        raise DataError(f"`{name}` holds {kind} here, but it was {before} in the fitted data.")
 
     def _compared(self, tree: Tree) -> Factor:
         operator, left, right = operator_of(tree), self.value(tree.left), self.value(tree.right)
         if isinstance(left, Factor) and isinstance(right, str) and operator in ("==", "!="):
             self._require_level(right, left, spelling(tree))
-            left, right = left.codes, left.levels.index(right) + 1 if right in left.levels else 0
+            right = left.levels.index(right) + 1 if right in left.levels else 0
+            left = left.codes
         else:
             left, right = self.numbers(tree.left), self.numbers(tree.right)
         return Factor(np.where(np.isnan(left + right), np.nan, _COMPARISONS[operator](left, right) + 1.0), LOGICAL)
@@ -159,7 +175,7 @@ class Variables:
         return float(value)
 
     def _log(self, x: Tree, base: Tree = None) -> Any:
-        return np.log(self.numbers(x)) / np.log(self._setting(base, np.e))
+        return np.log(self.numbers(x)) / np.log(self._setting(base, math.e))
 
     def _factor(self, x: Tree) -> Factor:
         return value if isinstance(value := self.value(x), Factor) else as_factor(np.atleast_1d(self.numbers(x)))

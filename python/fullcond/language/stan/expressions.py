@@ -88,7 +88,7 @@ class Expressions:
         return FUNCTIONS["sum"](self.out, each) if call.plate else each
 
     def draw(self, tree: ParseTree, target: Value | None = None) -> Value:
-        """A call such as `normal_rng(mu, sigma)` is a random node: the target if there is one, and otherwise a new one."""
+        """A call such as `normal_rng(mu, sigma)` is a random node: the target, or else a new one."""
         function, *rest = tree.children
         name, arguments = function.removesuffix("_rng"), list(map(self.value, rest))
         if not self.may_draw:

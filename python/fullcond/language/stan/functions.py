@@ -54,6 +54,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
 _REDUCTIONS = {name: name + "({0})" for name in ("sum", "prod", "mean", "sd", "min", "max")}
 _REDUCTIONS |= {"variance": "pow(sd({0}), 2)", "dot_self": "inprod({0}, {0})"}
 _REDUCTIONS |= {"log_sum_exp": "max({0}) + log(sum(exp({0} - max({0}))))"}
+_MOST_UNROLLED = 1000
 _QUOTIENT = "truncate({0:*} / {1:^})"
 _OPERATORS = {
     "+": "{0:+} + {1:+}",
@@ -109,7 +110,8 @@ def listed(out: Output, items: Sequence[Value], is_array: bool) -> Value:
             out.assign(subscripted(target, [whole_number(Size.of(k))]), item)
         return target
 
-    return Value(kind, sizes, at, is_listed=all(size.text.isdigit() for size in sizes))
+    is_small = math.prod(int(size.text) if size.text.isdigit() else math.inf for size in sizes) <= _MOST_UNROLLED
+    return Value(kind, sizes, at, is_listed=is_small)
 
 
 def _reduced(name: str, out: Output, x: Value, other: Value | None = None) -> Value:

@@ -114,7 +114,7 @@ def parse_stan(text: Text) -> list[tuple[str, ParseTree]]:
     code = re.sub(r"(?<=[;{})])(\s*\w+\s*(?:\[[^;]{0,200}?\]\s*)?)<-", r"\1= ", code)  # as Stan wrote it until 2016
     code = _with_array_braces_marked(code)
     try:
-        parts = _parser().parse(code).children
+        parts: list[ParseTree] = _parser().parse(code).children
     except UnexpectedInput as failure:
         raise _diagnosis(text, code, stuck_at(failure, code)) from None
     blocks = [(" ".join(name.split()), block) for name, block in zip(parts[::2], parts[1::2], strict=True)]

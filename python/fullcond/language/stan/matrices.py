@@ -48,8 +48,8 @@ def _scaled(matrix: Value, rows: Value | None, columns: Value | None) -> Value:
             require_same(one_dimensional(side).sizes, [size], side, matrix)
 
     def at(ij: Sequence[str]) -> str:
-        factors = filter(None, [rows and rows.at(ij[:1]), matrix.at(ij), columns and columns.at(ij[1:])])
-        return " * ".join(fill("{:*}", factor) for factor in factors)
+        factors = [rows.at(ij[:1]) if rows else "", matrix.at(ij), columns.at(ij[1:]) if columns else ""]
+        return " * ".join(fill("{:*}", factor) for factor in factors if factor)
 
     return Value("matrix", matrix.sizes, at)
 

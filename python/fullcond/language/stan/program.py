@@ -33,7 +33,7 @@ _TWO_DENSITIES = "`{}` is on the left of `~` more than once, and here each value
 
 
 class Program:
-    """Afterwards `out` holds the BUGS statements, `data` what they read, and `variables` those that have outer scope."""
+    """Afterwards `out` holds the BUGS statements, `data` what they read, and `variables` the outermost ones."""
 
     def __init__(self, code: str, data: Data, compute: Compute) -> None:
         self.text, self.given, self.compute = Text(code, ModelError), data, compute
@@ -41,7 +41,8 @@ class Program:
         self.variables: dict[str, Variable] = {}
         self.scope: ChainMap[str, Variable] = ChainMap(self.variables)
         self.declared: dict[str, Variable] = {}  # all of them, by their names in BUGS
-        for self.block, tree in parse_stan(self.text):
+        for block, tree in parse_stan(self.text):
+            self.block = block
             self.out.is_data = self.block.endswith("data")
             for statement in [tree] if self.block == "model" else tree.children:
                 self._statement(statement)
@@ -74,7 +75,11 @@ class Program:
         with self._at(self.text.place(tree.meta.start_pos, tree.meta.end_pos)):
             if self.block in ("data", "parameters") and tree.data != "declaration":
                 raise ModelError(f"The {self.block} block holds only declarations.")
-            handlers = {"declaration": self._declaration, "assignment": self._assignment, "sampling": self._sampling}
+            handlers: dict[str, Callable[..., None]] = {
+                "declaration": self._declaration,
+                "assignment": self._assignment,
+                "sampling": self._sampling,
+            }
             if tree.data in handlers:
                 handlers[tree.data](*tree.children)
                 return
@@ -135,6 +140,8 @@ class Program:
 
     def _take_data(self, name: str, variable: Variable) -> None:
         self.data.arrays[variable.name] = values = given_values(name, variable, self.given)
+        if name in self.given.labels:
+            self.data.labels[variable.name] = self.given.labels[name]
         variable.value = replace(variable.value, known=values)
         self.out.non_negative[variable.name] = bool((values >= 0).all())
         self._check_bounds(variable, values)
@@ -235,7 +242,7 @@ class Program:
             self.out.random.discard(target.variable.name)
 
     def _stand_in(self, target: Target | None, value: Value) -> Target:
-        """For a left side that is neither data nor a parameter: a function of the data, or a collection of parameters."""
+        """For a left side that is computed: a function of the data, or a collection of parameters."""
         out, start = self.out, len(self.out.lines)
         texts = [value.at(indices) for _, indices in out.each(value.sizes, value.is_listed)]
         out.is_data = is_fixed = not out.is_random(*texts)

@@ -148,7 +148,7 @@ def subscripted(value: Value, subscripts: Sequence[Value | Range]) -> Value:
     subscripts = [*subscripts, *[Range()] * (len(value.sizes) - len(subscripts))]
     axes = [_axis(subscript, size) for subscript, size in zip(subscripts, value.sizes, strict=True)]
     is_kept = tuple(bool(axis.sizes) for axis in axes[value.array_rank :])
-    kind = value.kind if all(is_kept) else {(True, False): "vector", (False, True): "row_vector"}.get(is_kept, "real")
+    kind = value.kind if all(is_kept) else "vector" if is_kept[0] else "row_vector" if any(is_kept) else "real"
 
     def at(indices: Sequence[str]) -> str:
         rest = iter(indices)
