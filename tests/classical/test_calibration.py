@@ -1,8 +1,8 @@
 """Simulation-based calibration of the models that formulas write, with their default priors."""
 
 import fullcond as fc
-from fullcond.teach.calibration import calibrate
 import pytest
+from fullcond.teach.calibration import calibrate
 
 
 @pytest.mark.parametrize(
