@@ -1,9 +1,8 @@
+import fullcond as fc
 import numpy as np
 import pytest
 from scipy import stats
 from teach.classroom import model
-
-import fullcond as fc
 
 S = "sum((y[] - mu)^2)"
 MEAN = "(p * m + tau * sum(y[])) / (p + n * tau)"

@@ -1,13 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from math import exp, log
 
+import fullcond as fc
 import numpy as np
 import pytest
-from teach.classroom import model
-
-import fullcond as fc
 from fullcond.teach.calibration import calibrate
 from fullcond.teach.checking.sweeps import check_sampler
+from teach.classroom import model
 
 
 def words(verdict):
@@ -111,11 +110,19 @@ def log_gamma(x, s):
 
 
 def log_beta(q, s):
-    return (s["a"] + s["y"].sum() - 1) * log(q) + (s["b"] + (s["n"] - s["y"]).sum() - 1) * log(1 - q) if 0 < q < 1 else -np.inf
+    return (
+        (s["a"] + s["y"].sum() - 1) * log(q) + (s["b"] + (s["n"] - s["y"]).sum() - 1) * log(1 - q)
+        if 0 < q < 1
+        else -np.inf
+    )
 
 
 def log_tau(tau, s):
-    return (s["a"] + s["n"] / 2 - 1) * log(tau) - tau * (s["b"] + ((s["y"] - s["mu"]) ** 2).sum() / 2) if tau > 0 else -np.inf
+    return (
+        (s["a"] + s["n"] / 2 - 1) * log(tau) - tau * (s["b"] + ((s["y"] - s["mu"]) ** 2).sum() / 2)
+        if tau > 0
+        else -np.inf
+    )
 
 
 def after_mu(step):
@@ -154,7 +161,11 @@ WRONG_SWEEPS = [
     ("coin", walking("q", log_beta, accept=lambda log_u, new, old: True), "every proposal is accepted"),
     ("gamma", walking("x", log_gamma, accept=lambda log_u, new, old: -log_u < new - old), "No downhill move"),
     ("coin", walking("q", log_beta, accept=lambda log_u, new, old: -log_u < new - old), "No downhill move"),
-    ("normal", after_mu(lambda s, rng: s.update(tau=draw_tau(s, rng, short=1))), "No fault shows in the update of `mu`"),
+    (
+        "normal",
+        after_mu(lambda s, rng: s.update(tau=draw_tau(s, rng, short=1))),
+        "No fault shows in the update of `mu`",
+    ),
     ("normal", after_mu(lambda s, rng: None), "never changes `tau`"),
 ]
 
@@ -170,7 +181,11 @@ def test_wrong_sweeps_are_caught_and_diagnosed(name, sweep, expected):
     ("tried", "sweep", "expected"),
     [
         (lambda: model("normal", a=0.001, b=0.001), normal_sweep, "moderate priors"),
-        (lambda: fc.Model.from_bugs("model { y ~ dnorm(m, 1)\n m ~ dflat() }", {"y": 1}), print, "simulates from the priors"),
+        (
+            lambda: fc.Model.from_bugs("model { y ~ dnorm(m, 1)\n m ~ dflat() }", {"y": 1}),
+            print,
+            "simulates from the priors",
+        ),
         (lambda: model("normal"), lambda s, rng: 3, "returns a mapping"),
         (lambda: model("normal"), lambda s, rng: {"mu": [1, 2]}, "`mu` as numbers of shape ()"),
         (lambda: model("normal"), lambda s, rng: s["tua"], "Did you mean `tau`"),
@@ -202,5 +217,7 @@ def test_an_executor_changes_no_rank():
     ],
 )
 def test_calibration_catches_a_wrong_update_even_one_that_ignores_the_data(update, culprit):
-    result = calibrate(model("coin"), 40, plan=lambda m: m.plan("textbook").replace("q", update), warmup=0, thin=1, seed=1)
+    result = calibrate(
+        model("coin"), 40, plan=lambda m: m.plan("textbook").replace("q", update), warmup=0, thin=1, seed=1
+    )
     assert culprit in result.faults

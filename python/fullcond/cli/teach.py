@@ -23,8 +23,17 @@ def register(subparsers: Any) -> None:
     explain = subparsers.add_parser("explain", help="derive the full conditionals")
     add_model_arguments(explain)
     explain.add_argument("--node", help="one node, such as 'rate[i]' (default: the whole sampler)")
-    explain.add_argument("--format", choices=["text", "markdown", "latex", "script"], help="a script is the sampler in numpy (default: by the name of --out)")
-    explain.add_argument("--constants", choices=["written", "symbols", "numbers"], default="written", help="how the prior's constants appear")
+    explain.add_argument(
+        "--format",
+        choices=["text", "markdown", "latex", "script"],
+        help="a script is the sampler in numpy (default: by the name of --out)",
+    )
+    explain.add_argument(
+        "--constants",
+        choices=["written", "symbols", "numbers"],
+        default="written",
+        help="how the prior's constants appear",
+    )
     explain.add_argument("--out", type=Path, metavar="FILE", help="write to a .tex, .md, .py or text file")
     explain.set_defaults(run=_explain)
 
@@ -35,7 +44,14 @@ def register(subparsers: Any) -> None:
         description="An answer file holds BUGS relations, such as `tau ~ dgamma(a + n / 2, b + sum((y - mu)^2) / 2)`.",
     )
     add_model_arguments(check)
-    check.add_argument("--answers", type=Path, nargs="+", default=[], metavar="PATH", help="files or folders of answers; all other paths are then data")
+    check.add_argument(
+        "--answers",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="files or folders of answers; all other paths are then data",
+    )
     check.add_argument("--node", action="append", default=[], help="a node that must be answered; may be repeated")
     check.add_argument("--general", action="store_true", help="fail answers that hold only for these numbers")
     check.add_argument("--csv", type=Path, metavar="FILE", help="also write a row for each file and node")
@@ -43,16 +59,22 @@ def register(subparsers: Any) -> None:
 
     step = subparsers.add_parser("step", help="watch the textbook sampler, one update at a time")
     add_model_arguments(step)
-    step.add_argument("--sweeps", type=int, help="print this many and stop (default: wait for Enter, or 1 if not in a terminal)")
+    step.add_argument(
+        "--sweeps", type=int, help="print this many and stop (default: wait for Enter, or 1 if not in a terminal)"
+    )
     step.add_argument("--seed", type=int, help="for a run that can be repeated")
     step.add_argument("--inits", type=Path, metavar="FILE", help="initial values")
-    step.add_argument("--metropolis", action="append", default=[], metavar="NODE", help="give this node Metropolis steps")
+    step.add_argument(
+        "--metropolis", action="append", default=[], metavar="NODE", help="give this node Metropolis steps"
+    )
     step.set_defaults(run=_step)
 
 
 def _explain(arguments: argparse.Namespace) -> int:
     model, out = model_from(arguments), arguments.out
-    form = arguments.format or {".tex": "latex", ".md": "markdown", ".py": "script"}.get(out.suffix.lower() if out else "")
+    form = arguments.format or {".tex": "latex", ".md": "markdown", ".py": "script"}.get(
+        out.suffix.lower() if out else ""
+    )
     if out:
         _refuse_overwriting(out, [arguments.model, *arguments.data])
     if form == "script":
@@ -61,7 +83,9 @@ def _explain(arguments: argparse.Namespace) -> int:
         written = model.script()
     else:
         derivation = model.explain(arguments.node, constants=arguments.constants)
-        written = {"latex": lambda: derivation.latex_document, "markdown": lambda: derivation.markdown}.get(form or "", lambda: f"{derivation}\n")()
+        written = {"latex": lambda: derivation.latex_document, "markdown": lambda: derivation.markdown}.get(
+            form or "", lambda: f"{derivation}\n"
+        )()
     if out:
         out.write_text(written, encoding="utf-8")
     else:
@@ -80,7 +104,11 @@ def _check(arguments: argparse.Namespace) -> int:
     paths, answers = arguments.data, arguments.answers
     if not answers:  # the first path is the data, unless it is alone, and so is any other in a format of data's own
         count = next((k for k, path in enumerate(paths) if k and path.suffix.lower() not in _DATA_SUFFIXES), len(paths))
-        count = 0 if paths and (paths[0].is_dir() or (len(paths) == 1 and paths[0].suffix.lower() not in _DATA_SUFFIXES)) else count
+        count = (
+            0
+            if paths and (paths[0].is_dir() or (len(paths) == 1 and paths[0].suffix.lower() not in _DATA_SUFFIXES))
+            else count
+        )
         arguments.data, answers = paths[:count], paths[count:]
     inputs = [Path(arguments.model), *arguments.data]
     skipped = {path.resolve() for path in (*inputs, arguments.csv) if path}

@@ -89,6 +89,8 @@ class Blackboard(Printer):
         return self.filled(_TESTS[test.head], test.parts[::-1] if is_backwards else test.parts)[0]
 
     def piece(self, expr: Expr) -> Piece:
+        if number(expr) == 0.5:
+            return self.ratio([ONE], [formula(2)]).replace(" ", ""), Binding.PRODUCT
         if isinstance(expr, Total):
             (operation, link), (gate, body) = expr.head, expr.parts
             counters = self.bind(link.summed)
@@ -136,7 +138,7 @@ class Blackboard(Printer):
         return self.product(expr) if _is_divisor(expr) else (self.power(*expr.parts), Binding.POWER)
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        raised = "(1/2)" if number(exponent) == 0.5 else self.show(exponent, Binding.ATOM)
+        raised = self.show(exponent, Binding.ATOM)
         return f"{self.show(base, Binding.ATOM)}^{raised}"
 
     def apply(self, expr: Expr) -> Piece:
@@ -158,10 +160,15 @@ class Blackboard(Printer):
 
     def beside(self, items: list[Expr]) -> str:
         """A sum reaches to the end of its term, so one that is not last needs brackets."""
-        return self.spaced([
-            self.show(item, Binding.ATOM if reaches(item) and position < len(items) else Binding.PRODUCT)
-            for position, item in enumerate(items, 1)
-        ])
+        return self.spaced(
+            [
+                self.show(item, Binding.ATOM if self.reaches(item) and position < len(items) else Binding.PRODUCT)
+                for position, item in enumerate(items, 1)
+            ]
+        )
+
+    def reaches(self, expr: Expr) -> bool:
+        return reaches(expr)
 
     def spaced(self, shown: list[str]) -> str:
         return " ".join(shown)
@@ -183,12 +190,14 @@ def _is_divisor(expr: Expr) -> bool:
     return is_call(expr, "pow") and (number(expr.parts[1]) or 0) < 0
 
 
-def reaches(expr: Expr) -> bool:
+def reaches(expr: Expr, divisors: bool = True) -> bool:
     """Whether it ends in a sum or a product over an index, or in a divisor, that would swallow what follows."""
-    if isinstance(expr, Apply):
-        return reaches(expr.parts[-1]) if expr.head in (HELD, BESIDE) else expr.head.name in ("sum", "prod")
-    if isinstance(expr, Array):
-        return reaches(expr.body)
-    if is_call(expr, "mul"):
-        return any(map(reaches, expr.parts)) or bool(fraction(expr)[2])
-    return is_call(expr, "div") or _is_divisor(expr) or (isinstance(expr, Total) and expr.parts[1] is not ONE)
+    if isinstance(expr, Apply) and expr.head not in (HELD, BESIDE):
+        return expr.head.name in ("sum", "prod")
+    if isinstance(expr, Apply | Array):
+        return reaches(expr.parts[-1], divisors)
+    if is_call(expr, "mul") and any(reaches(part, divisors) for part in expr.parts):
+        return True
+    if isinstance(expr, Total):
+        return expr.parts[1] is not ONE
+    return divisors and (_is_divisor(expr) or (is_call(expr, "mul", "div") and bool(fraction(expr)[2])))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from fullcond.expr.blackboard import Blackboard, Template, reaches
-from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call, number
+from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call
 from fullcond.expr.printing import Binding, Piece, number_text
 
 _GREEK = (
@@ -16,7 +16,7 @@ _GREEK = (
 ).split()
 _ACCENTS = ("hat", "bar", "tilde")
 _OPERATORS = {">=": r"\ge", "!=": r"\ne", "&&": r"\wedge", "||": r"\vee"}
-_SPECIAL = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+_SPECIAL = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"$\sim$", "<": "$<$", ">": "$>$", "|": "$|$"}
 _TALL = re.compile(r"\\frac|\\sum|\\prod|\\begin")
 
 
@@ -70,7 +70,7 @@ class Latex(Blackboard):
         return rf"\left({shown}\right)" if _TALL.search(shown) else f"({shown})"
 
     def piece(self, expr: Expr) -> Piece:
-        if isinstance(expr, Const):
+        if isinstance(expr, Const) and expr.head != 0.5:
             digits, _, power = number_text(expr.head).replace("Inf", r"\infty").partition("e")
             if not power:
                 return digits, Binding.SUM if expr.head < 0 else Binding.ATOM
@@ -119,10 +119,13 @@ class Latex(Blackboard):
 
     def power(self, base: Expr, exponent: Expr) -> str:
         was_raised, self.is_raised = self.is_raised, True
-        raised = "1/2" if number(exponent) == 0.5 else self.show(exponent)
+        raised = self.show(exponent)
         self.is_raised = was_raised
         shown = self.show(base, Binding.ATOM)
         return f"{{{shown}}}^{{{raised}}}" if "^" in shown or "'" in shown else f"{shown}^{{{raised}}}"
+
+    def reaches(self, expr: Expr) -> bool:
+        return reaches(expr, divisors=self.is_raised)
 
     def spaced(self, shown: list[str]) -> str:
         return "".join((r" \cdot " if item[0].isdigit() else r"\,") * bool(k) + item for k, item in enumerate(shown))

@@ -20,24 +20,30 @@ from fullcond.expr.formula import (
     ZERO,
     Apply,
     Array,
+    Call,
     Const,
     Element,
     Expr,
+    Function,
     Index,
     Quantity,
     Ref,
     Symbol,
     Total,
+    at,
     formula,
     is_call,
     number,
     transform,
     unfolded,
 )
-from fullcond.expr.printing import Binding, Piece, Printer
+from fullcond.expr.printing import LONGEST_LIST, Binding, Piece, Printer, lifted, reads_along
 
 _PRIMITIVES = {
-    **{name: f"np.{name}({{0}})" for name in "sqrt square abs floor trunc exp expm1 log log1p sin cos tan sinh cosh tanh".split()},
+    **{
+        name: f"np.{name}({{0}})"
+        for name in "sqrt square abs floor trunc exp expm1 log log1p sin cos tan sinh cosh tanh".split()
+    },
     **{name: f"np.arc{name[1:]}({{0}})" for name in "asin acos atan asinh acosh atanh".split()},
     "min": "np.minimum({0}, {1})",
     "max": "np.maximum({0}, {1})",
@@ -66,8 +72,12 @@ _OF_ARRAYS = {
     "invert_lower": "np.linalg.inv({0})",
     "logdet": "(2 * np.log(np.diag(np.linalg.cholesky({0}))).sum())",
     "%*%": "np.dot({0}, {1})",
+    "outer": "np.outer({0}, {1})",
+    "inprod": "np.vdot({0}, {1})",
+    "quadratic": "np.linalg.multi_dot([{0}, {1}, {0}])",
     "mean": "np.mean({0})",
 }
+_WHOLE = "whole"  # arithmetic on whole arrays, which is no longer to be taken element by element
 _SIGNS = {"eq": "==", "lt": "<", "le": "<="}
 
 
@@ -99,23 +109,46 @@ class Names:
         self._given[thing] = name
 
 
-def from_zero(expr: Expr) -> Expr:
-    """The same formula in counters and subscripts that start at 0."""
+def from_zero(expr: Expr, single: frozenset[Index] = frozenset()) -> Expr:
+    """The same formula in counters and subscripts that start at 0.
+
+    Matrix notation stays where it involves only the `single` counters, which are one number at a time.
+    """
+
+    def again(node: Expr, counters: frozenset[Index] = single, less: Sequence[int] = ()) -> Expr:
+        is_lifted = [isinstance(p, Call) and any(inner.shape for inner in p.parts) for p in node.parts]
+        parts = (again(p) if lift else from_zero(p, counters) for p, lift in zip(node.parts, is_lifted, strict=True))
+        return node.of(node.head, *(formula(part - 1) if k in less else part for k, part in enumerate(parts)))
 
     def rule(node: Expr) -> Expr | None:
         if isinstance(node, Index):
             return formula(node + 1)
-        if isinstance(node, Element) or (isinstance(node, Apply) and (node.head.name not in _OF_ARRAYS or node.free)):
+        if isinstance(node, Total) and node.parts[1].shape:
+            return again(node, single | frozenset(node.head[1].summed))
+        if isinstance(node, Array) and node.free <= single and (simpler := _whole(node) or lifted(node)) is not None:
+            inner = again(simpler) if isinstance(simpler, Call) else from_zero(simpler, single)
+            return Apply.of(Function(_WHOLE, shape=lambda _: node.shape), inner)
+        if isinstance(node, Element) or (
+            isinstance(node, Apply) and not (node.head.name in _OF_ARRAYS and node.free <= single)
+        ):
             if (meaning := unfolded(node)) is not node:
-                return from_zero(meaning)
-        kept = {Ref: 0, Element: 1}.get(type(node))
-        if kept is not None or isinstance(node, Array):
-            parts = [from_zero(part) for part in node.parts]
-            lowered = range(2) if kept is None else range(kept, len(parts))
-            return node.of(node.head, *(formula(p - 1) if k in lowered else p for k, p in enumerate(parts)))
-        return None
+                return from_zero(meaning, single)
+        if isinstance(node, Ref | Element):
+            return again(node, less=range(isinstance(node, Element), len(node.parts)))
+        return again(node, less=(0, 1)) if isinstance(node, Array) else None
 
     return transform(expr, rule)
+
+
+def _whole(expr: Array) -> Expr | None:
+    """A, if this is the array of all A's elements."""
+    counters: list[Expr] = []
+    body: Expr = expr
+    while isinstance(body, Array) and body.first is ONE:
+        counters, body = [*counters, body.head], body.body
+    if isinstance(body, Element) and list(body.parts[1:]) == counters and body.parts[0].shape == expr.shape:
+        return body.parts[0] if body.parts[0].free.isdisjoint(counters) else None
+    return None
 
 
 class NumpySource(Printer):
@@ -132,7 +165,7 @@ class NumpySource(Printer):
         self.used: dict[Symbol, None] = {}
 
     def source(self, expr: Quantity) -> str:
-        return self.show(from_zero(formula(expr)))
+        return self.show(from_zero(formula(expr), frozenset(self.names)))
 
     def test(self, expr: Expr) -> str:
         """A condition that has been through `from_zero`, as a boolean."""
@@ -143,7 +176,9 @@ class NumpySource(Printer):
         return f"{self.show(expr, Binding.SUM)} != 0"
 
     @contextmanager
-    def scope(self, names: dict[Index, str], spread: Iterable[Index] = (), along: Array | None = None) -> Iterator[None]:
+    def scope(
+        self, names: dict[Index, str], spread: Iterable[Index] = (), along: Array | None = None
+    ) -> Iterator[None]:
         before = self.names, self.spread, self.along
         self.names, self.spread, self.along = self.names | names, self.spread | frozenset(spread), along
         try:
@@ -157,13 +192,16 @@ class NumpySource(Printer):
             with self.scope(counters, counters):
                 return self.show(expr)
         except _NoBroadcastError:
-            each: dict[Index, str] = {}
-            for counter in counters:
-                with self.scope(each):
-                    each[counter] = self.local(counter)
-            sources = f"zip({', '.join(counters.values())})" if len(counters) > 1 else "".join(counters.values())
-            with self.scope(each):
-                return f"np.array([{self.show(expr)} for {', '.join(each.values())} in {sources}])"
+            return f"np.array([{self._in_turn(expr, counters)}])"
+
+    def _in_turn(self, expr: Expr, counters: dict[Index, str]) -> str:
+        each: dict[Index, str] = {}
+        for counter in counters:
+            with self.scope({**{Index(name): name for name in counters.values()}, **each}):
+                each[counter] = self.local(counter)
+        sources = f"zip({', '.join(counters.values())})" if len(counters) > 1 else "".join(counters.values())
+        with self.scope(each):
+            return f"{self.show(expr)} for {', '.join(each.values())} in {sources}"
 
     def local(self, counter: Index) -> str:
         """A name for a counter that hides none in use."""
@@ -176,10 +214,18 @@ class NumpySource(Printer):
         if self.along is not None and self.along.head not in expr.free:
             with self.scope({}):
                 shown, binding = self.piece(expr)
-                return (f"{self.show(expr, Binding.ATOM)}[:, None]", Binding.ATOM) if expr.free & self.spread else (shown, binding)
+                return (
+                    (f"{self.show(expr, Binding.ATOM)}[:, None]", Binding.ATOM)
+                    if expr.free & self.spread
+                    else (shown, binding)
+                )
         if isinstance(expr, Const):
             value = expr.head
-            digits = repr(int(value) if abs(value) < 1e15 and value == int(value) else value) if math.isfinite(value) else re.sub("(inf|nan)", r"np.\1", repr(value))
+            digits = (
+                repr(int(value) if abs(value) < 1e15 and value == int(value) else value)
+                if math.isfinite(value)
+                else re.sub("(inf|nan)", r"np.\1", repr(value))
+            )
             return digits, Binding.SUM if value < 0 else Binding.ATOM
         if isinstance(expr, Index) and self.along is not None:
             return f"np.arange({self._range(self.along)})", Binding.ATOM
@@ -239,6 +285,8 @@ class NumpySource(Printer):
         is_spread = bool(expr.free & self.spread)
         if self.along is not None or (is_spread and (name not in _REDUCTIONS or len(argument.shape) > 1)):
             raise _NoBroadcastError
+        if name == _WHOLE:
+            return self.piece(argument)
         if name in _REDUCTIONS:
             return f"{_REDUCTIONS[name]}({self.show(argument)}{', axis=-1' * is_spread})", Binding.ATOM
         if name not in _OF_ARRAYS:
@@ -252,8 +300,13 @@ class NumpySource(Printer):
         if isinstance(body, Array) and isinstance(body.body, Ref) and body.body.parts == (expr.head, body.head):
             if not body.first.free and not body.last.free:
                 whole = self.show(Ref.of(body.body.head))
-                is_all = expr.first is ZERO and body.first is ZERO and tuple(map(number, expr.shape)) == body.body.head.shape
+                is_all = (
+                    expr.first is ZERO and body.first is ZERO and tuple(map(number, expr.shape)) == body.body.head.shape
+                )
                 return whole if is_all else f"{whole}[{self._range(expr, ':')}, {self._range(body, ':')}]", Binding.ATOM
+        size = int(number(expr.shape[0]) or 0)
+        if not is_spread and 0 < size <= LONGEST_LIST and not reads_along(body, {expr.head}):
+            return f"np.array([{', '.join(self.show(at(expr, k + 1)) for k in range(size))}])", Binding.ATOM
         if not body.shape and expr.head in body.free:
             try:
                 with self.scope({}, along=expr):
@@ -278,7 +331,10 @@ class NumpySource(Printer):
                 return f"len({counters[0]})"
             each = f"len({counters[0]}) * {self.show(body, Binding.POWER)}" if operation == "sum" else self.show(body)
             return f"({each} if len({counters[0]}) else {nothing})"
-        values = self.for_all(body, dict(zip(link.summed, counters, strict=True)))
+        named = dict(zip(link.summed, counters, strict=True))
+        if body.shape:
+            return f"sum({self._in_turn(body, named)})"
+        values = self.for_all(body, named)
         return f"np.sum({values})" if operation == "sum" else f"np.{operation}({values}, initial={nothing})"
 
 

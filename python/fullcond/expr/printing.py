@@ -141,11 +141,15 @@ class Printer:
         shown = self.show(terms[leading], Binding.SUM)
         for term in (*terms[:leading], *terms[leading + 1 :]):
             is_negative = coefficient(term)[0] < 0
-            shown += f" - {self.show(-term, Binding.PRODUCT)}" if is_negative else f" + {self.show(term, Binding.SUM)}"
+            # Not `-term`, which would take an array apart again.
+            size = Call.of("mul", formula(-coefficient(term)[0]), *factors(coefficient(term)[1]))
+            shown += f" - {self.show(size, Binding.PRODUCT)}" if is_negative else f" + {self.show(term, Binding.SUM)}"
         return shown
 
     def product(self, expr: Expr) -> Piece:
         weight, above, below = fraction(expr)
+        if weight > 0 and len(above) == 1 and not below:
+            return self.piece(above[0])
         shown = " * ".join(self.show(factor, Binding.POWER) for factor in above)
         if below:
             divisor = " * ".join(self.show(factor, Binding.POWER) for factor in below)
@@ -199,7 +203,8 @@ class Printer:
 
 def fraction(expr: Expr) -> tuple[float, list[Expr], list[Expr]]:
     """A product as its sign-bearing number, and the factors above and below the line, that number's size included."""
-    weight, rest = coefficient(expr)
+    size, rest = coefficient(expr)
+    weight = size
     above: list[Expr] = []
     below: list[Expr] = []
     for factor in factors(rest):
@@ -210,10 +215,10 @@ def fraction(expr: Expr) -> tuple[float, list[Expr], list[Expr]]:
             below += [*inner_below, *factors(factor.parts[1])]
         else:
             above.append(factor)
-    if abs(weight) in (0.5, 0.25):
-        below.insert(0, formula(1 / abs(weight)))
+    if abs(size) in (0.5, 0.25) or (0 < abs(size) < 1 and 1 / abs(size) % 1 == 0 and size != float(number_text(size))):
+        below.insert(0, formula(1 / abs(size)))
     else:
-        above.insert(0, formula(abs(weight)))
+        above.insert(0, formula(abs(size)))
     return weight, [factor for factor in above if factor is not ONE] or [ONE], below
 
 
@@ -250,8 +255,8 @@ def lifted(expr: Array) -> Expr | None:
         return part
 
     varying = [part for part in body.parts if not part.free.isdisjoint(counters)]
-    if is_call(body, "add") and len(varying) == len(body.parts) and _reads_along(body, counters):
-        signed = (Call.of("mul", -ONE, spread(-p)) if coefficient(p)[0] < 0 else spread(p) for p in body.parts)
+    if is_call(body, "add") and len(varying) == len(body.parts) and reads_along(body, counters):
+        signed = (Call.of("mul", formula(-1), spread(-p)) if coefficient(p)[0] < 0 else spread(p) for p in body.parts)
         return Call.of("add", *signed)
     if is_call(body, "mul") and 0 < len(varying) < len(body.parts):
         inner = varying[0] if len(varying) == 1 else Call.of("mul", *varying)
@@ -261,8 +266,8 @@ def lifted(expr: Array) -> Expr | None:
     return None
 
 
-def _reads_along(expr: Expr, counters: set[Index]) -> bool:
+def reads_along(expr: Expr, counters: set[Index]) -> bool:
     """Whether it takes elements of some array, unlike (k == 1) + (k == 2) x, which is better listed as (1, x)."""
     if expr.free.isdisjoint(counters):
         return False
-    return isinstance(expr, Ref | Element | Total) or any(_reads_along(part, counters) for part in expr.parts)
+    return isinstance(expr, Ref | Element | Total) or any(reads_along(part, counters) for part in expr.parts)

@@ -52,7 +52,9 @@ class Calibration:
             if abs(centre) > limit:
                 faults[name] = f"the draws are too {'low' if centre > 0 else 'high'}"
             elif abs(spread) > limit:
-                faults[name] = "the draws are too narrow, or need more thinning" if spread > 0 else "the draws are too wide"
+                faults[name] = (
+                    "the draws are too narrow, or need more thinning" if spread > 0 else "the draws are too wide"
+                )
         return faults
 
     @property
@@ -96,7 +98,9 @@ def calibrate(
     """
     replicates, rng, graph = count("replicates", replicates, least=10), generator(seed), model._derivations.graph
     if not isinstance(plan, str) and not callable(plan):
-        raise FullcondError("Each replicate is a new model, so give a function, as in `plan=lambda m: m.plan().replace(...)`.")
+        raise FullcondError(
+            "Each replicate is a new model, so give a function, as in `plan=lambda m: m.plan().replace(...)`."
+        )
     observed = graph.with_role(Role.OBSERVED)
     if not observed or any(factor.variable.name not in model.data.arrays for factor in observed):
         raise FullcondError("Calibration simulates new data, so the model needs observed nodes that the data give.")
@@ -105,7 +109,9 @@ def calibrate(
     truths = [{name: each[r] for name, each in values.items()} for r in range(replicates)]
     data = []
     for truth in truths:
-        arrays = {factor.variable.name: np.array(model.data.arrays[factor.variable.name], order="C") for factor in observed}
+        arrays = {
+            factor.variable.name: np.array(model.data.arrays[factor.variable.name], order="C") for factor in observed
+        }
         for factor in observed:
             given = arrays[factor.variable.name]
             known = factor.elements.ravel()[~np.isnan(given.flat[factor.elements.ravel()])]
@@ -130,6 +136,11 @@ def _ranks(
         name = factor.variable.name
         columns[factor] = np.vstack([truth[name].ravel(), fit[name].reshape(_DRAWS, -1)])[:, factor.elements.ravel()]
     log_joint = compiled(graph, graph.log_density(graph.with_role(Role.OBSERVED, Role.LATENT)))
-    values = np.hstack([log_joint(np.hstack(list(columns.values()))), *(columns[f] for f in graph.with_role(Role.LATENT))])
+    values = np.hstack(
+        [log_joint(np.hstack(list(columns.values()))), *(columns[f] for f in graph.with_role(Role.LATENT))]
+    )
     is_tied = np.isclose(values[1:], values[0], rtol=1e-12, atol=0)  # the true value takes a random place among ties
-    return np.asarray(((values[1:] < values[0]) & ~is_tied).sum(axis=0) + np.random.default_rng(seed).integers(is_tied.sum(axis=0) + 1))
+    return np.asarray(
+        ((values[1:] < values[0]) & ~is_tied).sum(axis=0)
+        + np.random.default_rng(seed).integers(is_tied.sum(axis=0) + 1)
+    )

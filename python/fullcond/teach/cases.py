@@ -11,6 +11,7 @@ import numpy as np
 from fullcond.conditionals.conditional import Conditional
 from fullcond.conditionals.derive import derive
 from fullcond.dataflow.tables import Integers, distinct, groups
+from fullcond.distributions import Observable
 from fullcond.expr.formula import (
     COMPARISONS,
     ONE,
@@ -66,6 +67,11 @@ class Case:
         columns = {c: column for c, column in conditional.rows.columns.items() if c is not self.factor.row}
         self.pinned: dict[Expr, Quantity] = {c: int(v[0]) for c, v in columns.items() if (v == v[0]).all()}
         self.counters = [counter for counter in columns if counter not in self.pinned]
+        self._known = dict(self.pinned)
+        for child in conditional.children:  # what a censoring indicator says is the same for all the censored nodes
+            if isinstance(child.distribution, Observable) and isinstance(child.value, Ref):
+                seen = self.dependence.fixed(child.value, child.link.rows)
+                self._known |= {child.value: seen[0]} if seen is not None and (seen == seen[0]).all() else {}
         self._scopes: dict[Link, Scope] = {}
 
     @cached_property
@@ -80,7 +86,7 @@ class Case:
     def plain(self, expr: Quantity, child: Child | None = None) -> Expr:
         """The same value, without the tests and look-ups that come out the same for all of these nodes."""
         rows = child.link.rows if child else self.conditional.rows
-        return self._plain(substitute(formula(expr), self.pinned), rows)
+        return self._plain(substitute(formula(expr), self._known), rows)
 
     def _plain(self, expr: Expr, rows: Rows) -> Expr:
         def rule(node: Expr) -> Expr | None:
@@ -88,6 +94,9 @@ class Case:
                 link = node.head[1]
                 inner = link.link if isinstance(link, Scope) else link
                 gate, body = (self._plain(part, inner.rows) for part in node.parts)
+                child = next((child for child in self.conditional.children if child.link is inner), None)
+                if child and node.head[0] == "sum" and body not in (ZERO, node.parts[1]):  # more may now come outside
+                    return self.plain(child.total(body))
                 return (
                     ZERO
                     if body is ZERO and node.head[0] == "sum"
@@ -144,7 +153,7 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
     singled_out = dict[Expr, None]()
     for child in () if blanket.influence.recursion else conditional.children:
         for node in subformulas([child.value, *(formula(value) for _, value, _ in child.distribution.parameters)]):
-            if is_call(node, "eq") and any(isinstance(part, Const) for part in node.parts):
+            if is_call(node, "eq") and (child.factor.event or any(isinstance(part, Const) for part in node.parts)):
                 singled_out |= dict.fromkeys(node.free & columns.keys() if not node.symbols else ())
     for chosen in ([*keys, *(column for c, column in columns.items() if c in singled_out)], keys):
         if chosen and len(parts := groups(distinct(*chosen)[1])) <= _MOST_CASES:

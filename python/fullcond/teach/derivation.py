@@ -11,17 +11,18 @@ from typing import Literal, TypeAlias
 
 from fullcond.conditionals.conditional import Conjugate, Unnamed
 from fullcond.conditionals.enumeration import Enumerated
+from fullcond.conditionals.priors import own_terms
 from fullcond.conditionals.terms import NormalTerms, Terms, VectorNormalTerms
 from fullcond.distributions import Distribution, Truncated
-from fullcond.expr.blackboard import board
-from fullcond.expr.formula import ONE, ZERO, Call, Expr, Quantity, Ref, Symbol, formula, number, transform
+from fullcond.expr.blackboard import Template, board
+from fullcond.expr.formula import ONE, ZERO, Call, Expr, Quantity, Ref, Symbol, formula, number, substitute, transform
 from fullcond.expr.functions import dot, exp, quadratic
 from fullcond.graph.children import Child
 from fullcond.graph.relations import Definition, Role, Table
 from fullcond.graph.rows import ONE_ROW
 from fullcond.teach.cases import Case, product_over
 from fullcond.teach.document import Block, Display, Span, Words, listing, say
-from fullcond.teach.kernels import Kernel, Node, beside
+from fullcond.teach.kernels import Kernel, Node, beside, in_short_factors
 from fullcond.teach.meaning import meaning, prior_terms, step_instead
 from fullcond.teach.notation import (
     CHANCE_GIVEN_REST,
@@ -31,12 +32,13 @@ from fullcond.teach.notation import (
     a_family,
     density,
     law,
+    with_capitals,
 )
 from fullcond.teach.shorthand import Shorthand, held
 
 Constants: TypeAlias = Literal["written", "symbols", "numbers"]
 
-_LONGEST_PARAMETER = 60  # characters; a longer one keeps the name that the model gives it
+_LONGEST_PARAMETER = 40  # characters; a longer one keeps the name that the model gives it
 _LONGEST_LINE = 84
 _LETTERS = {
     "precision": "QPV",
@@ -90,11 +92,14 @@ class Working:
         def shown(opened: Expr) -> Expr:
             written, opened = child.as_written(next(originals)), self.plain(opened, child)
             through = written.symbols & (influence.variables - {self.case.factor.variable})
-            is_hidden = bool(opened.shape) or any(isinstance(symbol, Table) for symbol in opened.symbols)
+            has_cases = any(isinstance(symbol, Table) for symbol in opened.symbols)
+            is_hidden = bool(opened.shape) or has_cases
             if not through or not (is_hidden or influence.recursion):
                 self.shorthand.notice(opened)
                 is_hidden = len(board(self.shorthand.short(opened))) > _LONGEST_PARAMETER
-            if through and (influence.recursion or (is_hidden and not isinstance(self.conditional, Conjugate))):
+            if through and (
+                influence.recursion or has_cases or (is_hidden and not isinstance(self.conditional, Conjugate))
+            ):
                 self._by_name |= through
                 return self.plain(written, child)
             return opened
@@ -106,6 +111,7 @@ class Working:
 
     def show(self, left: Expr, relation: str, factors: list[Expr]) -> Iterator[Display]:
         shown = [self.shorthand.short(factor) for factor in factors if factor is not ONE] or [ONE]
+        shown = [part for factor in shown for part in in_short_factors(factor)] if relation == "∝" else shown
         yield Display(left, relation, shown)
         yield from self.shorthand.definitions(shown)
 
@@ -136,17 +142,21 @@ class Working:
         yield from self.proportional([beside(Kernel.of(self.node, unfolded, case.value).factors()), *products])
         if isinstance(self.conditional, Conjugate):
             yield from self._conjugate(self.conditional)
-        else:
-            yield from self._unnamed(Kernel.of(self.node, self.prior, case.value))
+        elif isinstance(self.conditional, Unnamed):
+            yield from self._unnamed(self.conditional)
 
     def _mention(self, child: Child) -> list[Span]:
+        """Missing data split a statement, and then each sum says which part it covers."""
         factor, note = child.factor, ""
+        target = substitute(child.as_written(factor.target), self.case.pinned)
         roles = {other.role for other in self.case.blanket.graph.factors if other.place == factor.place}
         if Role.OBSERVED in roles and roles & {Role.LATENT, Role.PREDICTIVE} and factor.role is not Role.IMPLIED:
-            note = "; only where it is observed" if factor.role is Role.OBSERVED else "; only where it is missing"
+            note = "observed" if factor.role is Role.OBSERVED else "missing"
         elif Role.PREDICTIVE in roles:
-            note = "; only where data lie below it"
-        return [self.case.plain(child.as_written(factor.target), child), f" (line {factor.place.line}{note})"]
+            note = "has data below"
+        if note and child.link.summed:
+            self.shorthand.notes[child.link] = Template(f"<0> {note}", latex=rf"<0> \text{{ {note}}}").of(target)
+        return [target, f" (line {factor.place.line}{f', {note}' if note else ''})"]
 
     @cached_property
     def kernels(self) -> list[tuple[Child, Kernel]]:
@@ -176,16 +186,17 @@ class Working:
         yield from self.show(CHANCE_GIVEN_REST.of(case.target, k), "∝", [at_k(factor) for factor in (own, *products)])
         yield self.step("Divide these weights by their sum, and draw from that categorical distribution.")
 
-    def _unnamed(self, collected: Kernel) -> Iterator[Block]:
-        assert isinstance(self.conditional, Unnamed)
+    def _collected(self) -> list[Expr]:
+        collected = Kernel.of(self.node, self.prior, self.case.value)
         for child, kernel in self.kernels:
             collected.add(self.plain(child.total(piece)) for piece in kernel.pieces)
             collected.limits += [product_over(self.case, child, limit) for limit in kernel.limits]
+        return collected.factors()
+
+    def _unnamed(self, conditional: Unnamed) -> Iterator[Block]:
         yield self.step("Collect terms.")
-        yield from self.proportional(collected.factors())
-        yield self.step(
-            f"This is the kernel of no standard family. Conjugacy fails because {_cause(self.conditional)}."
-        )
+        yield from self.proportional(self._collected())
+        yield self.step(f"This is the kernel of no standard family. Conjugacy fails because {_cause(conditional)}.")
         yield say(*step_instead(self.case))
 
     def _conjugate(self, conditional: Conjugate) -> Iterator[Block]:
@@ -201,24 +212,26 @@ class Working:
         is_normal = isinstance(terms, NormalTerms | VectorNormalTerms)
         named = replace(terms, **{f.name: self._name(f.name, getattr(terms, f.name), is_normal) for f in fields(terms)})
         result = named.distribution()
-        collected = Kernel.of(self.node, result, case.value)
+        cut = (lambda base: replace(posterior, base=base)) if isinstance(posterior, Truncated) else (lambda base: base)
+        collected = Kernel.of(self.node, cut(result), case.value)
         if is_normal:
             yield self.step("Expand the squares, and collect the terms in ", case.target, ".")
-            yield from self.proportional([formula(exp(_expanded(named, case.value)))])
+            yield from self.proportional([formula(exp(_expanded(named, case.value))), *collected.limits])
             yield self.step("Complete the square.")
         else:
             yield self.step("Collect terms.")
-        yield from self.proportional(collected.factors())
+        # A prior of the same family shows best as parameter + share, and any other as the product stands.
+        is_own_family = any(type(terms) is type(prior) for terms in own_terms(getattr(self.prior, "base", self.prior)))
+        yield from self.proportional(collected.factors() if is_own_family or is_normal else self._collected())
 
         yield self.step(f"This is the kernel of {a_family(posterior.family)} distribution.")
-        cut = (lambda base: replace(posterior, base=base)) if isinstance(posterior, Truncated) else (lambda base: base)
         in_full = law(cut(terms.distribution()), named=True)
         fits = not case.unknown.shape and len(board(self.shorthand.short(in_full))) < _LONGEST_LINE
         yield from self.show(GIVEN_REST.of(case.target), "~", [in_full if fits else law(cut(result), named=True)])
         if not fits and isinstance(terms, NormalTerms):
             if len(board(self.shorthand.short(mean := terms.shift / terms.precision))) < _LONGEST_LINE:
                 yield from self.show(MEAN.of(), "=", [mean])
-        if spans := meaning(prior, data, named):
+        if spans := meaning(prior, data, named, isinstance(posterior, Truncated)):
             yield say(*(self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans))
 
     def _share(self, child: Child, terms: Terms) -> Terms:
@@ -233,7 +246,7 @@ class Working:
 
 def _cause(conditional: Unnamed) -> str:
     child, found, why = conditional.reason.partition(": ")
-    return f"in {child}, {why}" if found else child
+    return with_capitals(f"in {child}, {why}" if found else child)
 
 
 def _expanded(terms: Terms, x: Expr) -> Expr:

@@ -59,7 +59,9 @@ def handout(derivations: Derivations, automatic: Sequence[Step], constants: Cons
     for case in cases:
         blocks += [Words(["The full conditional of ", *_heading(case)], 2), *Working(case, constants).blocks()]
     blocks += [Words(["What the automatic plan does"], 2)]
-    blocks += [say('The sampler above is plan="textbook". The default has the same posterior, and takes these steps:')]
+    blocks += [
+        say("The sampler above is the textbook plan. The default one has the same posterior, and takes these steps:")
+    ]
     for number, step in enumerate(automatic, 1):
         blocks.append(say(f"{number}. {', '.join(map(str, step.nodes))}: {step.method}. {step.reason}"))
     return Derivation(blocks)

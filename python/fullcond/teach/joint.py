@@ -27,15 +27,23 @@ class Joint:
             graph = self.graph = unobserved(code, model)
             after = in_order(graph, graph.lowering, list(graph.inputs), lambda parents, f: drawn(parents, f, "joint"))
         except ModelError as error:
-            raise ModelError(f"This test simulates from the priors, and cannot here. {error.message}", error.place) from None
+            raise ModelError(
+                f"This test simulates from the priors, and cannot here. {error.message}", error.place
+            ) from None
         if constrained := graph.with_role(Role.IMPLIED, Role.OBSERVED):
             raise ModelError("This test simulates from the model, which a constraint prevents.", constrained[0].place)
         self.layout = Layout(graph)
         self._draw = compiled(graph, Vector.joined([after.values[factor] for factor in graph.inputs]))
-        self._densities = compiled(graph, Vector.joined([graph.lowering.scalar(f.log_density, f.rows) for f in graph.inputs]))
+        self._densities = compiled(
+            graph, Vector.joined([graph.lowering.scalar(f.log_density, f.rows) for f in graph.inputs])
+        )
         self._computed = [variable for variable in graph.variables.values() if variable.relations]
-        self._values = compiled(graph, Vector.joined([graph.lowering.elements(v, np.arange(v.size)) for v in self._computed]))
-        bounds = np.repeat([node.bounds for node in graph.inputs.values()], [n.size for n in graph.inputs.values()], axis=0)
+        self._values = compiled(
+            graph, Vector.joined([graph.lowering.elements(v, np.arange(v.size)) for v in self._computed])
+        )
+        bounds = np.repeat(
+            [node.bounds for node in graph.inputs.values()], [n.size for n in graph.inputs.values()], axis=0
+        )
         self._lower, self._upper = bounds.T
 
     def slots(self, factor: Factor) -> Integers:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from fullcond.distributions import Distribution, Observable, Truncated, Uniform
 from fullcond.distributions.domains import Domain, PositiveDefinite, Simplex
-from fullcond.expr.blackboard import BESIDE, Template
+from fullcond.expr.blackboard import BESIDE, Template, board
 from fullcond.expr.formula import (
     ONE,
     ZERO,
@@ -37,6 +37,7 @@ from fullcond.expr.functions import exp, inverse, log, logdet, product, softplus
 from fullcond.expr.printing import Binding
 from fullcond.teach.notation import law
 
+_LONGEST_FACTOR = 76  # characters
 _GAMMA = Template("Gamma(<0>)", latex=r"\Gamma(<0>)")
 _DETERMINANT = Template("det(<0>)", latex=r"\left|<0>\right|")
 _TRACE = Template("trace(<0> <1>)", latex=r"\operatorname{tr}\left(<0>\,<1>\right)", inside=Binding.PRODUCT)
@@ -208,6 +209,20 @@ def _tidy_product(rest: Expr, statistic: Expr) -> Expr:
 
 def beside(items: list[Expr]) -> Expr:
     return ONE if not items else items[0] if len(items) == 1 else BESIDE.of(*items)
+
+
+def in_short_factors(expr: Expr) -> list[Expr]:
+    """The same product in factors that each fit a line, as far as the rules of products and powers allow."""
+    if len(board(expr)) <= _LONGEST_FACTOR:
+        return [expr]
+    if isinstance(expr, Total) and expr.head[0] == "prod":
+        return [Total.of(expr.head, expr.parts[0], part) for part in in_short_factors(expr.parts[1])]
+    if is_call(expr, "div"):
+        divisors = (Call.of("div", ONE, part) for part in in_short_factors(expr.parts[1]))
+        return [*(part for part in in_short_factors(expr.parts[0]) if part is not ONE), *divisors]
+    if expr.head is BESIDE:
+        return [piece for part in expr.parts for piece in in_short_factors(part)]
+    return [Call.of("exp", term) for term in terms(expr.parts[0])] if is_call(expr, "exp") else [expr]
 
 
 def _is_negative(expr: Expr) -> bool:

@@ -80,7 +80,9 @@ class Trajectory(list[Leap]):
 
     def __str__(self) -> str:
         end = f"The end would be accepted with probability {self.acceptance:.3g}."
-        diverged = "The trajectory diverged: the step is too long for the curvature here. Shorten it, or reparameterise."
+        diverged = (
+            "The trajectory diverged: the step is too long for the curvature here. Shorten it, or reparameterise."
+        )
         return "\n".join([*map(str, self), diverged if self.divergent else end])
 
     __repr__ = __str__
@@ -107,7 +109,12 @@ def _machine(graph: Graph, moving: list[Factor]) -> numpy_engine.Machine:
 
 
 def trajectory(derivations: Derivations, step_size: float, steps: int, seed: int | None, inits: Any) -> Trajectory:
-    graph, rng, step_size, steps = derivations.graph, generator(seed), positive("step_size", step_size), count("steps", steps)
+    graph, rng, step_size, steps = (
+        derivations.graph,
+        generator(seed),
+        positive("step_size", step_size),
+        count("steps", steps),
+    )
     if not (moving := [factor for factor in derivations.latent if not factor.distribution.support.whole]):
         raise FullcondError("A trajectory needs continuous unknowns, and this model has none.")
     layout, machine, start = Layout(graph), _machine(graph, moving), starting_state(graph, inits, rng)

@@ -27,7 +27,7 @@ from fullcond.teach.document import Span
 _LONGEST_ESTIMATE = 70  # characters
 _SENTENCES = {
     InverseGammaTerms: "That is, its reciprocal is a gamma with this shape, and with this scale as its rate.",
-    RootInverseGammaTerms: "That is, 1 over its square, the precision, is a gamma with this shape and this scale as its rate.",
+    RootInverseGammaTerms: "That is, the precision, 1 / sd^2, is a gamma with this shape, and with this scale as its rate.",
     DirichletTerms: "The prior's counts and the observed counts add.",
     WishartTerms: "The children's sums of squares and products add to the prior's matrix, and their number to its df.",
     VectorNormalTerms: "Precisions add, and the mean weighs the prior and the children, each by its own precision.",
@@ -41,7 +41,7 @@ def prior_terms(prior: Distribution, kind: type[Terms]) -> Terms:
     return next(terms for terms in candidates if terms.family is kind.family)
 
 
-def meaning(prior: Terms, data: Terms, posterior: Terms) -> list[Span]:
+def meaning(prior: Terms, data: Terms, posterior: Terms, is_cut: bool) -> list[Span]:
     """In the scalar families the mean is a ratio of two sums, and so a weighted average of two ratios."""
     if not isinstance(prior, NormalTerms | GammaTerms | BetaTerms):
         return [_SENTENCES[type(prior)]] if type(prior) in _SENTENCES else []
@@ -51,7 +51,7 @@ def meaning(prior: Terms, data: Terms, posterior: Terms) -> list[Span]:
     estimate = _ratio(top, weight)
     kind = "precision-weighted" if isinstance(prior, NormalTerms) else "weighted"
     return [
-        f"Its mean is a {kind} average of the prior mean, ",
+        f"{'Before truncation, its' if is_cut else 'Its'} mean is a {kind} average of the prior mean, ",
         _ratio(prior_top, prior_weight),
         ", and the children's own estimate",
         *([", ", estimate] if len(board(estimate)) < _LONGEST_ESTIMATE else []),

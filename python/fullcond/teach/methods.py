@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fullcond.data import Data
     from fullcond.plan.derivations import Derivations
     from fullcond.plan.plan import Plan
+    from fullcond.results.fit import Fit
     from fullcond.teach.checking.variation import Worlds
     from fullcond.teach.checking.verdict import Verdict
     from fullcond.teach.derivation import Constants
@@ -28,6 +29,8 @@ class Teaching:
     if TYPE_CHECKING:
 
         def plan(self, kind: str = "auto") -> Plan: ...
+
+        def sample(self, draws: int, *, chains: int, seed: int, progress: bool) -> Fit: ...
 
     def explain(self, node: str | None = None, *, constants: Constants = "written") -> Derivation:
         """The derivation of a node's full conditional or, with no node, the whole Gibbs sampler as one handout.
@@ -78,7 +81,7 @@ class Teaching:
         """The textbook sampler as a commented numpy script that stands alone, data included."""
         from fullcond.teach.script import script_of
 
-        return script_of(self._taught, self.code)
+        return script_of(self._taught, self.code, lambda: self.sample(10, chains=1, seed=1, progress=False))
 
     def steps(
         self, seed: int | None = None, *, inits: Any = None, metropolis: Iterable[str] = (), scale: float | None = None

@@ -27,7 +27,11 @@ def title(distribution: Distribution) -> str:
 
 
 def in_words(name: str) -> str:
-    return _PEOPLE.sub(lambda found: found[0].title(), name.replace("_", " "))
+    return with_capitals(name.replace("_", " "))
+
+
+def with_capitals(words: str) -> str:
+    return _PEOPLE.sub(lambda found: found[0].title(), words)
 
 
 def a_family(family: str) -> str:

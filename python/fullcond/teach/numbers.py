@@ -113,7 +113,8 @@ class AtState:
             raise FullcondError(
                 f"The conditional of `{name}` has no standard form, so there is no direct draw from it."
             )
-        return np.array([row_of(self.distribution, node).sample(rng) for node in range(len(self.members))])
+        with np.errstate(all="ignore"):  # an infinite bound is worked on like any other
+            return np.array([row_of(self.distribution, node).sample(rng) for node in range(len(self.members))])
 
 
 class FullConditional:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fullcond.teach.stepping import Update, Walk
 
 _VISIBLE = 7  # a density below e^-7 of its peak cannot be seen
-_CONTOURS = -np.array([4, 3, 2, 1, 0.3]) ** 2 / 2  # where a normal is so many sds out
+_CONTOURS = -(np.array([4, 3, 2, 1, 0.3]) ** 2) / 2  # where a normal is so many sds out
 _MOST_PANELS = 12
 
 
@@ -69,14 +69,18 @@ def mark_update(panel: Axes, update: Update) -> Axes:
     if update.accepted is False:
         panel.axvline(update.proposal, color=VERMILION, linestyle="--", label=f"rejected (ratio {update.ratio:.2g})")
     else:
-        panel.axvline(update.value, color=GREEN, label=f"accepted (ratio {update.ratio:.2g})" if update.accepted else "draw")
-    panel.legend(frameon=False)
+        panel.axvline(
+            update.value, color=GREEN, label=f"accepted (ratio {update.ratio:.2g})" if update.accepted else "draw"
+        )
+    panel.legend(framealpha=1, edgecolor="white")
     return panel
 
 
 def _quantity(graph: Graph, words: str) -> Vector:
     if not isinstance(words, str) or (expr := formula_of(graph, words)).shape:
-        raise FullcondError(f"An axis shows one number, such as 'mu', 'rate[2]' or 'log(tau)', and {words!r} is not one.")
+        raise FullcondError(
+            f"An axis shows one number, such as 'mu', 'rate[2]' or 'log(tau)', and {words!r} is not one."
+        )
     return graph.lowering.scalar(expr, ONE_ROW)
 
 
@@ -91,12 +95,19 @@ def _plane(panel: Axes, layout: Layout, states: Floats, names: Sequence[str], re
         return points
     seen = states[np.isfinite(points).all(axis=1)]
     grid = np.tile(reference, (60, 60, 1))
-    grid[..., slots[0]], grid[..., slots[1]] = np.meshgrid(*(_around(seen[:, slot], layout, slot) for slot in slots if slot is not None))
+    grid[..., slots[0]], grid[..., slots[1]] = np.meshgrid(
+        *(_around(seen[:, slot], layout, slot) for slot in slots if slot is not None)
+    )
     joint = compiled(graph, graph.log_density(graph.with_role(Role.OBSERVED, Role.IMPLIED, Role.LATENT)))
     flat = grid.reshape(-1, layout.size)
     x, y = coordinates(flat).T.reshape(2, 60, 60)
     with np.errstate(all="ignore"):  # the density is that of what the axes show, so a change of scale has its Jacobian
-        stretch = np.gradient(x, axis=1) / np.gradient(grid[..., slots[0]], axis=1) * np.gradient(y, axis=0) / np.gradient(grid[..., slots[1]], axis=0)
+        stretch = (
+            np.gradient(x, axis=1)
+            / np.gradient(grid[..., slots[0]], axis=1)
+            * np.gradient(y, axis=0)
+            / np.gradient(grid[..., slots[1]], axis=0)
+        )
         logs = np.ma.masked_invalid(joint(flat).reshape(60, 60) - np.log(np.abs(stretch)))
     if logs.count() > 3 and np.isfinite(x).all() and np.isfinite(y).all():
         panel.contourf(x, y, logs - logs.max(), [*_CONTOURS, 0], cmap="Blues", alpha=0.45)
@@ -123,7 +134,9 @@ def _elements_under(graph: Graph, words: str) -> list[tuple[Variable, Integers]]
 
 def _around(values: Floats, layout: Layout, slot: int) -> Floats:
     """A grid that covers the values with a margin. Above a bound it is even on the log scale."""
-    lower, upper = next(layout.graph.inputs[f].bounds for f, where in layout.slices.items() if where.start <= slot < where.stop)
+    lower, upper = next(
+        layout.graph.inputs[f].bounds for f, where in layout.slices.items() if where.start <= slot < where.stop
+    )
     is_logged = np.isfinite(lower) and not np.isfinite(upper)
     scaled = np.log(np.maximum(values - lower, 1e-300)) if is_logged else values
     margin = 0.25 * np.ptp(scaled) or 0.5
@@ -155,12 +168,20 @@ def plot_trajectory(leaps: Trajectory, x: str, y: str, ax: Any) -> list[Axes]:
     path = _plane(plane, leaps[0].layout, np.array([leap.vector for leap in kept]), (x, y), leaps[0].vector)
     plane.plot(*path.T, "o-", color=BLACK, linewidth=0.8, markersize=3)
     plane.plot(*path[0], "s", color=GREEN, label="start")
-    plane.plot(*path[-1], *(("X",) if leaps.divergent else ("o",)), color=VERMILION if leaps.divergent else BLUE, markersize=8, label="diverges from here" if leaps.divergent else "end")
+    plane.plot(
+        *path[-1],
+        *(("X",) if leaps.divergent else ("o",)),
+        color=VERMILION if leaps.divergent else BLUE,
+        markersize=8,
+        label="last step before it diverges" if leaps.divergent else "end",
+    )
     plane.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     errors = np.clip(np.nan_to_num([leap.energy_error for leap in leaps], nan=1e6), -1e6, 1e6)
     energy.axhline(0, color=GREY, linewidth=0.8)
     energy.plot(errors, "o-", color=VERMILION if leaps.divergent else BLUE, markersize=3)
-    energy.set(xlabel="leapfrog step", ylabel="energy error", yscale="symlog" if np.abs(errors).max() > 10 else "linear")
+    energy.set(
+        xlabel="leapfrog step", ylabel="energy error", yscale="symlog" if np.abs(errors).max() > 10 else "linear"
+    )
     energy.xaxis.set_major_locator(MaxNLocator(integer=True))
     return panels
 
@@ -175,6 +196,8 @@ def plot_calibration(calibration: Calibration, ax: Any) -> list[Axes]:
         ranks = calibration.ranks[name]
         panel.axhspan(*binom.ppf([0.005, 0.995], len(ranks), 1 / bins), color=GREY, alpha=0.2, linewidth=0)
         colour = VERMILION if name in calibration.faults else BLUE
-        panel.hist(ranks, np.linspace(-0.5, calibration.draws + 0.5, bins + 1).tolist(), color=colour, alpha=0.8, rwidth=0.92)
+        panel.hist(
+            ranks, np.linspace(-0.5, calibration.draws + 0.5, bins + 1).tolist(), color=colour, alpha=0.8, rwidth=0.92
+        )
         panel.set(title=plain(name), xlabel="rank of the true value")
     return panels

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fullcond.conditionals.conditional import Conjugate, Unnamed
 from fullcond.conditionals.enumeration import Enumerated
+from fullcond.dataflow.tables import Floats
 from fullcond.distributions import Distribution, Truncated
 from fullcond.distributions.domains import Correlation, FixedSum
 from fullcond.errors import FullcondError
@@ -35,20 +36,25 @@ from fullcond.graph.children import Child
 from fullcond.graph.relations import Definition, Relation, Table, Variable
 from fullcond.graph.state import Layout
 from fullcond.plan.derivations import Derivations
+from fullcond.results.fit import Fit
 from fullcond.teach.cases import Case, cases_of, whole
-from fullcond.teach.kernels import Node
+from fullcond.teach.kernels import Kernel, Node
 from fullcond.teach.notation import a_family
 from fullcond.teach.script_parts import CLOSING, DRAWS, HELPERS, OPENING, RESERVED, TRUNCATED_DRAWS
 from fullcond.teach.script_rows import Rower, indented, literal
 from fullcond.teach.states import structural
-from fullcond.teach.stepping import starting_state
 
 
-def script_of(derivations: Derivations, code: str) -> str:
+def script_of(derivations: Derivations, code: str, pilot: Callable[[], Fit]) -> str:
+    """It starts where a pilot run ends, since under vague priors single-node updates can take very long to get there."""
     if not derivations.latent:
         raise FullcondError("Every node is observed or computed, so there is nothing to sample.")
+    fit, layout = pilot(), Layout(derivations.graph)
+    start = layout.unpack(
+        layout.pack({f.variable.name: fit[f.variable.name][0, -1] for f in layout.slices}, strict=False)
+    )
     try:
-        return Script(derivations).text(code)
+        return Script(derivations, start).text(code)
     except NoSourceError as error:
         raise FullcondError(f"No script can be written for this model, since numpy has no `{error}`.") from None
 
@@ -58,46 +64,59 @@ def _comment(words: str) -> list[str]:
 
 
 class Script:
-    def __init__(self, derivations: Derivations) -> None:
+    def __init__(self, derivations: Derivations, start: dict[str, Floats]) -> None:
         self.derivations, self.graph = derivations, derivations.graph
         self.names = Names(" ".join(RESERVED).split())
         for variable in self.graph.variables.values():
             self.names.of(variable, variable.name)
         self.rower, self.used = Rower(self.graph, self.names), dict[Symbol, None]()
-        self.start = Layout(self.graph).unpack(starting_state(self.graph, None, np.random.default_rng(1)))
-        self.indices = structural(self.graph)
+        self.start, self.indices = start, structural(self.graph)
         self.fresh: set[Relation] = set()  # the deterministic nodes that are up to date at this point in the sweep
 
     def is_integer(self, symbol: Symbol) -> bool:
-        if not isinstance(symbol, Variable) or symbol.name not in self.indices or (self.start[symbol.name] % 1 != 0).any():
+        if (
+            not isinstance(symbol, Variable)
+            or symbol.name not in self.indices
+            or (self.start[symbol.name] % 1 != 0).any()
+        ):
             return False
         live = (relation for relation in symbol.relations if relation in self.graph.position)
-        return all(not self.rower.varies(r) if isinstance(r, Definition) else r.distribution.support.whole for r in live)  # type: ignore[attr-defined]
+        return all(
+            not self.rower.varies(r) if isinstance(r, Definition) else r.distribution.support.whole for r in live
+        )  # type: ignore[attr-defined]
 
     def text(self, code: str) -> str:
         cases = [case for factor in self.derivations.latent for case in cases_of(self.derivations, factor)]
         sweep = [line for case in cases for line in [*Update(self, case).lines(), ""]]
         unknown = list(dict.fromkeys(case.factor.variable for case in cases))
-        kept = [f"    draws[{v.name!r}].append({f'{self.name(v)}.copy()' if v.shape else self.name(v)})" for v in unknown]
+        kept = [
+            f"    draws[{v.name!r}].append({f'{self.name(v)}.copy()' if v.shape else self.name(v)})" for v in unknown
+        ]
         body = "\n".join(indented([*sweep, "if sweep >= BURN_IN:", *kept]))
         helpers = "\n".join(source for name, source in HELPERS.items() if f"{name}(" in body)
         modules = [module for module in ("special", "stats") if f"{module}." in body + helpers]
         model = "\n".join(f"#   {line}".rstrip() for line in _printable_lines(code))
         opening = OPENING.format(model=model, imports=f"from scipy import {', '.join(modules)}\n" * bool(modules))
-        given = [self._assignment(symbol) for symbol in self.used if symbol not in unknown and isinstance(symbol, Variable | Table)]
-        return "\n".join([
-            opening,
-            "# The data, the constants, and room for the deterministic nodes.",
-            *filter(None, given),
-            *self.rower.tables,
-            "\n# Starting values. Any element that is observed or constant keeps its value.",
-            *(f"{self.name(v)} = {literal(self.start[v.name], self.is_integer(v))}" for v in unknown),
-            f"\n{helpers}\n" if helpers else "",
-            f"draws = {{name: [] for name in {[variable.name for variable in unknown]}}}",
-            "for sweep in range(BURN_IN + SWEEPS):",
-            body,
-            CLOSING,
-        ])
+        given = [
+            self._assignment(symbol)
+            for symbol in self.used
+            if symbol not in unknown and isinstance(symbol, Variable | Table)
+        ]
+        return "\n".join(
+            [
+                opening,
+                "# The data, the constants, and room for the deterministic nodes.",
+                *filter(None, given),
+                *self.rower.tables,
+                "\n# Starting values, from a pilot run. Any element that is observed or constant keeps its value.",
+                *(f"{self.name(v)} = {literal(self.start[v.name], self.is_integer(v))}" for v in unknown),
+                f"\n{helpers}\n" if helpers else "",
+                f"draws = {{name: [] for name in {[variable.name for variable in unknown]}}}",
+                "for sweep in range(BURN_IN + SWEEPS):",
+                body,
+                CLOSING,
+            ]
+        )
 
     def name(self, symbol: Symbol) -> str:
         return self.names.of(symbol, symbol.name)
@@ -121,12 +140,18 @@ class Update:
 
     def __init__(self, script: Script, case: Case) -> None:
         self.script, self.case, self.conditional = script, case, case.conditional
-        self.printer = NumpySource(script.names, script.is_integer, self._counters_of)
+        self.printer = NumpySource(script.names, self._is_integer, self._counters_of)
         for counter in case.counters:
             self.printer.names[counter] = self.printer.local(counter)
+        self.printer.names[case.factor.row] = ""  # it is never printed, but it too is one number at a time
         self.target = self.printer.source(case.target)
         self._counters: dict[tuple[object, Expr], list[str]] = {}
         self._set_up: list[str] = []
+
+    def _is_integer(self, symbol: Symbol) -> bool:
+        return (
+            isinstance(self.conditional, Enumerated) if symbol is self.case.unknown else self.script.is_integer(symbol)
+        )
 
     def _counters_of(self, total: Total) -> list[str] | str:
         scope, printer, rower = total.head[1], self.printer, self.script.rower
@@ -184,18 +209,30 @@ class Update:
         case, script, printer, influence = self.case, self.script, self.printer, self.case.blanket.influence
         script.names.alias(case.unknown, "value")
         prior, support = case.factor.distribution.map(case.plain), case.factor.distribution.support
-        lines = ["def log_kernel(value):"]
+        lines = ["", "def log_kernel(value):"]
         lower, upper = case.plain(support.lower), case.plain(support.upper)
         if not isinstance(self.conditional, Enumerated) and (number(lower), number(upper)) != (-np.inf, np.inf):
             sign, every = "<=" if support.whole or case.factor.event else "<", case.factor.event
             tests = [f"{printer.source(lower)} {sign} value"] * (number(lower) != -np.inf)
             tests += [f"value {sign} {printer.source(upper)}"] * (number(upper) != np.inf)
-            lines += [f"    if not ({' and '.join(f'np.all({test})' if every else test for test in tests)}):", "        return -np.inf"]
+            lines += [
+                f"    if not ({' and '.join(f'np.all({test})' if every else test for test in tests)}):",
+                "        return -np.inf",
+            ]
         shares = [(f"the prior, line {case.factor.place.line}", sum(self._pieces(prior, case.value, None), ZERO))]
         for child in self.conditional.children:
-            pieces = self._pieces(child.distribution.map(lambda v, c=child: case.plain(v, c)), case.plain(child.value, child), child)  # type: ignore[misc]
-            shares.append((f"{board(child.factor.target)}, line {child.factor.place.line}", case.plain(child.total(sum(pieces, ZERO)))))
-        sources = [f"        {'+ ' * bool(k)}{printer.source(share)}  # {label}" for k, (label, share) in enumerate(shares)]
+            pieces = self._pieces(
+                child.distribution.map(lambda v, c=child: case.plain(v, c)), case.plain(child.value, child), child
+            )  # type: ignore[misc]
+            shares.append(
+                (
+                    f"{board(child.factor.target)}, line {child.factor.place.line}",
+                    case.plain(child.total(sum(pieces, ZERO))),
+                )
+            )
+        sources = [
+            f"        {'+ ' * bool(k)}{printer.source(share)}  # {label}" for k, (label, share) in enumerate(shares)
+        ]
         if influence.recursion:
             hidden = script.rower.needed(printer.used) & set[Relation](influence.through)
             lines += indented([f"{self.target} = value", *script.rower.definitions(printer, hidden)])
@@ -204,11 +241,16 @@ class Update:
     def _pieces(self, distribution: Distribution, value: Expr, child: Child | None) -> Iterator[Quantity]:
         case, influence = self.case, self.case.blanket.influence
         symbols = frozenset({case.unknown, *(influence.variables if influence.recursion and child else ())})
-        node, guarded = Node(case.unknown, case.factor.distribution.support, symbols), distribution.guarded_log_density(value)
+        node, guarded = (
+            Node(case.unknown, case.factor.distribution.support, symbols),
+            distribution.guarded_log_density(value),
+        )
         if isinstance(self.conditional, Enumerated):
             yield from (term for term in terms(formula(guarded)) if node.moves(term) and not self._is_idle(term, child))
             return
-        for piece in node.pieces(distribution.log_density(value)):
+        kernel = Kernel(node)
+        kernel.add(node.pieces(distribution.log_density(value)))
+        for piece in kernel.pieces:
             logs = [factor for factor in factors(piece) if is_call(factor, "log") and node.moves(factor)]
             rest = formula(call("mul", ONE, *(factor for factor in factors(piece) if factor not in logs[:1])))
             may_vanish = logs and rest.symbols and logs[0].parts[0] is not case.value  # so that 0 log 0 is 0
@@ -228,7 +270,9 @@ class Update:
 
     def _enumerated(self) -> list[str]:
         support = self.case.factor.distribution.support
-        ends = ", ".join(self.printer.integer(from_zero(self.case.plain(end))) for end in (support.lower, support.upper + 1))
+        ends = ", ".join(
+            self.printer.integer(from_zero(self.case.plain(end))) for end in (support.lower, support.upper + 1)
+        )
         return [*self._kernel(), f"{self.target} = enumerated(log_kernel, range({ends}))"]
 
     def _metropolis(self) -> list[str]:
@@ -242,13 +286,19 @@ class Update:
                 last = "k" if isinstance(support, Correlation) else "k + 1"
                 directions = f"[np.outer(e, f) + np.outer(f, e) for k, e in enumerate(np.eye({size})) for f in np.eye({size})[:{last}]]"
             else:
-                directions = f"np.eye({size})[1:] - np.eye({size})[0]" if isinstance(support, FixedSum) else f"np.eye({size})"
+                directions = (
+                    f"np.eye({size})[1:] - np.eye({size})[0]" if isinstance(support, FixedSum) else f"np.eye({size})"
+                )
             table = self.script.rower.table("directions", directions)
             step = f"{target} = metropolis(({key}, number), log_kernel, {target}.copy(), direction{whole_option})"
             return [*lines, f"for number, direction in enumerate({table}):", f"    {step}"]
         if not support.whole and (number(support.lower), number(support.upper)) == (0, np.inf):
             on_logs = f"metropolis({key}, lambda value: log_kernel(np.exp(value)) + value, np.log({target}))"
-            return [*lines, "# The step is on the log scale, so the log of the Jacobian is added.", f"{target} = np.exp({on_logs})"]
+            return [
+                *lines,
+                "# The step is on the log scale, so the log of the Jacobian is added.",
+                f"{target} = np.exp({on_logs})",
+            ]
         return [*lines, f"{target} = metropolis({key}, log_kernel, {target}{whole_option})"]
 
 

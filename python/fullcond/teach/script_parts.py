@@ -87,7 +87,7 @@ rng = np.random.default_rng(1)
 np.seterr(all="ignore")  # an impossible proposal has a log density of NaN or -inf, and is rejected
 '''
 
-CLOSING = '''
+CLOSING = """
 draws = {name: np.array(kept) for name, kept in draws.items()}
 print(f"{'':16}{'mean':>12}{'sd':>12}{'2.5%':>12}{'97.5%':>12}")
 for name, kept in draws.items():
@@ -96,7 +96,7 @@ for name, kept in draws.items():
         label = name + (str([position + 1 for position in index]).replace(" ", "") if index else "")
         summary = [column.mean(), column.std(), *np.quantile(column, [0.025, 0.975])]
         print(f"{label:16}" + "".join(f"{number:12.4g}" for number in summary))
-'''
+"""
 
 RESERVED = (
     "sys np special stats rng SWEEPS BURN_IN sweep draws step_sizes log_kernel value direction number",

@@ -48,8 +48,14 @@ class Rower:
     def columns(self, columns: Sequence[Integers]) -> str:
         """An array, or several, of counters from 0."""
         extents = [int(column.max()) for column in columns]
-        if np.prod(extents, dtype=float) == len(columns[0]) and np.array_equal(np.indices(extents).reshape(len(extents), -1) + 1, columns):
-            return f"np.arange({extents[0]})" if len(extents) == 1 else f"np.indices({extents}).reshape({len(extents)}, -1)"
+        if np.prod(extents, dtype=float) == len(columns[0]) and np.array_equal(
+            np.indices(extents).reshape(len(extents), -1) + 1, columns
+        ):
+            return (
+                f"np.arange({extents[0]})"
+                if len(extents) == 1
+                else f"np.indices({extents}).reshape({len(extents)}, -1)"
+            )
         if len(columns) == 1 and (np.diff(columns[0]) == 1).all():
             return f"np.arange({columns[0][0] - 1}, {columns[0][-1]})"
         return self.table("rows", literal(np.array(columns if len(columns) > 1 else columns[0]) - 1, whole=True))
@@ -67,14 +73,21 @@ class Rower:
         columns = [link.rows.columns[counter] for counter in scope.summed]
         first = distinct(*columns)[0]
         first = first[np.lexsort([column[first] for column in columns[::-1]])]
-        every = Rows(len(first), {counter: column[first] for counter, column in zip(scope.summed, columns, strict=True)})
+        every = Rows(
+            len(first), {counter: column[first] for counter, column in zip(scope.summed, columns, strict=True)}
+        )
         tests = [] if gate is ONE else [gate]
         if self._describes(case, scope, every):
-            lines, tests = [f"{left} = {self.columns(list(every.columns.values()))}"], [*map(from_zero, scope.conditions), *tests]
+            lines, tests = (
+                [f"{left} = {self.columns(list(every.columns.values()))}"],
+                [*map(from_zero, scope.conditions), *tests],
+            )
         else:
             rows = {key: (np.array(columns)[:, where] - 1).tolist() for key, where in self._by_node(case, link.rows)}
             table = self.table("children", textwrap.fill(repr(rows), 116, subsequent_indent="    "))
-            lines = [f"{left}{',' * (len(names) == 1)} = np.array({table}.get({self.key(printer, case)}, {[[]] * len(names)}), int)"]
+            lines = [
+                f"{left}{',' * (len(names) == 1)} = np.array({table}.get({self.key(printer, case)}, {[[]] * len(names)}), int)"
+            ]
         for test in tests:
             counters = dict(zip(scope.summed, names, strict=True))
             if test.free.isdisjoint(counters):
@@ -89,7 +102,11 @@ class Rower:
         """The test of whether a node has the child, where it has one at most."""
         link, gate = total.head[1].link, total.parts[0]
         keys = [key for key, _ in self._by_node(case, link.rows)]
-        tests = [] if len(keys) == len(case.conditional.members) else [f"{self.key(printer, case)} in {self.table('nodes', repr(set(keys)))}"]
+        tests = (
+            []
+            if len(keys) == len(case.conditional.members)
+            else [f"{self.key(printer, case)} in {self.table('nodes', repr(set(keys)))}"]
+        )
         return " and ".join(tests + [printer.test(gate)] * (gate is not ONE)) or "True"
 
     def key(self, printer: NumpySource, case: Case) -> str:
@@ -116,7 +133,9 @@ class Rower:
         """The definitions behind these symbols that change as the sampler runs."""
         found = [r for s in symbols if isinstance(s, Variable) for r in s.relations if r in self.graph.position]
         for relation in found:
-            found += [p for p in self.graph.parents(relation) if p not in found] if isinstance(relation, Definition) else []
+            found += (
+                [p for p in self.graph.parents(relation) if p not in found] if isinstance(relation, Definition) else []
+            )
         return {relation for relation in found if isinstance(relation, Definition) and self.varies(relation)}
 
     def varies(self, relation: Relation) -> bool:
@@ -124,22 +143,32 @@ class Rower:
 
     def definitions(self, printer: NumpySource, wanted: set[Relation]) -> list[str]:
         lines: list[str] = []
-        for group in components(sorted(wanted, key=self.graph.position.__getitem__), lambda r: [p for p in self.graph.parents(r) if p in wanted]):
+        for group in components(
+            sorted(wanted, key=self.graph.position.__getitem__),
+            lambda r: [p for p in self.graph.parents(r) if p in wanted],
+        ):
             if not self.graph.is_cyclic(group):
                 lines += self._definition(printer, group[0], in_turn=False)
             elif len(group) == 1 and np.less(*self.graph.dependence.edges(group)[1][::-1]).all():
                 lines += self._definition(printer, group[0], in_turn=True)
             else:
                 passes = f"for _ in range({sum(r.rows.size for r in group)}):  # each pass settles one more link of the recursion"
-                lines += [passes, *indented(line for r in group for line in self._definition(printer, r, in_turn=False))]
+                lines += [
+                    passes,
+                    *indented(line for r in group for line in self._definition(printer, r, in_turn=False)),
+                ]
         return lines
 
     def _definition(self, printer: NumpySource, relation: Relation, in_turn: bool) -> list[str]:
         assert isinstance(relation, Definition)
-        counters = [counter for counter in relation.rows.columns if counter in relation.target.free | relation.formula.free]
+        counters = [
+            counter for counter in relation.rows.columns if counter in relation.target.free | relation.formula.free
+        ]
         if relation.rows.size == 1:
             pinned = relation.rows.values_at(0)
-            return [" = ".join(printer.source(substitute(side, pinned)) for side in (relation.target, relation.formula))]
+            return [
+                " = ".join(printer.source(substitute(side, pinned)) for side in (relation.target, relation.formula))
+            ]
         names: dict[Index, str] = {}
         for counter in counters:
             with printer.scope(names):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, count
 
 from fullcond.expr.blackboard import HELD, Template, board
@@ -23,7 +24,7 @@ from fullcond.expr.formula import (
 from fullcond.teach.cases import Case, subformulas
 from fullcond.teach.document import Display
 
-_LONG = 28  # characters
+_LONG = 24  # characters
 
 
 class Shorthand:
@@ -33,6 +34,7 @@ class Shorthand:
         self._taken = {*graph.variables, *(counter.head for relation in graph.relations for counter in relation.loops)}
         self._names: dict[Expr, Expr] = {}
         self._sums: list[Expr] = []
+        self.notes: dict[object, Expr] = {}  # by link, for sums that cover only some rows of a statement
         self._defined: set[Expr] = set()
 
     def fresh(self, *wishes: str) -> str:
@@ -61,7 +63,16 @@ class Shorthand:
 
     def short(self, expr: Quantity) -> Expr:
         """As it is to be shown."""
-        return self.case.named(transform(formula(expr), self._rule))
+        return self._finished(transform(formula(expr), self._rule))
+
+    def _finished(self, expr: Expr) -> Expr:
+        def noted(node: Expr) -> Expr | None:
+            if isinstance(node, Total) and (note := self.notes.get((scope := node.head[1]).link)):
+                scope = replace(scope, conditions=(*scope.conditions, note))
+                return Total.of((node.head[0], scope), *(transform(part, noted) for part in node.parts))
+            return None
+
+        return transform(self.case.named(expr), noted)
 
     def _rule(self, node: Expr) -> Expr | None:
         if isinstance(node, Total) and node.head[0] == "sum" and node.parts[1] is ONE:
@@ -86,7 +97,7 @@ class Shorthand:
             if meaning not in self._defined and not symbols.isdisjoint(name.symbols - meaning.symbols):
                 self._defined.add(meaning)
                 is_own = meaning in self._sums or (isinstance(meaning, Total) and meaning.parts[1] is ONE)
-                right = self.case.named(meaning) if is_own else self.short(meaning)
+                right = self._finished(meaning) if is_own else self.short(meaning)
                 yield Display(name, "=", [right])
                 yield from self.definitions([right])
 

@@ -132,8 +132,14 @@ class Update:
         jacobian = moves.log_ratios[k] - moves.log_kernel_ratios[k] if np.isfinite(moves.log_ratios[k]) else 0
         ratio = f"ratio = {_exp(moves.log_ratios[k]):.4g}"
         if abs(jacobian) > 1e-9:
-            ratio = f"ratio = kernels {_exp(moves.log_kernel_ratios[k]):.4g} * Jacobians {_exp(jacobian):.4g} = {ratio[8:]}"
-        outcome = f"below it: accept {numerals(self.value)}" if self.accepted else f"above it: reject, and record {numerals(self.value)} again"
+            ratio = (
+                f"ratio = kernels {_exp(moves.log_kernel_ratios[k]):.4g} * Jacobians {_exp(jacobian):.4g} = {ratio[8:]}"
+            )
+        outcome = (
+            f"below it: accept {numerals(self.value)}"
+            if self.accepted
+            else f"above it: reject, and record {numerals(self.value)} again"
+        )
         return (
             f"{start}\n    Metropolis: from {numerals(self.before)} propose {numerals(self.proposal)}"
             f" (step sd {moves.scales[k]:.3g})\n    {ratio}\n    u = {moves.uniforms[k]:.3g} is {outcome}"
@@ -252,7 +258,9 @@ class Steps(Iterator[Update]):
         start = walk.of_state(at.lowering).offset.reshape(len(scales), -1)
         step = scales[:, None] * self._rng.standard_normal(start.shape)
         is_whole = factor.distribution.support.whole
-        decision = decided(log_density, start, start + (np.sign(step) * np.ceil(np.abs(step)) if is_whole else step), self._rng)
+        decision = decided(
+            log_density, start, start + (np.sign(step) * np.ceil(np.abs(step)) if is_whole else step), self._rng
+        )
         (placed, there), (_, here) = tried
         proposals = placed.stored.offset.reshape(shape)
         if self._scale is None:  # by ever smaller amounts, so that the chain still converges

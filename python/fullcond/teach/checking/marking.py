@@ -71,7 +71,9 @@ def _marked(worlds: Worlds, file: Path, general: bool) -> dict[str, Mark]:
     questions: dict[str, list[Question]] = {}
     for written in statements_in(block):
         if isinstance(statement := written.statement, syntax.Stochastic):
-            questions.setdefault(statement.target.name, []).append(Question(statement.target, statement, block, written.loops))
+            questions.setdefault(statement.target.name, []).append(
+                Question(statement.target, statement, block, written.loops)
+            )
     if not questions:
         return {"": Mark(str(file), "", "error", "There is no `~` relation in it.")}
     found = {}

@@ -12,7 +12,10 @@ _CLEAR = 4  # standard errors
 
 def about_moves(joint: Joint, node: str, states: Floats, slot: int, new: Floats, is_certain: bool) -> list[str]:
     """If it is not certain that this node's update is the wrong one, only what is wrong in itself is said."""
-    old, factor = states[:, slot], next(f for f, where in joint.layout.slices.items() if where.start <= slot < where.stop)
+    old, factor = (
+        states[:, slot],
+        next(f for f, where in joint.layout.slices.items() if where.start <= slot < where.stop),
+    )
     if factor.event or factor.distribution.support.whole:
         return [f"Try `model.check` on the draw of `{factor.variable.name}`."] * is_certain
 

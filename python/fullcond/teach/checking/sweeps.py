@@ -63,7 +63,9 @@ class Experiment:
         for name, column in zip(self.slots, zip(*results, strict=True), strict=True):
             variable = self.graph.variables[name]
             try:
-                after[:, self.slots[name]] = np.array(column, float).reshape(len(states), variable.size)[:, self.elements[name]]
+                after[:, self.slots[name]] = np.array(column, float).reshape(len(states), variable.size)[
+                    :, self.elements[name]
+                ]
             except (TypeError, ValueError):
                 raise FullcondError(f"The sweep must leave `{name}` as numbers of shape {variable.shape}.") from None
         return after
@@ -82,15 +84,21 @@ class Experiment:
     def worst(self, before: Floats, after: Floats, looks: int) -> str | None:
         """In words, the statistic that changed most, if chance cannot account for it."""
         is_possible = self.joint.is_possible(after)
-        labels, columns = zip(*self.statistics(np.vstack([before, np.where(is_possible[:, None], after, before)])), strict=True)
+        labels, columns = zip(
+            *self.statistics(np.vstack([before, np.where(is_possible[:, None], after, before)])), strict=True
+        )
         scores = np.array([_scores(column, len(before)) for column in columns])
         old, new = np.split(scores, 2, axis=1)
         tests: list[tuple[float, str]] = []
         for label, a, b in zip(labels, old, new, strict=True):
             tests.append(_test(b - a, f"{label} is too {{}}", "low", "high"))
             tests.append(_test(b**2 - a**2, f"{label} is too {{}}", "concentrated", "spread out"))
-            tests.append(_test((b < -1.3) * 1.0 - (a < -1.3), f"{label} takes its lowest values too {{}}", "seldom", "often"))
-            tests.append(_test((b > 1.3) * 1.0 - (a > 1.3), f"{label} takes its highest values too {{}}", "seldom", "often"))
+            tests.append(
+                _test((b < -1.3) * 1.0 - (a < -1.3), f"{label} takes its lowest values too {{}}", "seldom", "often")
+            )
+            tests.append(
+                _test((b > 1.3) * 1.0 - (a > 1.3), f"{label} takes its highest values too {{}}", "seldom", "often")
+            )
         nodes = [k for k, label in enumerate(labels) if label.startswith("`")]
         for j, k in ((j, k) for j in nodes for k in nodes if j < k):
             change = f"from {np.mean(old[j] * old[k]):.2f} to {np.mean(new[j] * new[k]):.2f}"
@@ -120,7 +128,9 @@ class Experiment:
                 "stale values. Draw each node given the newest value of every other."
             ]
         sound: list[str] = []
-        while len(sound) < len(names) - 1 and (name := next((n for n in names if n not in sound and holds([*sound, n])), None)):
+        while len(sound) < len(names) - 1 and (
+            name := next((n for n in names if n not in sound and holds([*sound, n])), None)
+        ):
             sound.append(name)
         suspects = [name for name in names if name not in sound]
         found = [f"No fault shows in the update of {quoted(sound)}."] if sound else []
@@ -166,10 +176,14 @@ def check_sampler(
             before, states = states, experiment.swept(states)
             history[number] = np.vstack([history[number], states])
             if number == 1 and (still := _never_moved(experiment, before, states)):
-                return Verdict(False, "Not right: this sweep cannot reach the posterior.", [f"It never changes {quoted(still)}."])
+                return Verdict(
+                    False, "Not right: this sweep cannot reach the posterior.", [f"It never changes {quoted(still)}."]
+                )
             is_possible = joint.is_possible(states)
             if (lost := 1 - is_possible.mean()) > _MOST_IMPOSSIBLE:
-                fault: str | None = f"{lost:.0%} of the states are impossible, with a value that is out of bounds or NaN"
+                fault: str | None = (
+                    f"{lost:.0%} of the states are impossible, with a value that is out of bounds or NaN"
+                )
             else:
                 fault = experiment.worst(history[0], history[number], looks)
             if fault:
@@ -190,5 +204,7 @@ def _never_moved(experiment: Experiment, before: Floats, after: Floats) -> list[
         if factor.role is Role.PREDICTIVE:
             experiment.ignored[slots] = is_still[slots]
         else:
-            names += [factor.variable.element_name(int(element)) for element in factor.elements.ravel()[is_still[slots]]]
+            names += [
+                factor.variable.element_name(int(element)) for element in factor.elements.ravel()[is_still[slots]]
+            ]
     return names

@@ -1,0 +1,161 @@
+import shutil
+import subprocess
+
+import fullcond as fc
+import numpy as np
+import pytest
+from fullcond.teach.document import Derivation
+from scipy import stats
+from teach.classroom import MODELS, model
+
+
+def words(derivation):
+    return " ".join(str(derivation).split())
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "lines"),
+    [
+        (
+            "counts",
+            "beta",
+            [
+                "its prior (line 7) and rate[i] (line 4)",
+                "∝ Gamma(beta | a, b) * prod_i Gamma(rate[i] | alpha, beta)",
+                "∝ beta^(a - 1) exp(-b beta) * prod_i beta^alpha exp(-rate[i] beta)",
+                "∝ beta^(a + alpha N - 1) * exp(-(b + sum_i rate[i]) beta)",
+                "~ Gamma(shape = a + alpha N, rate = b + sum_i rate[i])",
+            ],
+        ),
+        ("counts", "rate[3]", ["rate[3] | rest ~ Gamma(shape = alpha + y[3], rate = beta + t[3])"]),
+        (
+            "counts",
+            "alpha",
+            ["(prod_i rate[i])^alpha", "Gamma(alpha)^N", "line 4, it is in the shape", "step on log(alpha)"],
+        ),
+        (
+            "groups",
+            "theta[j]",
+            [
+                "Q[j] = w + tau n[j]",
+                "n[j] = count{i: g[i] = j}",
+                "w mu + tau sum_{i: g[i] = j} (y[i] - slope x[i])",
+                "Complete the square",
+                "precision-weighted average of the prior mean, mu,",
+                "with weight w / Q[j]",
+            ],
+        ),
+        ("tied", "tau", ["tau^(1/2) exp(-tau k (mu - m)^2 / 2)", "a + n / 2 + 1/2"]),
+        ("coin", "q", ["Beta(a = a + sum_i y[i], b = b + sum_i (n[i] - y[i]))"]),
+        ("mixture", "z", ["P(z[i] = v | rest) ∝ q[v] * exp(-(y[i] - mu[v])^2 / 2)"]),
+        ("mixture", "mu", ["count{i: z[i] = k}"]),
+        ("vectors", "Omega", ["S = R + sum_j (v[j,] - mu) (v[j,] - mu)'", "df = 4 + J", "exp(-trace(S Omega) / 2)"]),
+        ("walk", "x", ["conditional of x[1]", "x[t], for t = 2, ..., 7", "conditional of x[8]"]),
+        ("walk", "sigma", ["sigma^(-N)", "I(0 <= sigma <= 5)", "truncated to [0, 5]"]),
+        ("gaps", "mu", ["sum_{i: y[i] observed} y[i]"]),
+        ("gaps", "y[3]", ["no data below it"]),
+        ("censored", "t", ["I(limit[i] <= t[i])"]),
+        ("logistic", "b", ["/ (1 + exp(", "not conjugate to a Bernoulli child"]),
+        ("pair", "y", ["its prior (line 1) and x (line 2)"]),
+        ("tied", "variance", ["is computed on line 5", "whenever tau changes"]),
+        ("normal", "y", ["is observed"]),
+        ("normal", "m", ["given in the data"]),
+    ],
+)
+def test_derivations_read_as_on_a_blackboard(name, node, lines):
+    shown = words(model(name).explain(node))
+    assert [line for line in lines if line not in shown] == [], model(name).explain(node)
+
+
+def test_constants_become_letters_or_numbers_on_request():
+    assert "shape = a.tau + n J / 2" in words(model("levels").explain("tau", constants="symbols")).replace("J n", "n J")
+    assert "shape = 7.8" in words(model("normal").explain("tau", constants="numbers"))
+
+
+def test_the_handout_has_every_unknown_and_the_automatic_plan():
+    shown = words(model("groups").explain())
+    assert all(f"conditional of {node} " in shown for node in ["theta[j]", "mu", "slope", "w", "tau"])
+    assert all(" ".join(step.reason.split()) in shown for step in model("groups").plan().steps)
+
+
+def test_names_that_would_look_alike_in_latex_are_kept_apart():
+    twins = fc.Model.from_bugs(
+        "model { y ~ dnorm(mu0 + mu.0 + sigma.y, 1)\n mu0 ~ dnorm(0, 1) }", {"y": 1, "mu.0": 2, "sigma.y": 1}
+    )
+    latex = twins.explain("mu0").latex
+    assert all(name in latex for name in [r"\mathrm{mu0}", r"\mathrm{mu.0}", r"\sigma_{y}"])
+
+
+def test_a_notebook_gets_typeset_mathematics_and_saving_goes_by_the_name(tmp_path):
+    derivation = model("coin").explain("q")
+    assert "$$\n\\begin{aligned}" in derivation._repr_markdown_()
+    for name, start in [("a.tex", "\\documentclass"), ("a.md", "### The full"), ("a.txt", "The full")]:
+        derivation.save(tmp_path / name)
+        assert (tmp_path / name).read_text("utf-8").startswith(start)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no TeX is installed")
+def test_the_latex_compiles(tmp_path):
+    odd = fc.Model.from_bugs(
+        "model { for (k.prime in 1:2) { y_obs[k.prime] ~ dnorm(step(a_b.c) * (x[k.prime] %% 2 > 0 && 1), 1.0E-6) }\n"
+        "a_b.c ~ dt(0, 1, 3) T(-2, ) }",
+        {"y_obs": [1, 2], "x": [1, 2]},
+    )
+    whole = Derivation(
+        block for tried in [odd, *map(model, MODELS)] for block in tried.explain(constants="symbols").blocks
+    )
+    whole.save(tmp_path / "all.tex")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
+    assert result.returncode == 0, result.stdout[-1500:]
+
+
+def test_a_conditional_has_its_numbers_and_its_density():
+    at = {"alpha": 2.0, "beta": 0.5}
+    one, plate = model("counts").conditional("rate[3]", at), model("counts").conditional("rate", at)
+    assert (one.family, one.params) == ("gamma", {"shape": 9.0, "rate": 2.7})
+    np.testing.assert_allclose(one.logpdf([0.5, 3, -1]), stats.gamma.logpdf([0.5, 3, -1], 9, scale=1 / 2.7))
+    exact = stats.gamma(2 + np.array(MODELS["counts"][1]["y"]), scale=1 / (0.5 + np.array(MODELS["counts"][1]["t"])))
+    np.testing.assert_allclose(plate.logpdf(np.arange(1, 8)), exact.logpdf(np.arange(1, 8)))
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "values", "family"),
+    [
+        ("counts", "alpha", [0.5, 4.0], None),
+        ("mixture", "z[2]", [1, 3], "categorical"),
+        ("vectors", "Omega", [np.eye(2), [[2, 0.4], [0.4, 1]]], "wishart"),
+        ("logistic", "b[2]", [-1, 2], None),
+        ("walk", "sigma", [0.5, 2], "truncated root inverse gamma"),
+    ],
+)
+def test_a_conditional_changes_as_the_log_joint_does(name, node, values, family):
+    tried, variable = model(name), node.partition("[")[0]
+    state = {key: value for key, value in tried.steps(1).sweeps(1)[-1].state.items() if key not in tried.data.arrays}
+    conditional, joints = tried.conditional(node, state), []
+    for value in values:
+        moved = np.array(state[variable], float)
+        moved[1 if "[" in node else ...] = value
+        joints.append(tried.log_density(state | {variable: moved}))
+    assert conditional.family == family
+    assert conditional.logpdf(values[1]) - conditional.logpdf(values[0]) == pytest.approx(joints[1] - joints[0])
+
+
+@pytest.mark.parametrize(
+    ("ask", "expected"),
+    [
+        (lambda m: m.explain("alpah"), "Did you mean `alpha`"),
+        (lambda m: m.explain("rate[0]"), "count from 1"),
+        (lambda m: m.explain("alpha + 1"), "is a formula"),
+        (lambda m: m.explain(3), "named by text"),
+        (lambda m: m.explain(constants="letters"), "'symbols'"),
+        (lambda m: m.conditional("rate[1]", {"alpha": 1}), "depends on `beta`"),
+        (lambda m: m.conditional("rate[1]", {"alpha": 1, "beta": -1}), "`beta` in `at` is impossible"),
+        (lambda m: m.conditional("y", {}), "observed or computed"),
+        (lambda m: m.conditional("rate", {"alpha": 1, "beta": 1}).logpdf([1, 2]), "ends in (7,)"),
+    ],
+)
+def test_bad_requests_are_refused_in_plain_words(ask, expected):
+    with pytest.raises(fc.FullcondError) as raised:
+        ask(model("counts"))
+    assert expected in str(raised.value)
