@@ -1,4 +1,4 @@
-"""Small models of the kind that coursework sets. Their numbers are awkward, so that no mistake hides behind a 0 or a 1."""
+"""Small models of the kind that coursework sets. Their numbers are awkward, so that no mistake hides behind a 1."""
 
 from functools import cache
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import fullcond as fc
 import numpy as np
 from fullcond.distributions import Beta, Gamma, Normal
-from hypothesis import HealthCheck, assume, given, note, settings
+from hypothesis import HealthCheck, Phase, assume, given, note, settings
 from hypothesis import strategies as st
 from support.identities import NoStateError, simulated
 from support.random_models import DATA, models
@@ -21,17 +21,15 @@ def assert_marked_rightly(tried, node, rng):
     def log_joint(x, state):
         values = {name: np.array(state[name], float) for name in unknown}
         values[variable][place] = x
-        return tried.log_density({name: values[name] for name in unknown if name in latent})
+        for nodes in forward:  # so that they are integrated out
+            values[nodes.factor.variable.name].flat[nodes.factor.elements.ravel()] = np.nan
+        return tried.log_density(values)
 
     def conditional(state):
         return tried.conditional(node, {name: state[name] for name in unknown})
 
-    latent = {
-        nodes.factor.variable.name
-        for step in tried.plan("textbook").steps
-        if "from the model" not in step.method
-        for nodes in step.nodes
-    }
+    steps = tried.plan("textbook").steps
+    forward = [nodes for step in steps if "from the model" in step.method for nodes in step.nodes]
     assert tried.check(node, log_kernel=log_joint).ok
     assert not tried.check(node, log_kernel=lambda x, state: log_joint(x, state) + 0.01 * np.sin(x)).ok
     found = conditional(tried.steps(1).sweeps(1)[-1].state)
@@ -46,7 +44,13 @@ def assert_marked_rightly(tried, node, rng):
         assert not tried.check(node, lambda state: law(state, 1.001)).ok
 
 
-@settings(max_examples=10, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=10,
+    derandomize=True,
+    deadline=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
 @given(models(), st.integers(0, 2**32))
 def test_generated_right_answers_pass_and_mutated_ones_fail(written, seed):
     note(written.code)

@@ -51,7 +51,7 @@ def assert_every_update_is_the_conditional(tried, monkeypatch, most=1000):
         def visit_Assign(self, node):
             left, right = ast.unparse(node.targets[0]), ast.unparse(node.value)
             name, _, index = left.partition("[")
-            if name not in kept or right == "value":
+            if name not in kept or not any(word in right for word in ("rng", "cut_", "log_kernel")):
                 return node
             stop = f"stop(globals(), {name!r}, {f'np.s_[{index}' if index else '()'}, {right!r}, {node.lineno})"
             return [ast.parse(stop).body[0], node]

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import dataclass
 
 import fullcond as fc
@@ -27,17 +28,14 @@ def test_a_sweep_visits_each_node_once_and_changes_only_that_node(name):
     first, second = ([update.node for update in walk if update.sweep == sweep] for sweep in (1, 2))
     assert first == second
     assert len(set(first)) == len(first)
-    for earlier, later in zip(walk, walk[1:], strict=False):
+    for earlier, later in itertools.pairwise(walk):
         np.testing.assert_array_equal(later.vector(done=False), earlier.vector())
     assert str(walk) == str(model(name).steps(1).sweeps(2))
 
 
 def test_a_draw_shows_its_conditional_at_the_newest_values():
     before, update = next(
-        (a, b)
-        for walk in [model("counts").steps(3).sweeps(1)]
-        for a, b in zip(walk, walk[1:], strict=False)
-        if b.node == "beta"
+        (a, b) for walk in [model("counts").steps(3).sweeps(1)] for a, b in itertools.pairwise(walk) if b.node == "beta"
     )
     assert update.conditional.params["rate"] == pytest.approx(1.7 + before.state["rate"].sum())
     assert (update.accepted, update.proposal, update.ratio) == (None, None, None)

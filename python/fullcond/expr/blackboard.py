@@ -153,9 +153,12 @@ class Blackboard(Printer):
             name = "inprod"
         if name in _NOTATION:
             return self.filled(_NOTATION[name], parts)
-        if name in ("sum", "prod") and isinstance(parts[0], Array):
-            if not (prints_whole(parts[0]) and not isinstance(parts[0].body, Call)):
-                return self.over(name, parts[0]), Binding.PRODUCT
+        if (
+            name in ("sum", "prod")
+            and isinstance(parts[0], Array)
+            and not (prints_whole(parts[0]) and not isinstance(parts[0].body, Call))
+        ):
+            return self.over(name, parts[0]), Binding.PRODUCT
         return (self.listed(list(parts)), Binding.ATOM) if name == "c" else super().apply(expr)
 
     def beside(self, items: list[Expr]) -> str:

@@ -10,10 +10,11 @@ from fullcond.expr.blackboard import Blackboard, Template, reaches
 from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call
 from fullcond.expr.printing import Binding, Piece, number_text
 
-_GREEK = (
+_GREEK_LETTERS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-).split()
+)
+_GREEK = frozenset(_GREEK_LETTERS.split())
 _ACCENTS = ("hat", "bar", "tilde")
 _OPERATORS = {">=": r"\ge", "!=": r"\ne", "&&": r"\wedge", "||": r"\vee"}
 _SPECIAL = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"$\sim$", "<": "$<$", ">": "$>$", "|": "$|$"}

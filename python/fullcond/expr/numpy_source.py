@@ -18,13 +18,10 @@ from fullcond.expr.formula import (
     COMPARISONS,
     ONE,
     ZERO,
-    Apply,
     Array,
-    Call,
     Const,
     Element,
     Expr,
-    Function,
     Index,
     Quantity,
     Ref,
@@ -34,51 +31,9 @@ from fullcond.expr.formula import (
     formula,
     is_call,
     number,
-    transform,
-    unfolded,
 )
-from fullcond.expr.printing import LONGEST_LIST, Binding, Piece, Printer, lifted, reads_along
-
-_PRIMITIVES = {
-    **{
-        name: f"np.{name}({{0}})"
-        for name in "sqrt square abs floor trunc exp expm1 log log1p sin cos tan sinh cosh tanh".split()
-    },
-    **{name: f"np.arc{name[1:]}({{0}})" for name in "asin acos atan asinh acosh atanh".split()},
-    "min": "np.minimum({0}, {1})",
-    "max": "np.maximum({0}, {1})",
-    "softplus": "np.logaddexp(0, {0})",
-    "ilogit": "special.expit({0})",
-    "xlogy": "special.xlogy({0}, {1})",
-    "lgamma": "special.gammaln({0})",
-    "digamma": "special.digamma({0})",
-    "phi": "special.ndtr({0})",
-    "log_phi": "special.log_ndtr({0})",
-    "probit": "special.ndtri({0})",
-    "log_gamma_cdf": "np.log(special.gammainc({0}, np.maximum({1}, 0)))",
-    "log_gamma_tail": "np.log(special.gammaincc({0}, np.maximum({1}, 0)))",
-    "log_beta_cdf": "np.log(special.betainc({0}, {1}, np.clip({2}, 0, 1)))",
-    "gamma_quantile": "special.gammaincinv({0}, {1})",
-    "beta_quantile": "special.betaincinv({0}, {1}, {2})",
-    "barrier": "np.where({0}, 0, -np.inf)",
-}
-_REDUCTIONS = {"sum": "np.sum", "prod": "np.prod", "max": "np.max", "min": "np.min", "logsumexp": "special.logsumexp"}
-_OF_ARRAYS = {
-    "sort": "np.sort({0})",
-    "order": "(np.argsort({0}, kind='stable') + 1)",
-    "cholesky": "np.linalg.cholesky({0})",
-    "inverse": "np.linalg.inv({0})",
-    "gram": "(lambda factor: factor @ factor.T)({0})",
-    "invert_lower": "np.linalg.inv({0})",
-    "logdet": "(2 * np.log(np.diag(np.linalg.cholesky({0}))).sum())",
-    "%*%": "np.dot({0}, {1})",
-    "outer": "np.outer({0}, {1})",
-    "inprod": "np.vdot({0}, {1})",
-    "quadratic": "np.linalg.multi_dot([{0}, {1}, {0}])",
-    "mean": "np.mean({0})",
-}
-_WHOLE = "whole"  # arithmetic on whole arrays, which is no longer to be taken element by element
-_SIGNS = {"eq": "==", "lt": "<", "le": "<="}
+from fullcond.expr.numpy_terms import OF_ARRAYS, PRIMITIVES, REDUCTIONS, SIGNS, WHOLE, from_zero
+from fullcond.expr.printing import LONGEST_LIST, Binding, Piece, Printer, reads_along
 
 
 class NoSourceError(Exception):
@@ -109,48 +64,6 @@ class Names:
         self._given[thing] = name
 
 
-def from_zero(expr: Expr, single: frozenset[Index] = frozenset()) -> Expr:
-    """The same formula in counters and subscripts that start at 0.
-
-    Matrix notation stays where it involves only the `single` counters, which are one number at a time.
-    """
-
-    def again(node: Expr, counters: frozenset[Index] = single, less: Sequence[int] = ()) -> Expr:
-        is_lifted = [isinstance(p, Call) and any(inner.shape for inner in p.parts) for p in node.parts]
-        parts = (again(p) if lift else from_zero(p, counters) for p, lift in zip(node.parts, is_lifted, strict=True))
-        return node.of(node.head, *(formula(part - 1) if k in less else part for k, part in enumerate(parts)))
-
-    def rule(node: Expr) -> Expr | None:
-        if isinstance(node, Index):
-            return formula(node + 1)
-        if isinstance(node, Total) and node.parts[1].shape:
-            return again(node, single | frozenset(node.head[1].summed))
-        if isinstance(node, Array) and node.free <= single and (simpler := _whole(node) or lifted(node)) is not None:
-            inner = again(simpler) if isinstance(simpler, Call) else from_zero(simpler, single)
-            return Apply.of(Function(_WHOLE, shape=lambda _: node.shape), inner)
-        if isinstance(node, Element) or (
-            isinstance(node, Apply) and not (node.head.name in _OF_ARRAYS and node.free <= single)
-        ):
-            if (meaning := unfolded(node)) is not node:
-                return from_zero(meaning, single)
-        if isinstance(node, Ref | Element):
-            return again(node, less=range(isinstance(node, Element), len(node.parts)))
-        return again(node, less=(0, 1)) if isinstance(node, Array) else None
-
-    return transform(expr, rule)
-
-
-def _whole(expr: Array) -> Expr | None:
-    """A, if this is the array of all A's elements."""
-    counters: list[Expr] = []
-    body: Expr = expr
-    while isinstance(body, Array) and body.first is ONE:
-        counters, body = [*counters, body.head], body.body
-    if isinstance(body, Element) and list(body.parts[1:]) == counters and body.parts[0].shape == expr.shape:
-        return body.parts[0] if body.parts[0].free.isdisjoint(counters) else None
-    return None
-
-
 class NumpySource(Printer):
     """`counters_of(link)` names the arrays of indices that a total runs over, or gives the test for its one term."""
 
@@ -170,7 +83,7 @@ class NumpySource(Printer):
     def test(self, expr: Expr) -> str:
         """A condition that has been through `from_zero`, as a boolean."""
         if is_call(expr, *COMPARISONS):
-            return self.infix(_SIGNS[expr.head], expr.parts, Binding.COMPARISON)[0]
+            return self.infix(SIGNS[expr.head], expr.parts, Binding.COMPARISON)[0]
         if is_call(expr, "mul"):
             return " & ".join(f"({self.test(part)})" for part in expr.parts)
         return f"{self.show(expr, Binding.SUM)} != 0"
@@ -276,34 +189,39 @@ class NumpySource(Printer):
             if any(isinstance(part, Ref) and part.parts for part in _guarded(parts)):
                 raise _NoBroadcastError
             return f"np.where({self.test(parts[0])}, {self.show(parts[1])}, {self.show(parts[2])})", Binding.ATOM
-        if name not in _PRIMITIVES:
+        if name not in PRIMITIVES:
             raise NoSourceError(name)
-        return _PRIMITIVES[name].format(*map(self.test if name == "barrier" else self.show, parts)), Binding.ATOM
+        return PRIMITIVES[name].format(*map(self.test if name == "barrier" else self.show, parts)), Binding.ATOM
 
     def apply(self, expr: Expr) -> Piece:
         name, argument = expr.head.name, expr.parts[0]
         is_spread = bool(expr.free & self.spread)
-        if self.along is not None or (is_spread and (name not in _REDUCTIONS or len(argument.shape) > 1)):
+        if self.along is not None or (is_spread and (name not in REDUCTIONS or len(argument.shape) > 1)):
             raise _NoBroadcastError
-        if name == _WHOLE:
+        if name == WHOLE:
             return self.piece(argument)
-        if name in _REDUCTIONS:
-            return f"{_REDUCTIONS[name]}({self.show(argument)}{', axis=-1' * is_spread})", Binding.ATOM
-        if name not in _OF_ARRAYS:
+        if name in REDUCTIONS:
+            return f"{REDUCTIONS[name]}({self.show(argument)}{', axis=-1' * is_spread})", Binding.ATOM
+        if name not in OF_ARRAYS:
             raise NoSourceError(name)
-        return _OF_ARRAYS[name].format(*map(self.show, expr.parts)), Binding.ATOM
+        return OF_ARRAYS[name].format(*map(self.show, expr.parts)), Binding.ATOM
 
     def array(self, expr: Array) -> Piece:
         is_spread, body = bool(expr.free & self.spread), expr.body
         if self.along is not None or (expr.first.free | expr.last.free) & self.spread:
             raise _NoBroadcastError
-        if isinstance(body, Array) and isinstance(body.body, Ref) and body.body.parts == (expr.head, body.head):
-            if not body.first.free and not body.last.free:
-                whole = self.show(Ref.of(body.body.head))
-                is_all = (
-                    expr.first is ZERO and body.first is ZERO and tuple(map(number, expr.shape)) == body.body.head.shape
-                )
-                return whole if is_all else f"{whole}[{self._range(expr, ':')}, {self._range(body, ':')}]", Binding.ATOM
+        if (
+            isinstance(body, Array)
+            and isinstance(body.body, Ref)
+            and body.body.parts == (expr.head, body.head)
+            and not body.first.free
+            and not body.last.free
+        ):
+            whole = self.show(Ref.of(body.body.head))
+            is_all = (
+                expr.first is ZERO and body.first is ZERO and tuple(map(number, expr.shape)) == body.body.head.shape
+            )
+            return whole if is_all else f"{whole}[{self._range(expr, ':')}, {self._range(body, ':')}]", Binding.ATOM
         size = int(number(expr.shape[0]) or 0)
         if not is_spread and 0 < size <= LONGEST_LIST and not reads_along(body, {expr.head}):
             return f"np.array([{', '.join(self.show(at(expr, k + 1)) for k in range(size))}])", Binding.ATOM

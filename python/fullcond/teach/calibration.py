@@ -36,7 +36,7 @@ _MOST_SHOWN = 8
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
-    """`ranks` has, for each element, how many of `draws` posterior draws fell below the true value in each replicate."""
+    """`ranks` has, for each element, how many of the `draws` fell below the true value in each replicate."""
 
     ranks: dict[str, Integers]
     draws: int
@@ -75,7 +75,10 @@ class Calibration:
         if self.ok:
             return f"Calibrated: in {fits}, the ranks of all {len(self.ranks)} quantities look uniform."
         lines = [f"  - {name}: {fault}." for name, fault in list(self.faults.items())[:_MOST_SHOWN]]
-        headline = f"Not calibrated: in {fits}, the ranks of {len(self.faults)} of {len(self.ranks)} quantities are not uniform."
+        headline = (
+            f"Not calibrated: in {fits}, the ranks of {len(self.faults)} of "
+            f"{len(self.ranks)} quantities are not uniform."
+        )
         return "\n".join([headline, *lines])
 
     __repr__ = __str__

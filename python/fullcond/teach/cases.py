@@ -40,9 +40,9 @@ from fullcond.expr.functions import over, total
 from fullcond.expr.linear import replace_symbol
 from fullcond.expr.printing import LONGEST_LIST
 from fullcond.graph.blanket import Blanket
-from fullcond.graph.children import Child, Link
+from fullcond.graph.children import Child
 from fullcond.graph.relations import Factor, Table
-from fullcond.graph.rows import Rows
+from fullcond.graph.rows import Link, Rows
 from fullcond.plan.derivations import Derivations
 
 _MOST_CASES = 12
@@ -57,6 +57,12 @@ class Scope:
     counters: frozenset[Index]
     parent_row: Index
     link: Link | None = None
+
+
+def link_of(total: Total) -> Link:
+    link = total.head[1].link if isinstance(total.head[1], Scope) else total.head[1]
+    assert isinstance(link, Link)
+    return link
 
 
 class Case:
@@ -91,8 +97,7 @@ class Case:
     def _plain(self, expr: Expr, rows: Rows) -> Expr:
         def rule(node: Expr) -> Expr | None:
             if isinstance(node, Total):
-                link = node.head[1]
-                inner = link.link if isinstance(link, Scope) else link
+                inner = link_of(node)
                 gate, body = (self._plain(part, inner.rows) for part in node.parts)
                 child = next((child for child in self.conditional.children if child.link is inner), None)
                 if child and node.head[0] == "sum" and body not in (ZERO, node.parts[1]):  # more may now come outside

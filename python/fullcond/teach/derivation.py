@@ -127,7 +127,7 @@ class Working:
             yield from self._symbols
             return
         own = f"its prior (line {case.factor.place.line})"
-        sources = [[own], *(self._mention(child) for child, _ in self.children)]
+        sources: list[list[Span]] = [[own], *(self._mention(child) for child, _ in self.children)]
         yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")
         densities = [product_over(case, c, density(given, self.plain(c.value, c))) for c, given in self.children]
         yield from self.proportional([density(self.prior, case.value), *densities])
@@ -228,9 +228,12 @@ class Working:
         in_full = law(cut(terms.distribution()), named=True)
         fits = not case.unknown.shape and len(board(self.shorthand.short(in_full))) < _LONGEST_LINE
         yield from self.show(GIVEN_REST.of(case.target), "~", [in_full if fits else law(cut(result), named=True)])
-        if not fits and isinstance(terms, NormalTerms):
-            if len(board(self.shorthand.short(mean := terms.shift / terms.precision))) < _LONGEST_LINE:
-                yield from self.show(MEAN.of(), "=", [mean])
+        if (
+            not fits
+            and isinstance(terms, NormalTerms)
+            and len(board(self.shorthand.short(mean := terms.shift / terms.precision))) < _LONGEST_LINE
+        ):
+            yield from self.show(MEAN.of(), "=", [mean])
         if spans := meaning(prior, data, named, isinstance(posterior, Truncated)):
             yield say(*(self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans))
 

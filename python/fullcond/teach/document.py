@@ -113,7 +113,8 @@ class Derivation:
             if isinstance(block, Display):
                 run.append(block)
             else:
-                yield from [run, block] if run else [block]
+                yield from [run] if run else []
+                yield block
                 run = []
         yield from [run] if run else []
 

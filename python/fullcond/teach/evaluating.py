@@ -13,6 +13,7 @@ from fullcond.distributions import Distribution
 from fullcond.engine import rust_engine
 from fullcond.engine.compiler import function
 from fullcond.expr.formula import Expr, Quantity
+from fullcond.graph.dependence import Dependence
 from fullcond.graph.dice import ModelDice
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Flat, Lowering
@@ -72,7 +73,7 @@ class Bench(ModelDice):
     """
 
     def __init__(self, count: int) -> None:
-        super().__init__(Lowering({}, lambda _: ()), Rows(count, {}), "bench")
+        super().__init__(Dependence().lowering, Rows(count, {}), "bench")
 
     def put(self, values: Any) -> Quantity:
         if np.ndim(values) == 0:

@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 
+from fullcond.dataflow.tables import Flags
 from fullcond.errors import FullcondError
 from fullcond.expr.blackboard import Template
 from fullcond.expr.formula import ONE, Array, Expr, Index, Total, formula, substitute
@@ -126,7 +127,7 @@ def _not_sampled(graph: Graph, parts: list[Part]) -> Iterator[Block]:
         if isinstance(relation, Definition):
             yield say(target, f" is computed on line {relation.place.line}, so it has no full conditional of its own.")
             yield Display(target, "=", [substitute(relation.formula, pinned)])
-            wanted = {relation: np.isin(np.arange(relation.rows.size), part.members)}
+            wanted: dict[Relation, Flags] = {relation: np.isin(np.arange(relation.rows.size), part.members)}
             marks = graph.ancestry(wanted, through=lambda other: isinstance(other, Definition))
             if sources := dict.fromkeys(f.variable.name for f in graph.inputs if marks[f].any()):
                 yield say("It changes whenever ", *listing([[name] for name in sources]), " changes. Explain those.")

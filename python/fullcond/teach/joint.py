@@ -47,7 +47,7 @@ class Joint:
         self._lower, self._upper = bounds.T
 
     def slots(self, factor: Factor) -> Integers:
-        """Where the elements of one of the original model's relations stand in a state; -1 if they are computed here."""
+        """Where a relation of the original model has its elements in a state; -1 if they are computed here."""
         variable, elements = self.graph.variables[factor.variable.name], factor.elements.ravel()
         slots = np.full(len(elements), -1)
         for owner, where in variable.owners(elements):
@@ -61,7 +61,8 @@ class Joint:
         is_sound &= ~((states != 0) & (np.abs(states) < 1e-100)).any(axis=1)
         if (lost := 1 - is_sound.mean()) > max(_MOST_LOST, 3 / count):
             raise FullcondError(
-                f"This test simulates from the priors, but {lost:.0%} of those draws overflow or underflow. Run it with "
+                f"This test simulates from the priors, but {lost:.0%} of those "
+                "draws overflow or underflow. Run it with "
                 "moderate priors, such as dgamma(3, 2) in place of dgamma(0.001, 0.001)."
             )
         return np.asarray(states[is_sound])

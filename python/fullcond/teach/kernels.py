@@ -155,7 +155,7 @@ class Kernel:
 
     def factors(self) -> list[Expr]:
         """Powers, then one exponential, then indicators."""
-        powers, exponent = [], []
+        powers, exponent = list[Expr](), list[Expr]()
         for piece in self.pieces:
             if (power := self._power(piece)) is not None:
                 powers.append(power)
@@ -186,9 +186,12 @@ class Kernel:
             return _DETERMINANT.of(expr.parts[0])
         if isinstance(expr, Total) and expr.head[0] == "sum" and (power := self._power(expr.parts[1])) is not None:
             return Total.of(("prod", expr.head[1]), expr.parts[0], power)
-        if expr.head is total and isinstance(each := expr.parts[0], Array):
-            if (power := self._power(each.body)) is not None:
-                return formula(product(array(each.head, each.first, each.last, power)))
+        if (
+            expr.head is total
+            and isinstance(each := expr.parts[0], Array)
+            and (power := self._power(each.body)) is not None
+        ):
+            return formula(product(array(each.head, each.first, each.last, power)))
         return None
 
     def _with_trace(self, expr: Expr) -> Expr:

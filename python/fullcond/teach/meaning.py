@@ -19,7 +19,7 @@ from fullcond.conditionals.terms import (
 )
 from fullcond.distributions import Distribution, Truncated
 from fullcond.expr.blackboard import board
-from fullcond.expr.formula import ONE, ZERO, Quantity, call, factors, formula, number
+from fullcond.expr.formula import ONE, ZERO, Call, Quantity, call, factors, formula, number
 from fullcond.expr.functions import log
 from fullcond.teach.cases import Case
 from fullcond.teach.document import Span
@@ -27,7 +27,9 @@ from fullcond.teach.document import Span
 _LONGEST_ESTIMATE = 70  # characters
 _SENTENCES = {
     InverseGammaTerms: "That is, its reciprocal is a gamma with this shape, and with this scale as its rate.",
-    RootInverseGammaTerms: "That is, the precision, 1 / sd^2, is a gamma with this shape, and with this scale as its rate.",
+    RootInverseGammaTerms: (
+        "That is, the precision, 1 / sd^2, is a gamma with this shape, and with this scale as its rate."
+    ),
     DirichletTerms: "The prior's counts and the observed counts add.",
     WishartTerms: "The children's sums of squares and products add to the prior's matrix, and their number to its df.",
     VectorNormalTerms: "Precisions add, and the mean weighs the prior and the children, each by its own precision.",
@@ -70,6 +72,8 @@ def _mean_as_ratio(terms: Terms) -> tuple[Quantity, Quantity]:
 
 def _ratio(top: Quantity, bottom: Quantity) -> Span:
     """With common factors cancelled."""
+    if None not in (number(top), number(bottom)) and number(bottom) and number(top) not in (0, number(bottom)):
+        return Call.of("div", formula(top), formula(bottom))  # 2 / 3, and not 0.666667
     above, below = list(factors(formula(top))), []
     scale = 1.0
     for factor in factors(formula(bottom)):

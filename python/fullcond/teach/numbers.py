@@ -17,10 +17,17 @@ from fullcond.errors import FullcondError
 from fullcond.expr.formula import Quantity
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 from fullcond.graph.state import Layout
 from fullcond.teach.evaluating import evaluated, log_density_of
 from fullcond.teach.notation import in_words, title
+
+
+def slots_of(layout: Layout, factor: Factor, members: Integers) -> Integers:
+    """Where some nodes' values stand in the state, with a row for each node."""
+    own = np.arange(factor.elements.size).reshape(factor.elements.shape)[members]
+    return np.asarray(layout.slices[factor].start + own)
 
 
 def row_of(distribution: Distribution, node: int) -> Distribution:
@@ -60,12 +67,7 @@ class AtState:
 
     @cached_property
     def slots(self) -> Integers:
-        """Where the nodes' values stand in the state."""
-        factor = self.conditional.target
-        return (
-            self.layout.slices[factor].start
-            + np.arange(factor.elements.size).reshape(factor.elements.shape)[self.members]
-        )
+        return slots_of(self.layout, self.conditional.target, self.members)
 
     @cached_property
     def lowering(self) -> Lowering:

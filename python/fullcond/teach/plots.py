@@ -129,7 +129,7 @@ def _only_slot(layout: Layout, words: str) -> int | None:
 
 def _elements_under(graph: Graph, words: str) -> list[tuple[Variable, Integers]]:
     references = graph.dependence.references([formula_of(graph, words)], ONE_ROW)
-    return [(ref.head, graph.dependence.elements(ref, rows)[1]) for ref, rows in references]
+    return [(graph.variables[ref.head.name], graph.dependence.elements(ref, rows)[1]) for ref, rows in references]
 
 
 def _around(values: Floats, layout: Layout, slot: int) -> Floats:
@@ -194,7 +194,8 @@ def plot_calibration(calibration: Calibration, ax: Any) -> list[Axes]:
     panels, bins = _panels(ax, len(names), (3.0, 2.1)), 10
     for panel, name in zip(panels, names, strict=True):
         ranks = calibration.ranks[name]
-        panel.axhspan(*binom.ppf([0.005, 0.995], len(ranks), 1 / bins), color=GREY, alpha=0.2, linewidth=0)
+        low, high = (float(binom.ppf(share, len(ranks), 1 / bins)) for share in (0.005, 0.995))
+        panel.axhspan(low, high, color=GREY, alpha=0.2, linewidth=0)
         colour = VERMILION if name in calibration.faults else BLUE
         panel.hist(
             ranks, np.linspace(-0.5, calibration.draws + 0.5, bins + 1).tolist(), color=colour, alpha=0.8, rwidth=0.92

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -31,9 +32,10 @@ from fullcond.expr.formula import (
     terms,
 )
 from fullcond.expr.functions import total, xlogy
-from fullcond.expr.numpy_source import Names, NoSourceError, NumpySource, from_zero
+from fullcond.expr.numpy_source import Names, NoSourceError, NumpySource
+from fullcond.expr.numpy_terms import from_zero
 from fullcond.graph.children import Child
-from fullcond.graph.relations import Definition, Relation, Table, Variable
+from fullcond.graph.relations import Definition, Factor, Relation, Table, Variable
 from fullcond.graph.state import Layout
 from fullcond.plan.derivations import Derivations
 from fullcond.results.fit import Fit
@@ -46,7 +48,7 @@ from fullcond.teach.states import structural
 
 
 def script_of(derivations: Derivations, code: str, pilot: Callable[[], Fit]) -> str:
-    """It starts where a pilot run ends, since under vague priors single-node updates can take very long to get there."""
+    """It starts where a pilot run ends, since under vague priors single-node updates can be slow to get there."""
     if not derivations.latent:
         raise FullcondError("Every node is observed or computed, so there is nothing to sample.")
     fit, layout = pilot(), Layout(derivations.graph)
@@ -81,9 +83,7 @@ class Script:
         ):
             return False
         live = (relation for relation in symbol.relations if relation in self.graph.position)
-        return all(
-            not self.rower.varies(r) if isinstance(r, Definition) else r.distribution.support.whole for r in live
-        )  # type: ignore[attr-defined]
+        return all(r.distribution.support.whole if isinstance(r, Factor) else not self.rower.varies(r) for r in live)
 
     def text(self, code: str) -> str:
         cases = [case for factor in self.derivations.latent for case in cases_of(self.derivations, factor)]
@@ -92,6 +92,9 @@ class Script:
         kept = [
             f"    draws[{v.name!r}].append({f'{self.name(v)}.copy()' if v.shape else self.name(v)})" for v in unknown
         ]
+        printer = NumpySource(self.names, self.is_integer, lambda total: [])
+        sweep += self.rower.definitions(printer, self.rower.needed(unknown) - self.fresh)  # their computed elements
+        self.used |= printer.used
         body = "\n".join(indented([*sweep, "if sweep >= BURN_IN:", *kept]))
         helpers = "\n".join(source for name, source in HELPERS.items() if f"{name}(" in body)
         modules = [module for module in ("special", "stats") if f"{module}." in body + helpers]
@@ -221,9 +224,8 @@ class Update:
             ]
         shares = [(f"the prior, line {case.factor.place.line}", sum(self._pieces(prior, case.value, None), ZERO))]
         for child in self.conditional.children:
-            pieces = self._pieces(
-                child.distribution.map(lambda v, c=child: case.plain(v, c)), case.plain(child.value, child), child
-            )  # type: ignore[misc]
+            plain = partial(case.plain, child=child)
+            pieces = self._pieces(child.distribution.map(plain), plain(child.value), child)
             shares.append(
                 (
                     f"{board(child.factor.target)}, line {child.factor.place.line}",
@@ -284,7 +286,10 @@ class Update:
             size = case.factor.event[0]
             if len(case.factor.event) == 2:
                 last = "k" if isinstance(support, Correlation) else "k + 1"
-                directions = f"[np.outer(e, f) + np.outer(f, e) for k, e in enumerate(np.eye({size})) for f in np.eye({size})[:{last}]]"
+                directions = (
+                    f"[np.outer(e, f) + np.outer(f, e) for k, e in enumerate(np.eye({size})) "
+                    f"for f in np.eye({size})[:{last}]]"
+                )
             else:
                 directions = (
                     f"np.eye({size})[1:] - np.eye({size})[0]" if isinstance(support, FixedSum) else f"np.eye({size})"

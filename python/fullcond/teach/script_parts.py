@@ -16,7 +16,9 @@ DRAWS = {
 }
 
 TRUNCATED_DRAWS = {
-    d.Normal: "{mean} + cut_normal(*(np.array([{lower}, {upper}]) - {mean}) * np.sqrt({precision})) / np.sqrt({precision})",
+    d.Normal: (
+        "{mean} + cut_normal(*(np.array([{lower}, {upper}]) - {mean}) * np.sqrt({precision})) / np.sqrt({precision})"
+    ),
     d.Gamma: "cut_gamma({shape}, {rate} * {lower}, {rate} * {upper}) / {rate}",
     d.Exponential: "cut_gamma(1, {rate} * {lower}, {rate} * {upper}) / {rate}",
     d.InverseGamma: "{scale} / cut_gamma({shape}, *{scale} / np.array([{upper}, {lower}], float))",

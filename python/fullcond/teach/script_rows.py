@@ -10,12 +10,13 @@ import numpy as np
 
 from fullcond.dataflow.tables import Integers, distinct, groups
 from fullcond.expr.formula import COMPARISONS, ONE, Index, Symbol, Total, call, formula, is_call, substitute
-from fullcond.expr.numpy_source import Names, NumpySource, from_zero
+from fullcond.expr.numpy_source import Names, NumpySource
+from fullcond.expr.numpy_terms import from_zero
 from fullcond.graph.components import components
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Relation, Variable
 from fullcond.graph.rows import Rows
-from fullcond.teach.cases import Case, Scope
+from fullcond.teach.cases import Case, Scope, link_of
 
 _MOST_TRIED = 3_000_000  # pairs of a node and a child
 
@@ -68,7 +69,8 @@ class Rower:
     def children(self, printer: NumpySource, case: Case, total: Total, names: list[str]) -> list[str]:
         """Lines that set the counters of a sum to one node's children."""
         scope, gate = total.head[1], total.parts[0]
-        assert isinstance(scope, Scope) and scope.link is not None
+        assert isinstance(scope, Scope)
+        assert scope.link is not None
         link, left = scope.link, ", ".join(names)
         columns = [link.rows.columns[counter] for counter in scope.summed]
         first = distinct(*columns)[0]
@@ -86,7 +88,8 @@ class Rower:
             rows = {key: (np.array(columns)[:, where] - 1).tolist() for key, where in self._by_node(case, link.rows)}
             table = self.table("children", textwrap.fill(repr(rows), 116, subsequent_indent="    "))
             lines = [
-                f"{left}{',' * (len(names) == 1)} = np.array({table}.get({self.key(printer, case)}, {[[]] * len(names)}), int)"
+                f"{left}{',' * (len(names) == 1)} = np.array({table}.get({self.key(printer, case)}, "
+                f"{[[]] * len(names)}), int)"
             ]
         for test in tests:
             counters = dict(zip(scope.summed, names, strict=True))
@@ -100,7 +103,7 @@ class Rower:
 
     def only_child(self, printer: NumpySource, case: Case, total: Total) -> str:
         """The test of whether a node has the child, where it has one at most."""
-        link, gate = total.head[1].link, total.parts[0]
+        link, gate = link_of(total), total.parts[0]
         keys = [key for key, _ in self._by_node(case, link.rows)]
         tests = (
             []
@@ -152,7 +155,10 @@ class Rower:
             elif len(group) == 1 and np.less(*self.graph.dependence.edges(group)[1][::-1]).all():
                 lines += self._definition(printer, group[0], in_turn=True)
             else:
-                passes = f"for _ in range({sum(r.rows.size for r in group)}):  # each pass settles one more link of the recursion"
+                passes = (
+                    f"for _ in range({sum(r.rows.size for r in group)}):  # each pass "
+                    "settles one more link of the recursion"
+                )
                 lines += [
                     passes,
                     *indented(line for r in group for line in self._definition(printer, r, in_turn=False)),

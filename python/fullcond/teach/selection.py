@@ -12,10 +12,11 @@ import numpy as np
 from fullcond.dataflow.tables import Integers
 from fullcond.errors import FullcondError, did_you_mean
 from fullcond.expr.formula import Array, Expr, Index, Ref
+from fullcond.graph.arrays import subscripted
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Relation, Variable
 from fullcond.graph.rows import Rows
-from fullcond.graph.translate import Translator, subscripted
+from fullcond.graph.translate import Translator
 from fullcond.language import parse_term, syntax
 
 
@@ -61,11 +62,15 @@ def with_free_indices(graph: Graph, term: syntax.Term, translator: Translator) -
         variable = variable_named(graph, term)
         own = {counter.head for relation in variable.relations for counter in relation.loops}
         for slot, extent in zip(term.indices or (), variable.shape, strict=False):
-            if isinstance(slot, syntax.Name) and slot.indices is None and slot.name not in translator.counters:
-                if slot.name in own or slot.name not in graph.variables:
-                    counter, ones = Index(slot.name), np.ones(translator.rows.size, np.int64)
-                    rows = translator.rows.extended(counter, ones, extent * ones)[0]
-                    translator = replace(translator, counters={**translator.counters, slot.name: counter}, rows=rows)
+            if (
+                isinstance(slot, syntax.Name)
+                and slot.indices is None
+                and slot.name not in translator.counters
+                and (slot.name in own or slot.name not in graph.variables)
+            ):
+                counter, ones = Index(slot.name), np.ones(translator.rows.size, np.int64)
+                rows = translator.rows.extended(counter, ones, extent * ones)[0]
+                translator = replace(translator, counters={**translator.counters, slot.name: counter}, rows=rows)
     return translator
 
 
@@ -75,7 +80,7 @@ def parts_of(graph: Graph, name: syntax.Name, translator: Translator) -> list[Pa
         target: Expr = subscripted(variable, translator.slots(name, variable))
         rows = translator.rows
         while isinstance(target, Array):
-            target, rows = target.body, graph.lowering.inside(target, rows)[0]
+            rows, target = graph.lowering.inside(target, rows)[0], target.body
         assert isinstance(target, Ref)
         row, elements = graph.dependence.elements(target, rows)
     if len(row) != rows.size or not rows.size or (elements < 0).any():

@@ -21,7 +21,7 @@ from fullcond.expr.formula import (
     is_call,
     transform,
 )
-from fullcond.teach.cases import Case, subformulas
+from fullcond.teach.cases import Case, link_of, subformulas
 from fullcond.teach.document import Display
 
 _LONG = 24  # characters
@@ -67,7 +67,8 @@ class Shorthand:
 
     def _finished(self, expr: Expr) -> Expr:
         def noted(node: Expr) -> Expr | None:
-            if isinstance(node, Total) and (note := self.notes.get((scope := node.head[1]).link)):
+            if isinstance(node, Total) and (note := self.notes.get(link_of(node))):
+                scope = self.case.scope(link_of(node))
                 scope = replace(scope, conditions=(*scope.conditions, note))
                 return Total.of((node.head[0], scope), *(transform(part, noted) for part in node.parts))
             return None
@@ -80,10 +81,8 @@ class Shorthand:
         for known in self._sums if is_call(node, "add") else ():
             for sign in (1, -1):
                 if all(formula(sign * term) in node.parts for term in known.parts):
-                    return (
-                        transform(formula(node - known if sign > 0 else node + known), self._rule)
-                        + sign * self._names[known]
-                    )  # type: ignore[no-any-return]
+                    rest = transform(formula(node - known if sign > 0 else node + known), self._rule)
+                    return formula(rest + sign * self._names[known])
         return None
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Comparison:
         with np.errstate(all="ignore"):
             return values - self.at_best(values)
 
-    def by_node(self, cells: Flags) -> Flags:
+    def by_node(self, cells: Any) -> Flags:
         return np.asarray(cells.reshape(-1, self.probe.count).any(axis=0))
 
     @cached_property
@@ -60,7 +61,7 @@ class Comparison:
             with np.errstate(invalid="ignore"):
                 gap = 1 if probe.support.whole else 1e-6 * np.where(edge, np.abs(edge), 1)
                 points += [np.where(np.isfinite(edge), edge + side * gap, far) for side in (-1, 1)]
-        trial = np.round(points) if probe.support.whole else np.array(points)
+        trial: Floats = np.array(np.round(points) if probe.support.whole else points, float)
         if probe.scale:  # beyond the node's own range the change of scale need not be one-to-one
             trial = np.where((trial < 0) & (probe.bounds[0] >= 0), own, trial)
         seen, (lower, upper) = probe.on_scale(probe.states, trial)[0], self.reply.bounds

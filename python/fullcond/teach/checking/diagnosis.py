@@ -131,7 +131,10 @@ class Diagnosis:
         if np.allclose(mine, right, rtol=2e-3, atol=0):
             return f"Your {word} is close but not exact. Has a number been rounded, or a small term been dropped?"
         if np.allclose(excess, excess.flat[0], rtol=1e-7, atol=0):
-            return f"Your {word} is always {numerals(abs(excess.flat[0]))} too {'large' if excess.flat[0] > 0 else 'small'}."
+            return (
+                f"Your {word} is always {numerals(abs(excess.flat[0]))} too "
+                f"{'large' if excess.flat[0] > 0 else 'small'}."
+            )
         if np.allclose(ratio, ratio.flat[0], rtol=1e-7, atol=0):
             return f"Your {word} is always {numerals(ratio.flat[0])} times the right one."
         side = (
@@ -145,8 +148,10 @@ class Diagnosis:
 
     def _undefined(self) -> list[str]:
         comparison, law = self.comparison, self.comparison.reply.law
-        cells = comparison.undefined.any(axis=0)
-        for name, values, domain in law.parameters if law and cells.any() else ():
+        cells = np.asarray(comparison.undefined.any(axis=0))
+        if law is None:
+            return []
+        for name, values, domain in law.parameters:
             flat = values.reshape(len(cells), -1)
             if (gaps := cells & np.isnan(flat).any(axis=1)).any():
                 node = self.probe.node_name(int(np.argmax(gaps)))
@@ -155,14 +160,15 @@ class Diagnosis:
                 ]
             if not domain.rank and (bad := cells & (domain.contains(values) == 0)).any():
                 return [
-                    f"Your {in_words(name)} can be {numerals(values[bad][0])}, which no {law.family} distribution allows."
-                ]  # type: ignore[union-attr]
+                    f"Your {in_words(name)} can be {numerals(values[bad][0])}, which "
+                    f"no {law.family} distribution allows."
+                ]
         return []
 
     def _by_kernel(self) -> list[str]:
         law, truth, found = self.comparison.reply.law, self.probe.law, refitted(self.comparison)
         self.is_explained = bool(found) and not self.comparison.undefined.any()
-        if law is None or self.mine or self.probe.support.whole and truth is None:
+        if law is None or self.mine or (self.probe.support.whole and truth is None):
             return found
         if truth is not None:
             return [
@@ -181,7 +187,8 @@ class Diagnosis:
         self.is_explained = bool(extra.any() or lacking.any())
         if extra.any():
             return [
-                f"Its shape is right, but it allows {self.probe.name} = {float(values[extra][0]):.8g}, which the model rules out. Truncate it."
+                f"Its shape is right, but it allows {self.probe.name} = {float(values[extra][0]):.8g}, "
+                "which the model rules out. Truncate it."
             ]
         return (
             [f"It rules out {self.probe.name} = {float(values[lacking][0]):.8g}, which the model allows."]
@@ -246,7 +253,10 @@ class Diagnosis:
             move = f"{node} from {numerals(probe.seen[start, cell])} to {numerals(probe.seen[point, cell])}"
             error = comparison.error[point, cell]
             digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))
-            fault = f"moving {move} changes the log joint by {rise:.{digits}g}, but your log density by {rise + error:.{digits}g}"
+            fault = (
+                f"moving {move} changes the log joint by {rise:.{digits}g}, but your "
+                f"log density by {rise + error:.{digits}g}"
+            )
         return [f"For example, {f'at {at}: ' if at else ''}{fault}."]
 
 

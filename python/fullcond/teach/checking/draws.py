@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -78,12 +79,12 @@ class Drawn(Function):
         )
         return found + (explained or [general]) + unused(self)
 
-    def _rows(self, values: list[object]) -> Floats:
+    def _rows(self, values: list[Any]) -> Floats:
         asked = self.asked
         if any(np.size(value) != np.prod((*asked.shape, *asked.event)) for value in values[:1]):
             raise FullcondError(
                 f"A draw must have shape {(*asked.shape, *asked.event)}, but it has {np.shape(values[0])}."
-            )  # type: ignore[arg-type]
+            )
         try:
             return np.array(values, float).reshape(DRAWS, -1, *asked.event)[:, asked.positions]
         except (TypeError, ValueError):
@@ -131,7 +132,7 @@ class Drawn(Function):
                 f"There are no exact draws of `{probe.node_name(0)}` to compare with. Check its `log_kernel=`, "
                 "and then the whole sweep with `check_sampler`."
             )
-        domain = Interval(*(bound[: self.cells] for bound in probe.bounds))
+        domain = Interval(probe.bounds[0][: self.cells], probe.bounds[1][: self.cells])
         grid = np.sinh(np.linspace(-6.5, 6.5, _GRID))[:, None] / 4 + _free(domain, probe.current(states))
         for last in [False] * _REFINEMENTS + [True]:
             with np.errstate(all="ignore"):

@@ -18,12 +18,13 @@ import numpy as np
 from fullcond.conditionals.conditional import Conditional, Conjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.dataflow.gradient import gradient
-from fullcond.dataflow.tables import Floats, Integers, groups
+from fullcond.dataflow.tables import Floats, groups
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
 from fullcond.expr.formula import Quantity
 from fullcond.teach.checking.world import World
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at
+from fullcond.teach.numbers import slots_of
 from fullcond.teach.states import node_words
 
 ROUNDING = 1e-9  # relative; what evaluating one formula in two ways can lose, with room for inverting a matrix
@@ -43,8 +44,7 @@ class Probe:
         self.world, self.conditional, self.scale, self.graph = world, conditional, scale, world.graph
         self.factor, self.members, self.states = conditional.target, conditional.members, world.states
         self.support, self.count = self.factor.distribution.support, len(conditional.members)
-        own = np.arange(self.factor.elements.size).reshape(self.factor.elements.shape)[self.members]
-        self.slots: Integers = world.layout.slices[self.factor].start + own
+        self.slots = slots_of(world.layout, self.factor, self.members)
         self._colours = [same for _, same in groups(world.derivations.blanket(self.factor).colours[self.members])]
         self.labels = [
             f"the prior (line {self.factor.place.line})",

@@ -131,7 +131,8 @@ class Question:
             )
             if not is_one_to_one or factor.event or factor.distribution.support.whole:
                 raise FullcondError(
-                    f"`{text(expr)}` is not a function of one continuous unknown, so it has no full conditional of its own."
+                    f"`{text(expr)}` is not a function of one continuous unknown, so "
+                    "it has no full conditional of its own."
                 )
             order = np.argsort(member)
             yield (

@@ -42,7 +42,7 @@ def power(values: Floats, exponent: float) -> Floats:
         if values.ndim < 3:
             return np.asarray(values**exponent)
         is_regular = np.isfinite(values).all() and np.linalg.det(values).all()
-        return np.linalg.inv(values) if exponent == -1 and is_regular else values * np.nan
+        return np.asarray(np.linalg.inv(values) if exponent == -1 and is_regular else values * np.nan, float)
 
 
 def conventions(name: str, rank: int, in_python: bool) -> dict[float, str]:
@@ -214,7 +214,10 @@ def _misread_parameters(distribution: Distribution, label: str) -> Iterator[tupl
         meanings = _SPREADS if name == "precision" else {-1.0: "scale"} if name == "rate" else {}
         for exponent, meaning in meanings.items() if hasattr(distribution, name) else ():
             if not domain.rank or exponent == -1:
-                words = f"This fits a {meaning} of {text(value)} in {label}. In `{distribution.names[0]}` that is the {name}."
+                words = (
+                    f"This fits a {meaning} of {text(value)} in {label}. In "
+                    f"`{distribution.names[0]}` that is the {name}."
+                )
                 yield words, replace(distribution, **{name: inverse(value) if domain.rank else value ** (1 / exponent)})
 
 
@@ -243,7 +246,10 @@ def _misread(position: int, part: Contribution) -> Iterator[tuple[int, str, Term
             )
         )
     if child.factor.is_unknown and child.factor.variable.from_data:
-        words = f"`{child.factor.node_name(0)}` is missing, yet you treat it as 0. Draw it too, or leave it out of sums and counts."
+        words = (
+            f"`{child.factor.node_name(0)}` is missing, yet you treat it as 0. Draw "
+            "it too, or leave it out of sums and counts."
+        )
         views.append((words, replace(view, value=view.value * 0)))
     for words, other in views:
         yield position, words, part.pair.contribution(other).map(child.total)

@@ -158,7 +158,7 @@ def _test(differences: Floats, words: str, down: str, up: str) -> tuple[float, s
 def check_sampler(
     model: Model, sweep: Sweep, *, replicates: int = 20_000, sweeps: int = 3, seed: int | None = 0
 ) -> Verdict:
-    """Test a whole sweep: `sweep(state, rng)` updates every unknown in the mapping `state`, or returns their new values.
+    """Test a whole sweep: `sweep(state, rng)` updates every unknown in `state`, or returns their new values.
 
     The sweep is run on simulated data, so it must read the data from the state. The priors must be proper and moderate.
     """
@@ -191,7 +191,8 @@ def check_sampler(
                 return Verdict(False, headline, [first, *experiment.diagnosis(history[0], history[1], looks)])
             states = np.where(is_possible[:, None], states, before)
     note = (
-        f"This is a statistical test, of {sweeps} sweeps from each of {len(history[0]):,} exact draws. It fails a right "
+        f"This is a statistical test, of {sweeps} sweeps from each of "
+        f"{len(history[0]):,} exact draws. It fails a right "
         f"sweep once in {1 / FALSE_ALARMS:,.0f} times, can miss a small error, and says nothing of how fast it mixes."
     )
     return Verdict(True, "Right: no fault shows in this sweep.", [note])

@@ -1,6 +1,6 @@
 """The same model with other numbers, and with its missing and predicted values counted as data.
 
-Many mistakes vanish when a prior constant is 0 or 1, or when a count is typed in. A general answer survives new numbers.
+Many mistakes vanish when a prior constant is 0 or 1, or when a count is typed in. A general answer survives others.
 """
 
 from __future__ import annotations
@@ -105,7 +105,7 @@ def _other_values(graph: Graph) -> Iterator[tuple[str, Floats]]:
     for name, variable in graph.variables.items():
         observed = [factor for factor in graph.with_role(Role.OBSERVED) if factor.variable is variable]
         if is_constant(variable):
-            values = graph.lowering.elements(variable, np.zeros(1, np.int64)).offset.reshape(())
+            values: Floats = graph.lowering.elements(variable, np.zeros(1, np.int64)).offset.reshape(())
         elif name in graph.data.arrays:
             values = graph.data.arrays[name]
         else:
@@ -141,7 +141,7 @@ def _other_observations(graph: Graph, factor: Factor, values: Floats, rng: np.ra
         return np.clip(values + rng.integers(-1, 2, values.shape), lower, upper)
     size = np.nanstd(values) + 0.1 * np.abs(values) + 0.1 * (values == 0)
     moved = values + size * rng.uniform(-0.5, 0.5, values.shape)
-    return np.clip(moved, (lower + values) / 2, (upper + values) / 2)
+    return np.asarray(np.clip(moved, (lower + values) / 2, (upper + values) / 2))
 
 
 def _fewer_rows(graph: Graph, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -152,9 +152,14 @@ def _fewer_rows(graph: Graph, arrays: Mapping[str, Floats]) -> dict[str, Floats]
         ends: dict[Index, int] = {}
         for counter, values in relation.loops.items():
             last = values.last if isinstance(values, Array) else values
-            if isinstance(last, Ref) and not last.parts and last.head.name in arrays:
-                if (size := int(arrays[last.head.name])) > 2 and size not in events:
-                    ends[counter] = sizes[last.head.name] = size
+            if (
+                isinstance(last, Ref)
+                and not last.parts
+                and last.head.name in arrays
+                and (size := int(arrays[last.head.name])) > 2
+                and size not in events
+            ):
+                ends[counter] = sizes[last.head.name] = size
         for ref in subformulas([relation.target, *relation.formulas]):
             if isinstance(ref, Ref) and ref.head.name in arrays:
                 for axis, (index, extent) in enumerate(zip(ref.parts, arrays[ref.head.name].shape, strict=False)):
@@ -162,7 +167,7 @@ def _fewer_rows(graph: Graph, arrays: Mapping[str, Floats]) -> dict[str, Floats]
                         cuts.setdefault(ref.head.name, {})[axis] = extent - 1
     changed = {n: arrays[n][tuple(slice(cut.get(axis)) for axis in range(arrays[n].ndim))] for n, cut in cuts.items()}
     for name in structural(graph) & (arrays.keys() - sizes.keys()):  # the last group joins the one before it
-        values = changed.get(name, arrays[name])
-        if values.ndim and (largest := np.nan_to_num(values).max(initial=0)) in sizes.values():
-            changed[name] = np.minimum(values, largest - 1)
+        labels = changed.get(name, arrays[name])
+        if labels.ndim and (largest := np.nan_to_num(labels).max(initial=0)) in sizes.values():
+            changed[name] = np.minimum(labels, largest - 1)
     return changed | {name: np.array(size - 1.0) for name, size in sizes.items()}

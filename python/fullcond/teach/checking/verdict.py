@@ -137,7 +137,9 @@ def _of_right_answer(
     varied: list[Comparison] | FullcondError | None, answers: list[Answer], node: str, general: bool
 ) -> Verdict:
     if varied is None or (isinstance(varied, list) and all(comparison.ok for comparison in varied)):
-        return Verdict(True, f"Right: this is the full conditional of {node}.", general=varied and True)
+        return Verdict(
+            True, f"Right: this is the full conditional of {node}.", general=None if varied is None else True
+        )
     graph, read = answers[0].probe.graph, set[str]().union(*map(used, answers))
     findings = []
     for variable in dict.fromkeys(variable for answer in answers for variable in needs(answer.probe)):
