@@ -241,3 +241,10 @@ def test_bad_questions_are_refused_in_plain_words(node, answer, expected):
     with pytest.raises(fc.FullcondError) as raised:
         model("counts").check(node, answer)
     assert expected in str(raised.value)
+
+
+def test_a_node_that_starts_on_its_bound_is_still_tried_away_from_it():
+    code = "model { y ~ dnorm(gap, 4)\n gap ~ dnorm(0, 1.0E-6) T(0, ) }"
+    tried, mean = fc.Model.from_bugs(code, {"y": 2}), "4 * y / (4 + 1.0E-6)"
+    assert tried.check("gap", f"dnorm({mean}, 4 + 1.0E-6) T(0, )").ok
+    assert not tried.check("gap", f"dnorm({mean}, 4.004) T(0, )").ok

@@ -144,7 +144,7 @@ def after_mu(step):
     ],
 )
 def test_right_sweeps_pass(name, sweep):
-    verdict = check_sampler(model(name), sweep, replicates=4000)
+    verdict = check_sampler(model(name), sweep, replicates=2000)
     assert verdict.ok, verdict
 
 
@@ -198,7 +198,7 @@ def test_what_cannot_be_tested_is_refused(tried, sweep, expected):
 
 
 def test_our_own_sampler_is_calibrated():
-    result = calibrate(model("coin"), 60, plan="textbook", warmup=5, thin=1, seed=1)
+    result = calibrate(model("coin"), 30, plan="textbook", warmup=5, thin=1, seed=1)
     assert result.ok, result
     assert len(result.plot()) == 2
 

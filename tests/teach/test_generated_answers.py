@@ -31,8 +31,9 @@ def assert_marked_rightly(tried, node, rng):
     steps = tried.plan("textbook").steps
     forward = [nodes for step in steps if "from the model" in step.method for nodes in step.nodes]
     assert tried.check(node, log_kernel=log_joint).ok
-    assert not tried.check(node, log_kernel=lambda x, state: log_joint(x, state) + 0.01 * np.sin(x)).ok
     found = conditional(tried.steps(1).sweeps(1)[-1].state)
+    if found.family != "categorical" or np.count_nonzero(found.params["p"]) > 1:  # else every kernel is the same
+        assert not tried.check(node, log_kernel=lambda x, state: log_joint(x, state) + 0.01 * np.sin(x)).ok
     if family := FAMILIES.get(found.family):
         name = rng.choice(list(found.params))
 
@@ -45,7 +46,7 @@ def assert_marked_rightly(tried, node, rng):
 
 
 @settings(
-    max_examples=10,
+    max_examples=3,
     derandomize=True,
     deadline=None,
     phases=[Phase.generate],

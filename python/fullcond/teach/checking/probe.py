@@ -75,7 +75,13 @@ class Probe:
             return np.array([own, *(lower + k for k in range(int((upper - lower).max()) + 1))])
         if self.support.whole:
             return np.array([own, *others, *([] if self.factor.event else [own - 1, own + 1, own + 2, own + 5])])
-        return np.array([own, *(own + share * (other - own) for share, other in zip(_SHARES, others, strict=True))])
+        points = [own, *(own + share * (other - own) for share, other in zip(_SHARES, others, strict=True))]
+        if not self.factor.event:  # two more, in case the states hardly differ in this node
+            points += [
+                own + side * np.minimum(0.7, 0.4 * np.abs(b - own))
+                for side, b in zip((-1, 1), self.bounds, strict=True)
+            ]
+        return np.array(points)
 
     def along(self, evaluate: Callable[[Floats], list[Floats]], states: Floats, points: Floats) -> Floats:
         """Some formulas with each node in turn at its points, as (formula, point, cell)."""

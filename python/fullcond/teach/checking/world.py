@@ -20,6 +20,7 @@ from fullcond.teach.evaluating import compiled
 from fullcond.teach.states import State, integers
 
 SEED = 20_090_101  # fixed, so that an answer always gets the same mark
+_LEAST_DISTANCE = 0.05  # from a bound, on which a start may sit
 _SPREADS = np.array([0.2, 0.5, 0.5, 1, 1, 2, 2, 3])  # one for each state, on the unconstrained scale
 
 
@@ -31,12 +32,13 @@ class World:
         graph, starter = self.graph, Starter(self.graph, rust_engine.Machine)
         states = starter.states(np.full((len(_SPREADS), self.layout.size), np.nan), SEED)
         log_density = compiled(graph, graph.log_density(starter.factors))
+        limit = 1e4 * (1 + np.abs(log_density(states)))  # further out, rounding would swamp a right answer
         for factor in graph.with_role(Role.LATENT):
             proposal = states.copy()
             proposal[:, self.layout.slices[factor]] = self._scattered(
                 factor, states[:, self.layout.slices[factor]], rng
             )
-            states = np.where(np.isfinite(log_density(proposal)), proposal, states)
+            states = np.where(np.abs(log_density(proposal)) < limit, proposal, states)
         if predictive := graph.with_role(Role.PREDICTIVE):
             after = in_order(graph, graph.lowering, predictive, lambda parents, f: drawn(parents, f, "predictive"))
             states = compiled(graph, Vector.joined([after.values[f] for f in graph.inputs]))(states, SEED)
@@ -57,7 +59,10 @@ class World:
             above = (values - lower) * np.exp(noise)
             return np.asarray(lower + (upper - lower) * above / (above + upper - values))
         edge = lower if np.isfinite(lower) else upper
-        return np.asarray(edge + (values - edge) * np.exp(noise)) if np.isfinite(edge) else values + noise
+        if not np.isfinite(edge):
+            return values + noise
+        distance = np.maximum(np.abs(values - edge), _LEAST_DISTANCE)
+        return np.asarray(edge + (1 if np.isfinite(lower) else -1) * distance * np.exp(noise))
 
     @cached_property
     def _integers(self) -> set[str]:
