@@ -196,7 +196,7 @@ class Working:
     def _unnamed(self, conditional: Unnamed) -> Iterator[Block]:
         yield self.step("Collect terms.")
         yield from self.proportional(self._collected())
-        yield self.step(f"This is the kernel of no standard family. Conjugacy fails because {_cause(conditional)}.")
+        yield self.step(f"No conjugate pair gives this kernel a name, because {_cause(conditional)}.")
         yield say(*step_instead(self.case))
 
     def _conjugate(self, conditional: Conjugate) -> Iterator[Block]:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from fullcond.distributions import Distribution, Observable, Truncated, Uniform
+from fullcond.distributions import Distribution, Observable, Pareto, Shifted, Truncated, Uniform
 from fullcond.distributions.domains import Domain, PositiveDefinite, Simplex
 from fullcond.expr.blackboard import BESIDE, Template, board
 from fullcond.expr.formula import (
@@ -136,7 +136,7 @@ class Kernel:
         lower, upper = distribution.support.lower, distribution.support.upper
         if base is not distribution and any(node.moves(given) for _, given, _ in distribution.parameters):
             kernel.add([-log(_MASS.of(lower, law(base), upper))])
-        is_cut = isinstance(distribution, Truncated | Uniform) and node.moves(value)
+        is_cut = isinstance(distribution, Truncated | Uniform | Pareto | Shifted) and node.moves(value)
         if is_cut or node.moves(lower) or node.moves(upper):
             kernel.limits.append(_between(lower, value, upper))
         return kernel

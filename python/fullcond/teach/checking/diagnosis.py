@@ -175,11 +175,8 @@ class Diagnosis:
                 f"This is the wrong family: the conditional is not {a_family(_base(law).family)} distribution.",
                 *found,
             ]
-        if not isinstance(self.probe.conditional, Conjugate):
-            return [
-                "This is the wrong family: fullcond knows no standard form for this conditional. Give its log kernel.",
-                *found,
-            ]
+        if not found and not isinstance(self.probe.conditional, Conjugate):
+            return ["This is probably the wrong family: fullcond knows no standard form here. Give the log kernel."]
         return found
 
     def _bounds(self) -> list[str]:
