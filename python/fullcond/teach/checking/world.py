@@ -60,7 +60,7 @@ class World:
             return np.asarray(lower + (upper - lower) * above / (above + upper - values))
         edge = lower if np.isfinite(lower) else upper
         if not np.isfinite(edge):
-            return values + noise
+            return np.asarray(values + noise)
         distance = np.maximum(np.abs(values - edge), _LEAST_DISTANCE)
         return np.asarray(edge + (1 if np.isfinite(lower) else -1) * distance * np.exp(noise))
 
