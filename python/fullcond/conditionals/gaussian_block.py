@@ -24,7 +24,7 @@ from fullcond.dataflow.elementwise import Random, log, mul, nan_beyond
 from fullcond.dataflow.jacobian import Entries, at_zero, jacobian
 from fullcond.dataflow.structured import Sparse
 from fullcond.dataflow.sums import segment_sum, sum_all
-from fullcond.dataflow.tables import Integers, distinct, join, spread, starts_of
+from fullcond.dataflow.tables import Integers, join, spread, starts_of
 from fullcond.dataflow.vector import Copy, Vector
 from fullcond.distributions import MultivariateNormal, Normal
 from fullcond.graph.graph import Graph
@@ -66,7 +66,8 @@ class NormalView:
         return self
 
     def residual(self, lowering: Lowering) -> Vector:
-        return lowering.flat(self.normal.mean - self.factor.value, self.factor.rows).vector
+        mean, value = (lowering.flat(part, self.factor.rows).vector for part in (self.normal.mean, self.factor.value))
+        return mean - value
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
         size = self.factor.elements[0].size
@@ -82,14 +83,14 @@ class GaussianBlock:
         self.graph, self.members, self.views = graph, members, views
         self.first = starts_of(np.array([member.elements.size for member in members]))
         self.size = int(self.first[-1])
-        cells = [np.arange(self.size) * (self.size + 1)]
+        cells = [np.tile(np.arange(self.size), (2, 1))]
         for view in views:
             quadratic = view.quadratic(graph.lowering)
             design = self.design(quadratic.residual)
-            left, _, right = _products(design, quadratic.weights)
-            every = design.columns[left] * self.size + design.columns[right]
-            cells.append(every[distinct(every)[0]])
-        analysis = _kernels.analyse(self.size, *np.divmod(np.concatenate(cells), self.size), most_flops)
+            left, _, right = _products(design, quadratic.weights, design.columns)
+            cells.append(design.columns[np.stack([left, right])])
+        rows, columns = np.concatenate(cells, axis=1)
+        analysis = _kernels.analyse(self.size, rows, columns, most_flops)
         if analysis is None:
             raise TooLargeError
         order, self.starts, self.rows, self.flops = analysis
@@ -121,9 +122,7 @@ class GaussianBlock:
             rest = quadratic.residual if from_present else at_zero(quadratic.residual, inputs)
             pivots = self.pivot[design.columns]
 
-            left, middle, right = _products(design, weights)
-            lower = np.flatnonzero(pivots[left] >= pivots[right])
-            left, middle, right = left[lower], middle[lower], right[lower]
+            left, middle, right = _products(design, weights, pivots)
             products = mul(weights.values.take(middle), mul(design.values.take(left), design.values.take(right)))
             precision += segment_sum(
                 products, np.searchsorted(cells, pivots[right] * self.size + pivots[left]), len(cells)
@@ -137,14 +136,16 @@ class GaussianBlock:
         return GaussianConditional(self, precision, shift, around)
 
 
-def _products(design: Entries, weights: Entries) -> tuple[Integers, Integers, Integers]:
-    """The entries of A, W and A again that make each term of A' W A."""
+def _products(design: Entries, weights: Entries, order: Integers) -> tuple[Integers, Integers, Integers]:
+    """The entries of A, W and A again that make each term of the lower triangle of A' W A, in that order of columns."""
     widths = np.bincount(design.rows, minlength=int(weights.rows.max(initial=0)) + 1).astype(float)
     if widths[weights.rows] @ widths[weights.columns] > _MOST_PRODUCTS:
         raise TooLargeError
     middle, left = join(weights.rows, design.rows)
     pair, right = join(weights.columns[middle], design.rows)
-    return left[pair], middle[pair], right
+    left = left[pair]
+    lower = np.flatnonzero(order[left] >= order[right])
+    return left[lower], middle[pair[lower]], right[lower]
 
 
 @dataclass(frozen=True)

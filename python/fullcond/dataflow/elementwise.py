@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Map(Node):
 
     def __init__(self, function: str, size: int, operands: list[Vector]) -> None:
         super().__init__(size, [_narrowed(operand) for operand in operands], function)
-        self.function, self.bounds = function, _range(function, [operand.range for operand in operands])
+        self.function, self.bounds = function, _range(function, self.operands)
         self.discrete |= function in STEPWISE
 
     def operand(self, position: int, columns: Any) -> Vector:
@@ -52,6 +52,8 @@ def apply(function: str, *operands: Vector | float) -> Vector:
     vectors = [vector.repeated(size) for vector in vectors]
     if function in _SHORTCUTS and (shortcut := _SHORTCUTS[function](*vectors)) is not None:
         return shortcut
+    if size == 1:
+        return Map(function, 1, vectors).output
     known = np.logical_and.reduce([vector.known for vector in vectors])
     if known.any():
         parts = np.flatnonzero(known), np.flatnonzero(~known)
@@ -84,7 +86,10 @@ def _narrowed(vector: Vector) -> Vector:
     return vector if len(vector) <= 1 or vector.row_numbers.any() else vector.take(np.zeros(1, np.int64))
 
 
-def _range(function: str, ranges: list[tuple[float, float]]) -> tuple[float, float]:
+def _range(function: str, operands: Sequence[Vector]) -> tuple[float, float]:
+    if function not in _INCREASING and function not in ("ifelse", "mul", "div", "pow"):
+        return _RANGES.get(function, (-math.inf, math.inf))
+    ranges = [operand.range for operand in operands]
     if function in _INCREASING:
         with np.errstate(all="ignore"):
             low, high = PRIMITIVES[function](*map(np.array, ranges))
@@ -96,7 +101,7 @@ def _range(function: str, ranges: list[tuple[float, float]]) -> tuple[float, flo
         return min(corners), max(corners)
     if ((function == "div" and ranges[1][0] >= 0) or function == "pow") and ranges[0][0] >= 0:
         return 0.0, math.inf
-    return _RANGES.get(function, (-math.inf, math.inf))
+    return -math.inf, math.inf
 
 
 def _factored(vector: Vector) -> tuple[Floats, Vector]:
@@ -165,16 +170,15 @@ def _power(base: Vector, exponent: Vector) -> Vector | None:
 
 def _logarithm(a: Vector) -> Vector | None:
     """Undo exp, and turn products into sums: quicker, and right where the argument itself would underflow."""
+    if a.single is None:
+        return None
     if made := made_by(1 - a, "ilogit", "phi"):
         function, (x,) = made
         return -apply("softplus", x) if function == "ilogit" else apply("log_phi", -x)
     if made := made_by(a - 1.0, "expm1"):
         return made[1][0]
-    c, x = _factored(a)
-    if x is not a:
-        return log(x) + np.log(c) if (c > 0).all() else None
     if not (made := made_by(a, "exp", "ilogit", "phi", "sqrt", "square", "pow", "mul", "div")):
-        return None
+        return _scaled_logarithm(a)
     function, (first, *others) = made
     if function == "exp":
         return first
@@ -189,6 +193,11 @@ def _logarithm(a: Vector) -> Vector | None:
     if function == "pow":
         return apply("xlogy", others[0], first)
     return log(first) + log(others[0]) if function == "mul" else log(first) - log(others[0])
+
+
+def _scaled_logarithm(a: Vector) -> Vector | None:
+    c, x = _factored(a)
+    return log(x) + np.log(c) if x is not a and (c > 0).all() else None
 
 
 def _times_logarithm(a: Vector, b: Vector) -> Vector | None:

@@ -95,16 +95,7 @@ def recursion(label: str, size: int, body: Callable[[Vector], Vector]) -> Vector
     """Solve x = body(x), where no element depends on itself."""
     previous = Previous(label, size)
     result = body(previous.output)
-    if previous not in result.inputs:
-        return result
-    if result.inputs != {previous}:
-        return Scan(previous, result).output
-    values = np.full(size, np.nan)  # all is known, so iterate: each pass settles one more link of every chain
-    for _ in range(size):
-        values, last = body(Vector(values)).offset, values
-        if np.array_equal(values, last, equal_nan=True):
-            break
-    return Vector(values)
+    return Scan(previous, result).output if previous in result.inputs else result
 
 
 def rewired(vector: Vector, replacements: Mapping[Node, Node]) -> Vector:

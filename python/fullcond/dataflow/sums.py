@@ -47,13 +47,17 @@ def _shortened(block: Block, size: int) -> Vector | None:
 
 def _with_factor_outside(block: Block, node: Map, size: int) -> Vector | None:
     sides = [node.operand(side, block.columns) for side in (0, 1)]
-    groupings = [distinct(block.rows, side.row_numbers) for side in sides]
-    shared = int(len(groupings[1][0]) < len(groupings[0][0]))
-    first, group = groupings[shared]
+    groupings = {side: distinct(block.rows, sides[side].row_numbers) for side in _varying_least(node)}
+    shared, (first, group) = min(groupings.items(), key=lambda item: len(item[1][0]))
     if len(first) > _WORTHWHILE * min(node.size, len(block.rows)):
         return None
     inner = segment_sum(sides[1 - shared].scaled(block.weights), group, len(first))
     return Vector.placed(size, [(block.rows[first], mul(sides[shared].take(first), inner))])
+
+
+def _varying_least(node: Map) -> list[int]:
+    """The sides of a product that are worth trying to share; a single number cannot be bettered."""
+    return [side for side in (0, 1) if len(node.operands[side]) == 1][:1] or [0, 1]
 
 
 def _as_fewer_squares(block: Block, node: Map, size: int) -> Vector | None:

@@ -8,6 +8,7 @@ done once, here. Whatever is not affine is a new node, whose operands are vector
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,7 +91,11 @@ class Block:
         if len(cells) > 1 and not (cells[1:] > cells[:-1]).all():
             first, cell = distinct(cells)
             order = np.argsort(cells[first], kind="stable")
-            rows, columns, weights = rows[first][order], columns[first][order], np.bincount(cell, weights)[order]
+            rows, columns, weights = (
+                rows[first][order],
+                columns[first][order],
+                np.bincount(cell, weights)[order].astype(float),
+            )
         return Block(node, rows, columns, weights).without_zeros()
 
     def without_zeros(self) -> Block:
@@ -106,7 +111,8 @@ class Vector:
     def __init__(self, offset: Floats, blocks: Iterable[Block] = ()) -> None:
         self.offset = offset
         # Ordered by content, so that sums are taken in the same order in every process.
-        self.blocks = tuple(sorted((block for block in blocks if len(block.rows)), key=lambda block: block.node.key))
+        kept = [block for block in blocks if len(block.rows)]
+        self.blocks = sorted(kept, key=lambda block: block.node.key) if len(kept) > 1 else kept
 
     @staticmethod
     def constant(values: Any, size: int | None = None) -> Vector:
@@ -116,17 +122,20 @@ class Vector:
     def placed(size: int, pieces: Sequence[tuple[Integers | None, Vector]]) -> Vector:
         """The sum of vectors, each added at the given rows, or at all of them."""
         offset, found = np.zeros(size), dict[Node, list[Block]]()
+        is_in_order = all(rows is None for rows, _ in pieces)
         with np.errstate(invalid="ignore"):
             for rows, piece in pieces:
                 if rows is None:
                     offset += piece.offset
                 else:
-                    np.add.at(offset, rows, piece.offset)
+                    offset += np.bincount(rows, piece.offset, size)
                 for block in piece.blocks:
                     moved = block if rows is None else Block(block.node, rows[block.rows], block.columns, block.weights)
                     found.setdefault(block.node, []).append(moved)
         blocks = (
             Block.merged(node, *map(np.concatenate, zip(*((b.rows, b.columns, b.weights) for b in same), strict=True)))
+            if len(same) > 1 or not is_in_order
+            else same[0]
             for node, same in found.items()
         )
         return Vector(offset, blocks)
@@ -171,14 +180,14 @@ class Vector:
     def known(self) -> Flags:
         return np.equal(self.widths, 0)
 
-    @property
+    @cached_property
     def single(self) -> Block | None:
         """The only block, if each row has exactly one entry."""
-        if len(self.blocks) == 1 and len(self.blocks[0].rows) == len(self) and self.widths.all():
+        if len(self.blocks) == 1 and len(self.blocks[0].rows) == len(self) and (len(self) == 1 or self.widths.all()):
             return self.blocks[0]
         return None
 
-    @property
+    @cached_property
     def lookup(self) -> Block | None:
         """The only block, if each row is just one element of its node."""
         block = self.single
@@ -198,6 +207,8 @@ class Vector:
     @cached_property
     def range(self) -> tuple[float, float]:
         """One interval that holds every row."""
+        if block := self.lookup:
+            return block.node.bounds
         return float(self.bounds[0].min(initial=np.inf)), float(self.bounds[1].max(initial=-np.inf))
 
     def row_codes(self, by_value: bool = True) -> Integers:
@@ -216,6 +227,8 @@ class Vector:
         """The rows numbered from 0 as they first appear, equal ones alike."""
         if len(self) == 1:
             return np.zeros(1, np.int64)
+        if not self.blocks:
+            return distinct((self.offset + 0.0).view(np.int64))[1]
         block = self.single
         if block and (self.offset == self.offset[0]).all() and (block.weights == block.weights[0]).all():
             return distinct(block.columns)[1]
@@ -225,7 +238,7 @@ class Vector:
         """The rows at these positions, counted from 0."""
         if len(rows) == len(self) and (len(rows) <= 1 or (rows[1:] > rows[:-1]).all()):
             return self
-        if self.blocks and len(rows) > len(self):
+        if sum(len(block.rows) for block in self.blocks) > len(self) and len(rows) > len(self):
             staged = self.widths.sum() + len(rows)
             if self.widths[rows].sum() > _GROWTH_ALLOWED * staged + _INSTRUCTION_COST:
                 return self.written().take(rows)
@@ -243,7 +256,11 @@ class Vector:
 
     def scaled(self, factors: Any) -> Vector:
         """Times known numbers. A zero wins over anything, as 0 log 0 = 0 requires."""
-        factors = np.broadcast_to(np.asarray(factors, float), self.offset.shape)
+        if isinstance(factors, int | float) and factors and math.isfinite(factors):
+            return Vector(
+                self.offset * factors, [Block(b.node, b.rows, b.columns, b.weights * factors) for b in self.blocks]
+            )
+        factors = factors + np.zeros(len(self))
         with np.errstate(all="ignore"):
             offset = np.where((factors == 0) | (self.offset == 0), 0.0, self.offset * factors)
             blocks = [Block(b.node, b.rows, b.columns, b.weights * factors[b.rows]) for b in self.blocks]
@@ -273,13 +290,13 @@ class Vector:
     def __sub__(self, other: Vector | Any) -> Vector:
         return self + -other
 
-    def __rsub__(self, other: Any) -> Vector:
+    def __rsub__(self, other: float) -> Vector:
         return -self + other
 
 
 def _rows_of(block: Block, rows: Integers, size: int) -> Block:
     counts = np.bincount(block.rows, minlength=size)
-    if len(block.rows) == size and counts.all():
+    if len(block.rows) == size and (size == 1 or counts.all()):
         return Block(block.node, np.arange(len(rows)), block.columns[rows], block.weights[rows])
     new_rows, within = spread(counts[rows])
     entries = starts_of(counts)[rows][new_rows] + within

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
+from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, TooLargeError
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
 from fullcond.dataflow.vector import Node, Vector
 from fullcond.distributions import Flat
@@ -62,16 +63,21 @@ def _linearity(
     return None if unknown in others else Linearity(views, others)
 
 
-def affordable_block(graph: Graph, linear: dict[Factor, Linearity]) -> GaussianBlock:
+def affordable_block(derivations: Derivations, linear: dict[Factor, Linearity]) -> GaussianBlock:
     """Raises `TooLargeError` if the Cholesky factor would cost far more than a pass over the rows does."""
+    graph, members = derivations.graph, frozenset(linear)
     views = list({view.factor: view for found in linear.values() for view in found.views}.values())
     most_flops = _FREE_FLOPS + _FLOPS_A_ROW * sum(view.factor.elements.size for view in views)
-    return GaussianBlock(graph, sorted(linear, key=graph.position.__getitem__), views, most_flops)
+    if members not in derivations.too_large:
+        with suppress(TooLargeError):
+            return GaussianBlock(graph, sorted(members, key=graph.position.__getitem__), views, most_flops)
+    derivations.too_large.add(members)
+    raise TooLargeError
 
 
 @dataclass(frozen=True, eq=False)
 class BlockDraw(Step):
-    """The block's joint normal conditional. First, the `scales` of its priors may move with the block integrated out."""
+    """The block's joint normal conditional. First, the `scales` of its priors may move with it integrated out."""
 
     derivations: Derivations
     block: GaussianBlock

@@ -42,12 +42,12 @@ def _same(integral: Integral) -> Integral:
 
 def _gaussian(derivations: Derivations, linear: dict[Factor, Linearity]) -> Integral | None:
     with suppress(TooLargeError):
-        return GaussianIntegral(affordable_block(derivations.graph, linear))
+        return GaussianIntegral(affordable_block(derivations, linear))
     return None
 
 
 def _plate(derivations: Derivations, factor: Factor) -> Integral | None:
-    """A continuous parent of continuous unknowns stays: without it, its children's prior would be harder, not easier."""
+    """A continuous parent of continuous unknowns stays: without it, their prior would be harder, not easier."""
     blanket = derivations.blanket(factor)
     is_parent = any(child.is_unknown and not child.distribution.support.whole for child in blanket.influence.children)
     if (is_parent and not factor.distribution.support.whole) or not derivations.may_have_a_name(factor):

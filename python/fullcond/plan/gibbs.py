@@ -41,7 +41,7 @@ def gibbs(derivations: Derivations, view_of: Callable[[Factor], NormalView | Non
 def whitened(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[Step]:
     parents = [factor for factor in movable(derivations) if factor not in linear and coordinate_count([factor]) <= FEW]
     step = Whitened(
-        derivations, affordable_block(derivations.graph, linear), [Unconstrained(Nodes.whole(f)) for f in parents]
+        derivations, affordable_block(derivations, linear), [Unconstrained(Nodes.whole(f)) for f in parents]
     )
     rest = (factor for factor in derivations.latent if factor not in linear and factor not in parents)
     return [step, *(step for factor in rest for step in derivations.steps(factor)), *derivations.forward()]
@@ -51,17 +51,18 @@ def _blocks(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[G
     """One block if its factor stays sparse. Crossed factors fill it in, so then each is drawn with the small relations,
     such as the intercept, that it is most tied to (Papaspiliopoulos, Roberts and Zanella 2020).
     """
-    graph = derivations.graph
     if not linear or (sum(factor.elements.size for factor in linear) == 1 and not _is_augmented(linear)):
         return []
     with suppress(TooLargeError):
-        return [affordable_block(graph, linear)]
+        return [affordable_block(derivations, linear)]
     by_size = sorted(linear, key=lambda factor: factor.elements.size)
     count = int(np.searchsorted(np.cumsum([factor.elements.size for factor in by_size]), _SMALL_BLOCK, side="right"))
     blocks = []
     for large in by_size[count:]:
         with suppress(TooLargeError):
-            blocks.append(affordable_block(graph, {factor: linear[factor] for factor in (*by_size[:count], large)}))
+            blocks.append(
+                affordable_block(derivations, {factor: linear[factor] for factor in (*by_size[:count], large)})
+            )
     return blocks
 
 

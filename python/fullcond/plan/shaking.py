@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fullcond.conditionals.derive import bounds_from
-from fullcond.distributions import Categorical, Dirichlet, Distribution, Normal, Observable, Truncated
+from fullcond.distributions import Categorical, Dirichlet, Distribution, Normal, Observable, Truncated, Uniform
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import Correlation, Domain, Interval, PositiveDefinite
 from fullcond.expr.formula import ONE, Expr, Quantity, at, formula, number
@@ -20,6 +20,7 @@ from fullcond.expr.functions import (
     exp,
     floor,
     ifelse,
+    ilogit,
     less,
     matrix,
     maximum,
@@ -54,6 +55,10 @@ def shaken(graph: Graph, factor: Factor, dice: Dice, shake: Expr, trust: Expr) -
         return _whole(prior, support, dice, shake, noise())
     if isinstance(prior, Normal) and number(support.lower) == -math.inf and number(support.upper) == math.inf:
         return prior.mean + noise() * maximum(minimum(1 / sqrt(prior.precision), 1), less(1, shake))
+    if number(support.lower) == 0 and number(support.upper) == math.inf:
+        return ifelse(trust * less(prior.centre, math.inf), prior.centre, 1) * exp(noise())
+    if isinstance(prior, Uniform) and support == prior.support:
+        return prior.lower + (prior.upper - prior.lower) * ilogit(noise())
     centre = at(support.unconstrain(prior.centre), 1)
     is_bounded = maximum(less(-math.inf, support.lower), less(support.upper, math.inf))
     u = ifelse(less(absolute(centre), math.inf) * (1 - is_bounded * (1 - trust)), centre, 0) + noise()
