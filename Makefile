@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/fullcond example marriages
 
 test: lint
-	cargo test --quiet --locked --package fullcond-kernels
+	PYO3_PYTHON=$(BIN)/python cargo test --quiet --locked --release
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: $(VENV)/.developing
@@ -18,7 +18,7 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	cargo fmt --check
-	PYO3_PYTHON=$(BIN)/python cargo clippy --quiet --locked --all-targets -- --deny warnings
+	PYO3_PYTHON=$(BIN)/python cargo clippy --quiet --locked --release --all-targets -- --deny warnings
 
 wheel: $(VENV)/.developing
 	$(BIN)/maturin build --release --out dist

@@ -7,9 +7,9 @@ import time
 from statistics import median
 from typing import Any
 
-import fullcond as fc
 import numpy as np
 
+import fullcond as fc
 from benchmarks.job import Job
 from benchmarks.metric import Draws, Score, scalars, score
 

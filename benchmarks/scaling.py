@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-import fullcond as fc
 import numpy as np
 
+import fullcond as fc
 from benchmarks import ours
 from benchmarks.cases import CASES
 from benchmarks.command import Table, figure

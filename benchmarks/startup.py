@@ -11,7 +11,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import fullcond as fc
-
 from benchmarks import USERS_ENVIRONMENT, ours
 from benchmarks.command import Table, figure, isolated, parse_cases, parser
 from benchmarks.job import Job

@@ -6,7 +6,6 @@ import sys
 from dataclasses import replace
 
 import fullcond as fc
-
 from benchmarks import ours
 from benchmarks.command import Table, figure, isolated, overall, parse_cases, parser
 from benchmarks.job import Job

@@ -37,7 +37,7 @@ class FullcondError(Exception):
         self.message, self.place = message, place
 
     def __str__(self) -> str:
-        heading = ", ".join(filter(None, [self.at_fault, self.place and f"line {self.place.line}"]))
+        heading = ", ".join(filter(None, [self.at_fault, f"line {self.place.line}" if self.place else ""]))
         text = f"{heading}: {self.message}" if heading else self.message
         return f"{text}\n{self.place.excerpt()}" if self.place else text
 

@@ -140,7 +140,8 @@ class Model(Teaching, Drawing, Classical):
             engine = "numpy"
         if engine == "numpy" and (needing := next((step for step in plan.steps if not runs_in_numpy(step)), None)):
             raise FullcondError(
-                f'The numpy engine, which also runs your own updates, takes textbook steps only, not "{needing}". Start from `model.plan("textbook")`.'
+                f"The numpy engine, which also runs your own updates, takes textbook steps only, "
+                f'not "{needing}". Start from `model.plan("textbook")`.'
             )
         with _within_limits():
             return sampling.sample(

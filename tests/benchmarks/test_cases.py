@@ -7,10 +7,10 @@ whose tails are too heavy for a mean to be judged, and the cases whose data come
 import json
 from pathlib import Path
 
-import fullcond as fc
 import numpy as np
 import pytest
 
+import fullcond as fc
 from benchmarks.cases import CASES
 from benchmarks.job import HERE
 from benchmarks.metric import score

@@ -1,7 +1,8 @@
 """Simulation-based calibration of the models that formulas write, with their default priors."""
 
-import fullcond as fc
 import pytest
+
+import fullcond as fc
 from fullcond.teach.calibration import calibrate
 
 

@@ -2,14 +2,15 @@
 
 import pickle
 
-import fullcond as fc
 import numpy as np
 import pandas as pd
 import pytest
-from fullcond.cli import main
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
+
+import fullcond as fc
+from fullcond.cli import main
 
 
 # The names, and their order, are those of R's `model.matrix`, less any columns that `lm` drops.

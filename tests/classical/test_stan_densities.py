@@ -1,9 +1,10 @@
 """A Stan program's translation must have the density that Stan gives it. The oracles are scipy and numpy."""
 
-import fullcond as fc
 import numpy as np
 import pytest
 from scipy import special, stats
+
+import fullcond as fc
 
 S = np.array([[2.0, 0.6], [0.6, 1.0]])
 ROOT, MEAN, P = np.linalg.cholesky(S), np.array([0.5, -1.0]), np.array([0.2, 0.3, 0.5])

@@ -2,12 +2,13 @@
 
 import pickle
 
-import fullcond as fc
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+
+import fullcond as fc
 
 SCORES = [91, 85, 72, 87, 71, 77, 88, 94, 84, 92]
 NORMAL = """data {

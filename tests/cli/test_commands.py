@@ -5,9 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import fullcond as fc
 import pandas as pd
 import pytest
+
+import fullcond as fc
 from fullcond import examples
 from fullcond.cli import main
 from fullcond.loading import load

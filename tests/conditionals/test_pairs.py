@@ -1,14 +1,15 @@
 """Every conjugate pair, by an exact identity and by a joint-distribution test of its draws."""
 
-import fullcond as fc
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fullcond as fc
 from fullcond import conditionals as c
 from fullcond.conditionals.conditional import Conjugate, Unnamed
 from fullcond.conditionals.conjugacy import PAIRS
 from fullcond.conditionals.enumeration import Enumerated
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support.geweke import assert_invariant
 from support.identities import assert_agrees
 

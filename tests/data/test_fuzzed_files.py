@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
-from fullcond.data import read_data
-from fullcond.errors import DataError
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from fullcond.data import read_data
+from fullcond.errors import DataError
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 

@@ -7,10 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from fullcond.data import read_data, read_inits
-from fullcond.errors import DataError, InitError
 from numpy import nan
 from numpy.testing import assert_array_equal
+
+from fullcond.data import read_data, read_inits
+from fullcond.errors import DataError, InitError
 
 
 @pytest.mark.parametrize(

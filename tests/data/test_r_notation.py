@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from fullcond.data import read_data
-from fullcond.errors import DataError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy import inf, nan
 from numpy.testing import assert_array_equal
+
+from fullcond.data import read_data
+from fullcond.errors import DataError
 
 SIX = "c(1, 2, 3, 4, 5, 6)"
 BY_ROW, BY_COLUMN = [[1, 2, 3], [4, 5, 6]], [[1, 3, 5], [2, 4, 6]]

@@ -2,10 +2,11 @@
 
 import openpyxl
 import pytest
-from fullcond.data import read_data
-from fullcond.errors import DataError
 from numpy import nan
 from numpy.testing import assert_array_equal
+
+from fullcond.data import read_data
+from fullcond.errors import DataError
 
 
 def assert_is_the_sample(data):

@@ -2,11 +2,12 @@
 
 from itertools import combinations
 
-import fullcond as fc
 import numpy as np
 import pytest
-from fullcond.distributions import BY_NAME
 from numpy.testing import assert_allclose
+
+import fullcond as fc
+from fullcond.distributions import BY_NAME
 from support import densities
 from support.geweke import assert_invariant
 

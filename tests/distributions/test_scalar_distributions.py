@@ -1,13 +1,14 @@
 """Each scalar distribution against scipy, in BUGS's parameterisation: by hand, and as a model runs it."""
 
-import fullcond as fc
 import numpy as np
 import pytest
-from fullcond.distributions import BY_NAME, Observable
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+
+import fullcond as fc
+from fullcond.distributions import BY_NAME, Observable
 from support import densities
 from support.geweke import assert_invariant
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from fullcond.graph.blanket import Blanket
 from hypothesis import HealthCheck, event, given, note, reject, settings
 from hypothesis import strategies as st
+
+from fullcond.graph.blanket import Blanket
 from support.identities import Comparison, NoStateError, simulated
 from support.random_models import DATA, models
 

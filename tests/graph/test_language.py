@@ -1,12 +1,13 @@
 """What the forms of the language mean: sizes, loops, data blocks, recursions, dialects and long chains."""
 
-import fullcond as fc
 import numpy as np
 import pytest
-from fullcond.errors import InitError
-from fullcond.graph.dependence import EntangledError
 from numpy.testing import assert_allclose
 from scipy import stats
+
+import fullcond as fc
+from fullcond.errors import InitError
+from fullcond.graph.dependence import EntangledError
 
 NA = np.nan
 

@@ -2,10 +2,11 @@
 
 import re
 
-import fullcond as fc
 import pytest
-from fullcond.errors import DataError, ModelError
 from hypothesis import HealthCheck, given, note, settings
+
+import fullcond as fc
+from fullcond.errors import DataError, ModelError
 from support.random_models import DATA, models
 from support.slips import slipped
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pytest
+
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.program import Linear, Map, Program
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 
 import numpy as np
+from scipy import stats
+
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.program import Move, Store, Target
 from kernels.programs import Builder
-from scipy import stats
 
 MOVES = {
     "numpy-metropolis": (numpy_engine, "metropolis"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from fullcond.engine import numpy_engine, rust_engine
 from kernels.programs import ENGINES, run
 from kernels.targets import MOVES, skewed

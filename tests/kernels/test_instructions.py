@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from fullcond.engine.program import Linear, Matrices, Put, Scan, Segments, Store, Take
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kernels.programs import EDGES, ENGINES, Builder, assert_engines_agree, evaluate, largest_z, run
 from scipy import stats
+
+from fullcond.engine.program import Linear, Matrices, Put, Scan, Segments, Store, Take
+from kernels.programs import EDGES, ENGINES, Builder, assert_engines_agree, evaluate, largest_z, run
 
 SEEDS = st.integers(0, 2**32)
 SIZES = st.sampled_from([1, 2, 3, 5, 8, 17, 40, 131])

@@ -4,11 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy import stats
+
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.program import Move, Target
 from kernels.programs import ENGINES, Builder, largest_z, run
 from kernels.targets import MOVES, chain_z, poisson, skewed
-from scipy import stats
 
 MIXING = np.array([[1.0, 0.0, 0.3], [0.7, 1.2, 0.0], [0.0, -0.4, 0.5]])
 RUST_METHODS = ["metropolis", "slice", "independence", "nuts"]

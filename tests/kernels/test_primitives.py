@@ -6,12 +6,13 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import integrate, stats
+from scipy.special import gammaln
+
 from fullcond.engine import rust_engine
 from fullcond.expr import special
 from fullcond.expr.primitives import PRIMITIVES
 from kernels.programs import EDGES, Builder, assert_engines_agree, evaluate
-from scipy import integrate, stats
-from scipy.special import gammaln
 
 BINARY = {"mul", "div", "pow", "min", "max", "xlogy", "eq", "lt", "le", "position"}
 SHAPED = {"log_gamma_cdf": 1, "log_gamma_tail": 1, "gamma_quantile": 1, "log_beta_cdf": 2, "beta_quantile": 2}

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import solve_triangular
+
 from fullcond.engine import rust_engine
 from fullcond.engine.program import Sparse
 from kernels.programs import Builder, evaluate
-from scipy.linalg import solve_triangular
 
 
 def bordered(groups, width, border, density=1.0):

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+
 from fullcond.engine import rust_engine
 from fullcond.engine.program import (
     Linear,

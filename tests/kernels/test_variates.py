@@ -4,12 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.special import gammaln, ndtr
+
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.expr import special
 from fullcond.expr.variates import VARIATES
 from kernels.programs import EDGES, ENGINES, Builder, evaluate, largest_z
-from scipy import stats
-from scipy.special import gammaln, ndtr
 
 INF = np.inf
 

@@ -1,6 +1,7 @@
 """What the parser makes of correct models."""
 
 import pytest
+
 from fullcond.language import parse_bugs, parse_term, read_model
 from fullcond.language.syntax import Assignment, Call, Loop, Name, Number, Stochastic
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import HealthCheck, event, given, note, reject, settings
 from hypothesis import strategies as st
-from support.geweke import Exact, assert_invariant
-from support.identities import NoStateError, simulated
-from support.random_models import DATA, models
 
 import fullcond as fc
 from fullcond.graph.relations import Role
+from support.geweke import Exact, assert_invariant
+from support.identities import NoStateError, simulated
+from support.random_models import DATA, models
 
 
 @settings(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 
 import pytest
-from support.geweke import assert_converges, assert_invariant, with_simulated
 
 import fullcond as fc
 from fullcond.conditionals.gaussian_block import GaussianConditional
 from fullcond.plan import auto, blocks, gibbs, whitening
 from fullcond.plan.coordinates import Unconstrained
+from support.geweke import assert_converges, assert_invariant, with_simulated
 
 GROUPS = {"g": [1, 1, 2, 3, 3], "h": [1, 2, 2, 1, 2], "x": [0, 1, -1, 0.5, 2]}
 
@@ -144,7 +144,8 @@ CASES = {
     "correlated effects": Case(
         "non-centred",
         """for (i in 1:5) { y[i] ~ dbern(ilogit(pow(v[g[i], h[i]], 3) + w[g[i]])) }
-        for (j in 1:3) { v[j, 1:3] ~ dmnorm.vcov(c(0, 0, 0), S[,]); w[j] ~ dt(0, pow(s[j], -2), 5); s[j] ~ dgamma(4, 4) }
+        for (j in 1:3) { v[j, 1:3] ~ dmnorm.vcov(c(0, 0, 0), S[,]); w[j] ~ dt(0, pow(s[j], -2), 5) }
+        for (j in 1:3) { s[j] ~ dgamma(4, 4) }
         for (k in 1:3) { for (l in 1:3) { S[k, l] <- s[k] * R[k, l] * s[l] } }
         R[1:3, 1:3] ~ dlkj(3, 2)""",
     ),

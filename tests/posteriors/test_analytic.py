@@ -1,9 +1,10 @@
 """Both engines against posteriors that are known in closed form, or by quadrature."""
 
-import fullcond as fc
 import numpy as np
 import pytest
 from scipy import special, stats
+
+import fullcond as fc
 from support.moments import assert_moments
 
 Y = np.array([2.1, 0.4, 3.3, 1.7, 2.8, 1.1])

@@ -1,9 +1,10 @@
 """Censoring, rounding, sums, gaps, tricks and recursions, each against its exact posterior."""
 
-import fullcond as fc
 import numpy as np
 import pytest
 from scipy import stats
+
+import fullcond as fc
 from support.geweke import assert_converges, assert_invariant
 from support.moments import assert_moments
 

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
-import fullcond as fc
 import pytest
+
+import fullcond as fc
 from support.moments import assert_moments
 
 CASES = {case["name"]: case for case in json.loads(Path(__file__).with_name("pitfalls.json").read_text())}

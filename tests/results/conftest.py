@@ -1,8 +1,9 @@
 """A few fits that several tests read. None changes them."""
 
-import fullcond as fc
 import numpy as np
 import pytest
+
+import fullcond as fc
 from fullcond import examples
 
 GROUPS = """

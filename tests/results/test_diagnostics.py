@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from fullcond.results.diagnostics import diagnose
-from fullcond.results.interchange import import_arviz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+
+from fullcond.results.diagnostics import diagnose
+from fullcond.results.interchange import import_arviz
 
 az = import_arviz("The tests")
 SHAPES = {

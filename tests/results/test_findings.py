@@ -3,9 +3,10 @@
 import pickle
 from dataclasses import replace
 
-import fullcond as fc
 import numpy as np
 import pytest
+
+import fullcond as fc
 from fullcond import examples
 from fullcond.results import running
 

@@ -3,13 +3,14 @@
 import subprocess
 import sys
 
-import fullcond as fc
 import numpy as np
 import pytest
+from scipy import stats
+
+import fullcond as fc
 from fullcond.results import criteria
 from fullcond.results.comparison import compare
 from fullcond.results.interchange import import_arviz
-from scipy import stats
 
 az = import_arviz("The tests")
 

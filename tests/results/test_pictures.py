@@ -6,13 +6,14 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
-import fullcond as fc
 import numpy as np
 import pygraphviz
 import pytest
-from fullcond.results.plots import Plots
 from matplotlib.figure import Figure
 from scipy import stats
+
+import fullcond as fc
+from fullcond.results.plots import Plots
 
 PANELS = ["trace", "rank", "autocorrelation", "gelman_rubin", "pairs", "density", "prior_posterior"]
 ROWS = ["areas", "intervals", "box"]

@@ -1,9 +1,10 @@
 """Predictive draws against what the posterior draws imply. Bands are five standard errors."""
 
-import fullcond as fc
 import numpy as np
 import pandas as pd
 import pytest
+
+import fullcond as fc
 from fullcond.results.parts import parts_of
 from fullcond.results.pooling import Groups
 

@@ -6,9 +6,10 @@ import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
-import fullcond as fc
 import numpy as np
 import pytest
+
+import fullcond as fc
 from fullcond.engine import driver, rust_engine
 from fullcond.results import fit as fit_module
 from fullcond.results import running

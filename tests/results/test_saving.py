@@ -7,15 +7,16 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-import fullcond as fc
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fullcond as fc
 from fullcond import load
 from fullcond.results import archive
 from fullcond.results.interchange import import_arviz, write_csv
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 VERSION_1 = Path(__file__).with_name("version-1.fit")
 

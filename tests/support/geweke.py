@@ -12,8 +12,10 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
 
-import fullcond as fc
 import numpy as np
+from scipy import stats
+
+import fullcond as fc
 from fullcond.dataflow.vector import Vector
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.compiler import function
@@ -21,7 +23,6 @@ from fullcond.engine.draws import Selection
 from fullcond.engine.driver import Driver
 from fullcond.graph.relations import Role
 from fullcond.plan.forward import drawn, in_order
-from scipy import stats
 
 Z_LIMIT = 5.5  # 4 in 100 million for each statistic; the suite has some ten thousand
 _BATCH, _MOST_BATCHES, _MOST_PAIRS = 50_000, 80, 45

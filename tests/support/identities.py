@@ -3,14 +3,15 @@
 from collections import Counter
 from itertools import combinations
 
-import fullcond as fc
 import numpy as np
+from numpy.testing import assert_allclose
+
+import fullcond as fc
 from fullcond.conditionals.conditional import Conjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.dataflow.vector import Vector
 from fullcond.graph.dice import Plate
 from fullcond.graph.relations import Role
-from numpy.testing import assert_allclose
 from support.interpreter import Interpreter
 
 _TRIES, _EXTREME = 30, 1e4

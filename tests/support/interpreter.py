@@ -6,8 +6,9 @@ from functools import reduce
 from itertools import product
 
 import numpy as np
-from fullcond.language import parse_bugs, syntax
 from scipy import special
+
+from fullcond.language import parse_bugs, syntax
 from support import densities
 
 _FUNCTIONS = {

@@ -2,8 +2,9 @@
 
 from functools import cache
 
-import fullcond as fc
 import numpy as np
+
+import fullcond as fc
 
 rng = np.random.default_rng(11)
 GROUPS = np.array([1, 1, 1, 2, 2, 3, 3, 3, 3, 1, 2, 3, 3, 1])

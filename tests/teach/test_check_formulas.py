@@ -1,7 +1,8 @@
-import fullcond as fc
 import numpy as np
 import pytest
 from scipy import stats
+
+import fullcond as fc
 from teach.classroom import model
 
 S = "sum((y[] - mu)^2)"

@@ -1,9 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from math import exp, log
 
-import fullcond as fc
 import numpy as np
 import pytest
+
+import fullcond as fc
 from fullcond.teach.calibration import calibrate
 from fullcond.teach.checking.sweeps import check_sampler
 from teach.classroom import model

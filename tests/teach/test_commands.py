@@ -3,6 +3,7 @@ import io
 import json
 
 import pytest
+
 from fullcond.cli import main
 from teach.classroom import MODELS
 

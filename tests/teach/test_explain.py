@@ -1,11 +1,12 @@
 import shutil
 import subprocess
 
-import fullcond as fc
 import numpy as np
 import pytest
-from fullcond.teach.document import Derivation
 from scipy import stats
+
+import fullcond as fc
+from fullcond.teach.document import Derivation
 from teach.classroom import MODELS, model
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-import fullcond as fc
 import numpy as np
-from fullcond.distributions import Beta, Gamma, Normal
 from hypothesis import HealthCheck, Phase, assume, given, note, settings
 from hypothesis import strategies as st
+
+import fullcond as fc
+from fullcond.distributions import Beta, Gamma, Normal
 from support.identities import NoStateError, simulated
 from support.random_models import DATA, models
 

@@ -2,10 +2,11 @@ import ast
 import subprocess
 import sys
 
-import fullcond as fc
 import numpy as np
 import pytest
 from scipy import stats
+
+import fullcond as fc
 from teach.classroom import MODELS, model
 
 AWKWARD = {

@@ -1,9 +1,11 @@
 import itertools
 from dataclasses import dataclass
 
-import fullcond as fc
 import numpy as np
 import pytest
+from scipy import stats
+
+import fullcond as fc
 from fullcond import distributions
 from fullcond.conditionals import Child, Conjugacy, GammaNormal, GammaTerms, NormalNormal, conjugacy, scaled
 from fullcond.distributions import Distribution, Gamma, Normal
@@ -11,7 +13,6 @@ from fullcond.distributions.base import parameter
 from fullcond.distributions.domains import POSITIVE
 from fullcond.expr.functions import log
 from fullcond.teach.by_hand import metropolis, posterior
-from scipy import stats
 from teach.classroom import MODELS, model
 
 

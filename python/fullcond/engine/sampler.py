@@ -13,6 +13,7 @@ from fullcond.engine.driver import Driver, Run
 from fullcond.engine.race import Entrant, winner
 from fullcond.engine.schedule import Schedule
 from fullcond.errors import ModelError
+from fullcond.graph.dependence import EntangledError
 from fullcond.plan.plan import Plan
 
 _SHORTEST_WARMUP = 100  # below this, no sampler is tuned well enough to be judged
@@ -33,7 +34,9 @@ class Sampler:
             try:
                 steps = self.plan.rivals[choice - 1]() if choice else self.plan.steps
                 self._schedules[choice] = Schedule(self.plan.derivations.graph, steps)
-            except (NoGradientError, TooLargeError) as error:
+            except (NoGradientError, TooLargeError, EntangledError) as error:
+                if isinstance(error, EntangledError) and not choice:
+                    raise
                 self._schedules[choice], self._lacking = None, str(error)
         return self._schedules[choice]
 

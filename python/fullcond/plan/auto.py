@@ -7,6 +7,7 @@ from functools import partial
 
 from fullcond.conditionals.conditional import Conjugate
 from fullcond.conditionals.gaussian_block import TooLargeError
+from fullcond.graph.dependence import EntangledError
 from fullcond.graph.relations import Factor, Role
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocks import linear_normals
@@ -27,6 +28,16 @@ _INFORMATIVE = 4  # continuous observations an effect, from which the centred fo
 
 
 def automatic(derivations: Derivations) -> Plan:
+    try:
+        return _by_structure(derivations)
+    except EntangledError:  # too many links to list, and NUTS needs no list of them
+        if not movable(derivations):
+            raise
+        first, *rivals = _both_forms(derivations, "nuts", [])
+        return Plan(derivations, "automatic", first(), rivals)
+
+
+def _by_structure(derivations: Derivations) -> Plan:
     if _is_plain(derivations):
         return _with_last_resort(derivations, gibbs(derivations), [])
     hidden = integrals(derivations)
@@ -57,7 +68,7 @@ def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candid
         fitted = [partial(textbook, derivations, "independence")]
     elif fitted and not hidden and left > 1 and not funnels and not _is_regression(derivations, moved):
         return [*(partial(_with_slices, derivations, candidate) for candidate in fitted), partial(gibbs, derivations)]
-    general = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
+    general: list[Candidate] = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
     if fitted and not funnels:
         return general
 

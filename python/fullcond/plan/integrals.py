@@ -122,7 +122,7 @@ class ConjugateIntegral(PlateIntegral):
         return _if_accurate(graph.log_density(self.factors, lowering.given({target: point})) - sum_all(conditional))
 
     def _point(self, graph: Graph) -> Quantity:
-        """The conditional's centre; or, if the children are just data, a fixed point, at which most terms cancel now."""
+        """The conditional's centre; or, if the children are just data, a fixed point, at which most terms cancel."""
         posterior, target = self.conditional.distribution, self.conditional.target
         terms = (part.child.total(value) for part in self.conditional.contributions for value in part.terms.values)
         is_data = not any(graph.lowering.flat(term, target.rows).vector.blocks for term in terms)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fullcond.dataflow.tables import Integers
 from fullcond.expr.formula import Expr, Index, Ref, Symbol
+from fullcond.expr.walking import subformulas
 from fullcond.graph.components import components
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Variable
@@ -57,15 +58,6 @@ class Labels:
         return [", ".join(filter(None, row)) for row in zip(*columns, strict=True)] or [""] * len(elements)
 
 
-def subformulas(*formulas: Expr) -> Iterator[Expr]:
-    stack, seen = list(formulas), set[Expr]()
-    while stack:
-        if (expr := stack.pop()) not in seen:
-            seen.add(expr)
-            stack.extend(expr.parts)
-            yield expr
-
-
 def references(formulas: Iterable[Expr]) -> Iterator[Ref]:
     """Each reference to one of the model's variables, as written."""
-    return (expr for expr in subformulas(*formulas) if isinstance(expr, Ref) and isinstance(expr.head, Variable))
+    return (expr for expr in subformulas(formulas) if isinstance(expr, Ref) and isinstance(expr.head, Variable))

@@ -13,12 +13,13 @@ from fullcond.data.entries import Array as Values
 from fullcond.errors import DataError, FullcondError
 from fullcond.expr.formula import Apply, Array, Expr, Ref, formula, transform
 from fullcond.expr.printing import text
+from fullcond.expr.walking import subformulas
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import formula_of
 from fullcond.graph.relations import Definition, Factor, Role, Variable
 from fullcond.graph.rows import ONE_ROW
 from fullcond.results.finding import named
-from fullcond.results.labels import references, subformulas
+from fullcond.results.labels import references
 from fullcond.results.plates import columns_along, plate_of, plates_of
 
 _FLAT = re.compile(r"\bdflat\s*\(\s*\)")
@@ -144,13 +145,13 @@ def _keep_statistics(graph: Graph, old: Graph, changed: set[str]) -> None:
 
     def summarises(expr: Expr) -> bool:
         if isinstance(expr, Apply) and not expr.shape and any(part.shape for part in expr.parts):
-            for array in (part for part in subformulas(expr) if isinstance(part, Array)):
+            for array in (part for part in subformulas([expr]) if isinstance(part, Array)):
                 if any(ref.head.name in changed and ref.parts[:1] == (array.head,) for ref in references([array])):
                     return True
         return False
 
     def rule(expr: Expr) -> Expr | None:
-        if not any(symbol.name in changed for symbol in expr.symbols) or not any(map(summarises, subformulas(expr))):
+        if not any(symbol.name in changed for symbol in expr.symbols) or not any(map(summarises, subformulas([expr]))):
             return expr
         is_number = not expr.free and not expr.shape
         if is_number and (value := old.lowering.constant(formula_of(old, text(expr)), ONE_ROW)) is not None:

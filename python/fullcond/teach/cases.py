@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,7 @@ from fullcond.expr.formula import (
 from fullcond.expr.functions import over, total
 from fullcond.expr.linear import replace_symbol
 from fullcond.expr.printing import LONGEST_LIST
+from fullcond.expr.walking import subformulas
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.children import Child
 from fullcond.graph.relations import Factor, Table
@@ -164,16 +165,6 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
         if chosen and len(parts := groups(distinct(*chosen)[1])) <= _MOST_CASES:
             return sorted((members[where] for _, where in parts), key=lambda part: int(part[0]))
     return [members]
-
-
-def subformulas(formulas: Iterable[Expr]) -> list[Expr]:
-    """Each once, outer ones first, from left to right."""
-    seen, stack = dict[Expr, None](), list(formulas)[::-1]
-    while stack:
-        if (node := stack.pop()) not in seen:
-            seen[node] = None
-            stack += node.parts[::-1]
-    return list(seen)
 
 
 def _is_short(array: Expr) -> bool:

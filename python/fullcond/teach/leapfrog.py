@@ -18,6 +18,7 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.engine import numpy_engine
 from fullcond.engine.compiler import function
 from fullcond.errors import FullcondError
+from fullcond.graph.counting import integers
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor, Role
@@ -27,7 +28,7 @@ from fullcond.plan.derivations import Derivations
 from fullcond.plan.forward import in_order
 from fullcond.plan.step import Nodes
 from fullcond.results.arguments import count
-from fullcond.teach.states import State, integers
+from fullcond.teach.states import State
 from fullcond.teach.stepping import generator, positive, starting_state
 
 DIVERGENCE = 1000  # the rise in energy at which Hoffman and Gelman (2014) stop a trajectory

@@ -35,6 +35,7 @@ from fullcond.expr.functions import total, xlogy
 from fullcond.expr.numpy_source import Names, NoSourceError, NumpySource
 from fullcond.expr.numpy_terms import from_zero
 from fullcond.graph.children import Child
+from fullcond.graph.counting import structural
 from fullcond.graph.relations import Definition, Factor, Relation, Table, Variable
 from fullcond.graph.state import Layout
 from fullcond.plan.derivations import Derivations
@@ -44,7 +45,6 @@ from fullcond.teach.kernels import Kernel, Node
 from fullcond.teach.notation import a_family
 from fullcond.teach.script_parts import CLOSING, DRAWS, HELPERS, OPENING, RESERVED, TRUNCATED_DRAWS
 from fullcond.teach.script_rows import Rower, indented, literal
-from fullcond.teach.states import structural
 
 
 def script_of(derivations: Derivations, code: str, pilot: Callable[[], Fit]) -> str:

@@ -21,7 +21,8 @@ from fullcond.expr.formula import (
     is_call,
     transform,
 )
-from fullcond.teach.cases import Case, link_of, subformulas
+from fullcond.expr.walking import subformulas
+from fullcond.teach.cases import Case, link_of
 from fullcond.teach.document import Display
 
 _LONG = 24  # characters

@@ -18,6 +18,7 @@ from fullcond.engine import numpy_engine
 from fullcond.engine.start import Starter
 from fullcond.errors import FullcondError
 from fullcond.graph.components import components
+from fullcond.graph.counting import integers
 from fullcond.graph.dependence import successor_lists
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
@@ -30,7 +31,7 @@ from fullcond.results.arguments import seed_from
 from fullcond.teach.by_hand import decided
 from fullcond.teach.numbers import AtState, FullConditional, numerals, statement
 from fullcond.teach.selection import select
-from fullcond.teach.states import State, integers
+from fullcond.teach.states import State
 
 _BEST_RATE = 0.44  # of acceptance, in one dimension (Gelman, Roberts and Gilks 1996)
 

@@ -11,6 +11,7 @@ from fullcond.conditionals.conjugacy import forms
 from fullcond.dataflow.tables import Flags, Floats
 from fullcond.distributions import Distribution, Truncated
 from fullcond.expr.formula import Symbol, formula
+from fullcond.graph.counting import sources
 from fullcond.graph.relations import Variable
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import Comparison
@@ -20,7 +21,6 @@ from fullcond.teach.checking.slips import Slip, conventions, power, slips
 from fullcond.teach.checking.variation import is_constant
 from fullcond.teach.notation import a_family, in_words
 from fullcond.teach.numbers import numerals
-from fullcond.teach.states import sources
 
 _MOST_NAMED = 4
 

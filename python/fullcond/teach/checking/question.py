@@ -16,6 +16,7 @@ from fullcond.distributions import Distribution, Truncated
 from fullcond.errors import FullcondError, ModelError, did_you_mean
 from fullcond.expr.formula import Expr, at, formula, number
 from fullcond.expr.printing import text
+from fullcond.graph.counting import sources
 from fullcond.graph.declare import Declarations, statements_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Variable
@@ -26,7 +27,6 @@ from fullcond.teach.checking.answers import Answer, Asked, Function, WrittenKern
 from fullcond.teach.checking.probe import Probe, Scale
 from fullcond.teach.checking.world import World
 from fullcond.teach.selection import Part, parts_of, with_free_indices
-from fullcond.teach.states import sources
 
 KERNEL = "logkernel"  # `alpha ~ logkernel(formula)` gives a conditional that has no name
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from fullcond.dataflow.tables import Floats, Integers
 from fullcond.errors import FullcondError
+from fullcond.graph.counting import for_user, integers
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.results.arguments import count
@@ -23,7 +24,7 @@ from fullcond.teach.checking.draws import FALSE_ALARMS
 from fullcond.teach.checking.moves import about_moves
 from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.joint import Joint
-from fullcond.teach.states import called, for_user, integers, node_words
+from fullcond.teach.states import called, node_words
 from fullcond.teach.stepping import generator
 
 if TYPE_CHECKING:

@@ -16,14 +16,14 @@ from fullcond.dataflow.tables import Floats
 from fullcond.distributions import Observable
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import Array, Index, Ref, formula
+from fullcond.expr.walking import subformulas
+from fullcond.graph.counting import structural, trials
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Role, Variable
 from fullcond.language import parse_bugs, syntax
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.cases import subformulas
 from fullcond.teach.checking.world import SEED, World
 from fullcond.teach.predictive import counting
-from fullcond.teach.states import structural, trials
 
 
 def is_constant(variable: Variable) -> bool:

@@ -12,12 +12,13 @@ from fullcond.dataflow.vector import Vector
 from fullcond.distributions.domains import Correlation, Interval, PositiveDefinite
 from fullcond.engine import rust_engine
 from fullcond.engine.start import Starter
+from fullcond.graph.counting import integers
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.forward import drawn, in_order
 from fullcond.teach.evaluating import compiled
-from fullcond.teach.states import State, integers
+from fullcond.teach.states import State
 
 SEED = 20_090_101  # fixed, so that an answer always gets the same mark
 _LEAST_DISTANCE = 0.05  # from a bound, on which a start may sit

@@ -1,0 +1,17 @@
+"""Visiting the parts of formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fullcond.expr.formula import Expr
+
+
+def subformulas(formulas: Iterable[Expr]) -> list[Expr]:
+    """Each once, outer ones first, from left to right."""
+    seen, stack = dict[Expr, None](), list(formulas)[::-1]
+    while stack:
+        if (node := stack.pop()) not in seen:
+            seen[node] = None
+            stack += node.parts[::-1]
+    return list(seen)
