@@ -68,7 +68,8 @@ def _candidates(derivations: Derivations, hidden: list[Integral]) -> list[Candid
         fitted = [partial(textbook, derivations, "independence")]
     elif fitted and not hidden and left > 1 and not funnels and not _is_regression(derivations, moved):
         return [*(partial(_with_slices, derivations, candidate) for candidate in fitted), partial(gibbs, derivations)]
-    general: list[Candidate] = [*fitted, *_both_forms(derivations, "nuts", for_nuts), partial(gibbs, derivations)]
+    guided = (partial(_with_draws, derivations, for_nuts, form) for form in _both_forms(derivations, "nuts", for_nuts))
+    general: list[Candidate] = [*fitted, *guided, partial(gibbs, derivations)]
     if fitted and not funnels:
         return general
 
@@ -133,6 +134,18 @@ def _with_slices(derivations: Derivations, candidate: Candidate) -> list[Step]:
     mixed, so each node also takes a slice step of its own, which follows an arm wherever it leads.
     """
     return [*(step for factor in movable(derivations) for step in derivations.steps(factor, "slice")), *candidate()]
+
+
+def _with_draws(derivations: Derivations, hidden: Sequence[Integral], candidate: Candidate) -> list[Step]:
+    """The spread of a hierarchy's mean can vary tenfold with its scale, and one step size then misses the tails
+    without diverging. Conjugate hyperparameters are cheap to draw as well, and a draw reaches any tail.
+    """
+    draws, moved = list[Step](), dict.fromkeys(movable(derivations, hidden))
+    for factor in moved:
+        is_hyper = all(child in moved for child in derivations.blanket(factor).influence.children)
+        if is_hyper and coordinate_count([factor]) <= FEW and derivations.may_have_a_name(factor):
+            draws += [step for step in derivations.steps(factor) if isinstance(step, Draw)]
+    return [*draws, *candidate()]
 
 
 def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:

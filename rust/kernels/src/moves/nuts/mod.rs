@@ -66,7 +66,9 @@ impl Nuts {
         let doublings =
             if clock.warming_up() { MOST_DOUBLINGS.min(4 + clock.sweep as usize / 15) } else { MOST_DOUBLINGS };
         // Varying the step keeps trajectories from resonating with the target.
-        let step = self.step * (0.9 + 0.2 * random_uniform(&mut walker.workspace.rng));
+        // With no warm-up the right step is unknown, so it varies over orders of magnitude.
+        let jitter = random_uniform(&mut walker.workspace.rng);
+        let step = self.step * if clock.warmup == 0 { 0.01_f64.powf(jitter) } else { 0.9 + 0.2 * jitter };
         let outcome = self.buffers.transition(walker, &self.metric, step, doublings, &mut self.draw);
         walker.go_to(&self.draw.sample.position, self.draw.log_density);
 
