@@ -20,6 +20,7 @@ from fullcond.expr.functions import (
     log,
     logdet,
     matrix,
+    minimum,
     over,
     shape,
     softplus,
@@ -95,8 +96,8 @@ class Correlation(PositiveDefinite):
             return 2 * (math.log(2) + at(u, _below(k, m)) - softplus(2 * at(u, _below(k, m))))
 
         def entry(k: Quantity, m: Quantity) -> Quantity:
-            left = exp(total(over(m - 1, lambda j: log_rest(k, j))) / 2)
-            return ifelse(less(m, k), tanh(at(u, _below(k, m))) * left, ifelse(equal(m, k), left, 0))
+            left = exp(total(over(minimum(m, k) - 1, lambda j: log_rest(k, j))) / 2)
+            return left * ifelse(less(m, k), tanh(at(u, _below(k, m))), equal(m, k))
 
         x = gram(matrix(size, size, entry))
         return x, total(over(size, lambda k: total(over(k - 1, lambda m: (size - m + 1) / 2 * log_rest(k, m)))))
