@@ -11,10 +11,11 @@ from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.program import Move, Store, Target
 from kernels.programs import Builder
 
+GUIDED = ("hamiltonian", "nuts")
 MOVES = {
     "numpy-metropolis": (numpy_engine, "metropolis"),
     "numpy-slice": (numpy_engine, "slice"),
-    **{f"rust-{method}": (rust_engine, method) for method in ("metropolis", "slice", "independence", "nuts")},
+    **{f"rust-{method}": (rust_engine, method) for method in ("metropolis", "slice", "independence", *GUIDED)},
 }
 
 

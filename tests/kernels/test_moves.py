@@ -9,10 +9,10 @@ from scipy import stats
 from fullcond.engine import numpy_engine, rust_engine
 from fullcond.engine.program import Move, Target
 from kernels.programs import ENGINES, Builder, largest_z, run
-from kernels.targets import MOVES, chain_z, poisson, skewed
+from kernels.targets import GUIDED, MOVES, chain_z, poisson, skewed
 
 MIXING = np.array([[1.0, 0.0, 0.3], [0.7, 1.2, 0.0], [0.0, -0.4, 0.5]])
-RUST_METHODS = ["metropolis", "slice", "independence", "nuts"]
+RUST_METHODS = ["metropolis", "slice", "independence", *GUIDED]
 every_move = pytest.mark.parametrize(("engine", "method"), MOVES.values(), ids=MOVES.keys())
 
 
@@ -25,7 +25,7 @@ def uniforms(draws, shape=2.0):
 @pytest.mark.parametrize(("shape", "right"), [(2.0, True), (2.6, False)])
 def test_exact_draws_stay_exact(engine, method, drift, shape, right):
     """Independent replicates need no burn-in. A chain has many blocks where it can, and numpy's has enough."""
-    count, chains = (1, 3000) if method == "nuts" else (100, 30 if engine is rust_engine else 12)
+    count, chains = (1, 3000) if method in GUIDED else (100, 30 if engine is rust_engine else 12)
     machine = engine.Machine(skewed(method, MIXING, shape=shape, count=count, drift=drift))
     before = np.log(np.random.default_rng(1).gamma(2.0, size=(chains, count, 3)))
     starts = (before @ np.linalg.inv(MIXING).T).reshape(chains, -1)
@@ -39,12 +39,21 @@ def test_exact_draws_stay_exact(engine, method, drift, shape, right):
 @pytest.mark.parametrize("method", RUST_METHODS)
 @pytest.mark.parametrize(("dimension", "count", "drift"), [(1, 1, None), (3, 1, None), (3, 1, 1.0), (2, 4, 1.0)])
 def test_tuned_moves_have_the_right_distribution(method, dimension, count, drift):
-    count = 1 if method == "nuts" else count
+    count = 1 if method in GUIDED else count
     program = skewed(method, MIXING[:dimension, :dimension], count=count, drift=drift)
     _, draws = run(rust_engine, program, np.zeros(count * dimension), 100_000, warmup=500)
     z, ess = chain_z(uniforms(draws))
     assert z < 5
     assert ess > 1500
+
+
+@pytest.mark.parametrize(("value_only", "right"), [(2, True), (4, False)])
+def test_straight_trajectories_skip_only_what_the_gradient_can_do_without(value_only, right):
+    """The density ends with a square and a sum. Before them come the two arrays that the gradient reads."""
+    program = skewed("hamiltonian", MIXING, value_only=value_only)
+    chain, draws = run(rust_engine, program, np.zeros(3), 50_000, warmup=500)
+    assert chain_z(uniforms(draws))[0] < 5 or not right
+    assert (chain.tallies[0].evaluations < 6 * 50_000) == right
 
 
 @pytest.mark.parametrize("method", RUST_METHODS)
@@ -74,7 +83,9 @@ def test_extreme_scales_are_found_in_a_hundred_sweeps(engine, method, scale):
     assert chain.tallies[0].evaluations < 200 * 12
 
 
-@pytest.mark.parametrize(("method", "least_ess"), [("metropolis", 100), ("independence", 1500), ("nuts", 1000)])
+@pytest.mark.parametrize(
+    ("method", "least_ess"), [("metropolis", 100), ("independence", 1500), ("hamiltonian", 1000), ("nuts", 1000)]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_narrow_ridge_is_learned(method, least_ess, seed):
     """Correlations are 0.9999 and scales differ by 10^4. All but the random walk start thousands of sds out."""
@@ -143,8 +154,9 @@ def test_nan_is_a_rejection(method):
     assert chain.tallies[0].failures > 0
 
 
-def test_divergences_after_warmup_are_listed():
-    chain, _ = run(rust_engine, exponential("nuts"), [1.0], 300, warmup=100)
+@pytest.mark.parametrize("method", GUIDED)
+def test_divergences_after_warmup_are_listed(method):
+    chain, _ = run(rust_engine, exponential(method), [1.0], 300, warmup=100)
     tally = chain.tallies[0]
     assert tally.divergences == len(tally.divergent_sweeps) > 0
     assert 100 <= min(tally.divergent_sweeps) <= max(tally.divergent_sweeps) < 400

@@ -88,6 +88,7 @@ PROGRAMS = [
     ({"sweep": (move(log_density=20),)}, "outside"),
     ({"sweep": (move(carried=((18, 3),)),)}, "outside"),
     ({"sweep": (move("nuts", slope=19),)}, "outside"),
+    ({"sweep": (move("hamiltonian", value_only=1),)}, "value_only"),
     ({"sweep": (move(dimension=0),)}, "coordinate"),
     ({"sweep": (move(count=2, carried=((8, 1),)),)}, "one block"),
     ({"sweep": (move("nuts", count=2),)}, "one block"),

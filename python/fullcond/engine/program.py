@@ -166,6 +166,7 @@ class Target:
     log_density: int
     gradient: Code = ()
     slope: int = 0
+    value_only: int = 0  # how many instructions at the end of `density` the gradient can do without
     discrete: bool = False  # the coordinates are whole numbers
     cached: bool = False  # nothing but this step changes the position or the density between its calls
     span: float = 0.0  # if given, a slice step starts from an interval this wide, and does not tune it; Rust only
@@ -176,7 +177,7 @@ class Target:
 class Move:
     """A transition that leaves its target invariant and leaves the new point at `position`. Warm-up tunes it."""
 
-    method: Literal["metropolis", "slice", "independence", "elliptical", "nuts"]
+    method: Literal["metropolis", "slice", "independence", "elliptical", "hamiltonian", "nuts"]
     target: Target
     tally: int
 

@@ -92,10 +92,15 @@ class Schedule:
         log_density, needs = compiler.place(search.density)
         slope, slope_needs = compiler.place(search.slope) if search.slope else (0, [])
         fresh.changed(position)
-        density, gradient = compiler.stale(needs, fresh), compiler.stale(slope_needs, fresh)
-        yield from compiler.code(node for node in density + gradient if position not in node.inputs)
-        density, gradient = ([node for node in part if position in node.inputs] for part in (density, gradient))
+        for_value = compiler.stale(needs, fresh)
+        yield from compiler.code(node for node in for_value if position not in node.inputs)
         fresh.changed(position)
+        for_slope = compiler.stale(slope_needs, fresh)
+        yield from compiler.code(node for node in for_slope if position not in node.inputs)
+        fresh.changed(position)
+        in_value, in_slope = ({node for node in part if position in node.inputs} for part in (for_value, for_slope))
+        density = sorted((node for node in for_value if node in in_value), key=lambda node: node not in in_slope)
+        gradient = [node for node in for_slope if node in in_slope and node not in in_value]
 
         carried = self._reusable(density, job, search) if len(search.density) == 1 else []
         for node in carried:
@@ -110,6 +115,7 @@ class Schedule:
             log_density=log_density,
             gradient=compiler.code(gradient),
             slope=slope,
+            value_only=len(in_value - in_slope),
             discrete=position.discrete,
             span=search.span,
             cached=is_alone and all(isinstance(node, Input) and not self.jobs.writers[node] for node in others),

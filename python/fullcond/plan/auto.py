@@ -10,7 +10,7 @@ from fullcond.graph.dependence import EntangledError
 from fullcond.graph.relations import Factor
 from fullcond.plan import traits
 from fullcond.plan.augment import Augmented, normal_or_augmented
-from fullcond.plan.blocks import linear_normals
+from fullcond.plan.blocks import has_normal_prior, linear_normals
 from fullcond.plan.chains import LabelChains
 from fullcond.plan.collapsed import collapsed, coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations, textbook
@@ -40,7 +40,7 @@ def automatic(derivations: Derivations) -> Plan:
     except EntangledError:  # too many links to list, and NUTS needs no list of them
         if not movable(derivations):
             raise
-        return Plan(derivations, "automatic", *_first_affordable(_each_form(derivations, "nuts", [])))
+        return Plan(derivations, "automatic", *_first_affordable(_each_form(derivations, "hamiltonian", [])))
     if rivals or not all(isinstance(step, Draw | Forward) for step in steps):
         rivals += (partial(_after, extra, sweep) for sweep in _last_resorts(derivations))
     return Plan(derivations, "automatic", steps, rivals)
@@ -116,7 +116,7 @@ def _for_many(derivations: Derivations, hidden: list[Integral]) -> list[Candidat
 def _last_resorts(derivations: Derivations) -> list[Candidate]:
     """Nearly collinear terms can defeat a Cholesky factor, and neither NUTS nor the textbook's steps need one."""
     is_small = derivations.blocks and coordinate_count(movable(derivations)) <= FEW
-    return [*[partial(collapsed, derivations, "nuts", [])] * bool(is_small), partial(textbook, derivations)]
+    return [*[partial(collapsed, derivations, "hamiltonian", [])] * bool(is_small), partial(textbook, derivations)]
 
 
 def _exact(derivations: Derivations, hidden: list[Integral]) -> list[Step]:
@@ -135,10 +135,12 @@ def _with_tied_labels(derivations: Derivations) -> list[Candidate]:
 
 
 def _standardised(derivations: Derivations, hidden: Sequence[Integral]) -> list[Candidate]:
+    moved = movable(derivations, hidden)
+    if not _leave_few(moved, list(filter(has_normal_prior, moved))):  # far quicker to see than what is linear
+        return []
     linear = linear_normals(derivations, partial(normal_or_parabola, derivations.graph))
     has_parabolas = any(isinstance(view, Parabola) for found in linear.values() for view in found.views)
-    suits = has_parabolas and _leave_few(movable(derivations, hidden), linear)
-    return [partial(whitened, derivations, linear)] if suits else []
+    return [partial(whitened, derivations, linear)] if has_parabolas and _leave_few(moved, linear) else []
 
 
 def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:
@@ -147,7 +149,7 @@ def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:
 
 def _guided(derivations: Derivations, hidden: Sequence[Integral]) -> list[Candidate]:
     hidden = _worth_integrating_for_nuts(derivations, hidden)
-    return [partial(_with_draws, derivations, hidden, form) for form in _each_form(derivations, "nuts", hidden)]
+    return [partial(_with_draws, derivations, hidden, form) for form in _each_form(derivations, "hamiltonian", hidden)]
 
 
 def _worth_integrating_for_nuts(derivations: Derivations, hidden: Sequence[Integral]) -> list[Integral]:

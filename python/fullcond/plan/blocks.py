@@ -47,13 +47,18 @@ def linear_normals(derivations: Derivations, view_of: Callable[[Factor], NormalV
     return chosen
 
 
+def has_normal_prior(factor: Factor) -> bool:
+    """A flat prior is the limit of one."""
+    return isinstance(factor.distribution, Flat) or NormalView.of(factor) is not None
+
+
 def _linearity(
     derivations: Derivations, factor: Factor, view_of: Callable[[Factor], NormalView | None]
 ) -> Linearity | None:
     graph = derivations.graph
     unknown, views, others, entries = graph.inputs[factor], [], frozenset[Node](), 0
     own = [] if isinstance(factor.distribution, Flat) else [factor]
-    if factor in derivations.in_bounds or (own and NormalView.of(factor) is None):
+    if not has_normal_prior(factor) or factor in derivations.in_bounds:
         return None
     for member in dict.fromkeys([*own, *derivations.blanket(factor).influence.children]):
         if (view := view_of(member)) is None:

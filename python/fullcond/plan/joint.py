@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -23,6 +24,7 @@ from fullcond.plan.integrals import Integral
 from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Search, Step, Update, listed
 
 FEW = 12  # the most coordinates for which a fitted proposal is still accepted often
+_GUIDED = ("hamiltonian", "nuts")
 
 
 class Proposal:
@@ -59,6 +61,7 @@ class Proposal:
         def values(factor: Factor, place: Placed) -> Vector:
             return by_factor[factor][0].nodes.within(current.values[factor], place.value)
 
+        @cache
         def place(lowering: Lowering, factor: Factor) -> Placed:
             part, u = by_factor[factor]
             return part.place(u, lowering)
@@ -88,7 +91,7 @@ class Proposal:
         return self.graph.log_density(factors, self.lowering) + weights
 
     def search(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Search:
-        slope = gradient(tangent or log_density, self.position) if move == "nuts" else None
+        slope = gradient(tangent or log_density, self.position) if move in _GUIDED else None
         low, high = self.start.range
         span = high - low + 1 if self.position.discrete and high - low < math.inf else 0.0
         return Search(move, self.position, self.start, if_accurate(log_density.only([self.position])), slope, span)
@@ -129,7 +132,7 @@ class JointMove(Step):
         left = f"{size} coordinate{'s' * (size > 1)}" + " left" * bool(self.integrals)
         if self.move == "independence":
             sentences.append(f"With only {left}, a fitted proposal gives nearly independent draws.")
-        elif self.move == "nuts":
+        elif self.move in _GUIDED:
             sentences.append(f"Gradients guide it through the {left}.")
         if non_centred := listed(part.nodes for part in self.moved if part.replaces_prior):
             sentences.append(f"It sees {non_centred} in non-centred form, as a mean plus a scale times noise.")

@@ -15,12 +15,13 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 
-Method: TypeAlias = Literal["metropolis", "slice", "independence", "elliptical", "nuts"]
+Method: TypeAlias = Literal["metropolis", "slice", "independence", "elliptical", "hamiltonian", "nuts"]
 MOVE_NAMES: dict[Method, str] = {
     "metropolis": "adaptive random-walk Metropolis",
     "slice": "slice sampling",
     "independence": "Metropolis with proposals from a distribution fitted in warm-up",
     "elliptical": "Hamiltonian Monte Carlo along ellipses",
+    "hamiltonian": "Hamiltonian Monte Carlo, with lengths learnt from the no-U-turn sampler (NUTS)",
     "nuts": "the no-U-turn sampler (NUTS)",
 }
 _MOST_NAMED = 3

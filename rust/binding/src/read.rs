@@ -83,6 +83,7 @@ fn target(object: &Object, known: &Matrices) -> PyResult<Target> {
         log_density: field(object, "log_density", plain)?,
         gradient: field(object, "gradient", code)?,
         slope: field(object, "slope", plain)?,
+        value_only: field(object, "value_only", plain)?,
         discrete: field(object, "discrete", Object::is_truthy)?,
         span: field(object, "span", plain)?,
         cached: field(object, "cached", Object::is_truthy)?,

@@ -43,6 +43,7 @@ pub struct Target {
     pub log_density: usize,
     pub gradient: Vec<Instruction>,
     pub slope: usize,
+    pub value_only: usize,
     pub discrete: bool,
     pub span: f64,
     pub cached: bool,
@@ -180,6 +181,7 @@ pub enum Method {
     Slice,
     Independence,
     Elliptical,
+    Hamiltonian,
     Nuts,
 }
 
@@ -190,6 +192,7 @@ impl Method {
             "slice" => Self::Slice,
             "independence" => Self::Independence,
             "elliptical" => Self::Elliptical,
+            "hamiltonian" => Self::Hamiltonian,
             "nuts" => Self::Nuts,
             _ => return Err(Invalid(format!("Move has no method {name:?}"))),
         })

@@ -37,6 +37,19 @@ pub fn dot(x: &[f64], y: &[f64]) -> f64 {
     total(lanes) + rest
 }
 
+/// x . (y - z), without the cancellation of two separate products.
+#[inline(always)]
+pub fn dot_of_difference(x: &[f64], y: &[f64], z: &[f64]) -> f64 {
+    let [(x_chunks, x_rest), (y_chunks, y_rest), (z_chunks, z_rest)] = [x, y, z].map(<[f64]>::as_chunks::<LANES>);
+    let mut lanes = [0.0; LANES];
+    for ((x, y), z) in x_chunks.iter().zip(y_chunks).zip(z_chunks) {
+        for i in 0..LANES {
+            lanes[i] += x[i] * (y[i] - z[i]);
+        }
+    }
+    total(lanes) + x_rest.iter().zip(y_rest).zip(z_rest).map(|((x, y), z)| x * (y - z)).sum::<f64>()
+}
+
 /// y += a x
 #[inline(always)]
 pub fn add_scaled(y: &mut [f64], a: f64, x: &[f64]) {

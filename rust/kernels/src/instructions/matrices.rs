@@ -22,10 +22,13 @@ pub fn work(function: MatrixFunction) -> f64 {
 #[multiversion(targets("x86_64+avx2+fma"))]
 pub fn matrices(function: MatrixFunction, out: &mut [f64], a: &[f64], b: &[f64], scratch: &mut Scratch) {
     match function {
-        MatrixFunction::Matmul(2, 2, 2) => matmul(out, a, b, [2, 2, 2]),
-        MatrixFunction::Matmul(3, 3, 3) => matmul(out, a, b, [3, 3, 3]),
-        MatrixFunction::Matmul(4, 4, 4) => matmul(out, a, b, [4, 4, 4]),
-        MatrixFunction::Matmul(n, 2, 2) => matmul(out, a, b, [n, 2, 2]),
+        MatrixFunction::Matmul(2, 2, 2) => narrow_matmul::<2>(out, a, b, [2, 2]),
+        MatrixFunction::Matmul(n, 2, 2) => narrow_matmul::<2>(out, a, b, [n, 2]),
+        MatrixFunction::Matmul(n, 3, 3) => narrow_matmul::<3>(out, a, b, [n, 3]),
+        MatrixFunction::Matmul(n, 4, 4) => narrow_matmul::<4>(out, a, b, [n, 4]),
+        MatrixFunction::Matmul(n, m, 2) => narrow_matmul::<2>(out, a, b, [n, m]),
+        MatrixFunction::Matmul(n, m, 3) => narrow_matmul::<3>(out, a, b, [n, m]),
+        MatrixFunction::Matmul(n, m, 4) => narrow_matmul::<4>(out, a, b, [n, m]),
         MatrixFunction::Matmul(n, 2, 1) => matmul(out, a, b, [n, 2, 1]),
         MatrixFunction::Matmul(n, 3, 1) => matmul(out, a, b, [n, 3, 1]),
         MatrixFunction::Matmul(n, m, p) if is_large([n, m, p]) => large_matmul(out, a, b, [n, m, p]),
@@ -52,15 +55,24 @@ fn large_matmul(out: &mut [f64], a: &[f64], b: &[f64], [n, m, p]: [usize; 3]) {
     }
 }
 
+/// A short row of the result stays in registers while it is summed.
+#[inline(always)]
+fn narrow_matmul<const P: usize>(out: &mut [f64], a: &[f64], b: &[f64], [n, m]: [usize; 2]) {
+    let (rows, b_rows) = (out.as_chunks_mut::<P>().0, b.as_chunks::<P>().0);
+    for ((rows, a), b_rows) in rows.chunks_exact_mut(n).zip(a.chunks_exact(n * m)).zip(b_rows.chunks_exact(m)) {
+        for (row, a) in rows.iter_mut().zip(a.chunks_exact(m)) {
+            *row = a.iter().zip(b_rows).fold([0.0; P], |sums, (a, b)| std::array::from_fn(|j| sums[j] + a * b[j]));
+        }
+    }
+}
+
 #[inline(always)]
 fn matmul(out: &mut [f64], a: &[f64], b: &[f64], [n, m, p]: [usize; 3]) {
     for ((out, a), b) in out.chunks_exact_mut(n * p).zip(a.chunks_exact(n * m)).zip(b.chunks_exact(m * p)) {
         for i in 0..n {
             let (out, a) = (&mut out[i * p..][..p], &a[i * m..][..m]);
-            if p < 4 && m > 4 {
-                for (j, out) in out.iter_mut().enumerate() {
-                    *out = if p == 1 { dot(a, b) } else { (0..m).map(|k| a[k] * b[k * p + j]).sum() };
-                }
+            if p == 1 && m > 4 {
+                out[0] = dot(a, b);
             } else {
                 out.iter_mut().zip(b).for_each(|(out, b)| *out = a[0] * b);
                 for k in 1..m {

@@ -42,12 +42,11 @@ impl Elliptical {
         let shrink = if random_uniform(rng) < 0.05 { random_uniform(rng).powi(3) } else { 1.0 };
         let steps = (FRAC_PI_2 / self.angle).ceil().min(MOST_STEPS);
         let angle = self.angle.min(FRAC_PI_2 / steps) * shrink * (0.85 + 0.3 * random_uniform(rng));
-        for _ in 0..steps as usize {
+        for taken in 1..=steps as usize {
             self.kick(walker.slope(), angle / 2.0);
             self.rotate(angle);
             walker.propose(0).1.copy_from_slice(&self.position);
-            walker.evaluate();
-            self.kick(walker.differentiate(), angle / 2.0);
+            self.kick(walker.differentiate_proposal(taken == steps as usize), angle / 2.0);
             walker.charge(20.0, 1.0);
         }
 

@@ -1,20 +1,20 @@
 //! Markov transitions for a density that is known only as code. Each tunes itself in warm-up and never afterwards.
 
 mod elliptical;
+mod hamiltonian;
 mod independence;
 mod leap;
 mod metropolis;
-mod nuts;
 mod slice;
 mod walker;
 
 use serde::{Deserialize, Serialize};
 
 use self::elliptical::Elliptical;
+use self::hamiltonian::Hamiltonian;
 use self::independence::Independence;
 use self::leap::Leap;
 use self::metropolis::Metropolis;
-use self::nuts::Nuts;
 use self::slice::Slice;
 pub use self::walker::Target;
 use self::walker::{Point, Walker};
@@ -50,7 +50,7 @@ enum Tuning {
     Slice(Slice),
     Independence(Independence),
     Elliptical(Elliptical),
-    Nuts(Box<Nuts>),
+    Hamiltonian(Box<Hamiltonian>),
 }
 
 /// What one chain remembers about one move.
@@ -68,9 +68,9 @@ impl Move {
             Method::Slice => Tuning::Slice(Slice::new(target, 1.0)),
             Method::Independence => Tuning::Independence(Independence::new(target)),
             Method::Elliptical => Tuning::Elliptical(Elliptical::new(target)),
-            Method::Nuts => Tuning::Nuts(Box::new(Nuts::new(target))),
+            Method::Hamiltonian | Method::Nuts => Tuning::Hamiltonian(Box::new(Hamiltonian::new(target))),
         };
-        let is_local = target.count == 1 && matches!(target.method, Method::Independence | Method::Nuts);
+        let is_local = target.count == 1 && matches!(tuning, Tuning::Independence(_) | Tuning::Hamiltonian(_));
         Self { point: Point::new(target), tuning, leap: is_local.then(|| Leap::new(target)) }
     }
 
@@ -86,7 +86,7 @@ impl Move {
             Tuning::Slice(slice) => slice.transition(&mut walker),
             Tuning::Independence(independence) => independence.transition(&mut walker),
             Tuning::Elliptical(elliptical) => elliptical.transition(&mut walker),
-            Tuning::Nuts(nuts) => nuts.transition(&mut walker),
+            Tuning::Hamiltonian(hamiltonian) => hamiltonian.transition(&mut walker),
         }
         walker.point.has_leapt = self.leap.as_mut().is_some_and(|leap| leap.follow(&mut walker));
         walker.finish();

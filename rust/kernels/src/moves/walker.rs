@@ -20,6 +20,8 @@ pub struct Target {
     pub cached: bool,
     pub density: Code,
     pub gradient: Code,
+    /// The start of `density`: as much as `gradient` needs.
+    groundwork: Code,
     position: Range<usize>,
     log_density: Range<usize>,
     slope: Range<usize>,
@@ -34,7 +36,7 @@ impl Target {
         let &program::Target { count, dimension, discrete, cached, .. } = target;
         let size = count.saturating_mul(dimension);
         let (position, log_density) = (span(target.position, size), span(target.log_density, count));
-        let uses_gradient = matches!(method, Method::Elliptical | Method::Nuts);
+        let uses_gradient = matches!(method, Method::Elliptical | Method::Hamiltonian | Method::Nuts);
         let slope = if uses_gradient { span(target.slope, size) } else { 0..0 };
         let carried: Vec<_> = target.carried.iter().map(|&(address, size)| span(address, size)).collect();
         let inside =
@@ -47,6 +49,8 @@ impl Target {
         require(count == 1 || !uses_gradient, "a move with gradients needs a Target with one block")?;
         require(!discrete || matches!(method, Method::Metropolis | Method::Slice), "this move cannot be discrete")?;
         let (density, gradient) = (loader.load(&target.density)?, loader.load(&target.gradient)?);
+        require(target.value_only <= target.density.len(), "a Target's value_only is longer than its density")?;
+        let needed = if uses_gradient { target.density.len() - target.value_only } else { 0 };
         Ok(Self {
             method,
             count,
@@ -56,6 +60,7 @@ impl Target {
             cached,
             density,
             gradient,
+            groundwork: loader.load(&target.density[..needed])?,
             position,
             log_density,
             slope,
@@ -167,6 +172,18 @@ impl<'a> Walker<'a> {
     pub fn differentiate(&mut self) -> &[f64] {
         self.target.gradient.run(self.workspace);
         self.slope()
+    }
+
+    /// Compute the gradient at the proposal, and the density too if the point is to be `judged`.
+    pub fn differentiate_proposal(&mut self, judged: bool) -> &[f64] {
+        if judged {
+            self.evaluate();
+        } else {
+            self.target.groundwork.run(self.workspace);
+            self.tally().evaluations += 1;
+            self.carrying = false;
+        }
+        self.differentiate()
     }
 
     /// The gradient that was computed last.

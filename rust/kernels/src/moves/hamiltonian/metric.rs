@@ -1,4 +1,4 @@
-//! A linear change of variables that makes the target look like a standard normal: x = scales * (stretch y).
+//! An estimate S of the target's covariance: a scale for each coordinate, and then a width for a few directions.
 //!
 //! For a normal target the draws have covariance S and the gradients have covariance inverse(S). So the geometric mean
 //! of the first and the inverse of the second estimates S, and does so exactly from very few draws, since their errors
@@ -26,24 +26,43 @@ pub struct Sample {
 #[derive(Serialize, Deserialize)]
 pub struct Metric {
     pub scales: Vec<f64>,
-    /// Orthonormal directions, one after another, and for each its width minus 1.
+    /// Orthonormal directions, one after another, and the width of each.
     directions: Vec<f64>,
-    excess: Vec<f64>,
+    widths: Vec<f64>,
 }
 
 impl Metric {
     pub fn new(dimension: usize) -> Self {
-        Self { scales: vec![1.0; dimension], directions: Vec::new(), excess: Vec::new() }
+        Self { scales: vec![1.0; dimension], directions: Vec::new(), widths: Vec::new() }
     }
 
     /// The work that a leapfrog step spends on one direction.
     fn direction_work(&self) -> f64 {
-        8.0 + 0.4 * self.scales.len() as f64
+        4.0 + 0.25 * self.scales.len() as f64
     }
 
     /// The work of a leapfrog step, apart from the gradient.
     pub fn work(&self) -> f64 {
-        85.0 + 1.8 * self.scales.len() as f64 + self.excess.len() as f64 * self.direction_work()
+        45.0 + 1.2 * self.scales.len() as f64 + self.widths.len() as f64 * self.direction_work()
+    }
+
+    /// out = S vector
+    pub fn times(&self, out: &mut [f64], vector: &[f64], spare: &mut [f64]) {
+        times(self, out, vector, spare);
+    }
+
+    /// From standard normal noise, a momentum with covariance inverse(S), and S times that.
+    pub fn colour(&self, momentum: &mut [f64], velocity: &mut [f64], noise: &[f64]) {
+        colour(self, momentum, velocity, noise);
+    }
+
+    /// Multiply the vector's part along each direction by a function of its width.
+    #[inline(always)]
+    fn stretch(&self, out: &mut [f64], vector: &[f64], factor: impl Fn(f64) -> f64) {
+        out.copy_from_slice(vector);
+        for (direction, &width) in self.directions.chunks_exact(vector.len()).zip(&self.widths) {
+            add_scaled(out, (factor(width) - 1.0) * dot(direction, vector), direction);
+        }
     }
 
     /// Fit to the samples, spending about `budget` on it, for a gradient that takes `gradient_work`. Returns the work.
@@ -65,7 +84,7 @@ impl Metric {
         positions.column_iter_mut().for_each(|mut column| column.component_div_assign(&scales));
         gradients.column_iter_mut().for_each(|mut column| column.component_mul_assign(&scales));
 
-        (self.directions, self.excess) = (Vec::new(), Vec::new());
+        (self.directions, self.widths) = (Vec::new(), Vec::new());
         let cost = |used: usize| {
             let (rank, dimension) = (dimension.min(2 * used) as f64, dimension as f64);
             let basis = if rank < dimension { 1.5 * dimension * rank * rank } else { 0.0 };
@@ -95,7 +114,7 @@ impl Metric {
         let kept = (0..=order.len()).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
         for &i in &order[..kept] {
             self.directions.extend(directions.column(i).iter());
-            self.excess.push(widths[i] - 1.0);
+            self.widths.push(widths[i]);
         }
     }
 }
@@ -139,11 +158,18 @@ fn geometric_mean_axes(positions: &DMatrix<f64>, gradients: &DMatrix<f64>) -> Op
     Some(eigen(&root * root.transpose())?.eigenvectors)
 }
 
-/// Stretch a vector along the metric's directions.
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub fn stretch(metric: &Metric, out: &mut [f64], vector: &[f64]) {
-    out.copy_from_slice(vector);
-    for (direction, excess) in metric.directions.chunks_exact(vector.len()).zip(&metric.excess) {
-        add_scaled(out, excess * dot(direction, vector), direction);
+fn times(metric: &Metric, out: &mut [f64], vector: &[f64], scaled: &mut [f64]) {
+    scaled.iter_mut().zip(vector).zip(&metric.scales).for_each(|((scaled, x), scale)| *scaled = x * scale);
+    metric.stretch(out, scaled, |width| width * width);
+    out.iter_mut().zip(&metric.scales).for_each(|(out, scale)| *out *= scale);
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn colour(metric: &Metric, momentum: &mut [f64], velocity: &mut [f64], noise: &[f64]) {
+    metric.stretch(momentum, noise, f64::recip);
+    metric.stretch(velocity, noise, |width| width);
+    for ((momentum, velocity), scale) in momentum.iter_mut().zip(velocity).zip(&metric.scales) {
+        (*momentum, *velocity) = (*momentum / scale, *velocity * scale);
     }
 }

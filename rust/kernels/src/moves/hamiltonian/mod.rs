@@ -1,20 +1,34 @@
-//! The No-U-Turn sampler, and its warm-up.
+//! Hamiltonian Monte Carlo, and its warm-up.
+//!
+//! The No-U-Turn sampler finds a good length for each trajectory, at a price: it needs the density at every point, and
+//! the point that it picks is seldom the furthest. `Method::Hamiltonian` lets it take a few of the sweeps, and in the
+//! others goes straight to the end of a trajectory whose length is drawn at random, on the scale that NUTS found.
 //!
 //! The metric is refitted at geometrically spaced sweeps, each time from the later part of the draws so far. The step
 //! size follows by stochastic approximation (Robbins and Monro 1951), which starts again after each refit.
 
+mod leapfrog;
 mod metric;
-mod trajectory;
+mod no_u_turn;
 
 use serde::{Deserialize, Serialize};
 
+use self::leapfrog::{Draw, Outcome, Particle};
 use self::metric::{Metric, Sample};
-use self::trajectory::{Buffers, Draw, MOST_DOUBLINGS};
+use self::no_u_turn::{MOST_DOUBLINGS, Tree};
 use super::walker::{Target, Walker};
 use crate::expr::variates::random_uniform;
+use crate::program::Method;
 
-/// The mean acceptance that the step size aims for; Stan's default.
-const ACCEPTANCE: f64 = 0.8;
+/// The mean acceptance that the step size aims for in NUTS; Stan's default.
+const NUTS_ACCEPTANCE: f64 = 0.8;
+/// A straight trajectory stakes everything on its last point. With less than this, some benchmark chains stuck.
+const STRAIGHT_ACCEPTANCE: f64 = 0.85;
+/// NUTS takes all of the first sweeps, until there is a fair metric, and then one in so many.
+const NUTS_FIRST: u64 = 100;
+const NUTS_EVERY: u64 = 8;
+/// If more trajectories than this diverge, as at a wall, NUTS takes every sweep: it keeps the part before the wall.
+const MOST_DIVERGENT: f64 = 0.08;
 /// The end of warm-up that tunes the step size alone.
 const STEP_ONLY_SHARE: f64 = 0.15;
 /// The share of the work since the last refit that the next may take.
@@ -25,29 +39,38 @@ const LEAST_BUDGET: f64 = 1.5e5;
 const MOST_STORED: usize = 1 << 23;
 
 #[derive(Serialize, Deserialize)]
-pub struct Nuts {
+pub struct Hamiltonian {
     draw: Draw,
     metric: Metric,
     step: f64,
+    /// How long NUTS has lately followed a trajectory: its steps times their size.
+    duration: f64,
+    /// The share of recent trajectories that diverged. Like the duration, it is fixed when warm-up ends.
+    divergent: f64,
     /// Sweeps since the last refit, and the chain's work at that time.
     age: u64,
     work_at_refit: f64,
     samples: Vec<Sample>,
     #[serde(skip)]
-    buffers: Buffers,
+    tree: Tree,
+    #[serde(skip)]
+    particle: Particle,
 }
 
-impl Nuts {
+impl Hamiltonian {
     pub fn new(target: &Target) -> Self {
         let sample = Sample { position: vec![0.0; target.dimension], gradient: vec![0.0; target.dimension] };
         Self {
             draw: Draw { sample, log_density: 0.0 },
             metric: Metric::new(target.dimension),
             step: (target.dimension as f64).powf(-0.25), // about right for a standard normal
+            duration: 0.0,
+            divergent: 0.0,
             age: 0,
             work_at_refit: 0.0,
             samples: Vec::new(),
-            buffers: Buffers::default(),
+            tree: Tree::default(),
+            particle: Particle::default(),
         }
     }
 
@@ -62,14 +85,13 @@ impl Nuts {
             self.guess_scales();
         }
         let start = (clock.warming_up() && !target.cached).then(|| self.draw.sample.clone());
-        // Long trajectories are wasted until there is a fair metric.
-        let doublings =
-            if clock.warming_up() { MOST_DOUBLINGS.min(4 + clock.sweep as usize / 15) } else { MOST_DOUBLINGS };
-        // Varying the step keeps trajectories from resonating with the target.
-        // With no warm-up the right step is unknown, so it varies over orders of magnitude.
-        let jitter = random_uniform(&mut walker.workspace.rng);
-        let step = self.step * if clock.warmup == 0 { 0.01_f64.powf(jitter) } else { 0.9 + 0.2 * jitter };
-        let outcome = self.buffers.transition(walker, &self.metric, step, doublings, &mut self.draw);
+        let is_mixed =
+            target.method == Method::Hamiltonian && clock.warmup >= NUTS_FIRST && self.divergent < MOST_DIVERGENT;
+        let outcome = if is_mixed && clock.sweep >= NUTS_FIRST && !clock.sweep.is_multiple_of(NUTS_EVERY) {
+            self.straight(walker)
+        } else {
+            self.without_turning(walker)
+        };
         walker.go_to(&self.draw.sample.position, self.draw.log_density);
 
         let tally = walker.tally();
@@ -77,11 +99,47 @@ impl Nuts {
         tally.accepted += outcome.acceptance;
         tally.divergences += u64::from(outcome.diverged);
         if clock.warming_up() {
-            self.tune_step(outcome.acceptance);
+            self.tune_step(outcome.acceptance, if is_mixed { STRAIGHT_ACCEPTANCE } else { NUTS_ACCEPTANCE });
             self.tune_metric(walker, start);
+            self.divergent += (f64::from(outcome.diverged) - self.divergent) / 50.0;
         } else if outcome.diverged {
             tally.divergent_sweeps.push(clock.sweep);
         }
+    }
+
+    fn without_turning(&mut self, walker: &mut Walker) -> Outcome {
+        let clock = walker.clock;
+        // Long trajectories are wasted until there is a fair metric.
+        let doublings =
+            if clock.warming_up() { MOST_DOUBLINGS.min(4 + clock.sweep as usize / 15) } else { MOST_DOUBLINGS };
+        // Varying the step keeps trajectories from resonating with the target.
+        // With no warm-up the right step is unknown, so it varies over orders of magnitude.
+        let jitter = random_uniform(&mut walker.workspace.rng);
+        let step = self.step * if clock.warmup == 0 { 0.01_f64.powf(jitter) } else { 0.9 + 0.2 * jitter };
+        let outcome = self.tree.transition(walker, &self.metric, step, doublings, &mut self.draw);
+        if clock.warming_up() {
+            self.duration += (f64::from(outcome.steps) * step - self.duration) / 10.0;
+        }
+        outcome
+    }
+
+    /// The length and the step do not depend on where the chain is, so a Metropolis test of the end point is exact.
+    fn straight(&mut self, walker: &mut Walker) -> Outcome {
+        let rng = &mut walker.workspace.rng;
+        // NUTS overshoots the turn by up to a half. Now and then a far smaller step frees a chain from a stiff corner.
+        let duration = self.duration * (0.3 + 0.7 * random_uniform(rng));
+        let step = self.step * random_uniform(rng).powf(0.15);
+        let steps = ((duration / self.step).ceil() as u32).clamp(1, 1 << MOST_DOUBLINGS);
+        self.particle.launch(walker, &self.metric, &self.draw);
+        for taken in 1..=steps {
+            self.particle.step(walker, &self.metric, step, taken == steps);
+        }
+        let weight = self.particle.weight(walker);
+        let acceptance = weight.map_or(0.0, |weight| weight.min(1.0));
+        if random_uniform(&mut walker.workspace.rng) < acceptance {
+            self.particle.record(walker, &mut self.draw);
+        }
+        Outcome { steps, acceptance, diverged: weight.is_none() }
     }
 
     /// A normal's gradient is about 1 / sd in its bulk, and larger far from it; the root splits the difference.
@@ -91,12 +149,12 @@ impl Nuts {
         }
     }
 
-    fn tune_step(&mut self, acceptance: f64) {
+    fn tune_step(&mut self, acceptance: f64, goal: f64) {
         // Acceptance near 0 or 1 says that the step is far off, but not how far, so the gain stays high meanwhile.
         let informative = (0.01..0.99).contains(&acceptance);
         self.age += u64::from(informative || self.age >= 10);
         let gain = 2.0 / (1.0 + self.age as f64 / 2.0).powf(0.85);
-        self.step = (self.step * (gain * (acceptance - ACCEPTANCE)).exp()).clamp(1e-100, 1e100);
+        self.step = (self.step * (gain * (acceptance - goal)).exp()).clamp(1e-100, 1e100);
     }
 
     /// In a Gibbs sweep the target drifts, and only the change within a transition shows its shape.
