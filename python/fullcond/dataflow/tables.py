@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128
 
 from fullcond import _kernels
 
@@ -62,7 +62,7 @@ def scrambled(bits: Bits) -> Bits:
 
 def fingerprint(*parts: Any) -> bytes:
     """A name that depends on the contents alone."""
-    digest = hashlib.sha256()
+    digest = xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray):
             part = np.ascontiguousarray(part)
