@@ -4,25 +4,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from fullcond.errors import DataError, FullcondError, InitError, ModelError
-from fullcond.loading import load
-from fullcond.model import Model
-from fullcond.plan.plan import Plan
-from fullcond.results.comparison import compare
-from fullcond.results.finding import Finding
-from fullcond.results.fit import Fit
 
 if TYPE_CHECKING:
+    from fullcond.loading import load
+    from fullcond.model import Model
+    from fullcond.plan.plan import Plan
+    from fullcond.results.comparison import compare
+    from fullcond.results.finding import Finding
+    from fullcond.results.fit import Fit
     from fullcond.teach.calibration import calibrate
     from fullcond.teach.checking.sweeps import check_sampler
 
-# These load the whole checker, which sampling does not need.
-_ON_DEMAND = {"calibrate": "fullcond.teach.calibration", "check_sampler": "fullcond.teach.checking.sweeps"}
+# Each is loaded at its first use: sampling does not need the checker, and the command must be ready for Ctrl-C at once.
+_MODULES = {
+    "Finding": "results.finding",
+    "Fit": "results.fit",
+    "Model": "model",
+    "Plan": "plan.plan",
+    "calibrate": "teach.calibration",
+    "check_sampler": "teach.checking.sweeps",
+    "compare": "results.comparison",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _ON_DEMAND:
+    if name not in _MODULES:
         raise AttributeError(f"module 'fullcond' has no attribute {name!r}")
-    return getattr(importlib.import_module(_ON_DEMAND[name]), name)
+    return getattr(importlib.import_module(f"fullcond.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 __all__ = [

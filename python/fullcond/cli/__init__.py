@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from fullcond.cli import example, formula, graph, sample, saved, teach
 from fullcond.errors import FullcondError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two as a shell reports them
@@ -61,6 +61,12 @@ class _Version(argparse.Action):
 
 
 def _parser() -> argparse.ArgumentParser:
+    # Loading makes no garbage, and searching the modules for some, now and at exit, takes a tenth of a short run.
+    gc.disable()
+    from fullcond.cli import example, formula, graph, sample, saved, teach
+
+    gc.freeze()
+    gc.enable()
     parser = argparse.ArgumentParser(
         prog="fullcond",
         description="A Gibbs sampler that shows its work.",
