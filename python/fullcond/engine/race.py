@@ -120,11 +120,16 @@ def _effective_share(states: Floats) -> float:
 
 
 def _advanced(run: Run, driver: Driver, sweeps: int, budget: float) -> bool:
-    """Take the first chain through its warm-up and so many more sweeps, unless that needs more work than the budget."""
-    chain, draws, filled = run.chains[0], [np.empty((sweeps, len(run.machine.program.outputs)))], [0]
+    """Take the first chain through its warm-up and so many more sweeps, unless that needs more work than the budget.
+
+    Spare cores meanwhile warm up other chains, in case this candidate wins.
+    """
+    chain, draws, filled = run.chains[0], np.empty((sweeps, len(run.machine.program.outputs))), 0
     work_before = chain.work
-    while (filled[0] < sweeps or chain.sweeps < run.warmup) and chain.work <= budget:
-        filled = run.engine.advance([chain], draws, filled, 1, 1, 0.02)
+    while (filled < sweeps or chain.sweeps < run.warmup) and chain.work <= budget:
+        others = run.chains[1 : driver.cores] if chain.sweeps < run.warmup else []
+        room, counts = [draws, *(draws[:0].copy() for _ in others)], [filled, *(0 for _ in others)]
+        filled = run.engine.advance([chain, *others], room, counts, 1, len(room), 0.02)[0]
         if chain.sweeps < run.warmup:
             driver.report(chain.sweeps, run.warmup * len(run.chains))
     driver.work += chain.work - work_before

@@ -73,6 +73,7 @@ class Sampler:
         if not has_race:
             return next(entrants()).run
         run = winner(entrants(), driver, self._may_stick)
+        driver.work += sum(chain.work for chain in run.chains[1:])  # so that the count does not depend on the cores
         if (schedule := self._schedule(run.choice)) and schedule.whole_move is not None:
             gather_stragglers(run, schedule.whole_move, seed, driver)
         return run
