@@ -107,7 +107,7 @@ waiting = {"fullcond.distributions.real", "fullcond.conditionals.gamma_poisson",
 sys.meta_path.insert(0, Press())
 for attempt in range(3):
     try:
-        import fullcond
+        from fullcond import Model
     except KeyboardInterrupt:
         print("pressed")
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fullcond.dataflow.block import Block
-from fullcond.dataflow.elementwise import Map, nan_beyond
+from fullcond.dataflow.elementwise import Map, apply, nan_beyond
 from fullcond.dataflow.vector import Input, Node, Vector
 
 _LARGEST = 1e13  # a difference of terms this large keeps only two or three decimals
@@ -15,7 +15,10 @@ def if_accurate(log_density: Vector) -> Vector:
     """The same, but NaN in the rows where lgamma(a + n) - lgamma(a), or x - log(1 + exp(x)), has lost its digits."""
     risky = (block for block in log_density.blocks if _may_cancel(block.node))
     size = Vector(np.zeros(len(log_density)), (Block(b.node, b.rows, b.columns, np.abs(b.weights)) for b in risky))
-    return log_density + nan_beyond(size, _LARGEST) if size.blocks else log_density
+    if not size.blocks:
+        return log_density
+    # An infinite term is no accident: lgamma(N - y + 1) rules out a total N below its count y.
+    return log_density + nan_beyond(apply("ifelse", apply("le", size, np.finfo(float).max), size, 0.0), _LARGEST)
 
 
 def _may_cancel(node: Node) -> bool:

@@ -19,6 +19,7 @@ from fullcond.conditionals.conditional import Conditional, Conjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.gaussian_block import GaussianBlock
 from fullcond.conditionals.rotation import rotated
+from fullcond.dataflow.elementwise import apply
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.tables import Integers
 from fullcond.dataflow.vector import Copy, Vector
@@ -113,10 +114,15 @@ class ConjugateIntegral(PlateIntegral):
     def log_density(self, graph: Graph, lowering: Lowering) -> Vector:
         target, plate = self.conditional.target, Plate(self.conditional.target.rows)
         point = lowering.flat(self._point(graph), plate.rows).vector
+        # A count that the data rule out, such as too few trials, can leave the conditional with no meaning.
+        if may_be_ruled_out := any(node.discrete for node in point.inputs):
+            point = lowering.flat(target.distribution.support.inside(self._point(graph)), plate.rows).vector
         conditional = lowering.scalar(
             self.conditional.distribution.log_density(plate.attach("x", point, target.event)), plate.rows
         )
-        return graph.log_density(self.factors, lowering.given({target: point})) - sum_all(conditional)
+        joint = graph.log_density(self.factors, lowering.given({target: point}))
+        marginal = joint - sum_all(conditional)
+        return apply("ifelse", apply("eq", joint, -np.inf), -np.inf, marginal) if may_be_ruled_out else marginal
 
     def _point(self, graph: Graph) -> Quantity:
         """The conditional's centre; or, if the children are just data, a fixed point, at which most terms cancel."""
