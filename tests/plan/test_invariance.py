@@ -189,6 +189,17 @@ CASES = {
         for (k in 1:2) { on[k] ~ dcat(c(2, 1, 1)); b[k] ~ dnorm(0, precision[on[k]]) }""",
         GROUPS | {"precision": [2, 50, 1000]},
     ),
+    "switches above binary data": Case(
+        "move on[k] by slice sampling, carrying them along",
+        """for (i in 1:4) { y[i] ~ dbin(ilogit(a + on[1] * b[1] * x[i] + on[2] * b[2] * g[i]), 2) }
+        for (k in 1:2) { on[k] ~ dbern(0.4); b[k] ~ dnorm(0, pow(s, -2)) }
+        a ~ dnorm(0, 1); s ~ dgamma(4, 4)""",
+    ),
+    "a change point that turns either rate off": Case(
+        "integrate out late; move first by slice sampling",
+        """for (i in 1:3) { y[i] ~ dpois(ifelse(i < first, early, late)) }
+        early ~ dgamma(2, 2); late ~ dgamma(3, 1); first ~ dcat(c(1, 2, 2, 1))""",
+    ),
     "bounds that depend on a label": Case(
         "z: draw by enumeration", "z ~ dcat(c(1, 1)); u ~ dunif(0, 4 * z - 3); y[1] ~ dt(u, 1, 5)"
     ),

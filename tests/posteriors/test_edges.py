@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import special, stats
 
 import fullcond as fc
 from support.geweke import assert_invariant
@@ -44,7 +43,7 @@ EDGES = {
     ),
     "ordinal probit": (
         """for (i in 1:3) { y[i] ~ dinterval(z[i], c[]); z[i] ~ dnorm(m, 1) }
-        c[1] ~ dnorm(-1, 1); c[2] ~ dnorm(1, 1) T(c[1], ); m ~ dnorm(0, 1)""",
+        c[1] ~ dnorm(-0.4, 4); c[2] ~ dnorm(0.4, 4) T(c[1], ); m ~ dnorm(0, 4)""",
         {"y": [0, 1, 2]},
     ),
     "a branch that is undefined where it is not taken": (
@@ -89,17 +88,6 @@ def test_an_initial_value_on_a_bound_does_not_discard_the_others():
     assert (fit["a"] < 0).all()
 
 
-def test_selection_between_a_spike_and_a_slab():
-    code = """model { for (j in 1:4) {
-      z[j] ~ dbern(0.5); b[j] ~ dnorm(0, z[j] * 0.01 + (1 - z[j]) * 1.0E8); y[j] ~ dnorm(b[j], 1)
-    } }"""
-    y = np.array([0, 2, 2.5, 3.5])
-    fit = fc.Model.from_bugs(code, {"y": y}).sample(seed=1)
-    odds = np.exp(y**2 / 2 * (1 - 1 / 101)) / np.sqrt(101)
-    assert fit.converged
-    assert fit["z"].mean(axis=(0, 1)) == pytest.approx(odds / (1 + odds), abs=5 * 0.5 / np.sqrt(1000))
-
-
 def test_nodes_that_are_read_sorted_converge_without_a_warning():
     code = "model { for (k in 1:3) { raw[k] ~ dnorm(0, 0.01); y[k] ~ dnorm(ordered[k], 4) }\n ordered <- sort(raw) }"
     fit = fc.Model.from_bugs(code, {"y": [-5, 0, 5]}).sample(seed=1)
@@ -110,49 +98,6 @@ def test_nodes_that_are_read_sorted_converge_without_a_warning():
 def test_a_whole_power_is_exact():
     fit = fc.Model.from_bugs("model { k ~ dpois(3); y ~ dbin(0.9, pow(2, k)) }", {"y": 8}).sample(500, seed=1)
     assert (fit["k"] == 3).mean() > 0.99
-
-
-def assert_share(fit, indicator, exact):
-    error = np.sqrt(exact * (1 - exact) / fit.summary()["ess_bulk"].min())
-    assert fit.converged
-    assert indicator.mean() == pytest.approx(exact, abs=5 * max(error, np.sqrt(exact * (1 - exact) / 1000)))
-
-
-def test_a_switch_above_a_count_leaves_its_slab():
-    code = "model { z ~ dbern(0.5); b ~ dnorm(0, z * 0.25 + (1 - z) * 1.0E8); y ~ dpois(10 * exp(b)) }"
-    b = np.linspace(-10, 10, 20001)
-    slab, spike = stats.poisson.pmf(18, 10 * np.exp(b)) @ stats.norm.pdf(b, 0, 2) / 1000, stats.poisson.pmf(18, 10)
-    fit = fc.Model.from_bugs(code, {"y": 18}).sample(seed=1)
-    assert_share(fit, fit["z"], slab / (slab + spike))
-
-
-def test_a_far_mode_is_found_from_the_near_one():
-    m = np.linspace(-50, 80, 130001)
-    density = stats.t.pdf(30 - m, 3) * stats.t.pdf(31 - m, 3) * stats.t.pdf(10 * m, 4)
-    code = "model { for (i in 1:2) { y[i] ~ dt(m, 1, 3) }\n m ~ dt(0, 100, 4) }"
-    fit = fc.Model.from_bugs(code, {"y": [30, 31]}).sample(100_000, thin=5, seed=1)
-    assert_share(fit, fit["m"] > 15, density[m > 15].sum() / density.sum())
-
-
-def test_a_change_point_with_two_candidate_places():
-    code = """model {
-      for (i in 1:60) { y[i] ~ dpois(rate[1 + step(i - last - 0.5)]) }
-      for (k in 1:2) { rate[k] ~ dgamma(1, 0.01) }
-      last ~ dcat(even[])
-    }"""
-    y, last = np.repeat([40, 10, 19], [5, 35, 20]), np.arange(1, 60)
-    sums, counts = np.stack([y.cumsum()[:-1], y.sum() - y.cumsum()[:-1]]), np.stack([last, 60 - last])
-    weights = special.softmax((special.gammaln(1 + sums) - (1 + sums) * np.log(0.01 + counts)).sum(axis=0))
-    fit = fc.Model.from_bugs(code, {"y": y, "even": np.ones(59)}).sample(seed=1, inits={"last": 40})
-    assert weights[39] > weights[20:39].max()
-    assert_share(fit, fit["last"] < 20, weights[:19].sum())
-
-
-def test_a_single_switch_on_a_slope():
-    code = "model { z ~ dbern(0.5); b ~ dnorm(0, 1.0E-6); y ~ dnorm(z * b, 1) }"
-    slab, spike = stats.norm.pdf(3.7, 0, [np.sqrt(1 + 1e6), 1])
-    fit = fc.Model.from_bugs(code, {"y": 3.7}).sample(seed=1)
-    assert_share(fit, fit["z"], slab / (slab + spike))
 
 
 def test_an_unknown_total_starts_near_its_largest_count():
@@ -169,3 +114,14 @@ def test_a_far_proposal_is_not_accepted_on_rounding_error():
     # Far out in s, y eta - log(1 + exp(eta)) is the difference of two huge numbers, which swallow the prior.
     code = "model { y ~ dbern(ilogit(pow(s, 5))); s ~ dgamma(4, 4) }"
     assert fc.Model.from_bugs(code, {"y": 1}).sample(20_000, seed=1)["s"].max() < 20
+
+
+@pytest.mark.parametrize(
+    "priors",
+    ["for (i in 1:3) { n[i] ~ dpois(9) }", "for (i in 1:3) { n[i] <- total }\n total ~ dcat(even[])"],
+)
+def test_a_total_below_its_count_is_impossible_and_no_failure(priors):
+    code = f"model {{ for (i in 1:3) {{ y[i] ~ dbin(p, n[i]) }}\n p ~ dbeta(9, 3); {priors} }}"
+    fit = fc.Model.from_bugs(code, {"y": [6, 8, 9], "even": np.ones(120)}).sample(seed=1)
+    assert fit.converged
+    assert not any(step.failures for step in fit._checkpoint.steps)

@@ -49,8 +49,10 @@ class _Form:
 
     @property
     def is_good_enough(self) -> bool:
+        """A rival could beat one that has found a far plateau just by never going there."""
         is_cheap = self.work < _QUICK * self.effective or self.evaluations < _FRUGAL * self.effective
-        return is_cheap and self.effective > _LIVELY and self.trouble < _TOLERATED
+        is_quick = is_cheap and self.effective > _LIVELY
+        return (is_quick or self.run.chains[0].has_shelves) and self.trouble < _TOLERATED
 
 
 def winner(entrants: Iterator[Entrant], driver: Driver, may_stick: bool) -> Run:

@@ -52,6 +52,11 @@ class Chain:
         return self._chain.point(number)
 
     @property
+    def has_shelves(self) -> bool:
+        """Whether warm-up has found a far plateau for some move to jump to."""
+        return self._chain.has_shelves()
+
+    @property
     def work(self) -> float:
         """A count of the operations so far, in rough nanoseconds. Unlike a clock, it is the same on every run."""
         return self._chain.work()

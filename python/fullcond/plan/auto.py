@@ -23,7 +23,7 @@ from fullcond.plan.step import Method, Step
 from fullcond.plan.switches import stretching, switching
 from fullcond.plan.textbook import Draw
 from fullcond.plan.tied import TiedLabels
-from fullcond.plan.whitening import Parabola, normal_or_parabola
+from fullcond.plan.whitening import has_parabolas, normal_or_parabola
 
 _MANY = 100  # coordinates past which NUTS needs so many gradients a draw that an exact block is the better bet
 _MOST_TRIALS = 4  # a row, on average; a Polya-gamma draw costs as much as that many Bernoulli rows
@@ -31,10 +31,8 @@ _MOST_TRIALS = 4  # a row, on average; a Polya-gamma draw costs as much as that 
 
 def automatic(derivations: Derivations) -> Plan:
     try:
-        if switched := switching(
-            derivations
-        ):  # with no rivals, since no race could tell a stuck switch from a sure one
-            return Plan(derivations, "automatic", switched)
+        if switched := switching(derivations):
+            return Plan(derivations, "automatic", switched)  # no race could tell a stuck switch from a sure one
         extra = stretching(derivations)
         steps, rivals = _first_affordable([partial(_after, extra, sweep) for sweep in _candidates(derivations)])
     except EntangledError:  # too many links to list, and NUTS needs no list of them
@@ -139,8 +137,7 @@ def _standardised(derivations: Derivations, hidden: Sequence[Integral]) -> list[
     if not _leave_few(moved, list(filter(has_normal_prior, moved))):  # far quicker to see than what is linear
         return []
     linear = linear_normals(derivations, partial(normal_or_parabola, derivations.graph))
-    has_parabolas = any(isinstance(view, Parabola) for found in linear.values() for view in found.views)
-    return [partial(whitened, derivations, linear)] if has_parabolas and _leave_few(moved, linear) else []
+    return [partial(whitened, derivations, linear)] if has_parabolas(linear) and _leave_few(moved, linear) else []
 
 
 def _leave_few(moved: Sequence[Factor], linear: Collection[Factor]) -> bool:

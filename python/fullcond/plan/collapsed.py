@@ -15,13 +15,13 @@ from fullcond.plan.chains import LabelChains
 from fullcond.plan.coordinates import NonCentred, Unconstrained, has_pinned_elements
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
-from fullcond.plan.joint import JointMove
+from fullcond.plan.joint import GUIDED, JointMove
 from fullcond.plan.ordered import Ordered
 from fullcond.plan.step import Method, Nodes, Step
 
 
-def integrals(derivations: Derivations, of_labels: bool = True) -> list[Integral]:
-    """Sets that can be integrated out, such that no two share a factor: labels first, and then the largest."""
+def integrals(derivations: Derivations, of_labels: bool = True, first: Sequence[Factor] = ()) -> list[Integral]:
+    """Sets that can be integrated out, such that no two share a factor: `first`, then labels, then the largest."""
     offers: list[tuple[list[Factor], Callable[[], Integral | None]]] = []
     offers += [
         (list(chains.members), partial(_same, chains))
@@ -34,6 +34,7 @@ def integrals(derivations: Derivations, of_labels: bool = True) -> list[Integral
         ([factor], partial(_plate, derivations, factor)) for factor in derivations.latent if factor not in linear
     ]
     offers.sort(key=lambda offer: (not offer[0][0].distribution.support.whole, -sum(f.elements.size for f in offer[0])))
+    offers.sort(key=lambda offer: set(first).isdisjoint(offer[0]))
     chosen, taken = list[Integral](), set[Factor]()
     for members, work_out in offers:
         is_free = taken.isdisjoint(factor for member in members for factor in derivations.touched_by(member))
@@ -88,9 +89,11 @@ def spread_inputs(derivations: Derivations, factor: Factor) -> frozenset[Node]:
     return derivations.graph.lowering.flat(spread, factor.rows).vector.inputs
 
 
-def coordinates(derivations: Derivations, factor: Factor, non_centred: bool = False) -> Unconstrained:
+def coordinates(
+    derivations: Derivations, factor: Factor, non_centred: bool = False, is_guided: bool = True
+) -> Unconstrained:
     if Ordered.suits(derivations, factor):
-        return Ordered(Nodes.whole(factor))
+        return Ordered(Nodes.whole(factor), by_gaps=is_guided)
     return (NonCentred if non_centred else Unconstrained)(Nodes.whole(factor))
 
 
@@ -98,7 +101,7 @@ def collapsed(
     derivations: Derivations, move: Method, hidden: Sequence[Integral], non_centred: Sequence[Factor] = ()
 ) -> list[Step]:
     moved = movable(derivations, hidden)
-    parts = [coordinates(derivations, factor, factor in non_centred) for factor in moved]
+    parts = [coordinates(derivations, factor, factor in non_centred, move in GUIDED) for factor in moved]
     done = {*moved, *(member for integral in hidden for member in integral.members)}
     rest = [step for factor in derivations.latent if factor not in done for step in derivations.steps(factor)]
     return [*rest, JointMove(derivations, move, parts, hidden), *derivations.forward()]

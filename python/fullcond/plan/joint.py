@@ -24,7 +24,7 @@ from fullcond.plan.integrals import Integral
 from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Search, Step, Update, listed
 
 FEW = 12  # the most coordinates for which a fitted proposal is still accepted often
-_GUIDED = ("hamiltonian", "nuts")
+GUIDED = ("hamiltonian", "nuts")
 
 
 class Proposal:
@@ -91,7 +91,7 @@ class Proposal:
         return self.graph.log_density(factors, self.lowering) + weights
 
     def search(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Search:
-        slope = gradient(tangent or log_density, self.position) if move in _GUIDED else None
+        slope = gradient(tangent or log_density, self.position) if move in GUIDED else None
         low, high = self.start.range
         span = high - low + 1 if self.position.discrete and high - low < math.inf else 0.0
         return Search(move, self.position, self.start, if_accurate(log_density.only([self.position])), slope, span)
@@ -132,7 +132,7 @@ class JointMove(Step):
         left = f"{size} coordinate{'s' * (size > 1)}" + " left" * bool(self.integrals)
         if self.move == "independence":
             sentences.append(f"With only {left}, a fitted proposal gives nearly independent draws.")
-        elif self.move in _GUIDED:
+        elif self.move in GUIDED:
             sentences.append(f"Gradients guide it through the {left}.")
         if non_centred := listed(part.nodes for part in self.moved if part.replaces_prior):
             sentences.append(f"It sees {non_centred} in non-centred form, as a mean plus a scale times noise.")

@@ -6,13 +6,13 @@ chain stays in one. So the sampler moves their sorted values, and stores them in
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fullcond.dataflow.elementwise import Random, apply, log
 from fullcond.dataflow.structured import Segments, Take, rewired, segments
-from fullcond.dataflow.sums import segment_sum
+from fullcond.dataflow.sums import segment_sum, sum_all
 from fullcond.dataflow.vector import Input, Vector
 from fullcond.expr.functions import sort
 from fullcond.expr.walking import subformulas
@@ -30,8 +30,14 @@ def is_read_sorted(graph: Graph, factor: Relation) -> bool:
     return any(part.head is sort for part in subformulas(read))
 
 
+@dataclass(frozen=True)
 class Ordered(Unconstrained):
-    """The coordinates are the least unconstrained value, and the logarithms of the gaps up to each of the others."""
+    """The coordinates are the unconstrained values, kept in order, so that any one can leap away from the others.
+
+    A trajectory would stop at that wall, so `by_gaps` gives it the least value and the logarithms of the gaps.
+    """
+
+    by_gaps: bool
 
     @staticmethod
     def suits(derivations: Derivations, factor: Factor) -> bool:
@@ -52,15 +58,22 @@ class Ordered(Unconstrained):
         return f"Only the sorted values of {self.nodes} matter, so it moves those and then shuffles them."
 
     def place(self, position: Vector, lowering: Lowering) -> Placed:
-        is_gap = np.arange(self.size) > 0
-        steps = apply("ifelse", Vector.constant(is_gap), apply("exp", position), position)
-        row, column = np.tril_indices(self.size)
-        placed = super().place(segment_sum(steps.take(column), row, self.size), lowering)
+        ascending, log_weight = position, sum_all(apply("barrier", apply("le", 0.0, _gaps(position))))
+        if self.by_gaps:
+            is_gap, (row, column) = np.arange(self.size) > 0, np.tril_indices(self.size)
+            steps = apply("ifelse", Vector.constant(is_gap), apply("exp", position), position)
+            ascending, log_weight = segment_sum(steps.take(column), row, self.size), position.scaled(is_gap)
+        placed = super().place(ascending, lowering)
         noise = Random("random_uniform", f"order of {self.nodes}", self.size, []).output
         shuffled = Take(placed.stored, segments("order", noise, np.array([0, self.size])) - 1.0).output
-        return replace(placed, stored=shuffled, log_weight=placed.log_weight + position.scaled(is_gap))
+        return replace(placed, stored=shuffled, log_weight=placed.log_weight + log_weight)
 
     def of_state(self, lowering: Lowering) -> Vector:
         ascending = segments("sort", super().of_state(lowering), np.array([0, self.size]))
-        gaps = ascending.take(np.arange(1, self.size)) - ascending.take(np.arange(self.size - 1))
-        return Vector.joined([ascending.take(np.arange(1)), log(apply("max", gaps, _LEAST_GAP))])
+        if not self.by_gaps:
+            return ascending
+        return Vector.joined([ascending.take(np.arange(1)), log(apply("max", _gaps(ascending), _LEAST_GAP))])
+
+
+def _gaps(values: Vector) -> Vector:
+    return values.take(np.arange(1, len(values))) - values.take(np.arange(len(values) - 1))

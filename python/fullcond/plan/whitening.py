@@ -30,10 +30,11 @@ from fullcond.graph.dice import Plate
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
+from fullcond.plan.blocks import Linearity
 from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import FEW, Proposal
-from fullcond.plan.step import MOVE_NAMES, Nodes, Search, Step, Update, listed
+from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Search, Step, Update, listed
 
 # For so many sweeps the parabolas follow the chain. Then they are averaged, with a weight that favours the later ones.
 _FOLLOWING, _FORGETTING = 40, 0.25
@@ -97,6 +98,10 @@ def normal_or_parabola(graph: Graph, factor: Factor) -> NormalView | None:
     return max(options, key=lambda option: option[0])[1] if options else None
 
 
+def has_parabolas(linear: dict[Factor, Linearity]) -> bool:
+    return any(isinstance(view, Parabola) for found in linear.values() for view in found.views)
+
+
 def _link(name: str, parameter: Vector) -> Link | None:
     node = parameter.single.node if parameter.single else None
     if isinstance(node, Map) and node.function in _LINKS:
@@ -123,7 +128,12 @@ class Whitened(Step):
 
     @property
     def is_small(self) -> bool:
-        return self.block.size + sum(part.size for part in self.parents) <= FEW
+        return self._move == "independence" and self.block.size + sum(part.size for part in self.parents) <= FEW
+
+    @property
+    def _move(self) -> Method:
+        """The parents are either all continuous or all switches."""
+        return "slice" if any(part.nodes.factor.distribution.support.whole for part in self.parents) else "independence"
 
     @property
     def method(self) -> str:
@@ -131,7 +141,7 @@ class Whitened(Step):
         opening = f"standardise {effects} by a normal approximation to their conditional"
         if self.is_small:
             return f"{opening}; move everything by {MOVE_NAMES['independence']}"
-        first = f"; move {parents} by {MOVE_NAMES['independence']}, carrying them along" if parents else ""
+        first = f"; move {parents} by {MOVE_NAMES[self._move]}, carrying them along" if parents else ""
         return f"{opening}{first}; move them by {MOVE_NAMES['elliptical']}"
 
     @property
@@ -151,7 +161,7 @@ class Whitened(Step):
         values = conditional.unwhitened(proposal.extra if self.is_small else noise.output)
         proposal.include(self.block.split(values))
         log_density = proposal.log_density() - conditional.log_density_at_mean
-        searches = [proposal.search("independence", log_density)] if proposal.position.size else []
+        searches = [proposal.search(self._move, log_density)] if proposal.position.size else []
         if not self.is_small:
             searches.append(Search("elliptical", noise, start, log_density.only([noise]), gradient(log_density, noise)))
         yield Update(self.nodes, Vector.joined([proposal.stored, values]), searches)

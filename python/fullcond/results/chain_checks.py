@@ -10,7 +10,9 @@ import numpy as np
 from fullcond.dataflow.tables import Flags, Integers
 from fullcond.engine.draws import Draws
 from fullcond.graph.relations import Factor, Role
+from fullcond.plan.derivations import Derivations
 from fullcond.plan.ordered import is_read_sorted
+from fullcond.plan.switches import left_behind
 from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.finding import Finding, named
 from fullcond.results.history import Checkpoint, Settings, StepRecord
@@ -18,7 +20,7 @@ from fullcond.results.improper import flat_factors, unconfined
 from fullcond.results.modes import in_separate_modes, labels_switch
 
 # The kinds that make a fit unconverged.
-FATAL = frozenset(["improper", "too few draws", "rhat", "ess", "modes", "stuck", "failures", "divergences"])
+FATAL = frozenset(["improper", "too few draws", "rhat", "ess", "modes", "stuck", "switch", "failures", "divergences"])
 
 _NOTICEABLE, _WORTH_A_WORD = 0.01, 0.001  # shares of a step's attempts
 _LOST_PROPOSALS = 0.02  # a move now and then proposes a point so far out that it overflows, and rightly rejects it
@@ -48,6 +50,7 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
         return
     yield from _undefined_predictions(draws, found)
+    yield from _still_switches(draws, found, settings)
     yield from _label_switching(draws)
     yield from _mixing(draws, found, settings)
 
@@ -96,6 +99,21 @@ def _undefined_predictions(draws: Draws, found: Diagnostics) -> Iterator[Finding
                 [name],
                 f"`{name}` is not a finite number in {shares.max():.1%} of the draws, because its parents then have "
                 f"values that `{factor.distribution}` cannot take. No data lie below it, so the rest is unaffected.",
+            )
+
+
+def _still_switches(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Finding]:
+    derivations = Derivations(draws.graph)
+    for label in (factor for factor in derivations.latent if factor.distribution.support.whole):
+        is_still = len(columns := _columns(draws, label)) and np.isnan(found.rhat[columns]).all()
+        if is_still and (off := left_behind(derivations, label, settings.planner == "auto")):
+            name, others = label.variable.name, named(list(dict.fromkeys(factor.variable.name for factor in off)))
+            yield Finding(
+                "switch",
+                [name],
+                f"`{name}` never changed, and these chains cannot tell whether it is certain or stuck. It switches "
+                f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
+                "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
             )
 
 

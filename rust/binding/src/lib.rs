@@ -89,6 +89,10 @@ impl Chain {
         Ok((PyArray1::from_slice(py, position), log_densities.iter().sum()))
     }
 
+    fn has_shelves(&self) -> bool {
+        self.0.has_shelves()
+    }
+
     fn work(&self) -> f64 {
         self.0.work()
     }

@@ -65,6 +65,11 @@ impl Chain {
         self.progress.moves.get(number).map(Move::point)
     }
 
+    /// Whether warm-up has found a far plateau for some move to jump to.
+    pub fn has_shelves(&self) -> bool {
+        self.progress.moves.iter().any(Move::has_shelves)
+    }
+
     pub fn work(&self) -> f64 {
         self.progress.workspace.work()
     }

@@ -5,6 +5,7 @@ mod hamiltonian;
 mod independence;
 mod leap;
 mod metropolis;
+mod shelf;
 mod slice;
 mod walker;
 
@@ -76,6 +77,10 @@ impl Move {
 
     pub fn point(&self) -> (&[f64], &[f64]) {
         (&self.point.position, &self.point.log_density)
+    }
+
+    pub fn has_shelves(&self) -> bool {
+        self.leap.as_ref().is_some_and(|leap| !leap.shelves.is_empty())
     }
 
     /// Make one transition, and leave the new point in the arena.

@@ -47,6 +47,9 @@ impl Slice {
         for k in 0..walker.target.dimension {
             self.along(walker, k, |_, proposal, distance| proposal[k] += distance);
         }
+        if walker.target.span > 0.0 && walker.target.count == 1 {
+            (1..walker.target.dimension).for_each(|_| swap_two(walker));
+        }
     }
 
     /// Update every block along its k-th direction, where `shift(block, position, distance)` moves along that.
@@ -89,6 +92,20 @@ impl Slice {
         }
         walker.tally().proposals += count as u64;
         walker.tally().accepted += f64::from(moved);
+    }
+}
+
+/// Of two rival switches, one may be able to turn on only as the other turns off (Brown, Vannucci and Fearn 1998).
+fn swap_two(walker: &mut Walker) {
+    let (current, proposal, rng) = walker.propose(0);
+    let [first, second] = [(); 2].map(|()| rng.random_range(0..current.len()));
+    if current[first] != current[second] {
+        copy(proposal, current);
+        proposal.swap(first, second);
+        walker.evaluate();
+        if walker.log_ratio(0) > -random_exponential(&mut walker.workspace.rng) {
+            walker.accept(0);
+        }
     }
 }
 
