@@ -159,7 +159,8 @@ class GaussianBlock:
 
             products = CrossProducts(Entries(design.rows, pivots, design.values), weights)
             row, column = products.places
-            precision.append(summed_at(np.searchsorted(cells, column * self.size + row), products.terms))
+            filled, sums = summed_at(column * self.size + row, products.terms)
+            precision.append((np.searchsorted(cells, filled), sums))
 
             entry, middle = join(design.rows, weights.rows)
             pulls = mul(weights.values.take(middle), mul(design.values.take(entry), rest.take(weights.columns[middle])))

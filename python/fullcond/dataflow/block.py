@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fullcond.dataflow.vector import Node
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # never changed, but a frozen one takes three times as long to make
 class Block:
     """The non-zero entries, sorted by row and then column."""
 

@@ -35,15 +35,17 @@ class CrossProducts:
             raise TooLargeError
         middle, left = join(weights.rows, design.rows[sparse])
         pair, right = join(weights.columns[middle], design.rows)
-        left = sparse[left[pair]]
-        once = np.flatnonzero(self.is_dense[right] | (design.columns[left] >= design.columns[right]))
-        self.left, self.middle, self.right = left[once], middle[pair[once]], right[once]
+        order = np.where(self.is_dense, -1, design.columns)  # each pair of entries is listed once, the later first
+        once = np.flatnonzero(order[sparse[left]][pair] >= order[right])
+        self.left, self.middle, self.right = sparse[left][pair[once]], middle[pair[once]], right[once]
 
     @property
     def places(self) -> Integers:
         """The row and the column of each term."""
         one, other = self.design.columns[self.left], self.design.columns[self.right]
         tabulated = np.stack([np.maximum(one, other), np.minimum(one, other)])
+        if not len(self.dense):
+            return tabulated
         return np.hstack([tabulated, self.dense[np.stack(np.tril_indices(len(self.dense)))]])
 
     @property

@@ -31,7 +31,7 @@ def segment_sum(vector: Vector, segment: Integers, size: int) -> Vector:
     return Vector.placed(size, [(None, Vector(summed.offset, kept)), *pieces]) if pieces else summed
 
 
-def summed_at(rows: Integers, vector: Vector) -> Piece:
+def summed_at(rows: Integers, vector: Vector) -> tuple[Integers, Vector]:
     """For `Vector.placed`: the vector's rows added up by where they go, at a cost that does not grow with the whole."""
     first, segment = distinct(rows)
     return rows[first], segment_sum(vector, segment, len(first))
@@ -43,7 +43,7 @@ def sum_all(vector: Vector) -> Vector:
 
 def _shortened(block: Block, size: int) -> Vector | None:
     node = block.node
-    if not isinstance(node, Map) or len(block.rows) < 3 or (np.diff(block.rows) > 0).all():
+    if not isinstance(node, Map) or len(block.rows) < 3 or (block.rows[1:] > block.rows[:-1]).all():
         return None
     if node.function == "mul":
         return _with_factor_outside(block, node, size)

@@ -26,7 +26,9 @@ def starts_of(counts: Integers) -> Integers:
 def spread(counts: Integers) -> tuple[Integers, Integers]:
     """For segments of these sizes, each item's segment and its offset within it."""
     segment = np.arange(len(counts)).repeat(counts)
-    return segment, np.arange(len(segment)) - starts_of(counts)[segment]
+    within = np.arange(len(segment))
+    within -= starts_of(counts)[segment]
+    return segment, within
 
 
 def distinct(*columns: Integers | Flags) -> tuple[Integers, Integers]:
@@ -37,8 +39,8 @@ def distinct(*columns: Integers | Flags) -> tuple[Integers, Integers]:
 def join(left: Integers, right: Integers) -> tuple[Integers, Integers]:
     """Every pair of positions at which two columns of non-negative keys agree, in the order of the left one."""
     counts = np.bincount(right, minlength=int(left.max(initial=0)) + 1)
-    from_left, within = spread(counts[left])
-    places = starts_of(counts)[left][from_left] + within
+    from_left, places = spread(counts[left])
+    places += starts_of(counts)[left][from_left]
     return from_left, places if (right[1:] >= right[:-1]).all() else right.argsort(kind="stable")[places]
 
 

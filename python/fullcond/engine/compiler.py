@@ -79,7 +79,7 @@ class Compiler:
                 self._constants[vector.key], self.size = (self.size, vector.offset), self.size + len(vector)
             return self._constants[vector.key][0], []
         block = vector.lookup
-        if block and (len(vector) == 1 or (np.diff(block.columns) == 1).all()):
+        if block and (len(vector) == 1 or (block.columns[1:] - block.columns[:-1] == 1).all()):
             return self.address(block.node) + int(block.columns[0]), [block.node]
         written = Copy(vector)
         return self.address(written), [written]
