@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -54,12 +55,25 @@ def _within_limits() -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Nearly every object made here lives on, so Python's searches for garbage would find little."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with _within_limits():
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 class Model(Teaching, Drawing, Classical):
     """A model with its data. It does not change once it is made, and it can be pickled."""
 
     def __init__(self, code: str, data: Data) -> None:
         self.code, self.data = code, data
-        with _within_limits():
+        with _compiling():
             source = parse_bugs(code)
             self._graph = Graph(source.model, source.declarations, with_data_block(source, data))
         self._derivations, self._layout = Derivations(self._graph), Layout(self._graph)
@@ -91,7 +105,7 @@ class Model(Teaching, Drawing, Classical):
         non-centred form where that helps; "nuts-centred" takes the model as it is written.
         """
         if one_of("plan", kind, _PLANNERS) not in self._plans:
-            with _within_limits():
+            with _compiling():
                 plan = _PLANNERS[kind](self._derivations)
                 self._sampler(plan)  # compiled now, so that sampling does nothing that could have been done before
                 self._starter(rust_engine)
