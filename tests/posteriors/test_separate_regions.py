@@ -122,6 +122,16 @@ def test_a_switch_that_nothing_can_free_is_reported():
     assert [finding.nodes for finding in fit.warnings if finding.kind == "switch"] == [("on",)]
 
 
+@pytest.mark.parametrize(("shape", "is_doubted"), [(0.001, True), (1, False)])
+def test_a_switch_that_leaves_a_precision_to_its_prior(shape, is_doubted):
+    code = """model {
+      for (j in 1:4) { y[j] ~ dnorm(on * u[j], 1); u[j] ~ dnorm(0, tau) }
+      tau ~ dgamma(shape, shape); on ~ dbern(0.5)
+    }"""
+    fit = fc.Model.from_bugs(code, {"y": [3, -3, 0, 2], "shape": shape}).sample(1000, seed=1)
+    assert any(finding.kind == "switch" and "`tau`" in finding for finding in fit.warnings) == is_doubted
+
+
 def test_a_switch_that_is_free_to_move_may_be_certain():
     fit = fc.Model.from_bugs("model { z ~ dbern(0.5); b ~ dnorm(0, 0.01); y ~ dnorm(z * b, 1) }", {"y": 9}).sample(
         seed=1

@@ -22,7 +22,7 @@ import fullcond.plan
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.engine.program import Move
-from fullcond.plan.auto import automatic
+from fullcond.plan.auto import automatic, nuts
 from fullcond.plan.coordinates import Unconstrained
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import Integral
@@ -75,6 +75,8 @@ def kinds_of(fit):
 
 
 def candidate(model, choice):
+    if choice == "nuts":
+        return replace(nuts(model._derivations), rivals=())
     whole = automatic(model._derivations)
     choice = min(choice, len(whole.rivals))
     return replace(whole, steps=whole.rivals[choice - 1]() if choice else whole.steps, rivals=())
@@ -87,7 +89,7 @@ def reachable():
     for name, case in MODELS.items():
         with pytest.MonkeyPatch.context() as patch:
             model = with_simulated(*prepared(case, patch), seed=0)
-            for choice in range(len(automatic(model._derivations).rivals) + 1):
+            for choice in [*range(len(automatic(model._derivations).rivals) + 1), "nuts"]:
                 with suppress(fc.ModelError, TooLargeError):  # no gradient, or too large: a race passes over it too
                     fit = model.sample(1, warmup=0, chains=1, seed=1, plan=candidate(model, choice))
                     found[name, choice] = kinds_of(fit), len(pickle.dumps(fit._stop.machine.program))
@@ -150,7 +152,7 @@ def test_a_candidate_is_calibrated(name, choice, kinds, monkeypatch, report):
         more = calibrated(name, lambda model: candidate(model, choice), monkeypatch, REPLICATES // 10, seed=2)
         ranks = {quantity: np.append(found, more.ranks[quantity]) for quantity, found in result.ranks.items()}
         result = replace(result, ranks=ranks, sticky=result.sticky + more.sticky)
-    report(name, f"rival {choice}" if choice else "first choice", kinds, result)
+    report(name, {0: "first choice", "nuts": "NUTS"}.get(choice, f"rival {choice}"), kinds, result)
     assert min(ran[kind] for kind in kinds) >= REPLICATES, ran
     assert largest_score(result) < Z_LIMIT, result
 

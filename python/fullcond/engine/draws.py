@@ -17,7 +17,7 @@ from fullcond.engine.workers import available_cores, on_threads
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import Elements, elements_of
-from fullcond.graph.relations import Role, Variable
+from fullcond.graph.relations import Factor, Role, Variable
 
 _CHUNK = 1_000_000  # numbers handed to the engine, or taken from it, at a time
 _CHUNK_WORK = 50_000_000  # numbers computed at a time, so that Ctrl-C is heard and threads can share the work
@@ -95,6 +95,11 @@ class Selection:
     def columns(self, variable: Variable, elements: Integers) -> Integers:
         """-1 for those that are not kept."""
         return self._columns[variable][elements] if variable in self._columns else np.full(elements.shape, -1)
+
+    def kept_of(self, factor: Factor) -> Integers:
+        """The columns of those of a relation's nodes that are kept."""
+        columns = self.columns(factor.variable, factor.elements.ravel())
+        return columns[columns >= 0]
 
 
 @dataclass(frozen=True, eq=False)

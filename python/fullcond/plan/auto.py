@@ -113,8 +113,8 @@ def _for_many(derivations: Derivations, hidden: list[Integral]) -> list[Candidat
 
 def _last_resorts(derivations: Derivations) -> list[Candidate]:
     """Nearly collinear terms can defeat a Cholesky factor, and neither NUTS nor the textbook's steps need one."""
-    is_small = derivations.blocks and coordinate_count(movable(derivations)) <= FEW
-    return [*[partial(collapsed, derivations, "hamiltonian", [])] * bool(is_small), partial(textbook, derivations)]
+    is_small = derivations.has_blocks and coordinate_count(movable(derivations)) <= FEW
+    return [*[partial(collapsed, derivations, "hamiltonian", [])] * is_small, partial(textbook, derivations)]
 
 
 def _exact(derivations: Derivations, hidden: list[Integral]) -> list[Step]:

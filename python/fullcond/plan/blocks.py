@@ -84,7 +84,7 @@ def affordable_block(derivations: Derivations, linear: dict[Factor, Linearity]) 
     if members not in derivations.too_large:
         with suppress(TooLargeError):
             block = GaussianBlock(graph, sorted(members, key=graph.position.__getitem__), views, most_flops)
-            derivations.blocks.add(members)
+            derivations.has_blocks = True
             return block
     derivations.too_large.add(members)
     raise TooLargeError

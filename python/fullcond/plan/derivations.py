@@ -25,7 +25,7 @@ class Derivations:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.too_large: set[frozenset[Factor]] = set()  # relations found not to make one block
-        self.blocks: set[frozenset[Factor]] = set()  # and those found to make one
+        self.has_blocks = False  # whether any have been found to make one
         self._blankets: dict[Factor, Blanket] = {}
         self._conditionals: dict[Factor, list[Conditional]] = {}
 

@@ -57,13 +57,6 @@ def stretching(derivations: Derivations) -> list[Step]:
     return interweaving(derivations, labels)
 
 
-def left_behind(derivations: Derivations, label: Factor, is_automatic: bool) -> list[Factor]:
-    """The nodes that a switch turns off, unless some step changes them all with it. They can then hold it still."""
-    off = switched_off(derivations, [label]) if _is_switch(derivations, label) else []
-    steps = switching(derivations) or [] if off and is_automatic else []
-    return [] if any({label, *off} <= {nodes.factor for nodes in step.nodes} for step in steps) else off
-
-
 def switched_off(derivations: Derivations, labels: list[Factor]) -> list[Factor]:
     """The continuous relations with a node that the labels' children read at one end of their range and not the other.
 
@@ -118,13 +111,13 @@ def _switches(derivations: Derivations) -> list[Factor]:
     labels = [
         factor
         for factor in derivations.latent
-        if _is_switch(derivations, factor)
+        if is_switch(derivations, factor)
         and not any(child.is_unknown and child.distribution.support.whole for child in _children(derivations, [factor]))
     ]
     return labels if sum(factor.elements.size for factor in labels) <= _MOST else []
 
 
-def _is_switch(derivations: Derivations, factor: Factor) -> bool:
+def is_switch(derivations: Derivations, factor: Factor) -> bool:
     """A finite label for each coefficient at most, unlike a mixture's, of which there is one for each observation."""
     low, high = derivations.graph.inputs[factor].bounds
     if not factor.distribution.support.whole or factor.event or high - low == math.inf:

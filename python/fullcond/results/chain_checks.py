@@ -9,15 +9,14 @@ import numpy as np
 
 from fullcond.dataflow.tables import Flags, Integers
 from fullcond.engine.draws import Draws
-from fullcond.graph.relations import Factor, Role
-from fullcond.plan.derivations import Derivations
+from fullcond.graph.relations import Role
 from fullcond.plan.ordered import is_read_sorted
-from fullcond.plan.switches import left_behind
 from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.finding import Finding, named
 from fullcond.results.history import Checkpoint, Settings, StepRecord
 from fullcond.results.improper import flat_factors, unconfined
 from fullcond.results.modes import in_separate_modes, labels_switch
+from fullcond.results.switch_checks import switch_findings
 
 # The kinds that make a fit unconverged.
 FATAL = frozenset(["improper", "too few draws", "rhat", "ess", "modes", "stuck", "switch", "failures", "divergences"])
@@ -50,7 +49,7 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
         return
     yield from _undefined_predictions(draws, found)
-    yield from _still_switches(draws, found, settings)
+    yield from switch_findings(draws, found, settings.planner == "auto")
     yield from _label_switching(draws)
     yield from _mixing(draws, found, settings)
 
@@ -90,7 +89,7 @@ def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Find
 
 def _undefined_predictions(draws: Draws, found: Diagnostics) -> Iterator[Finding]:
     for factor in draws.graph.with_role(Role.PREDICTIVE):
-        columns = _columns(draws, factor)
+        columns = draws.selection.kept_of(factor)
         columns = columns[np.isnan(found.rhat[columns])][:_EXAMINED]
         if (shares := 1 - np.isfinite(draws.values[..., columns]).mean(axis=(0, 1))).any():
             name = draws.selection.name(int(columns[np.argmax(shares)]))
@@ -99,21 +98,6 @@ def _undefined_predictions(draws: Draws, found: Diagnostics) -> Iterator[Finding
                 [name],
                 f"`{name}` is not a finite number in {shares.max():.1%} of the draws, because its parents then have "
                 f"values that `{factor.distribution}` cannot take. No data lie below it, so the rest is unaffected.",
-            )
-
-
-def _still_switches(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Finding]:
-    derivations = Derivations(draws.graph)
-    for label in (factor for factor in derivations.latent if factor.distribution.support.whole):
-        is_still = len(columns := _columns(draws, label)) and np.isnan(found.rhat[columns]).all()
-        if is_still and (off := left_behind(derivations, label, settings.planner == "auto")):
-            name, others = label.variable.name, named(list(dict.fromkeys(factor.variable.name for factor in off)))
-            yield Finding(
-                "switch",
-                [name],
-                f"`{name}` never changed, and these chains cannot tell whether it is certain or stuck. It switches "
-                f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
-                "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
             )
 
 
@@ -160,7 +144,9 @@ def _mixing(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Fi
     more = int(np.ceil(min(found.shortfall(settings.least_ess).max() * 1.5 - 1, 20))) * draws.values.shape[1]
     other_plan = "" if settings.planner == "auto" else ", or use the default plan"
     remedy = f"Make more draws, as with `fit.extend({more})`{other_plan}.{_ridge(draws, slow[:_EXAMINED])}"
-    if flat := [f.variable.name for f in flat_factors(draws.graph) if (found.rhat[_columns(draws, f)] > _ADRIFT).any()]:
+    if flat := [
+        f.variable.name for f in flat_factors(draws.graph) if (found.rhat[draws.selection.kept_of(f)] > _ADRIFT).any()
+    ]:
         remedy += f" With a flat prior on {named(flat)} there may be no posterior to converge to: try a proper one."
     if len(disagreeing):
         listed = named(names(disagreeing), [f"{rhat:.3f}" for rhat in found.rhat[disagreeing]])
@@ -171,11 +157,6 @@ def _mixing(draws: Draws, found: Diagnostics, settings: Settings) -> Iterator[Fi
         listed = named(names(slow), [f"{ess:.0f}" for ess in found.ess[slow]])
         text = f"The effective sample size is below {settings.least_ess:,} for {listed}. {remedy}"
         yield Finding("ess", names(slow), text)
-
-
-def _columns(draws: Draws, factor: Factor) -> Integers:
-    columns = draws.selection.columns(factor.variable, factor.elements.ravel())
-    return columns[columns >= 0]
 
 
 def _ridge(draws: Draws, columns: Integers) -> str:

@@ -1,0 +1,59 @@
+"""Switches whose draws cannot be trusted, however well the chains agree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fullcond.distributions import Gamma
+from fullcond.engine.draws import Draws
+from fullcond.expr.formula import formula
+from fullcond.graph.relations import Factor
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.switches import is_switch, switched_off, switching
+from fullcond.results.diagnostics import Diagnostics
+from fullcond.results.finding import Finding, named
+
+_LEAST_SHAPE = 0.01  # below this, over a thousandth of a gamma distribution is too near 0 for a float
+
+
+def switch_findings(draws: Draws, found: Diagnostics, is_automatic: bool) -> Iterator[Finding]:
+    derivations = Derivations(draws.graph)
+    for label in (factor for factor in derivations.latent if is_switch(derivations, factor)):
+        columns, name = draws.selection.kept_of(label), label.variable.name
+        if not len(columns) or not (off := switched_off(derivations, [label])):
+            continue
+        others = named(list(dict.fromkeys(factor.variable.name for factor in off)))
+        fewest_on = (draws.values[..., columns] > draws.graph.inputs[label].bounds[0]).sum(axis=-1).min()
+        if fewest_on <= 1 and (scale := _bottomless_scale(derivations, off)):
+            yield Finding(
+                "switch",
+                [name],
+                f"The probabilities of `{name}` cannot be trusted. With {others} switched off, "
+                f"`{scale.variable.name}` follows its prior `{scale.distribution}`, much of which is too near 0 for a "
+                "computer to hold. Put a prior that you mean on the standard deviation, such as `dunif(0, 10)`.",
+            )
+        elif np.isnan(found.rhat[columns]).all() and not (is_automatic and _is_freed(derivations, label, off)):
+            yield Finding(
+                "switch",
+                [name],
+                f"`{name}` never changed, and these chains cannot tell whether it is certain or stuck. It switches "
+                f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
+                "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
+            )
+
+
+def _is_freed(derivations: Derivations, label: Factor, off: list[Factor]) -> bool:
+    """Whether one step of the automatic plan changes the switch together with all that it turns off."""
+    return any({label, *off} <= {nodes.factor for nodes in step.nodes} for step in switching(derivations) or [])
+
+
+def _bottomless_scale(derivations: Derivations, off: list[Factor]) -> Factor | None:
+    """A precision like dgamma(0.001, 0.001), with nothing below it but nodes that can be switched off."""
+    for factor in derivations.latent:
+        if isinstance(factor.distribution, Gamma) and set(derivations.blanket(factor).influence.children) <= set(off):
+            shapes = derivations.graph.dependence.fixed(formula(factor.distribution.shape), factor.rows)
+            if shapes is not None and shapes.min() < _LEAST_SHAPE:
+                return factor
+    return None
