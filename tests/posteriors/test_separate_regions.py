@@ -63,11 +63,19 @@ def test_a_far_mode_is_found_from_the_near_one():
     assert_share(fit, fit["m"] > 15, density[m > 15].sum() / density.sum())
 
 
-def test_a_switch_on_an_uncentred_slope_in_a_logistic_regression():
-    code = """model {
-      for (i in 1:5) { y[i] ~ dbin(ilogit(a + on * b * x[i]), 30) }
-      a ~ dnorm(0, 0.001); b ~ dnorm(0, 0.001); on ~ dbern(0.5)
-    }"""
+@pytest.mark.parametrize(
+    "probability",
+    [
+        "logit(p[i]) <- a + on * b * x[i]",
+        "p[i] <- q[on + 1, i]; logit(q[1, i]) <- a; logit(q[2, i]) <- a + b * x[i]",
+        "p[i] <- q[on + 1, i]; logit(q[1, i]) <- a; logit(q[2, i]) <- c + b * x[i]",
+    ],
+)
+def test_a_switch_on_an_uncentred_slope_in_a_logistic_regression(probability):
+    code = f"""model {{
+      for (i in 1:5) {{ y[i] ~ dbin(p[i], 30); {probability} }}
+      a ~ dnorm(0, 0.001); b ~ dnorm(0, 0.001); c ~ dnorm(0, 0.001); on ~ dbern(0.5)
+    }}"""
     x, y, prior = np.array([20, 30, 40, 50, 60]), np.array([6, 9, 12, 16, 20]), stats.norm(0, np.sqrt(1000))
     middle, b = np.linspace(-2, 2, 201)[:, None], np.linspace(-0.05, 0.15, 201)
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fullcond.dataflow.elementwise import apply
+from fullcond.dataflow.elementwise import Map, apply
 from fullcond.dataflow.structured import Previous, Take
 from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.tables import Floats, Integers, distinct, groups, join
@@ -95,7 +95,19 @@ def look_up(
         chosen = apply("ifelse", apply("eq", position.take(row), Vector.constant(entry)), table.take(entry), 0.0)
         return segment_sum(chosen, row, size)
     first, number = distinct(position.row_numbers)
+    if len(first) < len(table) and (linked := _under_a_link(table)):  # so that the choice is among linear predictors
+        return apply(linked[0], Take(linked[1], position.take(first)).at(number))
     return Take(table, position.take(first)).at(number)
+
+
+def _under_a_link(table: Vector) -> tuple[str, Vector] | None:
+    """f and x, if every row is f(x) for the same inverse link f."""
+    made = [(b, b.node) for b in table.blocks if isinstance(b.node, Map) and (b.weights == 1).all()]
+    functions = {node.function for _, node in made}
+    is_bare = len(made) == len(table.blocks) and (table.widths == 1).all() and not table.offset.any()
+    if not is_bare or len(functions) != 1 or not functions <= {"exp", "ilogit", "phi"}:
+        return None
+    return functions.pop(), Vector.placed(len(table), [(b.rows, node.operand(0, b.columns)) for b, node in made])
 
 
 def _offset_in(index: Vector, extent: int) -> Vector:

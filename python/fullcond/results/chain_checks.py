@@ -49,7 +49,7 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
         return
     yield from _undefined_predictions(draws, found)
-    yield from switch_findings(draws, found, settings.planner == "auto")
+    yield from switch_findings(draws, settings.planner == "auto")
     yield from _label_switching(draws)
     yield from _mixing(draws, found, settings)
 

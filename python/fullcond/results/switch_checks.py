@@ -6,19 +6,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fullcond.dataflow.tables import Floats
 from fullcond.distributions import Gamma
 from fullcond.engine.draws import Draws
 from fullcond.expr.formula import formula
 from fullcond.graph.relations import Factor
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.switches import is_switch, switched_off, switching
-from fullcond.results.diagnostics import Diagnostics
 from fullcond.results.finding import Finding, named
 
+_RARE = 0.01  # a stuck switch may flicker as often as this without reaching its other state's bulk
 _LEAST_SHAPE = 0.01  # below this, over a thousandth of a gamma distribution is too near 0 for a float
 
 
-def switch_findings(draws: Draws, found: Diagnostics, is_automatic: bool) -> Iterator[Finding]:
+def switch_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
     derivations = Derivations(draws.graph)
     for label in (factor for factor in derivations.latent if is_switch(derivations, factor)):
         columns, name = draws.selection.kept_of(label), label.variable.name
@@ -34,14 +35,18 @@ def switch_findings(draws: Draws, found: Diagnostics, is_automatic: bool) -> Ite
                 f"`{scale.variable.name}` follows its prior `{scale.distribution}`, much of which is too near 0 for a "
                 "computer to hold. Put a prior that you mean on the standard deviation, such as `dunif(0, 10)`.",
             )
-        elif np.isnan(found.rhat[columns]).all() and not (is_automatic and _is_freed(derivations, label, off)):
+        elif _is_still(draws.values[..., columns]) and not (is_automatic and _is_freed(derivations, label, off)):
             yield Finding(
                 "switch",
                 [name],
-                f"`{name}` never changed, and these chains cannot tell whether it is certain or stuck. It switches "
+                f"`{name}` hardly ever changed, and these chains cannot tell whether it is certain or stuck. It switches "
                 f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
                 "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
             )
+
+
+def _is_still(values: Floats) -> bool:
+    return bool(((values != np.median(values, axis=(0, 1))).mean(axis=(0, 1)) < _RARE).all())
 
 
 def _is_freed(derivations: Derivations, label: Factor, off: list[Factor]) -> bool:

@@ -15,10 +15,12 @@ const EDGE: f64 = 10.0;
 const RUNG: f64 = 3.0;
 const RUNGS: i32 = 8;
 /// The logs of a rung's probability over the hill's: worth a climb in the other coordinates, and then worth jumps.
+/// A stretch that is level is worth a climb however low it lies.
 const PROMISING: f64 = -40.0;
 const WORTHWHILE: f64 = -7.0;
 /// The shelf ends where its rungs hold less than the best by this, in logs.
 const FADED: f64 = 3.0;
+const MOST_PASSES: u32 = 20;
 const LOG_ROOT_TWO_PI: f64 = 0.918_938_533_204_672_8;
 
 #[derive(Serialize, Deserialize)]
@@ -44,17 +46,20 @@ impl Shelf {
 
     fn along(walker: &mut Walker, hill: &Hill, top: f64, axis: usize, unit: f64) -> Option<Self> {
         let distance = |rung: i32| EDGE * RUNG.powf(f64::from(rung) + 0.5);
-        let log_masses = |walker: &mut Walker, point: &mut [f64]| -> Vec<f64> {
-            let log_mass = |rung: i32| {
-                point[axis] = hill.means[axis] + unit * distance(rung);
-                height_at(walker, point) - top + (distance(rung) * RUNG.ln()).ln() - LOG_ROOT_TWO_PI
-            };
-            (0..RUNGS).map(log_mass).take_while(|log_mass| *log_mass > PROMISING).collect()
+        let log_masses = |walker: &mut Walker, point: &mut [f64]| {
+            let mut found: Vec<f64> = Vec::new();
+            while found.len() < RUNGS as usize && !matches!(found[..], [.., near, far] if far <= near - FADED) {
+                let distance = distance(found.len() as i32);
+                point[axis] = hill.means[axis] + unit * distance;
+                found.push(height_at(walker, point) - top + (distance * RUNG.ln()).ln() - LOG_ROOT_TWO_PI);
+            }
+            found
         };
         let best = |log_masses: &[f64]| (0..).zip(log_masses.iter().copied()).max_by(|a, b| a.1.total_cmp(&b.1));
 
         let mut point = hill.means.clone();
-        let (rung, _) = best(&log_masses(walker, &mut point))?;
+        let is_promising = |&(rung, most): &(i32, f64)| most > PROMISING || rung > 0 && most.is_finite();
+        let (rung, _) = best(&log_masses(walker, &mut point)).filter(is_promising)?;
         point[axis] = hill.means[axis] + unit * distance(rung);
         climb(walker, hill, axis, &mut point);
         let log_masses = log_masses(walker, &mut point);
@@ -93,7 +98,9 @@ impl Shelf {
 /// A compass search in all coordinates but one, to within about half a standard deviation.
 fn climb(walker: &mut Walker, hill: &Hill, held: usize, point: &mut [f64]) {
     let mut height = height_at(walker, point);
-    for stride in [4.0, 2.0, 2.0, 1.0, 1.0, 0.5] {
+    let (mut stride, mut passes) = (8.0, 0);
+    while stride >= 0.5 && passes < MOST_PASSES {
+        let height_before = height;
         for axis in (0..point.len()).filter(|&axis| axis != held) {
             let start = point[axis];
             let rises = [stride, -stride].into_iter().any(|stride| {
@@ -106,5 +113,6 @@ fn climb(walker: &mut Walker, hill: &Hill, held: usize, point: &mut [f64]) {
                 point[axis] = start;
             }
         }
+        (stride, passes) = (if height > height_before + 1.0 { stride } else { stride / 2.0 }, passes + 1);
     }
 }
