@@ -39,7 +39,7 @@ def switch_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
             yield Finding(
                 "switch",
                 [name],
-                f"`{name}` hardly ever changed, and these chains cannot tell whether it is certain or stuck. It switches "
+                f"`{name}` hardly changed, and these chains cannot tell whether it is certain or stuck. It switches "
                 f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
                 "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
             )
