@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import multiprocessing
 import resource
-import signal
 import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -17,7 +16,6 @@ from benchmarks.machine import processor
 
 T = TypeVar("T")
 _MOST_BYTES = 8 * 10**9
-_PATIENCE = 20  # wall seconds for each CPU second allowed: only a deadlock, or a very busy machine, takes more
 
 
 def parser(description: str | None, cases: Collection[str] = (), seconds: float = 900) -> argparse.ArgumentParser:
@@ -26,9 +24,7 @@ def parser(description: str | None, cases: Collection[str] = (), seconds: float 
         "cases", nargs="*", default=list(cases), metavar="CASE", help=f"(default: {' '.join(cases) or 'all'})"
     )
     found.add_argument("--seed", type=int, default=1)
-    found.add_argument(
-        "--seconds", type=float, default=seconds, help="the CPU time that fullcond may take over one case"
-    )
+    found.add_argument("--seconds", type=float, default=seconds, help="the time that fullcond may take over one case")
     return found
 
 
@@ -49,11 +45,13 @@ def parse_cases(asking: argparse.ArgumentParser) -> tuple[argparse.Namespace, li
 
 
 def isolated(seconds: float, work: Callable[..., T], *arguments: Any) -> T:
-    """In a process of its own, under caps on CPU time and memory, so that a crash or a hang costs one case alone."""
+    """In a process of its own, under caps on time and memory, so that a crash or a hang costs one case alone.
+
+    The cap is on wall time: under one on CPU time, Linux advances the CPU clock only every few milliseconds.
+    """
 
     def capped() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
-        signal.setitimer(signal.ITIMER_PROF, seconds)  # its signal ends the process
         theirs.send(work(*arguments))
 
     ours, theirs = multiprocessing.Pipe(duplex=False)
@@ -61,13 +59,11 @@ def isolated(seconds: float, work: Callable[..., T], *arguments: Any) -> T:
     process.start()
     theirs.close()
     try:
-        if not ours.poll(_PATIENCE * seconds):
-            raise RuntimeError(f"no answer in {_PATIENCE * seconds:g} s")
+        if not ours.poll(seconds):
+            raise RuntimeError(f"no answer in {seconds:g} s")
         return ours.recv()
     except EOFError:
-        process.join()
-        is_slow = process.exitcode == -signal.SIGPROF
-        raise RuntimeError(f"no answer in {seconds:g} CPU s" if is_slow else "its process died") from None
+        raise RuntimeError("its process died") from None
     finally:
         process.kill()
         process.join()
