@@ -4,7 +4,7 @@ from typing_extensions import Self
 
 from fullcond.engine.program import Floats, Integers, Program
 
-__all__ = ["Chain", "Machine", "advance", "analyse", "diagnose", "distinct"]
+__all__ = ["Chain", "Machine", "advance", "analyse", "compose", "diagnose", "distinct"]
 
 @final
 class Machine:
@@ -29,5 +29,6 @@ def advance(
 def analyse(
     size: int, rows: Integers, columns: Integers, limit: float
 ) -> tuple[Integers, Integers, Integers, float] | None: ...
+def compose(left: tuple[Integers, Integers], right: tuple[Integers, Integers]) -> tuple[Integers, Integers]: ...
 def distinct(columns: list[Integers]) -> tuple[Integers, Integers]: ...
 def diagnose(values: Floats) -> Floats: ...

@@ -27,3 +27,4 @@ def test_dense_and_tabulated_terms_add_up_to_the_product(precisions, dense_colum
     )
     assert len(products.dense) == dense_columns
     assert found == pytest.approx(np.tril(matrix.T * multiples * values[every % precisions] @ matrix))
+    assert {(max(place), min(place)) for place in products.pattern.T} == set(map(tuple, products.places.T))

@@ -125,7 +125,7 @@ class GaussianBlock:
         cells = [np.tile(np.arange(self.size), (2, 1))]
         for view in self.views:
             quadratic = view.quadratic(graph.lowering)
-            cells.append(CrossProducts(self.design(quadratic.residual), quadratic.weights).places)
+            cells.append(CrossProducts(self.design(quadratic.residual), quadratic.weights).pattern)
         rows, columns = np.concatenate(cells, axis=1)
         analysis = _kernels.analyse(self.size, rows, columns, most_flops)
         if analysis is None:

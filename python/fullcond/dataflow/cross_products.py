@@ -6,8 +6,11 @@ have, such as covariates, would make that table long, so their part is one produ
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
+from fullcond import _kernels
 from fullcond.dataflow.elementwise import factored, mul
 from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.matrices import matrices
@@ -29,30 +32,45 @@ class CrossProducts:
     def __init__(self, design: Entries, weights: Entries) -> None:
         self.design, self.weights, self.dense = design, weights, _dense_columns(design, weights)
         self.is_dense = np.isin(design.columns, self.dense)
-        sparse, height = np.flatnonzero(~self.is_dense), int(weights.rows.max(initial=0)) + 1
-        lefts, rights = (np.bincount(rows, minlength=height) for rows in (design.rows[sparse], design.rows))
+        self.sparse, height = np.flatnonzero(~self.is_dense), int(weights.rows.max(initial=0)) + 1
+        lefts, rights = (np.bincount(rows, minlength=height) for rows in (design.rows[self.sparse], design.rows))
         if lefts[weights.rows].astype(float) @ rights[weights.columns] > _MOST_TERMS:
             raise TooLargeError
-        middle, left = join(weights.rows, design.rows[sparse])
+
+    @property
+    def pattern(self) -> Integers:
+        """The rows and the columns that have a term, in either triangle. That is far quicker than listing the terms."""
+        design, weights = self.design, self.weights
+        transposed = design.columns[self.sparse], design.rows[self.sparse]
+        weighted = _kernels.compose(transposed, (weights.rows, weights.columns))
+        return np.hstack([_kernels.compose(weighted, (design.rows, design.columns)), self._dense_places])
+
+    @cached_property
+    def _table(self) -> tuple[Integers, Integers, Integers]:
+        """For each term, its entries of A, W and A."""
+        design, weights = self.design, self.weights
+        middle, left = join(weights.rows, design.rows[self.sparse])
         pair, right = join(weights.columns[middle], design.rows)
         order = np.where(self.is_dense, -1, design.columns)  # each pair of entries is listed once, the later first
-        once = np.flatnonzero(order[sparse[left]][pair] >= order[right])
-        self.left, self.middle, self.right = sparse[left][pair[once]], middle[pair[once]], right[once]
+        once = np.flatnonzero(order[self.sparse[left]][pair] >= order[right])
+        return self.sparse[left][pair[once]], middle[pair[once]], right[once]
 
     @property
     def places(self) -> Integers:
         """The row and the column of each term."""
-        one, other = self.design.columns[self.left], self.design.columns[self.right]
+        one, other = self.design.columns[self._table[0]], self.design.columns[self._table[2]]
         tabulated = np.stack([np.maximum(one, other), np.minimum(one, other)])
-        if not len(self.dense):
-            return tabulated
-        return np.hstack([tabulated, self.dense[np.stack(np.tril_indices(len(self.dense)))]])
+        return np.hstack([tabulated, self._dense_places]) if len(self.dense) else tabulated
 
     @property
     def terms(self) -> Vector:
-        values = self.design.values
-        tabulated = mul(self.weights.values.take(self.middle), mul(values.take(self.left), values.take(self.right)))
+        values, (left, middle, right) = self.design.values, self._table
+        tabulated = mul(self.weights.values.take(middle), mul(values.take(left), values.take(right)))
         return Vector.joined([tabulated, self._dense_part()]) if len(self.dense) else tabulated
+
+    @property
+    def _dense_places(self) -> Integers:
+        return self.dense[np.stack(np.tril_indices(len(self.dense)))] if len(self.dense) else np.zeros((2, 0), np.int64)
 
     def _dense_part(self) -> Vector:
         height, width = len(self.weights.rows), len(self.dense)

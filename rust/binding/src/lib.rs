@@ -141,10 +141,29 @@ fn analyse<'py>(
     columns: &Bound<'py, PyAny>,
     limit: f64,
 ) -> PyResult<Option<(Integers<'py>, Integers<'py>, Integers<'py>, f64)>> {
-    let array = |indices: &[u32]| PyArray1::from_iter(rows.py(), indices.iter().map(|&index| i64::from(index)));
+    let array = |indices: &[u32]| widened(rows.py(), indices);
     let analysis =
         kernels::analyse(size, &read::indices(rows)?, &read::indices(columns)?, limit).map_err(value_error)?;
     Ok(analysis.map(|found| (array(&found.permutation), array(&found.starts), array(&found.rows), found.flops)))
+}
+
+#[pyfunction]
+fn compose<'py>(
+    left: [Bound<'py, PyAny>; 2],
+    right: [Bound<'py, PyAny>; 2],
+) -> PyResult<(Integers<'py>, Integers<'py>)> {
+    let side =
+        |[firsts, seconds]: &[Bound<'py, PyAny>; 2]| PyResult::Ok([read::indices(firsts)?, read::indices(seconds)?]);
+    let ([i, k], [l, j]) = (side(&left)?, side(&right)?);
+    if i.len() != k.len() || l.len() != j.len() {
+        return Err(value_error("compose needs two columns of one length on each side"));
+    }
+    let (firsts, seconds) = kernels::compose([&i, &k], [&l, &j]);
+    Ok((widened(left[0].py(), &firsts), widened(left[0].py(), &seconds)))
+}
+
+fn widened<'py>(py: Python<'py>, indices: &[u32]) -> Integers<'py> {
+    PyArray1::from_iter(py, indices.iter().map(|&index| i64::from(index)))
 }
 
 #[pyfunction]
@@ -171,5 +190,5 @@ fn distinct<'py>(py: Python<'py>, columns: Vec<PyReadonlyArray1<i64>>) -> PyResu
 #[pymodule]
 mod _kernels {
     #[pymodule_export]
-    use super::{Chain, Machine, advance, analyse, diagnose, distinct};
+    use super::{Chain, Machine, advance, analyse, compose, diagnose, distinct};
 }

@@ -25,7 +25,7 @@ pub use advance::{Job, advance};
 pub use chain::Chain;
 pub use diagnostics::diagnose;
 pub use distinct::distinct;
-pub use instructions::sparse::{Analysis, analyse};
+pub use instructions::sparse::{Analysis, analyse, compose};
 pub use machine::Machine;
 pub use validate::Invalid;
 pub use workspace::Tally;

@@ -17,15 +17,13 @@ pub fn analyse(size: usize, rows: &[u32], columns: &[u32], limit: f64) -> Result
         size < u32::MAX as usize && rows.len() == columns.len() && all_below(rows, size) && all_below(columns, size);
     require(fits, "rows and columns must be equally long, and inside the matrix")?;
     let mut neighbours: Vec<Vec<usize>> = (0..size).map(|i| vec![i]).collect();
-    for (&row, &column) in rows.iter().zip(columns).filter(|(row, column)| row != column) {
+    for (&row, &column) in rows.iter().zip(columns) {
         neighbours[row as usize].push(column as usize);
         neighbours[column as usize].push(row as usize);
     }
-    // Most entries are repeats, so they go before the sorting.
-    let mut seen_by = vec![usize::MAX; size];
-    for (i, list) in neighbours.iter_mut().enumerate() {
-        list.retain(|&j| std::mem::replace(&mut seen_by[j], i) != i);
+    for list in &mut neighbours {
         list.sort_unstable();
+        list.dedup();
     }
     let (permutation, rank) = minimum_degree(&neighbours)?;
     let permuted = |i: usize| neighbours[permutation[i]].iter().map(|&j| rank[j]);

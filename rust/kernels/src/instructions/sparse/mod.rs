@@ -5,6 +5,7 @@
 //! may be empty. The entries of a head column in the corner's rows are its *border*.
 
 mod analyse;
+mod compose;
 mod corner;
 mod factor;
 mod solve;
@@ -12,6 +13,7 @@ mod solve;
 use std::ops::Range;
 
 pub use self::analyse::{Analysis, analyse};
+pub use self::compose::compose;
 use crate::program::SparseFunction;
 use crate::validate::{Invalid, all_below, require};
 use crate::workspace::Scratch;
