@@ -21,10 +21,8 @@ def test_dense_and_tabulated_terms_add_up_to_the_product(precisions, dense_colum
     weights = Entries(every, every, unknown.at(every % precisions).scaled(multiples))
 
     products = CrossProducts(Entries(rows, columns, Vector(matrix[rows, columns] / 2)), weights)
-    found = np.zeros((30, 30))
-    np.add.at(
-        found, tuple(products.places), rust_engine.Machine(function([unknown], products.terms)).evaluate([values])[0]
-    )
+    found, (cells, sums) = np.zeros((30, 30)), products.entries(30)
+    found[cells % 30, cells // 30] = rust_engine.Machine(function([unknown], sums)).evaluate([values])[0]
     assert len(products.dense) == dense_columns
     assert found == pytest.approx(np.tril(matrix.T * multiples * values[every % precisions] @ matrix))
-    assert {(max(place), min(place)) for place in products.pattern.T} == set(map(tuple, products.places.T))
+    assert {30 * min(place) + max(place) for place in products.pattern.T} == set(cells)

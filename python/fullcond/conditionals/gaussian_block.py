@@ -157,9 +157,7 @@ class GaussianBlock:
             rest = quadratic.residual if from_present else at_zero(quadratic.residual, self._first_of)
             pivots = self.pivot[design.columns]
 
-            products = CrossProducts(Entries(design.rows, pivots, design.values), weights)
-            row, column = products.places
-            filled, sums = summed_at(column * self.size + row, products.terms)
+            filled, sums = CrossProducts(Entries(design.rows, pivots, design.values), weights).entries(self.size)
             precision.append((np.searchsorted(cells, filled), sums))
 
             entry, middle = join(design.rows, weights.rows)

@@ -14,7 +14,8 @@ from fullcond import _kernels
 from fullcond.dataflow.elementwise import factored, mul
 from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.matrices import matrices
-from fullcond.dataflow.tables import Integers, join
+from fullcond.dataflow.sums import summed_at
+from fullcond.dataflow.tables import Integers, distinct, join
 from fullcond.dataflow.vector import Vector
 
 _MOST_TERMS = 20_000_000  # about a gigabyte while they are tabulated
@@ -55,18 +56,22 @@ class CrossProducts:
         once = np.flatnonzero(order[self.sparse[left]][pair] >= order[right])
         return self.sparse[left][pair[once]], middle[pair[once]], right[once]
 
-    @property
-    def places(self) -> Integers:
-        """The row and the column of each term."""
-        one, other = self.design.columns[self._table[0]], self.design.columns[self._table[2]]
-        tabulated = np.stack([np.maximum(one, other), np.minimum(one, other)])
-        return np.hstack([tabulated, self._dense_places]) if len(self.dense) else tabulated
-
-    @property
-    def terms(self) -> Vector:
-        values, (left, middle, right) = self.design.values, self._table
-        tabulated = mul(self.weights.values.take(middle), mul(values.take(left), values.take(right)))
-        return Vector.joined([tabulated, self._dense_part()]) if len(self.dense) else tabulated
+    def entries(self, height: int) -> tuple[Integers, Vector]:
+        """The cells that have terms, numbered down each column of this height in turn, and the sum in each."""
+        (left, middle, right), values = self._table, self.design.values
+        one, other = self.design.columns[left], self.design.columns[right]
+        cells = np.minimum(one, other) * height + np.maximum(one, other)
+        multiples, shared = factored(self.weights.values)
+        if values.blocks or shared.row_numbers.any() or not np.isfinite(values.offset).all():
+            terms = mul(self.weights.values.take(middle), mul(values.take(left), values.take(right)))
+        else:  # one precision and known slopes, so the sums are of plain numbers
+            first, cell = distinct(cells)
+            sums = np.bincount(cell, multiples[middle] * values.offset[left] * values.offset[right], len(first))
+            cells, terms = cells[first], shared.take(np.zeros(len(first), np.int64)).scaled(sums)
+        if len(self.dense):
+            row, column = self._dense_places
+            cells, terms = np.append(cells, column * height + row), Vector.joined([terms, self._dense_part()])
+        return summed_at(cells, terms)
 
     @property
     def _dense_places(self) -> Integers:
