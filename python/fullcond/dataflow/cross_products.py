@@ -6,8 +6,6 @@ have, such as covariates, would make that table long, so their part is one produ
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from fullcond import _kernels
@@ -46,7 +44,6 @@ class CrossProducts:
         weighted = _kernels.compose(transposed, (weights.rows, weights.columns))
         return np.hstack([_kernels.compose(weighted, (design.rows, design.columns)), self._dense_places])
 
-    @cached_property
     def _table(self) -> tuple[Integers, Integers, Integers]:
         """For each term, its entries of A, W and A."""
         design, weights = self.design, self.weights
@@ -58,7 +55,7 @@ class CrossProducts:
 
     def entries(self, height: int) -> tuple[Integers, Vector]:
         """The cells that have terms, numbered down each column of this height in turn, and the sum in each."""
-        (left, middle, right), values = self._table, self.design.values
+        (left, middle, right), values = self._table(), self.design.values
         one, other = self.design.columns[left], self.design.columns[right]
         cells = np.minimum(one, other) * height + np.maximum(one, other)
         multiples, shared = factored(self.weights.values)

@@ -26,7 +26,8 @@ def switch_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
         if not len(columns) or not (off := switched_off(derivations, [label])):
             continue
         others = named(list(dict.fromkeys(factor.variable.name for factor in off)))
-        fewest_on = (draws.values[..., columns] > draws.graph.inputs[label].bounds[0]).sum(axis=-1).min()
+        values = draws.values[..., columns]
+        fewest_on = (values > draws.graph.inputs[label].bounds[0]).sum(axis=-1).min()
         if fewest_on <= 1 and (scale := _bottomless_scale(derivations, off)):
             yield Finding(
                 "switch",
@@ -35,7 +36,7 @@ def switch_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
                 f"`{scale.variable.name}` follows its prior `{scale.distribution}`, much of which is too near 0 for a "
                 "computer to hold. Put a prior that you mean on the standard deviation, such as `dunif(0, 10)`.",
             )
-        elif _is_still(draws.values[..., columns]) and not (is_automatic and _is_freed(derivations, label, off)):
+        elif _is_still(values) and not (is_automatic and _is_freed(derivations, label, off)):
             yield Finding(
                 "switch",
                 [name],

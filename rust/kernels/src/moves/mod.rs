@@ -2,6 +2,7 @@
 
 mod elliptical;
 mod hamiltonian;
+mod hill;
 mod independence;
 mod leap;
 mod metropolis;

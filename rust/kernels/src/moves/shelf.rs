@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::leap::{Hill, height_at, jump_to};
+use super::hill::{Hill, height_at, jump_to};
 use super::walker::Walker;
 use crate::expr::variates::{random_normal, random_uniform};
 
