@@ -12,7 +12,7 @@ from fullcond.distributions.domains import Correlation, Interval, PositiveDefini
 from fullcond.graph.index_names import integers
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
-from fullcond.indexing import Floats
+from fullcond.indexing import Flags, Floats
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.forward import drawn, in_order
 from fullcond.run.engines import fastest_machine
@@ -65,6 +65,14 @@ class TrialStates:
             return np.asarray(values + noise)
         distance = np.maximum(np.abs(values - edge), _LEAST_DISTANCE)
         return np.asarray(edge + (1 if np.isfinite(lower) else -1) * distance * np.exp(noise))
+
+    @cached_property
+    def is_free(self) -> Flags:
+        """The places in a state that can change a little by themselves: not counts, nor parts of a simplex."""
+        free = np.zeros(self.layout.size, bool)
+        for factor, where in self.layout.slices.items():
+            free[where] = isinstance(support := factor.distribution.support, Interval) and not support.whole
+        return free
 
     @cached_property
     def _integers(self) -> set[str]:

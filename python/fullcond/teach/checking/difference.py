@@ -1,0 +1,115 @@
+"""Whether two log densities differ only by a term that is constant in their nodes, and where they do not.
+
+Arrays have a row for each point, which is a value of the node, and a column, or cell, for each state and node, states
+first. In each cell the two must change by the same amount from one point to another (Grosse and Duvenaud 2014).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fullcond.indexing import Flags, Floats
+from fullcond.teach.checking.trial_states import SEED, TrialStates
+
+LogDensity = Callable[[Floats, Floats], Floats]
+"""From states, and points as (point, cell, *shape of a node), to logs as (point, cell) or (factor, point, cell)."""
+
+ROUNDING = 1e-11  # relative; what a long sum, taken in two ways, can lose
+_ROUNDING_OF_MATRICES = 1e-9  # with room for an inverse
+_CLOSE = 1e-3  # relative; a larger error is never put down to cancellation
+_UNDERFLOW = 600  # a density whose log is larger than this in size may be 0 or infinite in someone else's arithmetic
+_NUDGES, _NUDGE, _STEADY = 3, 1e-3, 30  # a real error changes by under 1 part in 30 in each of 3 moves of 0.1%
+
+
+class Difference:
+    """`given` against `truth`, at some of a trial's states. `whole` says that the nodes are discrete.
+
+    Attributes:
+        best: Each cell's likeliest point, where every way of computing is at its best.
+        rise: How much `truth` changes from there.
+        error: How much more `given` does.
+        undefined: Where `truth` has a density and `given` has none.
+        wrong: Those places, and where the error is more than rounding explains.
+    """
+
+    def __init__(
+        self,
+        trial: TrialStates,
+        truth: LogDensity,
+        given: LogDensity,
+        states: Floats,
+        points: Floats,
+        whole: bool = False,
+    ) -> None:
+        self.trial, self.states, self.points, self.whole = trial, states, points, whole
+        self.count, self._sides = points.shape[1] // len(states), (truth, given)
+        with np.errstate(all="ignore"):
+            self.factors, self.given = self._logs(states, points)
+            self._compare()
+            self._excuse_rounding()
+
+    @property
+    def ok(self) -> bool:
+        return not self.wrong.any()
+
+    @property
+    def is_close(self) -> bool:
+        """Whether every error is so slight that cancellation in a right formula might be its cause."""
+        return not self.undefined.any() and not (np.abs(self.error) > _CLOSE * self.size)[self.wrong].any()
+
+    def at_best(self, values: Floats) -> Floats:
+        return np.take_along_axis(values, self.best, axis=0)
+
+    def from_best(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return values - self.at_best(values)
+
+    def by_node(self, cells: Flags | np.bool_) -> Flags:
+        return np.asarray(cells.reshape(-1, self.count).any(axis=0))
+
+    def _logs(self, states: Floats, points: Floats) -> tuple[Floats, Floats]:
+        """The truth factor by factor, and the other side whole."""
+        factors, given = (side(states, points).reshape(-1, *points.shape[:2]) for side in self._sides)
+        return factors, given.sum(axis=0)
+
+    def _compare(self) -> None:
+        self.truth, size = self.factors.sum(axis=0), np.abs(self.factors).sum(axis=0)
+        possible = np.isfinite(self.truth)
+        self.best = np.argmax(np.where(possible, self.truth, -np.inf), axis=0)[None]
+        self.rise, self.error = self.from_best(self.truth), self.from_best(self.given - self.truth)
+        self.size = 1 + size + self.at_best(size)
+        rounding = ROUNDING if self.points.ndim == 2 else _ROUNDING_OF_MATRICES
+        self.tolerance = rounding * (self.size + np.abs(self.given) + self.at_best(np.abs(self.given)))
+        if self.whole:  # a rare value's chance may be got as 1 - p
+            self.tolerance = self.tolerance + 1e-14 * np.exp(-self.rise)
+        self.usable: Flags = possible & np.isfinite(self.error)
+        may_underflow = (self.size > _UNDERFLOW) | (self.whole & (self.rise < -30))
+        self.undefined: Flags = possible & ~self.usable & ~may_underflow
+        if self.whole:  # underflow does not take the likeliest value and leave another
+            self.undefined |= (self.rise == 0) & (self.given == -np.inf) & np.isfinite(self.given).any(axis=0)
+        self.wrong: Flags = self.undefined | (self.usable & (np.abs(self.error) > self.tolerance))
+
+    def _excuse_rounding(self) -> None:
+        """Keep an error only if it stays as it is when every number moves a little. Rounding errors do not.
+
+        A right formula can lose any number of digits, as log(1 - p) does near 1, so no fixed tolerance would serve.
+        """
+        rng, doubted = np.random.default_rng(SEED), (self.wrong & ~self.undefined).sum(axis=0)
+        by_state = doubted.reshape(-1, self.count).sum(axis=1)
+        for state in np.argsort(-by_state, kind="stable")[: np.count_nonzero(by_state)]:
+            cells = slice(state * self.count, (state + 1) * self.count)
+            states = np.tile(self.states[state], (_NUDGES, 1))
+            states *= 1 - _NUDGE * rng.uniform(0.3, 1, states.shape) * self.trial.is_free
+            points = np.concatenate([self.points[:, cells]] * _NUDGES, axis=1)
+            if points.ndim == 2 and not self.whole:
+                points = points * (1 - _NUDGE * rng.uniform(0.3, 1, points.shape[1]))
+            factors, given = self._logs(states, points)
+            errors = (given - factors.sum(axis=0)).reshape(len(points), _NUDGES, self.count)
+            errors -= np.take_along_axis(errors, self.best[:, None, cells], axis=0)
+            change = np.fmax.reduce(np.abs(errors - self.error[:, None, cells]), axis=1)
+            is_unsteady = np.isfinite(change) & (_STEADY * change > np.abs(self.error[:, cells]))
+            self.wrong[:, cells] &= ~is_unsteady
+            if self.wrong[:, cells].any():
+                return
