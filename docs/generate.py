@@ -14,6 +14,7 @@ from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.distributions import Distribution
 from fullcond.distributions.base import by_name
+from fullcond.distributions.parameterisations import parameterisations
 from fullcond.graph.build.builtins import FUNCTIONS, Entry
 from fullcond.registry import BUILT_IN
 from fullcond.teach.document import Derivation, Display
@@ -43,6 +44,16 @@ def distributions() -> str:
 
     families = sorted(set(by_name().values()), key=lambda family: (family.value_rank, family.names[0]))
     return table("Call, Aliases, Density or meaning, CDF", map(row, families))
+
+
+def named() -> str:
+    def row(family: type[Distribution]) -> list[str]:
+        usual, *others = (", ".join(way.names) for way in parameterisations(family))
+        return [f"`{family.names[0]}`", f"`{usual}`", " or ".join(f"`{names}`" for names in others)]
+
+    families = sorted(set(by_name().values()), key=lambda family: family.names[0])
+    renamed = (f for f in families if [way.names for way in parameterisations(f)] != [tuple(f.signature())])
+    return table("Distribution, The usual parameters, Other choices", map(row, renamed))
 
 
 def functions() -> str:
@@ -88,7 +99,7 @@ def derivation() -> str:
 
 
 def current(text: str) -> str:
-    parts = {part.__name__: part for part in (distributions, functions, pairs, derivations, derivation)}
+    parts = {part.__name__: part for part in (distributions, named, functions, pairs, derivations, derivation)}
     return _GENERATED.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", text)
 
 

@@ -33,7 +33,7 @@ def error_in(text):
         ("y[i] dnorm(0, 1)", "dnorm", "`~` is missing"),
         ("x < - 1", "< -", "no space"),
         ("x <- a & b", "&", "&&"),
-        ("y ~ dnorm(0, sd=1)", "sd=", "precision"),
+        ("y <- pnorm(1, 0, sd=1)", "sd=", "precision"),
         ("x <- 1L", "1L", "Leave out the L"),
         ("x <- TRUE", "TRUE", "Write 1"),
         ("y ~ dexp(1) T(0, NA)", "NA", "blank"),

@@ -27,6 +27,7 @@ from fullcond.distributions.transformed_gamma import (
     RootInverseGamma,
     ScaledF,
     ScaledGamma,
+    ScaledInverseChiSquare,
 )
 from fullcond.distributions.truncated import Truncated
 from fullcond.distributions.urn_models import BetaBinomial, Hypergeometric, HypergeometricByTotal, Sample
@@ -85,6 +86,7 @@ __all__ = [
     "Sample",
     "ScaledF",
     "ScaledGamma",
+    "ScaledInverseChiSquare",
     "ScaledWishart",
     "Shifted",
     "SparseNormal",

@@ -77,6 +77,19 @@ class InverseGamma(PowerOfGamma):
 
 
 @dataclass(frozen=True)
+class ScaledInverseChiSquare(SpecialCase):
+    """df scale / x is dchisqr(df), so it is dinvgamma(df / 2, df scale / 2). The scale is a variance, s^2."""
+
+    family, names = "scaled inverse chi-square", ("dinvchisq",)
+    df: Quantity = parameter(POSITIVE)
+    scale: Quantity = parameter(POSITIVE)
+
+    @property
+    def general_form(self) -> Distribution:
+        return InverseGamma(self.df / 2, self.df * self.scale / 2)
+
+
+@dataclass(frozen=True)
 class RootInverseGamma(PowerOfGamma):
     """A standard deviation whose precision, 1 / x^2, is dgamma(shape, scale).
 

@@ -30,6 +30,7 @@ from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.validate.arbitrary_state import at_arbitrary_state, is_sound_at
+from fullcond.graph.validate.arguments import guard_standard_deviation
 from fullcond.graph.validate.cycles import refuse_cycle
 from fullcond.graph.validate.random_indices import check_random_indices
 from fullcond.graph.validate.values import check_references, fault_of, impossibility, violation
@@ -91,6 +92,8 @@ class Graph:
 
     def _checked(self) -> tuple[str, ...]:
         """Run the checks that need the finished graph, and return their notes."""
+        for factor in self.factors:
+            guard_standard_deviation(factor, self.lowering)
         for factor in self._doubtful():
             self._check_values(factor)
         pending = self._declarations.pending

@@ -12,6 +12,7 @@ import numpy as np
 
 from fullcond.dataflow.vector import Input
 from fullcond.distributions import Distribution
+from fullcond.distributions.parameterisations import NamedArguments
 from fullcond.errors import Place
 from fullcond.expr.formula import Expr, Index, Quantity, Ref, Symbol, formula, substitute, unnested
 from fullcond.expr.printing import text
@@ -144,6 +145,7 @@ class Factor(Relation):
     role: Role = field(kw_only=True)
     value: Expr = field(kw_only=True)  # what has the distribution: the left side, unless this is a constraint
     total: Factor | None = field(default=None, kw_only=True)  # the observed `dsum` that implies each row, if any
+    named: Callable[[], NamedArguments | None] = field(default=lambda: None, kw_only=True)  # if the statement has any
 
     @cached_property
     def distribution(self) -> Distribution:

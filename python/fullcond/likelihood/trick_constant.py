@@ -16,7 +16,7 @@ from fullcond.distributions import Poisson
 from fullcond.expr.formula import Ref
 from fullcond.frontends import syntax
 from fullcond.graph.build.builtins import density_function
-from fullcond.graph.build.translate import Translator
+from fullcond.graph.build.translate import Translator, parameterisation_of
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Variable
 
@@ -57,7 +57,7 @@ def log_constant(graph: Graph, factor: Factor) -> float | None:
     """What the constant takes off each row's log density: 0 if there is none, and None if it is in doubt."""
     statement, translator = graph.as_written(factor)
     assert isinstance(statement, syntax.Stochastic)
-    parameter = statement.distribution.arguments[0]
+    parameter = parameterisation_of(statement.distribution, graph.registry)[1][0]
     if isinstance(factor.distribution, Poisson):
         return _constant(graph, _Summand(parameter, translator, weight=1, is_logged=False))
     probability = _Summand(parameter, translator, weight=-1, is_logged=True)

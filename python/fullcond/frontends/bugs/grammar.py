@@ -23,11 +23,13 @@ declarations: _VAR name ("," name)*
 data: _DATA block
 block: "{" (statement | ";")* "}"
 
-?statement: target "~" call [bounds]                 -> stochastic
+?statement: target "~" distribution [bounds]         -> stochastic
           | target _ARROW term                       -> assignment
           | "for" "(" NAME _IN term ")" body         -> loop
 ?body: block | statement
 ?target: name | call
+distribution: NAME "(" (argument ("," argument)*)? ")"
+argument: [NAME _IS] term
 bounds: BOUND "(" slot "," slot ")"
 
 ?term: both | term OR both                           -> operation
@@ -54,6 +56,7 @@ _DATA.2: /data(?![\w.])/
 _VAR.2: /var(?![\w.])/
 _IN: /in(?![\w.])/
 _ARROW: /<-|=(?!=)/
+_IS: /=(?!=)/
 COMPARE: /[<>=!]=|<(?!-)|>/
 OR: "||"
 AND: "&&"
@@ -134,15 +137,20 @@ class _Builder:
             counter, values, body = tree.children
             name = Name(str(counter), None, self.place(counter))
             return Loop(name, self.term(values, depth), self.body(body, depth + 1))
-        target, value = (self.term(side, depth) for side in tree.children[:2])
+        target = self.term(tree.children[0], depth)
         if tree.data == "assignment":
-            return _assignment(target, value)
+            return _assignment(target, self.term(tree.children[1], depth))
         if not isinstance(target, Name):
             remedy = "Give the distribution to a new node, `z ~ ...`, and define the link with an arrow, `log(m) <- z`."
             raise ModelError(f"A link or function cannot be on the left of `~`. {remedy}", target.place)
-        assert isinstance(value, Call)  # the grammar allows nothing else after `~`
-        bounds = tree.children[2]
-        return Stochastic(target, value, self.bounds(bounds, depth) if bounds else None)
+        _, distribution, bounds = tree.children
+        return Stochastic(target, self.distribution(distribution, depth), bounds and self.bounds(bounds, depth))
+
+    def distribution(self, tree: ParseTree, depth: int) -> Call:
+        function, *arguments = tree.children
+        names = tuple(argument.children[0] and str(argument.children[0]) for argument in arguments)
+        terms = tuple(self.term(argument.children[-1], depth + 1) for argument in arguments)
+        return Call(str(function), terms, self.place(function), names if any(names) else ())
 
     def bounds(self, tree: ParseTree, depth: int) -> Bounds:
         letter = tree.children[0]

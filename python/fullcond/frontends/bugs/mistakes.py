@@ -36,8 +36,8 @@ _MISTAKES = (
     (r"\b(for)\b[^\n{~]*\{?", "A loop is written `for (i in 1:N) { ... }`."),
     (
         rf"[(,]\s*({_NAME}\s*=)(?!=)",
-        "BUGS takes arguments by position, so leave out `{}`, and check what that position means: "
-        "`dnorm` takes a precision, 1 / sd^2. To compare two values, write `==`.",
+        "Only a distribution after `~` takes named arguments, so leave out `{}`, and check what that position means: "
+        "`pnorm` takes a precision, 1 / sd^2. To compare two values, write `==`.",
     ),
     (r"(?:<(?!-)|>|[=!]=)[^<>\n&|,]*(<(?!-)|>|[=!]=)", "Comparisons do not chain. Write `a < b && b < c`."),
     (r"(==)", "`{}` compares. To define a node, write `<-`."),

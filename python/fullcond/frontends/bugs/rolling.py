@@ -79,7 +79,7 @@ def _pattern(term: Term | None, exact: bool = False) -> Hashable:
     if isinstance(term, Name):
         return term.name, term.indices is None, *map(_pattern, parts_of(term))
     fixed = _MUST_AGREE.get(term.function, ())
-    return term.function, *(_pattern(part, exact or k in fixed) for k, part in enumerate(term.arguments))
+    return term.function, term.names, *(_pattern(part, exact or k in fixed) for k, part in enumerate(term.arguments))
 
 
 def _grouped(items: Sequence[_Item], pattern: Callable[[_Item], Hashable]) -> Iterator[list[_Item]]:

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from fullcond.distributions import Distribution, Hypergeometric, HypergeometricByTotal
+from fullcond.distributions.parameterisations import NamedArguments
 from fullcond.errors import ModelError, pointing_at
 from fullcond.expr.formula import Array, Expr, Index, Ref, at, formula, unnested
 from fullcond.expr.functions import at_most
@@ -17,7 +18,7 @@ from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect
 from fullcond.graph.build.subscripts import fixed_shape, resized, squeezed, subscripted
-from fullcond.graph.build.translate import Translator, family_of, text_as_number
+from fullcond.graph.build.translate import Translator, family_of, parameterisation_of, text_as_number
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Variable
@@ -106,7 +107,7 @@ class Relating:
         @cache
         def translate() -> Distribution:
             distribution = translator.distribution(statement.distribution)
-            if statement.distribution.function == "dhyper":
+            if statement.distribution.function == "dhyper" and not statement.distribution.names:
                 parameters = [value for _, value, _ in distribution.parameters]
                 with pointing_at(statement.distribution.place):
                     return _hypergeometric(parameters, target, lowering, rows, translator.dialect)
@@ -118,9 +119,17 @@ class Relating:
                     raise ModelError(f"{problem}, but `{distribution}` gives {size}.", place)
             return distribution
 
+        @cache
+        def named() -> NamedArguments | None:
+            call = statement.distribution
+            if not call.names:
+                return None
+            way = parameterisation_of(call, translator.registry)[0]
+            return NamedArguments(call.function, way, translator.arguments(call))
+
         elements = self._elements(target)[2].reshape(rows.size, *fixed_shape(target) or ())
         relation = variable, target, rows, elements, place, self.loops, translator.mentions
-        return Factor(*relation, translate=translate, role=Role.LATENT, value=target)
+        return Factor(*relation, translate=translate, role=Role.LATENT, value=target, named=named)
 
 
 def _is_contiguous(target: Expr) -> bool:

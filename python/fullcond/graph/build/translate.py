@@ -11,6 +11,7 @@ from fullcond.dataflow.symbols import named
 from fullcond.distributions import Distribution, ScaledF
 from fullcond.distributions.base import by_name
 from fullcond.distributions.observable import Sum
+from fullcond.distributions.parameterisations import Parameterisation, matched
 from fullcond.errors import DataError, ModelError, Place, did_you_mean, pointing_at
 from fullcond.expr.formula import ONE, Array, Expr, Index, array, at, elementwise, formula, number
 from fullcond.expr.functions import over
@@ -192,26 +193,26 @@ class Translator(Measuring):
         family = family_of(call, self.registry)
         if family is Sum and call.arguments:
             return Sum(joined(*map(self.term, call.arguments)))
-        wanted = family.signature()
-        if len(call.arguments) != len(wanted):
-            takes = "1 parameter" if len(wanted) == 1 else f"{len(wanted)} parameters"
-            takes += f" ({', '.join(wanted)})" if wanted else ""
-            raise ModelError(f"`{call.function}` takes {takes}, but here it has {len(call.arguments)}.", call.place)
-        values = [
-            self.of_rank(term, domain.rank, f"The {name.replace('_', ' ')} of `{call.function}`")
-            for (name, domain), term in zip(wanted.items(), call.arguments, strict=True)
-        ]
-        if family.fixed:
-            with pointing_at(call.place):
-                given = dict(zip(wanted, values, strict=True))
-                return family(*values).knowing(*(self._numbers(given[name], call.function) for name in family.fixed))
-        arrays = [value for value in values if value.shape]
+        given = self.arguments(call)
+        arrays = [value for value in given.values() if value.shape]
         with pointing_at(call.place):
+            distribution = parameterisation_of(call, self.registry)[0].build(*given.values())
+            if family.fixed:
+                return distribution.knowing(*(self._numbers(given[name], call.function) for name in family.fixed))
             for extent in (extent for value in arrays for extent in value.shape):
                 self._require_extents(arrays[0].shape[0], extent, arrays, f"The parameters of `{call.function}`")
-        matrices = (value for value in arrays if len(value.shape) == 2)
+        matrices = (value for name, value in given.items() if len(value.shape) == 2 and name != "cholesky")
         self.pending.symmetric += [Argument(matrix, call.function, self.rows, call.place) for matrix in matrices]
-        return family(*values)
+        return distribution
+
+    def arguments(self, call: syntax.Call) -> dict[str, Expr]:
+        """A distribution's arguments as they were written, under the names of their parameterisation."""
+        way, terms = parameterisation_of(call, self.registry)
+        words = way.names if call.names else family_of(call, self.registry).signature()
+        return {
+            name: self.of_rank(term, rank, f"The {word.replace('_', ' ')} of `{call.function}`")
+            for name, word, rank, term in zip(way.names, words, way.ranks, terms, strict=True)
+        }
 
     def _numbers(self, vector: Expr, function: str) -> Floats:
         if vector.free or (values := self.lowering.flat(vector, ONE_ROW).vector).blocks:
@@ -244,6 +245,12 @@ def family_of(call: syntax.Call, registry: Registry) -> type[Distribution]:
             hint = " To compute a node from others, write `<-` in place of `~`."
         raise ModelError(f"There is no distribution `{call.function}`.{hint}", call.place)
     return ScaledF if (call.function, len(call.arguments)) == ("df", 4) else families[call.function]
+
+
+def parameterisation_of(call: syntax.Call, registry: Registry) -> tuple[Parameterisation, list[syntax.Term]]:
+    """The way in which a call gives its distribution's parameters, and its arguments in that order."""
+    with pointing_at(call.place):
+        return matched(call.function, family_of(call, registry), call.arguments, call.names)
 
 
 def text_as_number(variable: Variable, place: Place) -> DataError:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from fullcond.distributions import Truncated
 from fullcond.distributions.domains import INCREASING, PositiveDefinite, symmetry
+from fullcond.distributions.parameterisations import STANDARD_DEVIATIONS
 from fullcond.errors import Place
 from fullcond.expr.formula import Expr, substitute
-from fullcond.expr.functions import logdet, total
+from fullcond.expr.functions import logdet, sqrt, total
 from fullcond.expr.printing import text
 from fullcond.graph.integers import is_whole
 from fullcond.graph.lowering import Lowering
+from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 from fullcond.graph.validate.values import fault_of
 from fullcond.indexing import Flags
@@ -63,3 +67,21 @@ class Argument:
 
     def _first(self, is_wrong: Flags) -> str:
         return text(substitute(self.value, self.rows.values_at(int(np.argmax(is_wrong)))))
+
+
+def guard_standard_deviation(factor: Factor, lowering: Lowering) -> None:
+    """Squaring would hide a negative `sd =`. Refuse a known one, and make one that a state can give impossible."""
+    if (named := factor.named()) is None:
+        return
+    for name in named.values.keys() & STANDARD_DEVIATIONS:
+        sd = named.values[name]
+        values = lowering.scalar(sd, factor.rows)
+        if (is_wrong := values.known & (values.offset <= 0)).any():
+            row = int(np.argmax(is_wrong))
+            problem = f"`{name} = {factor.shown_at(sd, row)}` is {values.offset[row]:g}"
+            raise fault_of(sd)(f"{problem}, but `{named.function}` needs it to be positive.", factor.place)
+        if values.range[0] < 0:
+            signed = named.parameterisation.build(*{**named.values, name: sqrt(sd * abs(sd))}.values())
+            written = factor.distribution
+            guarded = replace(written, base=signed) if isinstance(written, Truncated) else signed
+            factor.distribution, factor.translate = guarded, partial(replace, guarded)
