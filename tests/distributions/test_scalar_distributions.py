@@ -34,6 +34,7 @@ EXAMPLES = {
     "dgen.gamma": (1.4, 2.5, 1.7),
     "dpar": (2.5, 1.4),
     "dinvgamma": (2.5, 1.4),
+    "dinvchisq": (5.5, 1.4),
     "drootinvgamma": (2.5, 1.4),
     "dscaled.gamma": (1.4, 3.5),
     "dgev": (0.4, 1.4, 0.2),

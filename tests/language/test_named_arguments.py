@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import fullcond as fc
+from fullcond.conditionals.written_form import in_written_form
+from fullcond.expr.printing import Printer
 
 S = np.array([[2.0, 0.6], [0.6, 1.0]])
 U, X, M = np.linalg.cholesky(S).T, np.array([[1.5, 0.2], [0.2, 0.8]]), np.array([0.5, -1.0])
@@ -112,3 +114,21 @@ def test_the_plan_does_not_depend_on_the_spelling(prior, spellings):
 def test_mistakes(code, words):
     with pytest.raises(fc.FullcondError, match=words):
         build(code, **({"m": M, "U": U} if "U" in code else {}))
+
+
+@pytest.mark.parametrize(
+    ("prior", "child", "written"),
+    [
+        ("t ~ dnorm(0, 1); v ~ dexp(1)", "dnorm(t, var = v)", "var = 1 / (1 + 4 / v)"),
+        ("t ~ dnorm(0, 1); v ~ dexp(1)", "dnorm(t, 1 / v)", "var = 1 / (1 + 4 / v)"),
+        ("t ~ dnorm(0, 1); v ~ dexp(1)", "dnorm(t, v / i)", None),
+        ("t ~ dinvchisq(3, 2)", "dnorm(0, var = t)", "dinvchisq(df = 7, scale = (6 + "),
+        ("t ~ dinvgamma(3, 2)", "dnorm(0, var = t)", None),
+        ("t ~ dgamma(3, scale = 2)", "dpois(t)", "scale = 0.22"),
+    ],
+)
+def test_a_conditional_keeps_the_form_of_its_model(prior, child, written):
+    spec = build(f"{prior}; for (i in 1:4) {{ y[i] ~ {child} }}", y=[1, 3, 2, 5]).spec
+    (conditional,) = spec.derivations.conditionals(spec.graph.variables["t"].relations[-1])
+    named = in_written_form(conditional, conditional.distribution)
+    assert named is None if written is None else written in named.show(Printer())

@@ -29,6 +29,7 @@ SCALAR = {
     "dgen.gamma": lambda r, rate, b: (stats.gengamma, r, b, 0, 1 / rate),
     "dpar": lambda alpha, c: (stats.pareto, alpha, 0, c),
     "dinvgamma": lambda a, b: (stats.invgamma, a, 0, b),
+    "dinvchisq": lambda df, s2: (stats.invgamma, df / 2, 0, df * s2 / 2),
     "drootinvgamma": lambda a, b: (stats.gengamma, a, -2, 0, b**0.5),
     "dscaled.gamma": lambda s, k: (stats.f, k, 1, 0, s**-2.0),
     "dgev": lambda mu, sigma, eta: (stats.genextreme, -eta, mu, sigma),

@@ -7,9 +7,9 @@ same class of distribution, so nothing after it depends on the spelling.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from fullcond.distributions.base import Distribution
 from fullcond.distributions.bounded import Beta, Uniform
@@ -31,16 +31,12 @@ STANDARD_DEVIATIONS = ("sd", "sdlog", "sigma")  # which are squared, and so must
 _SYNONYMS = {"variance": "var", "covariance": "cov"}
 
 
-class _Builder(Protocol):
-    def __call__(self, *arguments: Quantity, **named: Quantity) -> Distribution: ...
-
-
 @dataclass(frozen=True)
 class Parameterisation:
     """One way to give the parameters: their names, and the distribution that they make."""
 
     names: tuple[str, ...]
-    build: _Builder
+    build: Callable[..., Distribution]
     ranks: tuple[int, ...]  # of each argument: 0 for a number, 1 for a vector, 2 for a matrix
 
 
@@ -89,7 +85,7 @@ def _product(cholesky: Quantity, flag: Quantity, inverted_at: int) -> Quantity:
 
 
 # For each family: NIMBLE's names for the parameters in their usual order, and then the other ways to give them.
-_TABLE: dict[type[Distribution], dict[str, _Builder]] = {
+_TABLE: dict[type[Distribution], dict[str, type[Distribution] | Callable[..., Distribution]]] = {
     Bernoulli: {"prob": Bernoulli},
     Binomial: {"prob size": Binomial},
     Categorical: {"prob": Categorical},
