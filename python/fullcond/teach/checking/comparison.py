@@ -1,4 +1,4 @@
-"""An answer against the log joint, cell by cell."""
+"""An answer against the log joint: its shape, the values that it rules out, and its bounds."""
 
 from __future__ import annotations
 
@@ -6,79 +6,109 @@ from functools import cached_property
 
 import numpy as np
 
+from fullcond.conditionals.enumeration import Enumerated
 from fullcond.indexing import Flags, Floats
 from fullcond.teach.checking.answers import Answer
-from fullcond.teach.checking.reference_density import ROUNDING
+from fullcond.teach.checking.difference import NEGLIGIBLE, Difference
 
-_UNDERFLOW = 600  # a density whose log is larger than this in size may be 0 or infinite in someone else's arithmetic
+_HUGE = 999  # a bound of this size stands for infinity, if there is no mass beyond it
+_MOST_NUMBERS = 200_000  # in moving a plate's nodes one at a time
 
 
-class AnswerComparison:
-    """An answer's log density against the log joint's. Arrays have a row for each point and a column for each cell."""
+def compared(answer: Answer) -> AnswerComparison:
+    """Move a plate's nodes together, which is quick. A kernel may hold the others' terms too, so it gets two tries."""
+    comparison = AnswerComparison(answer)
+    if comparison.ok or comparison.count == 1 or comparison.reply.distribution is not None:
+        return comparison
+    most = int(np.clip(_MOST_NUMBERS // comparison.points.size, 3, 24))
+    return AnswerComparison(answer, np.unique(np.linspace(0, comparison.count - 1, most).round()).astype(int).tolist())
 
-    def __init__(self, answer: Answer) -> None:
-        self.answer, self.reference = answer, answer.reference
+
+class AnswerComparison(Difference):
+    """An answer's log density against the log joint's. If some nodes are to move `alone`, only those are judged."""
+
+    def __init__(self, answer: Answer, alone: list[int] | None = None) -> None:
+        self.answer, self.reference, self._alone = answer, answer.reference, alone
         reference, self.reply = self.reference, answer.at(answer.reference.states)
-        self.given = self.reply.log_density(reference.points)
-        with np.errstate(all="ignore"):
-            self.truth, size = reference.factors.sum(axis=0), np.abs(reference.factors).sum(axis=0)
-            possible = np.isfinite(self.truth)
-            # Changes are measured from each cell's likeliest point, where every way of computing is at its best.
-            self.best = np.argmax(np.where(possible, self.truth, -np.inf), axis=0)[None]
-            self.rise, self.error = self.from_best(self.truth), self.from_best(self.given - self.truth)
-            self.tolerance = ROUNDING * (1 + size + self.at_best(size))
-            if reference.support.whole:  # a rare value's chance may be got as 1 - p
-                self.tolerance = self.tolerance + 1e-14 * np.exp(-self.rise)
-            extreme = (size > _UNDERFLOW) | (self.at_best(size) > _UNDERFLOW) | (self.tolerance > 1)
-            self.usable: Flags = possible & np.isfinite(self.error)
-            self.undefined: Flags = possible & ~self.usable & ~extreme
-            has_usable = self.by_node(self.usable.any(axis=0))
-            self.undefined |= possible & ~np.tile(has_usable, len(reference.states))
-            self.wrong: Flags = self.undefined | (self.usable & (np.abs(self.error) > self.tolerance))
+        self.is_judged: Flags = np.isin(np.arange(reference.count), alone or range(reference.count))
+        whole = reference.support.whole
+        super().__init__(reference.trial, self._truth, self._given, reference.states, reference.points, whole)
+        # The mean of an empty group is 0 / 0, and a textbook's formula then multiplies it by 0.
+        is_childless = ~self.by_node(np.abs(self.from_best(self.factors[1:].sum(axis=0))) > 0)
+        self.undefined &= ~(np.tile(is_childless, len(self.states)) & ~self.usable.any(axis=0))
+        self.wrong &= self.usable | self.undefined
 
-    def at_best(self, values: Floats) -> Floats:
-        return np.take_along_axis(values, self.best, axis=0)
+    def _truth(self, states: Floats, points: Floats) -> Floats:
+        logs = self.reference.factors if points is self.reference.points else self.reference.truth(states, points)
+        return np.where(np.tile(self.is_judged, len(states)), logs, np.nan) if self._alone else logs
 
-    def from_best(self, values: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return values - self.at_best(values)
-
-    def by_node(self, cells: Flags | np.bool_) -> Flags:
-        return np.asarray(cells.reshape(-1, self.reference.count).any(axis=0))
+    def _given(self, states: Floats, points: Floats) -> Floats:
+        reply = self.reply if states is self.reference.states else self.answer.at(states)
+        if not self._alone:
+            return reply.log_density(points)
+        logs = np.full(points.shape[:2], np.nan)
+        for node in self._alone:
+            cells, moved = slice(node, None, self.count), np.array([self.reference.current(states)] * len(points))
+            moved[:, cells] = points[:, cells]
+            logs[:, cells] = reply.log_density(moved)[:, cells]
+        return logs
 
     @cached_property
     def stray(self) -> tuple[Flags, Flags, Floats]:
-        """Near each bound: where only the answer has density, where only the truth has, and those values."""
-        reference, own = self.reference, self.reference.points[0]
+        """Where only the answer has density, where only the truth has, and the values that were tried for that."""
+        reference = self.reference
+        if isinstance(reference.conditional, Enumerated):
+            with np.errstate(invalid="ignore"):
+                is_claimed = self.from_best(self.given) > -NEGLIGIBLE
+            # A kernel need not say which values its prior allows.
+            is_asked = np.isfinite(self.factors[0]) | (self.reply.distribution is not None)
+            extra = is_claimed & is_asked & (self.truth == -np.inf) & self.usable.any(axis=0)
+            if extra.any() or self.reply.bounds is None:
+                return extra, np.zeros_like(extra), self.points
         if self.reply.bounds is None or reference.factor.event:
-            nowhere = np.zeros((1, len(own)), bool)
-            return nowhere, nowhere, own[None]
-        edges = [*reference.bounds, *([] if reference.scale else self.reply.bounds)]
+            nowhere = np.zeros((1, self.points.shape[1]), bool)
+            return nowhere, nowhere, self.points[:1]
+        return self._near_bounds(*self.reply.bounds)
+
+    def _near_bounds(self, lower: Floats, upper: Floats) -> tuple[Flags, Flags, Floats]:
+        reference, own = self.reference, self.points[0]
+        edges = [np.broadcast_to(edge, own.shape) for edge in (*reference.bounds, lower, upper)]
+        if reference.scale or np.array_equal(edges[:2], edges[2:]):
+            edges = edges[:2]
         points = []
         for position, edge in enumerate(edges):
-            edge = np.broadcast_to(edge, own.shape)
             far = own + (2 * (position % 2) - 1) * 20 * (1 + np.abs(own))
             with np.errstate(invalid="ignore"):
-                gap = 1 if reference.support.whole else 1e-6 * np.where(edge, np.abs(edge), 1)
+                gap = 1 if self.whole else 1e-6 * np.where(edge, np.abs(edge), 1)
                 points += [np.where(np.isfinite(edge), edge + side * gap, far) for side in (-1, 1)]
-        trial: Floats = np.array(np.round(points) if reference.support.whole else points, float)
+        trial: Floats = np.array(np.round(points) if self.whole else points, float)
         if reference.scale:  # beyond the node's own range the change of scale need not be one-to-one
             trial = np.where((trial < 0) & (reference.bounds[0] >= 0), own, trial)
-        seen, (lower, upper) = reference.on_scale(reference.states, trial)[0], self.reply.bounds
-        allowed = reference.truth(reference.states, trial).sum(axis=0) > -np.inf
-        claimed = (lower <= seen) & (seen <= upper)
-        is_near = np.repeat([np.isfinite(edge) & np.isfinite(own) for edge in edges], 2, axis=0) & np.isfinite(seen)
-        judged = self.usable.any(axis=0) & np.isfinite(seen)
+        seen, truth = reference.on_scale(self.states, trial)[0], reference.truth(self.states, trial).sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            claimed, allowed = (lower <= seen) & (seen <= upper), truth > -np.inf
+            is_infinite = (np.abs(seen) >= _HUGE) & (truth - self.at_best(self.truth) < -NEGLIGIBLE)
+            has_mass = self.reply.log_density(trial) - self.at_best(self.given) > -NEGLIGIBLE if self.whole else True
         # Far out, a density of 0 may be an overflow, so only a value near a bound can show that the truth has none.
-        return claimed & ~allowed & is_near & judged, allowed & ~claimed & judged, seen
+        is_near = np.repeat(np.isfinite(edges), 2, axis=0) & np.isfinite(own)
+        judged = self.usable.any(axis=0) & np.isfinite(seen) & reference.is_ordinary
+        return claimed & has_mass & ~allowed & is_near & judged, allowed & ~claimed & ~is_infinite & judged, seen
 
     @cached_property
     def wrong_nodes(self) -> Flags:
-        return self.by_node(self.wrong.any(axis=0) | (self.stray[0] | self.stray[1]).any(axis=0))
+        return self.by_node(self.wrong) | self.by_node(self.stray[0] | self.stray[1])
 
     @property
     def ok(self) -> bool:
-        return not self.wrong_nodes.any() and not self.is_wrong_kind
+        return super().ok and self._has_right_support
+
+    @property
+    def is_close(self) -> bool:
+        return super().is_close and self._has_right_support
+
+    @property
+    def _has_right_support(self) -> bool:
+        return not self.is_wrong_kind and not (self.stray[0] | self.stray[1]).any()
 
     @property
     def is_wrong_kind(self) -> bool:

@@ -20,6 +20,7 @@ ROUNDING = 1e-11  # relative; what a long sum, taken in two ways, can lose
 _ROUNDING_OF_MATRICES = 1e-9  # with room for an inverse
 _CLOSE = 1e-3  # relative; a larger error is never put down to cancellation
 _UNDERFLOW = 600  # a density whose log is larger than this in size may be 0 or infinite in someone else's arithmetic
+NEGLIGIBLE = 30  # a value whose log density is this far below the best may be given none
 _NUDGES, _NUDGE, _STEADY = 3, 1e-3, 30  # a real error changes by under 1 part in 30 in each of 3 moves of 0.1%
 
 
@@ -56,8 +57,8 @@ class Difference:
 
     @property
     def is_close(self) -> bool:
-        """Whether every error is so slight that cancellation in a right formula might be its cause."""
-        return not self.undefined.any() and not (np.abs(self.error) > _CLOSE * self.size)[self.wrong].any()
+        """Whether every error is one that cancellation or overflow in a right formula might cause."""
+        return not (np.abs(self.error) > _CLOSE * self.size)[self.wrong & self.usable].any()
 
     def at_best(self, values: Floats) -> Floats:
         return np.take_along_axis(values, self.best, axis=0)
@@ -85,10 +86,11 @@ class Difference:
         if self.whole:  # a rare value's chance may be got as 1 - p
             self.tolerance = self.tolerance + 1e-14 * np.exp(-self.rise)
         self.usable: Flags = possible & np.isfinite(self.error)
-        may_underflow = (self.size > _UNDERFLOW) | (self.whole & (self.rise < -30))
-        self.undefined: Flags = possible & ~self.usable & ~may_underflow
-        if self.whole:  # underflow does not take the likeliest value and leave another
-            self.undefined |= (self.rise == 0) & (self.given == -np.inf) & np.isfinite(self.given).any(axis=0)
+        # A right formula may overflow here and there, or be 0 / 0 for an empty group, but not at every state.
+        is_modest, has_value = possible & (size < _UNDERFLOW), np.isfinite(self.given).any(axis=0)
+        is_blank = ~np.tile(self.by_node(self.usable), len(self.states))
+        is_likely = (is_modest & (self.rise > -NEGLIGIBLE)) | (self.whole & (self.rise == 0))
+        self.undefined: Flags = (is_blank & is_modest) | (is_likely & has_value & (self.given == -np.inf))
         self.wrong: Flags = self.undefined | (self.usable & (np.abs(self.error) > self.tolerance))
 
     def _excuse_rounding(self) -> None:

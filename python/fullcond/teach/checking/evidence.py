@@ -14,11 +14,12 @@ from fullcond.indexing import Floats
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.reference_density import ROUNDING, ReferenceDensity
+from fullcond.teach.checking.other_numbers import is_constant
+from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.refit import terms_of
-from fullcond.teach.checking.trial_models import is_constant
 
 _MOST_NAMED = 4
+_UNMOVED, _MOVED = 1e-12, 1e-7  # relative changes in a log density
 
 
 def quoted(names: Sequence[str]) -> str:
@@ -78,10 +79,10 @@ def dependence(answer: Answer) -> Iterator[str]:
     right = change(reference.truth(states, points).sum(axis=0))
     for name, given, true in zip(names, mine, right, strict=True):
         is_own = name == reference.factor.variable.name
-        if 0 <= given < ROUNDING and true > 100 * ROUNDING:
+        if 0 <= given < _UNMOVED and true > _MOVED:
             what = f"the other nodes of `{name}`" if is_own else f"`{name}`"
             yield f"Your answer ignores {what}, but the true conditional depends on the current value."
-        elif given > 100 * ROUNDING and 0 <= true < ROUNDING and (is_own or name not in needed):
+        elif given > _MOVED and 0 <= true < _UNMOVED and (is_own or name not in needed):
             what = f"the current value of `{name}` itself" if is_own else f"`{name}`"
             yield f"Your answer depends on {what}, but the true conditional does not."
 

@@ -20,15 +20,17 @@ from fullcond.conditionals.enumeration import Enumerated
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
+from fullcond.distributions.domains import Interval, PositiveDefinite
 from fullcond.expr.formula import Quantity
-from fullcond.indexing import Floats, groups
+from fullcond.indexing import Flags, Floats, groups
 from fullcond.teach.at_state import slots_of
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at
 from fullcond.teach.states import node_words
 
-ROUNDING = 1e-9  # relative; what evaluating one formula in two ways can lose, with room for inverting a matrix
-_SHARES = (1, 1, 1, 0.5, 0.05, 0.002)  # how far each trial value lies towards the node's value in another state
+_SHARES = (1, 1, 0.5, 0.01)  # how far each trial value lies towards the node's value in another state
+_REACHES = (1e4, 1e12)  # how far out, or how near a bound, the others lie: there the highest power shows alone
+_MOST_CELLS = 8000  # a larger plate is tried at fewer states
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,30 @@ class ReferenceDensity:
         self, trial: TrialStates, conditional: Conditional, scale: Scale | None, logs: Sequence[Quantity] = ()
     ) -> None:
         self.trial, self.conditional, self.scale, self.graph = trial, conditional, scale, trial.graph
-        self.factor, self.members, self.states = conditional.target, conditional.members, trial.states
+        self.factor, self.members = conditional.target, conditional.members
         self.support, self.count = self.factor.distribution.support, len(conditional.members)
         self.slots = slots_of(trial.layout, self.factor, self.members)
         self._colours = [same for _, same in groups(trial.derivations.blanket(self.factor).colours[self.members])]
         children = conditional.children
         self.labels = [f"the prior (line {self.factor.place.line})", *(node_words(c.factor) for c in children)]
         self._factors = self.formulas(logs or [self.factor.log_density, *(child.log_density for child in children)])
+        ordinary = trial.states[: max(3, _MOST_CELLS // self.count)]
+        self.states: Floats = np.vstack([ordinary, self._better_balanced(ordinary)])
+        self.is_ordinary: Flags = np.arange(len(self.states) * self.count) < len(ordinary) * self.count
+
+    def _better_balanced(self, ordinary: Floats) -> Floats:
+        """Up to two far states at which the weakest factor matters much more than at any ordinary one."""
+        if not self.conditional.children or self.count > _MOST_CELLS:
+            return ordinary[:0]
+        states = np.vstack([ordinary, self.trial.far_states])
+        logs = self.along(self._factors, states, self._points(states)[[0, -2, -1]])
+        with np.errstate(all="ignore"):
+            changes = np.log(np.abs(logs[:, 1:] - logs[:, :1]).max(axis=1))
+            changes[~np.isfinite(changes)] = np.nan  # a flat prior, or an overflow
+            gaps = np.fmax.reduce(changes) - np.fmin.reduce(changes)
+        gaps = np.where(gaps > 0, gaps, 100).reshape(len(states), -1).mean(axis=1)
+        best = np.argsort(gaps)[:2]
+        return np.asarray(states[best[gaps[best] < gaps[: len(ordinary)].min() - 2]])
 
     def formulas(self, formulas: Sequence[Quantity]) -> Formulas:
         return Formulas(self.graph, formulas, self.conditional.rows)
@@ -70,17 +89,26 @@ class ReferenceDensity:
     @cached_property
     def points(self) -> Floats:
         """Trial values, of which the first is the node's own in each state."""
-        own = self.current(self.states)
-        others = [np.roll(own, shift * self.count, axis=0) for shift in range(1, len(_SHARES) + 1)]
+        return self._points(self.states)
+
+    def _points(self, states: Floats) -> Floats:
+        own, bounds = self.current(states), self._bounds(states)
         if isinstance(self.conditional, Enumerated):
-            lower, upper = self.bounds
-            return np.array([own, *(lower + k for k in range(int((upper - lower).max()) + 1))])
+            return np.array([own, *(bounds[0] + k for k in range(int(max(1, (bounds[1] - bounds[0]).max())) + 1))])
+        pool, turns = self.trial.states, np.arange(len(states))
+        others = [self.current(pool[(turns + shift) % len(pool)]) for shift in range(1, len(_SHARES) + 1)]
         if self.support.whole:
-            return np.array([own, *others, *([] if self.factor.event else [own - 1, own + 1, own + 2, own + 5])])
+            near = [] if self.factor.event else [own - 1, own + 1, own + 2, own + 5, 30 * (own + 1)]
+            return np.array([own, *others, *near])
         points = [own, *(own + share * (other - own) for share, other in zip(_SHARES, others, strict=True))]
-        if not self.factor.event:  # two more, in case the states hardly differ in this node
-            for side, bound in zip((-1, 1), self.bounds, strict=True):
-                points.append(own + side * np.minimum(0.7, 0.4 * np.abs(bound - own)))
+        if self.factor.event:
+            is_scalable = isinstance(self.support, Interval) or type(self.support) is PositiveDefinite
+            return np.array([*points, *(own * reach for reach in _REACHES if is_scalable)])
+        for reach in (1.7, *_REACHES):
+            for side, bound in zip((-1, 1), bounds, strict=True):
+                with np.errstate(invalid="ignore"):
+                    inward, outward = bound + (own - bound) / reach, own + side * (reach - 1) * (1 + np.abs(own))
+                points.append(np.where(np.isfinite(bound), inward, outward))
         return np.array(points)
 
     def along(self, evaluate: Callable[[Floats], list[Floats]], states: Floats, points: Floats) -> Floats:
@@ -130,8 +158,12 @@ class ReferenceDensity:
     @cached_property
     def bounds(self) -> list[Floats]:
         """The node's lower and upper bounds: the prior's, narrowed by censoring if the conditional is conjugate."""
+        return self._bounds(self.states)
+
+    @cached_property
+    def _bounds(self) -> Formulas:
         support = self.conditional.distribution.support if isinstance(self.conditional, Conjugate) else self.support
-        return self.formulas([support.lower, support.upper])(self.states)
+        return self.formulas([support.lower, support.upper])
 
     @cached_property
     def distribution(self) -> Distribution | None:

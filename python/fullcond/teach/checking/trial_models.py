@@ -1,36 +1,24 @@
 """The same model with other numbers, and with its missing and predicted values counted as data.
 
-Many mistakes vanish when a prior constant is 0 or 1, or when a count is typed in. A general answer survives others.
+Many mistakes vanish when a prior constant is 0 or 1, when a count is typed in, or beside data that are very large.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
-from fullcond.distributions import Observable
 from fullcond.errors import FullcondError
-from fullcond.expr.formula import Array, Index, Ref, formula
-from fullcond.expr.traversal import subformulas
 from fullcond.frontends import parse_bugs, syntax
 from fullcond.graph.graph import Graph
-from fullcond.graph.index_names import structural, trials
-from fullcond.graph.relations import Definition, Factor, Role, Variable
+from fullcond.graph.relations import Role
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.checking.trial_states import SEED, TrialStates
+from fullcond.teach.checking.other_numbers import numbers_of, other_sizes, other_values
+from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.predictive import with_predictive_as_latent
-
-
-def is_constant(variable: Variable) -> bool:
-    """A number that the model's text names, as in `a <- 2`."""
-    if variable.shape or not variable.relations:
-        return False
-    return all(isinstance(relation, Definition) and not relation.formula.symbols for relation in variable.relations)
 
 
 class TrialModels:
@@ -54,38 +42,70 @@ class TrialModels:
     def actual(self, counted: frozenset[str] = frozenset()) -> TrialStates:
         """The model with its own numbers."""
         if (trial := self._trials.get((counted,))) is None:
-            trial = self._trials[counted,] = self._built({}, counted) if counted else TrialStates(self.derivations)
+            trial = TrialStates(Derivations(self._graph({}, counted)) if counted else self.derivations)
+            self._trials[counted,] = trial
         return trial
 
     def varied(self, counted: frozenset[str], resized: bool) -> TrialStates | None:
-        """The model with other data and constants and, if `resized`, fewer rows; None if there is no such model."""
-        if (counted, resized) not in self._trials:
-            self._trials[counted, resized] = self._varied(counted, resized)
-        return self._trials[counted, resized]
+        """The model with all numbers of order one and, if `resized`, few rows; None if there is no such model."""
 
-    def _varied(self, counted: frozenset[str], resized: bool) -> TrialStates | None:
-        changes = dict(_other_values(self.graph))
-        fewer = _fewer_rows(self.graph, {**self.graph.data.arrays, **changes}) if resized else {}
-        if fewer or not resized:
+        def build() -> TrialStates | None:
+            for small in (True, False) if resized else ():
+                with suppress(FullcondError):
+                    if sizes := other_sizes(self.graph, self.graph.data.arrays, small):
+                        return self._changed(self._graph(sizes, counted), sizes, None, counted, order_one=True)
+            return self._changed(self.graph, {}, None, counted, order_one=True)
+
+        return self._kept((counted, resized), build)
+
+    def with_changed(self, names: Collection[str], counted: frozenset[str], order_one: bool) -> TrialStates | None:
+        """The model with other values for these names. A constant that is 0, 1 or equal to another stays as it is,
+        since an answer may rest on that."""
+        numbers = numbers_of(self.graph)
+        scalars = [0, 1, *(float(values) for values in numbers.values() if not values.ndim)]
+        free = frozenset(n for n, v in numbers.items() if n in names and (v.ndim or scalars.count(float(v)) == 1))
+        return self._kept((counted, free, order_one), lambda: self._changed(self.graph, {}, free, counted, order_one))
+
+    def _kept(self, key: tuple[object, ...], build: Callable[[], TrialStates | None]) -> TrialStates | None:
+        if key not in self._trials:
+            self._trials[key] = build()
+        return self._trials[key]
+
+    def _changed(
+        self,
+        graph: Graph,
+        sizes: Mapping[str, Floats],
+        names: Collection[str] | None,
+        counted: frozenset[str],
+        order_one: bool,
+    ) -> TrialStates | None:
+        """Give these names, or all, other values: as many of them as leave the model possible."""
+
+        def attempt(changes: Mapping[str, Floats]) -> TrialStates | None:
             with suppress(FullcondError):
-                return self._built(changes | fewer, counted)
-        if resized:
+                return TrialStates(Derivations(self._graph({**sizes, **changes}, counted)))
             return None
-        trial, kept = None, dict[str, Floats]()
-        for name, values in changes.items():  # some change made the model impossible, so keep those that do not
-            with suppress(FullcondError):
-                trial = self._built({**kept, name: values}, counted)
-                kept[name] = values
+
+        found = [each for each in other_values(graph, order_one) if names is None or each[0] in names]
+        if not found and not sizes:
+            return None
+        if trial := attempt({name: moved for name, _, moved in found}):
+            return trial
+        trial = attempt(kept := {name: start for name, start, _ in found})
+        kept = kept if trial else {}
+        for name, _, moved in found:
+            if better := attempt({**kept, name: moved}):
+                trial, kept[name] = better, moved
         return trial
 
-    def _built(self, changes: Mapping[str, Floats], counted: Collection[str]) -> TrialStates:
+    def _graph(self, changes: Mapping[str, Floats], counted: Collection[str]) -> Graph:
         data = self.graph.data
         arrays = {name: changes.get(name, values) for name, values in data.arrays.items()}
         block = _with_constants(self._source.model, {name: changes[name] for name in changes.keys() - arrays.keys()})
         graph = Graph(block, self._source.declarations, replace(data, arrays=arrays), registry=self.graph.registry)
         if not graph.with_role(Role.LATENT):  # a model with no data
             counted = {*counted, *(factor.variable.name for factor in self.graph.with_role(Role.LATENT))}
-        return TrialStates(Derivations(with_predictive_as_latent(graph, counted)))
+        return with_predictive_as_latent(graph, counted)
 
 
 def _with_constants(block: Sequence[syntax.Statement], values: Mapping[str, Floats]) -> list[syntax.Statement]:
@@ -95,79 +115,3 @@ def _with_constants(block: Sequence[syntax.Statement], values: Mapping[str, Floa
         else statement
         for statement in block
     ]
-
-
-def _other_values(graph: Graph) -> Iterator[tuple[str, Floats]]:
-    rng, fixed, whole = np.random.default_rng(SEED), structural(graph), trials(graph)
-    is_shared_out = any(f.event and f.distribution.support.whole for f in graph.factors)
-    for name, variable in graph.variables.items():
-        observed = [factor for factor in graph.with_role(Role.OBSERVED) if factor.variable is variable]
-        if is_constant(variable):
-            values: Floats = graph.lowering.elements(variable, np.zeros(1, np.int64)).offset.reshape(())
-        elif name in graph.data.arrays:
-            values = graph.data.arrays[name]
-        else:
-            continue
-        if name in fixed or (name in whole and is_shared_out):
-            continue
-        if observed:
-            values = values.flatten()
-            for factor in observed:
-                values[factor.elements] = _other_observations(graph, factor, values[factor.elements], rng)
-            yield name, values.reshape(graph.data.arrays[name].shape)
-        else:
-            yield name, values + rng.integers(1, 4, values.shape) if name in whole else _other_constants(values, rng)
-
-
-def _other_constants(values: Floats, rng: np.random.Generator) -> Floats:
-    """Vary constants, keeping signs, and keeping probabilities, 0/1 indicators and positive definite matrices so."""
-    if values.ndim == 2 and np.array_equal(values, values.T):
-        scales = rng.uniform(0.6, 0.9, len(values))
-        return np.outer(scales, scales) * (values + 0.2 * np.sqrt(np.abs(np.outer(np.diag(values), np.diag(values)))))
-    shrunk = values * rng.uniform(0.6, 0.9, values.shape)
-    is_small = (np.abs(values) <= 1) & (values != 0)
-    moved = np.where(is_small, shrunk, np.where(values == 0, rng.uniform(0.1, 0.4, values.shape), 2 * values - shrunk))
-    if not values.ndim:
-        return moved
-    is_indicator = np.isin(values, (0, 1)).all(axis=0) & (values == 0).any(axis=0) & (values == 1).any(axis=0)
-    flipped = values.copy()
-    flipped[::3] = 1 - values[::3]
-    return np.where(is_indicator, flipped, moved)
-
-
-def _other_observations(graph: Graph, factor: Factor, values: Floats, rng: np.random.Generator) -> Floats:
-    support = factor.distribution.support
-    if isinstance(factor.distribution, Observable) or (factor.event and support.lower != -np.inf):
-        return values
-    bounds = (graph.dependence.fixed(formula(bound), factor.rows) for bound in (support.lower, support.upper))
-    lower, upper = (values if bound is None else bound.reshape(-1, *[1] * len(factor.event)) for bound in bounds)
-    if support.whole:
-        return np.clip(values + rng.integers(-1, 2, values.shape), lower, upper)
-    size = np.nanstd(values) + 0.1 * np.abs(values) + 0.1 * (values == 0)
-    moved = values + size * rng.uniform(-0.5, 0.5, values.shape)
-    return np.asarray(np.clip(moved, (lower + values) / 2, (upper + values) / 2))
-
-
-def _fewer_rows(graph: Graph, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Each loop that ends at a number in the data loses its last turn, and the arrays that it indexes lose a row."""
-    sizes, cuts = dict[str, int](), dict[str, dict[int, int]]()
-    events = {extent for factor in graph.factors for extent in factor.event}
-    for relation in graph.relations:
-        ends: dict[Index, int] = {}
-        for counter, values in relation.loops.items():
-            last = values.last if isinstance(values, Array) else values
-            if isinstance(last, Ref) and not last.parts and last.head.name in arrays:
-                size = int(arrays[last.head.name])
-                if size > 2 and size not in events:
-                    ends[counter] = sizes[last.head.name] = size
-        for ref in subformulas([relation.target, *relation.formulas]):
-            if isinstance(ref, Ref) and ref.head.name in arrays:
-                for axis, (index, extent) in enumerate(zip(ref.parts, arrays[ref.head.name].shape, strict=False)):
-                    if isinstance(index, Index) and ends.get(index) == extent:
-                        cuts.setdefault(ref.head.name, {})[axis] = extent - 1
-    changed = {n: arrays[n][tuple(slice(cut.get(axis)) for axis in range(arrays[n].ndim))] for n, cut in cuts.items()}
-    for name in structural(graph) & (arrays.keys() - sizes.keys()):  # the last group joins the one before it
-        labels = changed.get(name, arrays[name])
-        if labels.ndim and (largest := np.nan_to_num(labels).max(initial=0)) in sizes.values():
-            changed[name] = np.minimum(labels, largest - 1)
-    return changed | {name: np.array(size - 1.0) for name, size in sizes.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +23,16 @@ from fullcond.teach.states import StateView
 
 SEED = 20_090_101  # fixed, so that an answer always gets the same mark
 _LEAST_DISTANCE = 0.05  # from a bound, on which a start may sit
-_SPREADS = np.array([0.2, 0.5, 0.5, 1, 1, 2, 2, 3])  # one for each state, on the unconstrained scale
+_SPREADS = np.array([0.5, 0.5, 1, 0.2, 1, 2, 2, 3])  # one for each state, on the unconstrained scale
+_POWERS = np.array([-20, -16, -12, -9, -6, -3, 3, 6, 9, 12, 16, 20])  # of 10, by which the far states differ
+
+
+def of_order_one(values: Floats) -> Floats:
+    """Draw numbers towards 1 in size, keeping their signs and their order. Those from 1/4 to 4 stay as they are."""
+    with np.errstate(all="ignore"):
+        large = np.maximum(np.abs(values), 1 / np.abs(values))
+        drawn_in = (4 + np.log10(large / 4) / 2) ** np.sign(np.abs(values) - 1)
+        return np.where(large > 4, np.sign(values) * drawn_in, values)
 
 
 class TrialStates:
@@ -33,23 +43,58 @@ class TrialStates:
         self.layout, rng = Layout(self.graph), np.random.default_rng(SEED)
         self.references: dict[tuple[object, ...], Any] = {}  # each `ReferenceDensity`, kept for the next answer
         graph, starter = self.graph, Starter(self.graph, fastest_machine)
+        self._log_density = compiled(graph, graph.log_density(starter.factors))
         states = starter.states(np.full((len(_SPREADS), self.layout.size), np.nan), SEED)
-        log_density = compiled(graph, graph.log_density(starter.factors))
-        limit = 1e4 * (1 + np.abs(log_density(states)))  # further out, rounding would swamp a right answer
-        for factor in graph.with_role(Role.LATENT):
-            proposal = states.copy()
-            where = self.layout.slices[factor]
-            proposal[:, where] = self._scattered(factor, states[:, where], rng)
-            states = np.where(np.abs(log_density(proposal)) < limit, proposal, states)
+        observed = [f.variable.values for f in graph.with_role(Role.OBSERVED) if not f.distribution.support.whole]
+        data = np.nan_to_num(np.concatenate(observed or [np.zeros(1)]))
+
+        def ordinary(factor: Factor, values: Floats) -> Floats:
+            """Values of order one, values among the data, and values scattered about the prior's centre."""
+            if self.is_free[self.layout.slices[factor]].all():
+                values[0::4] = of_order_one(values[0::4])
+            values = self._scattered(factor, values, _SPREADS[:, None] * rng.standard_normal(values.shape))
+            if self._is_real(factor) and observed:
+                values[1] = rng.choice(data, values.shape[1]) + data.std() * rng.standard_normal(values.shape[1])
+            return values
+
+        states = self._moved(states, ordinary)
         if predictive := graph.with_role(Role.PREDICTIVE):
             after = in_order(graph, graph.lowering, predictive, lambda parents, f: drawn(parents, f, "predictive"))
             states = compiled(graph, Vector.joined([after.values[f] for f in graph.inputs]))(states, SEED)
         self.states: Floats = np.nan_to_num(states)
 
-    def _scattered(self, factor: Factor, values: Floats, rng: np.random.Generator) -> Floats:
-        """Move values away from the priors' centres, near which many wrong formulas agree with the right one."""
+    @cached_property
+    def far_states(self) -> Floats:
+        """States with each unknown orders of magnitude larger or smaller, at which other factors come to matter."""
+        rng = np.random.default_rng(SEED)
+
+        def far(factor: Factor, values: Floats) -> Floats:
+            scales = 10.0 ** rng.permutation(_POWERS)[:, None]
+            if self._is_real(factor):
+                return values * np.sqrt(scales)
+            if isinstance(factor.distribution.support, PositiveDefinite):
+                return values * (1 if isinstance(factor.distribution.support, Correlation) else scales)
+            return self._scattered(factor, values, np.log(scales))
+
+        return self._moved(np.tile(self.states[0], (len(_POWERS), 1)), far)
+
+    def _moved(self, states: Floats, move: Callable[[Factor, Floats], Floats]) -> Floats:
+        """Move each unknown in turn, in those states that stay possible."""
+        for factor in self.graph.with_role(Role.LATENT):
+            proposal, where = states.copy(), self.layout.slices[factor]
+            with np.errstate(all="ignore"):
+                proposal[:, where] = move(factor, proposal[:, where])
+            lower, upper = self.graph.inputs[factor].bounds
+            is_inside = ((lower < proposal[:, where]) & (proposal[:, where] < upper)).all(axis=1, keepdims=True)
+            states = np.where(is_inside & np.isfinite(self._log_density(proposal)), proposal, states)
+        return states
+
+    def _is_real(self, factor: Factor) -> bool:
+        return bool(self.is_free[self.layout.slices[factor]].all() and np.isinf(self.graph.inputs[factor].bounds).all())
+
+    def _scattered(self, factor: Factor, values: Floats, noise: Floats) -> Floats:
+        """Move values on the unconstrained scale. Near the priors' centres, many wrong formulas are almost right."""
         support, (lower, upper) = factor.distribution.support, self.graph.inputs[factor].bounds
-        noise = _SPREADS[:, None] * rng.standard_normal(values.shape)
         if isinstance(support, PositiveDefinite) and not isinstance(support, Correlation):
             shape = (len(values), -1, *factor.event)
             mixing = np.eye(factor.event[0]) + np.tril(np.tanh(noise).reshape(shape)) / 2

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,16 +16,21 @@ from fullcond.frontends import syntax
 from fullcond.graph.build.declare import statements_in
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer, FunctionAnswer, ReturnedDistribution, ReturnedKernel
-from fullcond.teach.checking.comparison import AnswerComparison
+from fullcond.teach.checking.comparison import AnswerComparison, compared
 from fullcond.teach.checking.diagnosis import Diagnosis
 from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
 from fullcond.teach.checking.evidence import needs, quoted, used
+from fullcond.teach.checking.judgement import Judgement, judge
+from fullcond.teach.checking.other_numbers import is_constant
 from fullcond.teach.checking.question import KERNEL, Question, statements_of
-from fullcond.teach.checking.trial_models import TrialModels, is_constant
+from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.document import Derivation
 from fullcond.teach.selection import about, parsed_node
 from fullcond.teach.states import require_arguments
 
+_NOT_RIGHT = "Not right: this is not the full conditional of {}."
+_HIDDEN = "Beside these data the difference is lost in rounding. It shows with data of order one."
 _ABOUT_DRAWS = (
     f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. "
     f"It fails a right answer once in {1 / FALSE_ALARMS:,.0f} times, and can miss a small error."
@@ -120,50 +126,50 @@ def judged(models: TrialModels, question: Question, node: str, general: bool) ->
 
 
 def _judged(models: TrialModels, question: Question, first: list[Answer], node: str, general: bool) -> Verdict:
-    failures: list[tuple[frozenset[str], list[AnswerComparison]]] = []
-    drawn: list[list[str]] = []
+    if isinstance(first[0], Drawn):
+        return _of_draws(models, question, node)
+    read, failures = set[str](), []
+
+    @cache
+    def compare(trial: TrialStates) -> list[AnswerComparison]:
+        comparisons = [compared(answer) for answer in (first if trial is models.actual() else question.answers(trial))]
+        read.update(*(used(comparison.answer) for comparison in comparisons))
+        return comparisons
+
+    def tamed(counted: frozenset[str]) -> list[AnswerComparison]:
+        with suppress(FullcondError):
+            return compare(trial) if (trial := models.varied(counted, resized=False)) else []
+        return []
+
     for counted in models.readings:
-        answers = question.answers(models.actual(counted)) if counted else first
-        if isinstance(answers[0], Drawn):
-            drawn.append([line for answer in answers if isinstance(answer, Drawn) for line in answer.findings()])
-            if not drawn[-1]:
-                return Verdict(True, f"Right: no fault shows in your draws of {node}.", [_ABOUT_DRAWS])
-            continue
-        comparisons = [AnswerComparison(answer) for answer in answers]
-        if all(comparison.ok for comparison in comparisons):
-            return _of_right_answer(_varied(models, question, counted), answers, node, general)
-        failures.append((counted, comparisons))
-    headline = f"Not right: this is not the full conditional of {node}."
-    if drawn:
-        return Verdict(False, headline, [*dict.fromkeys(drawn[0]), _ABOUT_DRAWS])
+        judgement = judge(models, compare, read, counted, resized=not question.names_one_row)
+        if judgement.ok:
+            return _of_right_answer(judgement, first, node, general)
+        failures.append((judgement, partial(tamed, counted)))
     accounts = []
-    for counted, comparisons in failures:
-        is_explained, findings = _diagnosed(comparisons, partial(_varied, models, question, counted))
-        accounts.append(findings)
+    for judgement, elsewhere in failures:
+        is_explained, findings = _diagnosed(judgement.differences, elsewhere)
+        accounts.append([*findings, _HIDDEN] if judgement.is_hidden else findings)
         if is_explained:
-            return Verdict(False, headline, findings)
-    return Verdict(False, headline, accounts[0])
+            return Verdict(False, _NOT_RIGHT.format(node), accounts[-1])
+    return Verdict(False, _NOT_RIGHT.format(node), accounts[0])
 
 
-def _varied(
-    models: TrialModels, question: Question, counted: frozenset[str]
-) -> list[AnswerComparison] | FullcondError | None:
-    """The answer under other numbers, or why it cannot be evaluated there; None if there are none to vary."""
-    for resized in (False,) if question.names_one_row else (True, False):
-        if (trial := models.varied(counted, resized)) is not None:
-            try:
-                return [AnswerComparison(answer) for answer in question.answers(trial)]
-            except FullcondError as error:
-                return error
-    return None
+def _of_draws(models: TrialModels, question: Question, node: str) -> Verdict:
+    accounts = []
+    for counted in models.readings:
+        answers = question.answers(models.actual(counted))
+        accounts.append([line for answer in answers if isinstance(answer, Drawn) for line in answer.findings()])
+        if not accounts[-1]:
+            return Verdict(True, f"Right: no fault shows in your draws of {node}.", [_ABOUT_DRAWS])
+    return Verdict(False, _NOT_RIGHT.format(node), [*dict.fromkeys(accounts[0]), _ABOUT_DRAWS])
 
 
 def _of_right_answer(
-    varied: list[AnswerComparison] | FullcondError | None, answers: list[Answer], node: str, general: bool
+    judgement: Judgement[AnswerComparison], answers: list[Answer], node: str, general: bool
 ) -> Verdict:
-    if varied is None or (isinstance(varied, list) and all(comparison.ok for comparison in varied)):
-        is_general = None if varied is None else True
-        return Verdict(True, f"Right: this is the full conditional of {node}.", general=is_general)
+    if judgement.general is not False:
+        return Verdict(True, f"Right: this is the full conditional of {node}.", general=judgement.general)
     graph, read = answers[0].reference.graph, set[str]().union(*map(used, answers))
     findings = []
     for variable in dict.fromkeys(variable for answer in answers for variable in needs(answer.reference)):
@@ -173,26 +179,29 @@ def _of_right_answer(
             findings.append(f"{only} does not change with `{variable.name}`.")
     if foreign := sorted(read & (graph.data.arrays.keys() - graph.variables.keys())):
         findings.append(f"It reads {quoted(foreign)}, which the model does not define, and which so stays as it was.")
-    if not findings and isinstance(varied, list):
-        findings = ["With other numbers:", *_diagnosed(varied, lambda: None)[1]]
+    if not findings and judgement.differences:
+        findings = ["With other numbers:", *_diagnosed(judgement.differences, list)[1]]
     opening = "Not accepted: right" if general else "Right"
     headline = f"{opening} for these numbers, but not when the data and the named constants are varied."
-    return Verdict(not general, headline, findings or [f"With other numbers: {varied}"], general=False)
+    return Verdict(not general, headline, findings or ["It cannot be evaluated for data of another size."], False)
 
 
 def _diagnosed(
-    comparisons: list[AnswerComparison], elsewhere: Callable[[], list[AnswerComparison] | FullcondError | None]
+    comparisons: Sequence[AnswerComparison], elsewhere: Callable[[], list[AnswerComparison]]
 ) -> tuple[bool, list[str]]:
     """Diagnose the first group of nodes that the answer fails for. Return whether it is explained, and findings."""
-    position = next(k for k, comparison in enumerate(comparisons) if not comparison.ok)
+    position = next((k for k, comparison in enumerate(comparisons) if not comparison.ok), None)
+    if position is None:
+        return False, ["Your answer has no finite value at any state that was tried."]
 
     def same_elsewhere() -> Diagnosis | None:
         others = elsewhere()
-        return Diagnosis(others[position]) if isinstance(others, list) and len(others) == len(comparisons) else None
+        return Diagnosis(others[position]) if len(others) == len(comparisons) else None
 
     diagnosis = Diagnosis(comparisons[position], same_elsewhere)
     findings = diagnosis.findings()
-    wrong = [c.reference.node_name(int(node)) for c in comparisons for node in np.flatnonzero(c.wrong_nodes)]
-    if 0 < len(wrong) < (count := sum(comparison.reference.count for comparison in comparisons)):
-        findings.insert(0, f"It is right for {count - len(wrong)} of the {count} nodes, but not for {quoted(wrong)}.")
+    count, wrong = sum(c.count for c in comparisons), [np.flatnonzero(c.wrong_nodes) for c in comparisons]
+    if 0 < sum(map(len, wrong)) < count and all(c.is_judged.all() for c in comparisons):
+        names = [c.reference.node_name(int(k)) for c, nodes in zip(comparisons, wrong, strict=True) for k in nodes]
+        findings.insert(0, f"It is right for {count - len(names)} of the {count} nodes, but not for {quoted(names)}.")
     return diagnosis.is_explained, findings

@@ -1,0 +1,83 @@
+"""From comparisons on the model's own numbers, and on generated ones, to right or wrong.
+
+Real data can hide a term: beside a sum of squares of 1e16, a prior's rate of 1 is lost in rounding. They can also make
+a right formula lose its digits. But two analytic formulas that agree while some names move a little agree for all
+values of those names. So they can be compared where the numbers are of order one, and every term shows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from fullcond.errors import FullcondError
+from fullcond.teach.checking.difference import Difference
+from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.trial_states import TrialStates
+
+_Difference = TypeVar("_Difference", bound=Difference)
+
+
+@dataclass(frozen=True)
+class Judgement(Generic[_Difference]):
+    """Whether an answer is right.
+
+    Attributes:
+        ok: Whether it is right for the model's own numbers.
+        general: Whether a right answer is so for any numbers; None if there are none to vary.
+        differences: The comparisons that show its fault, if it has one; none if it has no value for other numbers.
+        is_hidden: Whether that fault is too small to see in the model's own numbers.
+    """
+
+    ok: bool
+    general: bool | None
+    differences: Sequence[_Difference]
+    is_hidden: bool = False
+
+
+def agree(differences: Sequence[Difference]) -> bool:
+    """Whether there are numbers to compare, and they all agree."""
+    return all(each.ok for each in differences) and any(each.usable.any() for each in differences)
+
+
+def judge(
+    models: TrialModels,
+    compare: Callable[[TrialStates], Sequence[_Difference]],
+    read: Collection[str],
+    counted: frozenset[str] = frozenset(),
+    resized: bool = True,
+) -> Judgement[_Difference]:
+    """Judge an answer that `compare` holds against the truth in any version of the model.
+
+    Args:
+        models: The model, with its own numbers and with others.
+        compare: Makes the comparisons for one version.
+        read: The names that the answer uses. It is complete once `compare` has been called.
+        counted: The predictive variables that count as children.
+        resized: Whether loops may change their length.
+    """
+
+    def elsewhere(trial: TrialStates | None) -> Sequence[_Difference]:
+        try:
+            return compare(trial) if trial else []
+        except FullcondError:
+            return []
+
+    here = compare(models.actual(counted))
+    if not all(each.is_close for each in here):
+        return Judgement(False, None, here)
+    generated = models.varied(counted, resized)
+    anywhere = elsewhere(generated)
+    general = agree(anywhere) if generated else None
+    if agree(here) and general is not False:
+        return Judgement(True, general, here)
+    # The answer may have some numbers typed in, so only the names that it reads can change.
+    tamed = elsewhere(models.with_changed(read, counted, order_one=True)) or here
+    if agree(tamed):
+        return Judgement(True, general, anywhere)
+    if not agree(here):
+        return Judgement(False, None, here)
+    if agree(elsewhere(models.with_changed(read, counted, order_one=False))):
+        return Judgement(False, None, tamed, is_hidden=True)
+    return Judgement(True, general, anywhere)
