@@ -222,3 +222,61 @@ def test_calibration_catches_a_wrong_update_even_one_that_ignores_the_data(updat
         model("coin"), 40, plan=lambda m: m.plan("textbook").replace("q", update), warmup=0, thin=1, seed=1
     )
     assert culprit in result.faults
+
+
+def levels_conditional(s):
+    precision = s["w"] + s["n"] * s["tau"]
+    return (s["w"] * s["mu"] + s["tau"] * s["y"].sum(axis=0)) / precision, precision**-0.5
+
+
+def test_one_random_number_for_a_whole_plate_is_caught():
+    def draw(s, rng, size):
+        mean, sd = levels_conditional(s)
+        return mean + sd * rng.normal(size=size)
+
+    assert model("levels").check("theta", draw=lambda s, rng: draw(s, rng, 5)).ok
+    assert "share one random number" in words(model("levels").check("theta", draw=lambda s, rng: draw(s, rng, None)))
+
+
+X = np.array([[1, 0.2, 1.1], [1, 1.3, 0.7], [1, 0.9, -0.4], [1, 2.2, 1.6], [1, 1.4, 0.3]])
+Y = np.array([0.4, 1.9, 1.1, 3.2, 0.8])
+Q, SHIFT = X.T @ X + np.eye(3), X.T @ Y
+COVARIANCE = np.linalg.inv(Q)
+
+
+def regression():
+    code = "model { for (i in 1:5) { y[i] ~ dnorm(inprod(X[i, ], b[]), 1) }\n for (j in 1:3) { b[j] ~ dnorm(0, 1) } }"
+    return fc.Model.from_bugs(code, {"X": X, "y": Y})
+
+
+def one_coefficient(b, j, rng):
+    return b[j] + (SHIFT[j] - Q[j] @ b) / Q[j, j] + rng.normal() / np.sqrt(Q[j, j])
+
+
+def in_turn(s, rng):
+    b = s["b"].copy()
+    for j in range(3):
+        b[j] = one_coefficient(b, j, rng)
+    return b
+
+
+@pytest.mark.parametrize(
+    ("draw", "expected"),
+    [
+        (lambda s, rng: COVARIANCE @ SHIFT + np.linalg.cholesky(COVARIANCE) @ rng.normal(size=3), "Right"),
+        (in_turn, "Right"),
+        (lambda s, rng: [one_coefficient(s["b"], j, rng) for j in range(3)], "cannot all be drawn like that at once"),
+        (lambda s, rng: rng.normal(COVARIANCE @ SHIFT, np.sqrt(np.diag(COVARIANCE))), "neither from their joint"),
+        (lambda s, rng: COVARIANCE @ SHIFT + rng.normal(size=3) @ np.linalg.cholesky(COVARIANCE), "Not right"),
+    ],
+)
+def test_nodes_that_depend_on_one_another_are_drawn_as_a_block_or_in_turn(draw, expected):
+    assert expected in words(regression().check("b", draw=draw))
+
+
+def test_a_plate_may_be_given_one_joint_density():
+    from scipy.stats import multivariate_normal
+
+    assert regression().check("b", lambda s: multivariate_normal(COVARIANCE @ SHIFT, COVARIANCE)).ok
+    assert not regression().check("b", lambda s: multivariate_normal(COVARIANCE @ SHIFT, np.diag(COVARIANCE))).ok
+    assert regression().check("b", log_kernel=lambda b, s: b @ SHIFT - b @ Q @ b / 2).ok

@@ -54,7 +54,9 @@ class Answer:
         bounds = (distribution.support.lower, distribution.support.upper) if is_plain and not event else None
 
         def log_density(points: Floats) -> Floats:
-            return log_density_of(distribution, reference.on_scale(states, points)[0])
+            seen = reference.on_scale(states, points)[0]
+            logs = log_density_of(distribution.untruncated, seen)  # a far tail's normaliser would hide lost digits
+            return logs if bounds is None else np.where((bounds[0] <= seen) & (seen <= bounds[1]), logs, -np.inf)
 
         return Reply(log_density, distribution, bounds, remarks)
 
@@ -88,6 +90,7 @@ class Asked:
     shape: tuple[int, ...]  # without the shape of one node
     event: tuple[int, ...]
     positions: Integers
+    elements: Integers  # of the variable, with a row for each node asked about
     others: Callable[[Floats], Floats] = field(repr=False)  # its values at a state, with a row for each node
 
     def rows(self, value: Any, what: str, tail: tuple[int, ...] = ()) -> Floats:
@@ -139,8 +142,9 @@ class ReturnedDistribution(FunctionAnswer):
         with np.errstate(all="ignore"):
             results = [called("The answer", self.function, mapping, mapping) for mapping in mappings]
         self.read.update(*(mapping.read for mapping in mappings))
-        distributions, remarks = [self._distribution(result) for result in results], remarks_on(results[0])
-        if (distribution := _stacked(distributions)) is not None:
+        remarks = remarks_on(results[0])
+        is_joint = self.asked.shape and not self.asked.event and hasattr(results[0], "cov")  # of a whole plate
+        if not is_joint and (distribution := _stacked([self._distribution(each) for each in results])) is not None:
             return self._reply(distribution, states, remarks)
 
         def each(state: int, x: Any) -> Floats:
@@ -185,9 +189,9 @@ class ReturnedKernel(FunctionAnswer):
         def each(state: int, x: Any) -> Floats:
             result = called("The log kernel", self.function, mappings[state], x, mappings[state])
             self.read.update(mappings[state].read)
-            if np.size(result) != np.prod(self.asked.shape):
+            if np.size(result) not in (1, np.prod(self.asked.shape)):
                 raise FullcondError(
-                    f"The log kernel must give one number for each node, {int(np.prod(self.asked.shape))} in all, "
+                    f"The log kernel must give one number, or one for each of {int(np.prod(self.asked.shape))} nodes, "
                     f"but it gave {np.size(result)}. To check one node, name it, as in '{self.reference.node_name(0)}'."
                 )
             return self.asked.rows(result, "The log kernel")

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fullcond.conditionals.enumeration import Enumerated
+from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.difference import NEGLIGIBLE, Difference
@@ -16,6 +17,15 @@ _MOST_NUMBERS = 200_000  # in moving a plate's nodes one at a time
 
 
 def compared(answer: Answer) -> AnswerComparison:
+    """Compare an answer with its reference density."""
+    try:
+        return _together_or_alone(answer)
+    except FullcondError:  # as from math.exp, far out
+        answer.reference = answer.reference.mild
+        return _together_or_alone(answer)
+
+
+def _together_or_alone(answer: Answer) -> AnswerComparison:
     """Move a plate's nodes together, which is quick. A kernel may hold the others' terms too, so it gets two tries."""
     comparison = AnswerComparison(answer)
     if comparison.ok or comparison.count == 1 or comparison.reply.distribution is not None:

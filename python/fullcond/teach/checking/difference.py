@@ -84,7 +84,7 @@ class Difference:
         rounding = ROUNDING if self.points.ndim == 2 else _ROUNDING_OF_MATRICES
         self.tolerance = rounding * (self.size + np.abs(self.given) + self.at_best(np.abs(self.given)))
         if self.whole:  # a rare value's chance may be got as 1 - p
-            self.tolerance = self.tolerance + 1e-14 * np.exp(-self.rise)
+            self.tolerance = self.tolerance + 1e-14 * np.exp(-np.fmax(self.rise, self.rise + self.error))
         self.usable: Flags = possible & np.isfinite(self.error)
         # A right formula may overflow here and there, or be 0 / 0 for an empty group, but not at every state.
         is_modest, has_value = possible & (size < _UNDERFLOW), np.isfinite(self.given).any(axis=0)

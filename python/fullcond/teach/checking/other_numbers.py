@@ -49,7 +49,7 @@ def other_values(graph: Graph, order_one: bool) -> Iterator[tuple[str, Floats, F
         is_count = name in whole or any(factor.distribution.support.whole for factor in observed)
         start = _scaled(values, is_count, order_one)
         if observed:
-            moved = start.flatten()
+            moved: Floats = start.flatten()
             for factor in observed:
                 moved[factor.elements] = _other_observations(graph, factor, moved[factor.elements], order_one, rng)
             moved = moved.reshape(values.shape)
@@ -131,7 +131,10 @@ def other_sizes(graph: Graph, arrays: Mapping[str, Floats], small: bool) -> dict
         labels = changed.get(name, arrays[name])
         alike = [size for size in sizes if sizes[size] == np.nan_to_num(arrays[name]).max(initial=0)]
         if labels.ndim and alike:
-            changed[name] = np.where(labels > 0, (labels - 1) % min(len(rows[size]) for size in alike) + 1, labels)
+            groups = min(len(rows[size]) for size in alike)
+            changed[name] = np.where(labels > 0, (labels - 1) % groups + 1, labels)
+            if len(np.unique(changed[name])) < groups:  # an empty group would not be a child of its parents
+                changed[name] = (np.arange(labels.size, dtype=float) % groups + 1).reshape(labels.shape)
     return changed | {name: np.array(float(len(kept))) for name, kept in rows.items()}
 
 

@@ -18,7 +18,7 @@ from fullcond.expr.printing import text
 from fullcond.frontends import parse_bugs, syntax
 from fullcond.frontends.syntax import terms_in
 from fullcond.graph.build.declare import Declarations, statements_in
-from fullcond.graph.build.translate import Translator, family_of
+from fullcond.graph.build.translate import Translator, family_of, parameterisation_of
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Definition, Factor, Variable
@@ -166,13 +166,13 @@ def _written(reference: ReferenceDensity, statement: syntax.Stochastic, translat
 
 
 def _distribution(reference: ReferenceDensity, translator: Translator, call: syntax.Call) -> Distribution:
-    family = family_of(call, translator.registry)
-    if family.value_rank or len(call.arguments) != len(wanted := family.signature()):
+    if family_of(call, translator.registry).value_rank:
         return translator.distribution(call)
+    way, terms = parameterisation_of(call, translator.registry)
     parameters = []
-    for (name, domain), term in zip(wanted.items(), call.arguments, strict=True):
-        parameters.append(_for_node(reference, translator, term, domain.rank, f"The {name} of `{call.function}`"))
-    return family(*parameters)
+    for name, rank, term in zip(way.names, way.ranks, terms, strict=True):
+        parameters.append(_for_node(reference, translator, term, rank, f"The {name} of `{call.function}`"))
+    return way.build(*parameters)
 
 
 def _for_node(reference: ReferenceDensity, translator: Translator, term: syntax.Term, rank: int, role: str) -> Expr:
@@ -201,4 +201,4 @@ def _asked(trial: TrialStates, reference: ReferenceDensity, unknown: list[Select
             return np.zeros(nodes.shape)
         return trial.layout.lowering(state).elements(variable, nodes.ravel()).offset.reshape(nodes.shape)
 
-    return Asked(shape, event, np.searchsorted(nodes.reshape(len(nodes), -1)[:, 0], own), others)
+    return Asked(shape, event, np.searchsorted(nodes.reshape(len(nodes), -1)[:, 0], own), nodes, others)

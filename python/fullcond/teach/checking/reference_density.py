@@ -10,6 +10,7 @@ Arrays here have a column, or cell, for each state and node, states first.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +29,7 @@ from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at
 from fullcond.teach.states import node_words
 
-_SHARES = (1, 1, 0.5, 0.01)  # how far each trial value lies towards the node's value in another state
+_SHARES = (1, 1, 0.5, 1e-3, 1e-7)  # how far each trial value lies towards the node's value in another state
 _REACHES = (1e4, 1e12)  # how far out, or how near a bound, the others lie: there the highest power shows alone
 _MOST_CELLS = 8000  # a larger plate is tried at fewer states
 
@@ -51,17 +52,18 @@ class ReferenceDensity:
         self.factor, self.members = conditional.target, conditional.members
         self.support, self.count = self.factor.distribution.support, len(conditional.members)
         self.slots = slots_of(trial.layout, self.factor, self.members)
-        self._colours = [same for _, same in groups(trial.derivations.blanket(self.factor).colours[self.members])]
+        self.colours = [same for _, same in groups(trial.derivations.blanket(self.factor).colours[self.members])]
         children = conditional.children
         self.labels = [f"the prior (line {self.factor.place.line})", *(node_words(c.factor) for c in children)]
         self._factors = self.formulas(logs or [self.factor.log_density, *(child.log_density for child in children)])
+        self._reaches: tuple[float, ...] = _REACHES
         ordinary = trial.states[: max(3, _MOST_CELLS // self.count)]
         self.states: Floats = np.vstack([ordinary, self._better_balanced(ordinary)])
         self.is_ordinary: Flags = np.arange(len(self.states) * self.count) < len(ordinary) * self.count
 
     def _better_balanced(self, ordinary: Floats) -> Floats:
         """Up to two far states at which the weakest factor matters much more than at any ordinary one."""
-        if not self.conditional.children or self.count > _MOST_CELLS:
+        if not self.conditional.children:
             return ordinary[:0]
         states = np.vstack([ordinary, self.trial.far_states])
         logs = self.along(self._factors, states, self._points(states)[[0, -2, -1]])
@@ -72,6 +74,16 @@ class ReferenceDensity:
         gaps = np.where(gaps > 0, gaps, 100).reshape(len(states), -1).mean(axis=1)
         best = np.argsort(gaps)[:2]
         return np.asarray(states[best[gaps[best] < gaps[: len(ordinary)].min() - 2]])
+
+    @cached_property
+    def mild(self) -> ReferenceDensity:
+        """The same without its far states and points, at which a student's function may raise an error."""
+        twin = copy(self)
+        for name in ("points", "factors", "seen", "bounds", "distribution"):
+            vars(twin).pop(name, None)
+        twin._reaches, twin.is_ordinary = (), self.is_ordinary[self.is_ordinary]
+        twin.states = self.states[: len(twin.is_ordinary) // self.count]
+        return twin
 
     def formulas(self, formulas: Sequence[Quantity]) -> Formulas:
         return Formulas(self.graph, formulas, self.conditional.rows)
@@ -103,8 +115,8 @@ class ReferenceDensity:
         points = [own, *(own + share * (other - own) for share, other in zip(_SHARES, others, strict=True))]
         if self.factor.event:
             is_scalable = isinstance(self.support, Interval) or type(self.support) is PositiveDefinite
-            return np.array([*points, *(own * reach for reach in _REACHES if is_scalable)])
-        for reach in (1.7, *_REACHES):
+            return np.array([*points, *(own * reach for reach in self._reaches if is_scalable)])
+        for reach in (1.7, *self._reaches):
             for side, bound in zip((-1, 1), bounds, strict=True):
                 with np.errstate(invalid="ignore"):
                     inward, outward = bound + (own - bound) / reach, own + side * (reach - 1) * (1 + np.abs(own))
@@ -115,7 +127,7 @@ class ReferenceDensity:
         """Evaluate formulas with each node in turn at its points. The result's axes are (formula, point, cell)."""
         values = points.reshape(-1, self.count, *self.factor.event)
         result: Floats = np.empty(0)
-        for same in self._colours:  # nodes of one colour are independent given the rest, so they can move together
+        for same in self.colours:  # nodes of one colour are independent given the rest, so they can move together
             moved = np.tile(states, (len(points), 1))
             moved[:, self.slots[same]] = values[:, same]
             found = np.array(evaluate(moved)).reshape(-1, len(values), self.count)

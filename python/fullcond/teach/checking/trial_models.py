@@ -52,8 +52,9 @@ class TrialModels:
         def build() -> TrialStates | None:
             for small in (True, False) if resized else ():
                 with suppress(FullcondError):
-                    if sizes := other_sizes(self.graph, self.graph.data.arrays, small):
-                        return self._changed(self._graph(sizes, counted), sizes, None, counted, order_one=True)
+                    sizes = other_sizes(self.graph, self.graph.data.arrays, small)
+                    if sizes and _roles(graph := self._graph(sizes, counted)) <= _roles(self.actual(counted).graph):
+                        return self._changed(graph, sizes, None, counted, order_one=True)
             return self._changed(self.graph, {}, None, counted, order_one=True)
 
         return self._kept((counted, resized), build)
@@ -106,6 +107,10 @@ class TrialModels:
         if not graph.with_role(Role.LATENT):  # a model with no data
             counted = {*counted, *(factor.variable.name for factor in self.graph.with_role(Role.LATENT))}
         return with_predictive_as_latent(graph, counted)
+
+
+def _roles(graph: Graph) -> set[tuple[str, Role]]:
+    return {(factor.variable.name, factor.role) for factor in graph.factors}
 
 
 def _with_constants(block: Sequence[syntax.Statement], values: Mapping[str, Floats]) -> list[syntax.Statement]:

@@ -71,7 +71,7 @@ class TrialStates:
         def far(factor: Factor, values: Floats) -> Floats:
             scales = 10.0 ** rng.permutation(_POWERS)[:, None]
             if self._is_real(factor):
-                return values * np.sqrt(scales)
+                return np.asarray(values * np.sqrt(scales))
             if isinstance(factor.distribution.support, PositiveDefinite):
                 return values * (1 if isinstance(factor.distribution.support, Correlation) else scales)
             return self._scattered(factor, values, np.log(scales))
