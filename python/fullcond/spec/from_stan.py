@@ -2,41 +2,68 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from fullcond.arguments import seed_from
 from fullcond.data import Data, read_data
-from fullcond.errors import ModelError
+from fullcond.errors import ModelError, building, within_nesting_limit
 from fullcond.frontends.bugs.grammar import MAX_CHARACTERS, parse_bugs
+from fullcond.frontends.stan.grammar import parse_stan
+from fullcond.frontends.stan.output import Hindsight, Restart
 from fullcond.frontends.stan.program import Program
+from fullcond.frontends.stan.requirements import open_claims
+from fullcond.frontends.text import Text
 from fullcond.graph.graph import Graph
+from fullcond.indexing import Floats
 from fullcond.run.simulate import with_data_block
 from fullcond.spec import ModelSpec
 from fullcond.spec.stan_proofs import unproved
 
+_MOST_TRANSLATIONS = 100
 _REPORTED = ("parameters", "transformed parameters", "generated quantities")
 
 
 def stan_model(code: str, data: Data) -> ModelSpec:
     if len(code) > MAX_CHARACTERS:
         raise ModelError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. Use loops and data.")
-    doubtful: set[int] = set()
-    while True:  # once, unless some of Stan's checks can fail and must be written into the model
-        program = Program(
-            code, data, lambda text, arrays: ModelSpec.built(text, arrays).simulated(seed_from(0)), doubtful
-        )
-        text, arrays = program.out.text(program.out.lines), read_data(program.data)
-        try:
-            spec = ModelSpec.built(text, arrays)
-        except ModelError:  # perhaps for a flat prior with nothing below it, until the checks confine it
-            source = parse_bugs(text)
-            graph = Graph(source.model, source.declarations, with_data_block(source, arrays), needs_posterior=False)
-            if not (more := unproved(graph, program.out.open_claims())):
-                raise
-        else:
-            if not (more := unproved(spec.graph, program.out.open_claims())):
-                break
-        doubtful |= more
+    source, hindsight = Text(code, ModelError), Hindsight()
+    computed: dict[str, dict[str, Floats]] = {}
+
+    def compute(text: str, arrays: Data) -> dict[str, Floats]:
+        if text not in computed:
+            computed[text] = ModelSpec.built(text, arrays).simulated(seed_from(0))
+        return computed[text]
+
+    with building():
+        blocks = parse_stan(source)
+    for _ in range(_MOST_TRANSLATIONS):  # once, unless a translation proves to have assumed too much
+        program = Program(source, data, compute, hindsight)
+        with suppress(Restart), within_nesting_limit():
+            spec = _proved(program.translated(blocks), program)
+            break
+    else:
+        raise ModelError(f"The program was not settled within the limit of {_MOST_TRANSLATIONS} translations.")
     outer = [variable for variable in program.variables.values() if variable.name in spec.graph.variables]
     shown = tuple(variable.name for variable in outer if variable.block in _REPORTED and variable.lines)
     return replace(spec, shown=shown)
+
+
+def _proved(text: str, program: Program) -> ModelSpec:
+    """The model, if it has no cycle and none of Stan's checks is missing from it."""
+    arrays, hindsight, claims = read_data(program.data), program.out.hindsight, open_claims(program.out)
+    try:
+        spec = ModelSpec.built(text, arrays)
+    except ModelError as error:  # perhaps for a flat prior with nothing below it, until the checks confine it
+        if error.message.startswith("There is a cycle") and hindsight.cycles < 2:
+            hindsight.cycles += 1
+            raise Restart from None
+        source = parse_bugs(text)
+        graph = Graph(source.model, source.declarations, with_data_block(source, arrays), needs_posterior=False)
+        if not (doubtful := unproved(graph, claims)):
+            raise
+    else:
+        if not (doubtful := unproved(spec.graph, claims)):
+            return spec
+    hindsight.doubtful |= doubtful
+    raise Restart

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fullcond.errors import ModelError, did_you_mean
+from fullcond.errors import ModelError
 from fullcond.frontends.stan.output import Output
 from fullcond.frontends.stan.requirements import (
     CHOLESKY_FACTOR,
@@ -23,8 +23,11 @@ from fullcond.frontends.stan.requirements import (
     impose,
     require,
 )
-from fullcond.frontends.stan.values import Size, Value, fill, require_same, scalar
+from fullcond.frontends.stan.texts import INFINITY, all_of, fill
+from fullcond.frontends.stan.unread import not_read
+from fullcond.frontends.stan.values import Size, Value, Vectorised, require_same, scalar
 
+Limits = tuple[str, str]  # blank where there is none
 Parameter = tuple[int, Requirement]  # its rank, and what Stan requires of it
 
 
@@ -38,6 +41,7 @@ class Density:
     lower: str | None = None  # of the support
     upper: str | None = None
     valid: Requirement = NUMBER  # Stan rejects any other variate, where outside the support it gives a density of 0
+    formula: str = ""  # the log density, if BUGS has no such family, so that there is no template
 
     @property
     def rank(self) -> int:
@@ -62,6 +66,11 @@ def _whole(template: str, *parameters: Parameter, valid: Requirement = NON_NEGAT
 
 def _matrix(variate: str, template: str, *parameters: Parameter) -> Density:
     return Density(template, parameters, variate, valid=OF_TYPE[variate])
+
+
+def _written_out(formula: str, *parameters: Parameter, valid: Requirement = NUMBER, variate: str = "real") -> Density:
+    """In the formula, Z stands for the variate less the first parameter, over the second."""
+    return Density("", parameters, variate, valid=valid, formula=formula.replace("Z", "(({x:+} - {0:*}) / {1:^})"))
 
 
 # The requirements are those that each density checks in the Stan Math library of Stan 2.39.
@@ -106,6 +115,24 @@ DENSITIES = {
     "wishart": _matrix("cov_matrix", "dwish(inverse({1}), {0})", _REAL, _DEFINITE),
     "inv_wishart": _matrix("cov_matrix", "dinvwish({1}, {0})", _REAL, _DEFINITE),
     "lkj_corr": _matrix("corr_matrix", "dlkj({size}, {0})", _POSITIVE),
+    "gumbel": _written_out("-Z - exp(-Z) - log({1})", _REAL, _POSITIVE),
+    "skew_normal": _written_out(
+        "log(2 / {1:^}) + logdensity.norm(Z, 0, 1) + logcdf.norm({2:*} * Z, 0, 1)", _REAL, _POSITIVE, _REAL
+    ),
+    "exp_mod_normal": _written_out(
+        "log({2}) + pow({2:*} * {1:*}, 2) / 2 - {2:*} * {1:*} * Z + logcdf.norm(Z - {2:*} * {1:*}, 0, 1)",
+        *(_REAL, _POSITIVE, _POSITIVE),
+    ),
+    "frechet": _written_out(
+        "logdensity.weib.scale(1 / {x:^}, {0}, 1 / {1:^}) - 2 * log({x})", _POSITIVE, _POSITIVE, valid=POSITIVE
+    ),
+    "rayleigh": _positive("dweib.scale(2, sqrt(2) * {0:*})", _POSITIVE, valid=POSITIVE),
+    "loglogistic": _written_out(
+        "logdensity.logis(log({x}), log({0}), {1}) - log({x})", _POSITIVE, _POSITIVE, valid=POSITIVE
+    ),
+    "discrete_range": _written_out(
+        "ifelse({0:+} <= {x:+} && {x:+} <= {1:+}, -log({1:+} - {0:*} + 1), -1 / 0)", _REAL, _REAL, variate="int"
+    ),
     # These three are distributions of L L', from which L is then computed.
     "lkj_corr_cholesky": _matrix("cholesky_factor_corr", "dlkj({size}, {0})", _POSITIVE),
     "wishart_cholesky": _matrix("cholesky_factor_cov", "dwish(inverse({1} %*% t({1})), {0})", _REAL, _FACTOR),
@@ -113,20 +140,61 @@ DENSITIES = {
 }
 
 
+# Data are computed just as written, and 1 - ilogit(50) is 0. So these count the rarer outcome.
+_LOG_DENSITIES_OF_DATA = {
+    "bernoulli_logit": "logdensity.bern(ifelse({0:+} > 0, 1 - {x:*}, {x}), ilogit(-abs({0})))",
+    "binomial_logit": "logdensity.bin(ifelse({1:+} > 0, {0:+} - {x:*}, {x}), ilogit(-abs({1})), {0})",
+}
+
+
 def density_named(name: str) -> Density:
     if name not in DENSITIES:
-        hint = " This looks like BUGS: read it with `Model.from_bugs`." if name.startswith("d") else ""
-        raise ModelError(f"The distribution `{name}` is not one that is read.{did_you_mean(name, DENSITIES) or hint}")
+        raise not_read("distribution", name, DENSITIES)
     return DENSITIES[name]
 
 
-@dataclass(frozen=True)
-class Vectorised:
-    """A distribution with its arguments. Those with one more dimension than it needs run along the `plate`."""
+def as_function(name: str, prefix: str, x: str = "{x}") -> str:
+    """The template for `logdensity`, `logcdf` or `logtail` of a distribution."""
+    density = DENSITIES[name]
+    if prefix != "logdensity" and (density.rank or not density.template):
+        raise ModelError(f"The cumulative distribution function of `{name}` is not read, so nor is its truncation.")
+    return density.formula or f"{prefix}." + density.template[1:].replace("(", f"({x}, ", 1)
 
-    plate: tuple[Size, ...]
-    event: tuple[Size, ...]
-    fill: Callable[[str, Sequence[str]], str]  # a template of the density's, at a place in the plate
+
+def log_densities(out: Output, call: Vectorised, truncation: Limits = ("", "")) -> Value:
+    """The log density in each row of the plate."""
+    density, template = DENSITIES[call.name], as_function(call.name, "logdensity")
+    if not out.is_random(call.fill(template, next(out.each(call.plate))[1])):
+        template = _LOG_DENSITIES_OF_DATA.get(call.name, template)
+    if any(truncation):
+        template = _truncated(call.name, template, *truncation)
+    if not density.variate.startswith("cholesky"):
+        return Value("real", call.plate, lambda row: call.fill(template, row))
+    template, jacobian = as_function(call.name, "logdensity", "{x} %*% t({x})"), _log_jacobians(out, call)
+    return Value("real", call.plate, lambda row: f"{call.fill(template, row)} + sum({jacobian.at([*row, ''])})")
+
+
+def _truncated(name: str, template: str, lower: str, upper: str) -> str:
+    below = lower and fill("{:+} - 1" if DENSITIES[name].variate == "int" else "{}", lower)
+    mass = as_function(name, "logcdf", upper) if upper else as_function(name, "logtail", below)
+    if lower and upper:
+        mass = f"({mass} + log(-expm1({as_function(name, 'logcdf', below)} - {mass})))"
+    inside = all_of(f"({lower}) <= {{x:+}}" if lower else "1", f"{{x:+}} <= ({upper})" if upper else "1")
+    return f"ifelse({inside}, {template} - {mass}, -{INFINITY})"
+
+
+def _log_jacobians(out: Output, call: Vectorised) -> Value:
+    """The terms, one for each row of a Cholesky factor L, that turn a log density of L L' into one of L."""
+    factor, template = call.variate, "({0:+} - {1:*}) * log({2})"
+    assert factor
+    if "wishart" in call.name:
+        template = "log(2) + ({0:+} - {1:*} + 1) * log({2})"
+
+    def at(indices: Sequence[str]) -> str:
+        k = indices[-1]
+        return fill(template, call.event[0].text, k, factor.at([*indices[: len(factor.sizes) - 2], k, k]))
+
+    return out.kept(Value("real", call.plate + call.event[:1], at), "jacobian")
 
 
 def _valid_arguments(out: Output, name: str, arguments: Sequence[Value]) -> list[Value]:
@@ -182,4 +250,4 @@ def vectorised(
         texts = [value.at([*indices[: len(value.sizes) - rank], *[""] * rank]) for value, rank in operands]
         return fill(template, *texts, x=texts[-1] if variate else "", size=event[0].text if event else "")
 
-    return Vectorised(plate, event * density.rank, filled)
+    return Vectorised(name, variate, plate, event * density.rank, filled, out.place)

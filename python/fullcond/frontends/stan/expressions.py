@@ -5,45 +5,62 @@ from __future__ import annotations
 import inspect
 import math
 import re
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fullcond.errors import ModelError, did_you_mean
 from fullcond.frontends.grammars import ParseTree
-from fullcond.frontends.stan.densities import DENSITIES, density_named, vectorised
-from fullcond.frontends.stan.functions import FUNCTIONS, listed, operation
+from fullcond.frontends.stan.densities import DENSITIES, as_function, density_named, log_densities, vectorised
+from fullcond.frontends.stan.functions import FUNCTIONS, GIVING_INTS, listed, negation, operation, truth
+from fullcond.frontends.stan.matrices import product
 from fullcond.frontends.stan.output import Output
+from fullcond.frontends.stan.signatures import Function, suited
+from fullcond.frontends.stan.texts import element_of
+from fullcond.frontends.stan.unread import not_read, refuse_solver
 from fullcond.frontends.stan.values import (
     Range,
+    Term,
     Value,
+    Vectorised,
     elementwise,
-    fill,
+    require_assignable,
     require_same,
     scalar,
     subscripted,
     transposed,
 )
 from fullcond.frontends.stan.variables import Variable
+from fullcond.frontends.stan.versions import selected
 
-# Data are computed just as written, and 1 - ilogit(50) is 0. So these count the rarer outcome.
-_LOG_DENSITIES_OF_DATA = {
-    "bernoulli_logit": "logdensity.bern(ifelse({0:+} > 0, 1 - {x:*}, {x}), ilogit(-abs({0})))",
-    "binomial_logit": "logdensity.bin(ifelse({1:+} > 0, {0:+} - {x:*}, {x}), ilogit(-abs({1})), {0})",
-}
+_SUFFIXES = dict.fromkeys(("lpdf", "lpmf", "lupdf", "lupmf", "log"), "logdensity")  # the short ones are Stan's of 2016
+_SUFFIXES |= {"lcdf": "logcdf", "cdf_log": "logcdf", "cdf": "logcdf", "lccdf": "logtail", "ccdf_log": "logtail"}
+# For each `_glm`: its plain distribution, and the position of the design matrix among the variate and the arguments.
+_GLMS = {f"{name}_glm": (name, 1) for name in ("bernoulli_logit", "poisson_log", "neg_binomial_2_log")}
+_GLMS |= {"normal_id_glm": ("normal", 1), "binomial_logit_glm": ("binomial_logit", 2)}
+_GLMS |= {"categorical_logit_glm": ("categorical_logit", 1), "ordered_logistic_glm": ("ordered_logistic", 1)}
 
 
 class Expressions:
-    """Translates the expressions of one scope. `may_draw` says whether `_rng` functions are allowed."""
+    """Translates expressions, in the scope and the block that are being read."""
 
-    def __init__(self, out: Output, scope: Mapping[str, Variable], may_draw: bool) -> None:
-        self.out, self.scope, self.may_draw = out, scope, may_draw
+    def __init__(self, out: Output) -> None:
+        self.out, self.block = out, ""
+        self.scope: ChainMap[str, Variable] = ChainMap()
+        self.functions: dict[str, list[Function]] = {}  # the program's own
+        self.declared: dict[str, Variable] = {}  # all the variables, by their names in BUGS
+
+    def inline(self, function: Function, arguments: Sequence[Value]) -> Value | None:
+        """Run a function of the program's own, and give its result."""
+        raise NotImplementedError
 
     def variable(self, name: str) -> Variable:
         if name not in self.scope:
             raise ModelError(f"`{name}` is not declared before this line.{did_you_mean(name, self.scope)}")
         return self.scope[name]
 
-    def value(self, tree: ParseTree) -> Value:
+    def value(self, tree: ParseTree, target: Value | None = None) -> Value:
+        """The value of an expression. If that is a random draw, it is written straight into the target."""
         first, *rest = parts = tree.children
         match tree.data:
             case "number":
@@ -52,32 +69,27 @@ class Expressions:
                 return scalar(str(first), "int" if first.isdigit() else "real", float(first))
             case "name":
                 variable = self.variable(str(first))
-                if not variable.has_value:
+                if not variable.has_value and not self.out.unfinished:
                     raise ModelError(f"`{first}` is used here before it has been given a value.")
                 return variable.value
             case "operation":
-                name, left = str(rest[0]), self.value(first)
-                right = self._branch(rest[1], left, name == "&&") if name in ("&&", "||") else self.value(rest[1])
-                return operation(self.out, name, left, right)
+                return self._operation(str(rest[0]), self.value(first), rest[1])
             case "prefix":
                 return self._prefix(str(first), self.value(rest[0]))
             case "choice":
-                condition = self.value(first)
-                options = [self._branch(rest[0], condition, True), self._branch(rest[1], condition, False)]
-                require_same(options[0].sizes, options[1].sizes, *options)
-                return elementwise("ifelse({0}, {1}, {2})", scalar(condition.text, "int"), *options, keeps_int=True)
+                return self._choice(self.decided(truth(self.value(first))), *rest)
             case "indexed":
                 return subscripted(self.value(first), self.subscripts(rest))
             case "transposed":
                 return transposed(self.value(first))
             case "row" | "array":
                 return listed(self.out, list(map(self.value, parts)), is_array=tree.data == "array")
-        return self.draw(tree) if is_draw(tree) else self._call(str(first), list(map(self.value, rest)))
+        refuse_solver(str(first))  # before its arguments, one of which is a function
+        return self._call(str(first), list(map(self.value, rest)), target)
 
-    def _branch(self, tree: ParseTree, condition: Value, is_taken_if: bool) -> Value:
-        """Translate an expression that Stan evaluates, and so can reject, only if the condition is `is_taken_if`."""
-        with self.out.provided(condition.text if is_taken_if else self._prefix("!", condition).text):
-            return self.value(tree)
+    def decided(self, value: Value) -> Value:
+        """An int, with its number if the data fix that outside any loop."""
+        return value if value.known is not None else replace(value, known=self.out.numbers(value))
 
     def subscripts(self, trees: list[ParseTree]) -> list[Value | Range]:
         return [
@@ -87,45 +99,132 @@ class Expressions:
             for tree in trees
         ]
 
+    def _operation(self, name: str, left: Value, right: ParseTree) -> Value:
+        if name not in ("&&", "||"):
+            return operation(self.out, name, left, self.value(right))
+        is_needed = truth(left) if name == "&&" else negation(left)
+        return truth(left) if is_needed.known == 0 else operation(self.out, name, left, self._if_so(is_needed, right))
+
+    def _choice(self, test: Value, yes: ParseTree, no: ParseTree) -> Value:
+        if test.known is not None:
+            taken = self.value(yes if test.known else no)
+            return taken if taken.kind != "int" or self._is_int(no if test.known else yes) else replace(taken, kind="real")
+        options = self._if_so(test, yes), self._if_so(negation(test), no)
+        require_same(options[0].sizes, options[1].sizes, *options)
+        return selected(test.text, *options)
+
+    def _is_int(self, tree: ParseTree) -> bool:
+        """Whether an expression is of ints. It is not translated, since it may be one that Stan never evaluates."""
+        first, *rest = parts = tree.children
+        match tree.data:
+            case "number":
+                return bool(first.isdigit())
+            case "name":
+                return self.variable(str(first)).value.kind == "int"
+            case "operation" if rest[0] in ("+", "-", "*", "/", "%", "%/%"):
+                return self._is_int(first) and self._is_int(rest[1])
+            case "operation" | "prefix":
+                return self._is_int(rest[0]) if first in ("+", "-") else rest[0] not in ("^", ".^", ".*", "./", "\\")
+            case "indexed" | "array" | "choice":
+                return all(map(self._is_int, {"indexed": [first], "array": parts, "choice": rest}[tree.data]))
+            case "call" if first in self.functions:
+                return self.functions[first][0].result.kind == "int"
+            case "call" if first in ("sum", "prod", "min", "max", "abs"):
+                return all(map(self._is_int, rest))
+            case "call":
+                density = DENSITIES.get(first.removesuffix("_rng"))
+                return first in GIVING_INTS or bool(density and density.variate in ("int", "counts"))
+        return False
+
+    def _if_so(self, test: Value, tree: ParseTree) -> Value:
+        """Translate an expression that Stan evaluates, and so can reject, only if the test gives 1."""
+        if test.known:
+            return self.value(tree)
+        with self.out.provided(test.text):
+            return self.value(tree)
+
     def _prefix(self, operator: str, x: Value) -> Value:
         if operator == "!":
-            return scalar(fill("{:+} == 0", x.text), "int")
+            return negation(x)
         negated = elementwise("-{0:^}", x, keeps_int=True)
         return x if operator == "+" else replace(negated, known=None if x.known is None else -x.known)
 
-    def _call(self, name: str, arguments: list[Value]) -> Value:
-        if (found := re.fullmatch(r"(\w+)_lp[dm]f", name)) and arguments:
-            return self._log_density(found[1], arguments[0], arguments[1:])
-        if name not in FUNCTIONS:
-            hint = f" Write `x ~ {name}(...)`." if name in DENSITIES else did_you_mean(name, FUNCTIONS)
-            raise ModelError(f"The function `{name}` is not one that is read.{hint}")
-        try:
-            inspect.signature(FUNCTIONS[name]).bind(self.out, *arguments)
-        except TypeError:
-            raise ModelError(f"`{name}` does not take {len(arguments)} argument(s).") from None
-        return FUNCTIONS[name](self.out, *arguments)
+    def own_call(self, name: str, arguments: list[Value]) -> Value | None:
+        if not (function := suited(self.functions[name], arguments)):
+            wanted = ", ".join(map(str, self.functions[name][0].arguments.values())) or "nothing"
+            raise ModelError(f"`{name}` takes {wanted}, but is given {', '.join(map(str, arguments)) or 'nothing'}.")
+        return self.inline(function, arguments)
 
-    def _log_density(self, name: str, variate: Value, arguments: list[Value]) -> Value:
-        density, call = density_named(name), vectorised(self.out, name, arguments, variate, checks_variate=True)
-        if density.variate.startswith("cholesky"):
-            raise ModelError(f"`{name}` is read only after `~`.")
-        template = "logdensity." + density.template[1:].replace("(", "({x}, ", 1)
-        if not self.out.is_random(call.fill(template, next(self.out.each(call.plate))[1])):
-            template = _LOG_DENSITIES_OF_DATA.get(name, template)
-        each = Value("real", call.plate, lambda indices: call.fill(template, indices))
-        return FUNCTIONS["sum"](self.out, each) if call.plate else each
+    def _call(self, name: str, arguments: list[Value], target: Value | None = None) -> Value:
+        own = re.sub(r"_lup([dm]f)$", r"_lp\1", name)
+        if own in self.functions and (name not in FUNCTIONS or suited(self.functions[own], arguments)):
+            if not (result := self.own_call(own, arguments)):
+                raise ModelError(f"`{name}` does not return a value.")
+            return result
+        if name in FUNCTIONS:
+            try:
+                inspect.signature(FUNCTIONS[name]).bind(self.out, *arguments)
+            except TypeError:
+                raise ModelError(f"`{name}` does not take {len(arguments)} argument(s).") from None
+            return FUNCTIONS[name](self.out, *arguments)
+        if name.endswith("_rng"):
+            return self._draw(name, arguments, target)
+        if (found := re.fullmatch(rf"(\w+?)_({'|'.join(_SUFFIXES)})", name)) and arguments and name not in DENSITIES:
+            return self._of_density(found[1], found[2], arguments)
+        if name in DENSITIES:
+            raise ModelError(f"`{name}` is a distribution, not a function. Write `x ~ {name}(...)`.")
+        raise not_read("function", name, [*FUNCTIONS, *self.functions])
 
-    def draw(self, tree: ParseTree, target: Value | None = None) -> Value:
+    def density(self, name: str, values: list[Value]) -> Vectorised:
+        """A distribution with its variate, which is the first of the values, and its arguments."""
+        if name in _GLMS:
+            name, values = _GLMS[name][0], self._with_linear_predictor(name, values)
+        variate, *arguments = values
+        if variate.flattened and not density_named(name).rank and not any(each.sizes for each in arguments):
+            variate = variate.flattened
+        variable = self.declared.get((element_of(self.out.texts(variate)[0]) or ("",))[0])
+        is_of_its_type = variable and variable.block == "parameters" and variable.type == density_named(name).variate
+        return vectorised(self.out, name, arguments, variate, not is_of_its_type or variable.type == "real")
+
+    def _with_linear_predictor(self, name: str, values: list[Value]) -> list[Value]:
+        """The arguments of a `_glm` as those of its plain distribution."""
+        plain, start = _GLMS[name]
+        end = start + (2 if plain == "ordered_logistic" else 3)
+        if len(values) < end:
+            raise ModelError(f"`{name}` needs a design matrix and its coefficients.")
+        design, *intercept, slopes = values[start:end]
+        predictor = product(self.out, design, slopes)
+        if plain == "categorical_logit":
+            rows = FUNCTIONS["rep_matrix"](self.out, transposed(intercept[0]), FUNCTIONS["rows"](self.out, design))
+            predictor = replace(operation(self.out, "+", rows, predictor), kind="vector")
+        elif intercept:
+            predictor = operation(self.out, "+", intercept[0], predictor)
+        return [*values[:start], predictor, *values[end:]]
+
+    def _of_density(self, name: str, suffix: str, arguments: list[Value]) -> Value:
+        """A call such as `normal_lpdf(y | mu, sigma)` or `normal_lccdf(y | mu, sigma)`."""
+        if _SUFFIXES[suffix] == "logdensity":
+            call = self.density(name, arguments)
+            each = log_densities(self.out, call)
+        else:
+            call = vectorised(self.out, name, arguments[1:], arguments[0])
+            template = as_function(name, _SUFFIXES[suffix])
+            each = Value("real", call.plate, lambda row: call.fill(template, row))
+        total = FUNCTIONS["sum"](self.out, each) if call.plate else each
+        if suffix == "cdf":
+            return elementwise("exp({0})", total)
+        return replace(total, terms=(Term(total.text, call if _SUFFIXES[suffix] == "logdensity" else None),))
+
+    def _draw(self, function: str, arguments: list[Value], target: Value | None) -> Value:
         """Translate a call such as `normal_rng(mu, sigma)` into a random node: the target, or else a new one."""
-        function, *rest = tree.children
-        name, arguments = function.removesuffix("_rng"), list(map(self.value, rest))
-        if not self.may_draw:
+        name = function.removesuffix("_rng")
+        density = density_named(name)
+        if self.block not in ("transformed data", "generated quantities"):
             raise ModelError(
                 f"`{function}` belongs in generated quantities or transformed data. Here, write `x ~ {name}(...)`."
             )
-        density = density_named(name)
-        if density.variate.startswith(("cholesky", "corr")):
-            raise ModelError(f"`{function}` is not read.")
+        if density.variate.startswith(("cholesky", "corr")) or not density.template:
+            raise ModelError(f"Stan's `{function}` is not read.")
         template = density.template
         if name == "multinomial" and arguments:
             template = template.replace("sum({x})", arguments.pop().size.text)
@@ -138,13 +237,3 @@ class Expressions:
             left = target.at([*indices, *(size.span for size in call.event)])
             self.out.write(loops, left, "~", call.fill(template, indices))
         return target
-
-
-def is_draw(tree: ParseTree) -> bool:
-    return bool(tree.data == "call" and tree.children[0].endswith("_rng"))
-
-
-def require_assignable(target: Value, value: Value) -> None:
-    require_same(target.sizes, value.sizes, target, value)
-    if target.kind != value.kind and (target.kind, value.kind) != ("real", "int"):
-        raise ModelError(f"A value of type {value} cannot be assigned to {target}.")

@@ -1,4 +1,4 @@
-"""The grammar of the declarative part of Stan, and what to say about the rest."""
+"""The grammar of Stan, old and new, and what to say about text that it does not fit."""
 
 from __future__ import annotations
 
@@ -9,21 +9,39 @@ from fullcond.errors import FullcondError, ModelError
 from fullcond.frontends.grammars import Grammar, ParseTree
 from fullcond.frontends.text import Text, blank
 
-BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
+BLOCKS = (
+    "functions",
+    "data",
+    "transformed data",
+    "parameters",
+    "transformed parameters",
+    "model",
+    "generated quantities",
+)
 
 _RULES = r"""
-program: (BLOCK block)*
+program: (FUNCTIONS functions)? (BLOCK block)*
+functions: "{" function* "}"
+function: unsized NAME "(" (argument ("," argument)*)? ")" block
+        | unsized NAME "(" (argument ("," argument)*)? ")" ";"                  -> announcement
+argument: _DATA? unsized NAME
+unsized: [_ARRAY RANK] (TYPE | VOID) [RANK]
 block: "{" (statement | ";")* "}"
 
 ?statement: [_ARRAY sizes] TYPE [limits] [sizes] declared ("," declared)* ";"   -> declaration
-          | term _EQUALS term ";"                                               -> assignment
+          | term (EQUALS | UPDATE) term ";"                                     -> assignment
           | term "~" call [truncation] ";"                                      -> sampling
           | _FOR "(" NAME _IN term ":" term ")" statement                       -> loop
+          | _FOR "(" NAME _IN term ")" statement                                -> foreach
+          | _WHILE "(" term ")" statement                                       -> while
+          | _IF "(" term ")" statement [_ELSE statement]                        -> if
+          | JUMP [term] ";"                                                     -> jump
+          | call ";"                                                            -> action
           | block
-declared: NAME [sizes] [_EQUALS term]
+declared: NAME [sizes] [EQUALS term]
 sizes: "[" term ("," term)* "]"
 limits: LESS limit ("," limit)* GREATER
-limit: NAME _EQUALS bound
+limit: NAME EQUALS bound
 ?bound: product | bound SIGN product                   -> operation
 truncation: _TRUNCATED [term] "," [term] "]"
 
@@ -34,7 +52,7 @@ truncation: _TRUNCATED [term] "," [term] "]"
 ?comparison: sum | comparison (LESS | GREATER | OR_EQUAL) sum   -> operation
 ?sum: product | sum SIGN product                       -> operation
 ?product: quotient | product TIMES quotient            -> operation
-?quotient: signed | quotient WHOLE_DIVISION signed     -> operation
+?quotient: signed | quotient OTHER_DIVISION signed     -> operation
 ?signed: power | (SIGN | NOT) signed                   -> prefix
 ?power: atom | atom POWER signed                       -> operation
 ?atom: NUMBER                                          -> number
@@ -50,12 +68,22 @@ call: NAME "(" (term (("," | "|") term)*)? ")"
       |                                                -> everything
 
 BLOCK.2: /((transformed\s+)?(data|parameters)|model|generated\s+quantities)\b/
-TYPE.2: /(int|real|(row_|unit_)?vector|matrix|simplex|(positive_)?ordered|(corr|cov)_matrix|cholesky_factor_co(rr|v))\b/
+TYPE.2: /(int|real|(row_|unit_|sum_to_zero_)?vector|(corr_|cov_)?matrix|simplex|(positive_)?ordered)\b/
+      | /cholesky_factor_co(rr|v)\b/
+FUNCTIONS.2: /functions\b/
+VOID.2: /void\b/
+RANK: /\[[\s,]*\]/
+JUMP.2: /(return|break|continue)\b/
+_DATA.2: /data\b/
+_IF.2: /if\b/
+_ELSE.2: /else\b/
+_WHILE.2: /while\b/
 _ARRAY.2: /array\b/
 _FOR.2: /for\b/
 _IN: /in\b/
 _TRUNCATED: /T\s*\[/
-_EQUALS: /=(?!=)/
+EQUALS: /=(?!=)/
+UPDATE.2: /\.?[-+*\/]=/
 LESS: "<"
 GREATER: ">"
 _ARRAY_OPEN: "@"
@@ -68,28 +96,12 @@ OR_EQUAL: /[<>]=/
 SIGN: /[-+]/
 NOT: /!(?!=)/
 TIMES: /\.?[*\/]|%(?!\/%)/
-WHOLE_DIVISION: "%/%"
+OTHER_DIVISION: "%/%" | "\\"
 POWER: /\.?\^/
 %ignore /\s+/
 """
 
-_ONCE = "Here each value is assigned once"
-_IMPERATIVE = (
-    (r"\b(functions)\s*\{", "User functions are not read. Write the function's formula where it is called."),
-    (
-        r"\b(target\s*\+=|increment_log_prob)",
-        "`{}` adds to the density by hand, which hides the model's structure. Write `y ~ normal(mu, sigma);` for "
-        "`target += normal_lpdf(y | mu, sigma);`. For a mixture or censoring, write the model in BUGS.",
-    ),
-    (
-        r"(\.?[-+*/]=)",
-        f"`{{}}` changes a value. {_ONCE}: write the whole formula in one statement, with `sum` if need be.",
-    ),
-    (r"\b(if|else)\b", "`{}` is not read. Choose between values with `x = condition ? a : b;`, or split the data."),
-    (r"\b(while|break|continue|return)\b", "`{}` is not read. Write a loop as `for (i in 1:N)`."),
-    (r"\b(print|reject|fatal_error|profile)\s*\(", "`{}` is not read. Remove it; a bound goes in the declaration."),
-    (r"\b(tuple|complex\w*|sum_to_zero_\w+|\w+_stochastic_matrix)\b *[(\[\w]", "The type `{}` is not read."),
-)
+_UNREAD_TYPE = r"\b(tuple|complex(_(row_)?vector|_matrix)?|sum_to_zero_matrix|(row|column)_stochastic_matrix)\b"
 _GRAMMAR = Grammar(_RULES, start="program", propagate_positions=True)
 
 
@@ -97,13 +109,12 @@ def parse_stan(text: Text) -> list[tuple[str, ParseTree]]:
     """The name and parse tree of each block."""
     if include := re.search(r"(?m)^[^\S\n]*(#include)", text.string):
         raise text.error("`#include` is not read. Paste the file's text here.", *include.span(1))
-    code = re.sub(r"(?s)//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)", blank, text.string)
-    code = re.sub(r"\bfunctions\s*\{\s*\}", blank, code)
+    code = re.sub(r'(?s)//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', _without_words, text.string)
+    code = re.sub(r"\bprofile\s*\(\s*0\s*\)", blank, code)
     if "{" not in code:
         raise ModelError("No Stan program was found. To read a file, pass its `Path`, from `pathlib`, not its name.")
-    if found := [(match, message) for pattern, message in _IMPERATIVE if (match := re.search(pattern, code))]:
-        match, message = min(found, key=lambda item: item[0].start())
-        raise text.error(message.replace("{}", match[1]), *match.span(1))
+    if found := re.search(_UNREAD_TYPE, code):
+        raise text.error(f"Stan's type `{found[0]}` is not read.", *found.span())
     text.check_characters(code)
     text.check_brackets(code)
     code = re.sub(r"(?<=[;{})])(\s*\w+\s*(?:\[[^;]{0,200}?\]\s*)?)<-", r"\1= ", code)  # as Stan wrote it until 2016
@@ -116,10 +127,15 @@ def parse_stan(text: Text) -> list[tuple[str, ParseTree]]:
     return blocks
 
 
+def _without_words(match: re.Match[str]) -> str:
+    """Blanks for a comment, and 0 for a string, which only `print`, `reject` and `profile` take."""
+    return "0".ljust(len(match[0])) if match[0].startswith('"') else blank(match)
+
+
 def _with_array_braces_marked(code: str) -> str:
     """Replace `{` by `@` where a value is due, since there it opens an array and not a block."""
     characters = list(code)
-    for match in re.finditer(r"[=(\[,|?:]\s*\{[\s{]*", code):
+    for match in re.finditer(r"([=(\[,|?:]|\b(return|in))\s*\{[\s{]*", code):
         characters[match.start() : match.end()] = match[0].replace("{", "@")
     return "".join(characters)
 

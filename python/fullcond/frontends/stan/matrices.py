@@ -10,8 +10,19 @@ import numpy as np
 
 from fullcond.errors import DataError, ModelError
 from fullcond.frontends.stan.output import Output
-from fullcond.frontends.stan.requirements import DEFINITE, require
-from fullcond.frontends.stan.values import Range, Size, Value, fill, require_same, subscripted, transposed
+from fullcond.frontends.stan.requirements import DEFINITE, POSITIVE, require
+from fullcond.frontends.stan.texts import fill
+from fullcond.frontends.stan.values import (
+    Range,
+    Size,
+    Value,
+    elementwise,
+    filled_with,
+    require_same,
+    scalar,
+    subscripted,
+    transposed,
+)
 from fullcond.indexing import Floats
 
 _PRODUCTS = {
@@ -42,6 +53,8 @@ def product(out: Output, a: Value, b: Value) -> Value:
     if kind is None or a.array_rank or b.array_rank:
         raise ModelError(f"`*` does not apply to {a} and {b}. For one element at a time, write `.*`.")
     require_same(a.sizes[-1:], b.sizes[:1], a, b)
+    if b.sizes[0].number == 0:
+        return filled_with("0", kind, a.sizes[:-1] + b.sizes[1:])
     is_gram = kind == "matrix" and _is_gram(a, b)
     a, b = out.sliceable(a, 1), out.sliceable(b, 1)
     split = len(a.sizes) - 1
@@ -151,10 +164,16 @@ def _stacked(out: Output, top: Value, bottom: Value) -> Value:
     """`append_row`. Numbers and vectors make a vector; row vectors and matrices make a matrix."""
     parts = [_as_rows(top), _as_rows(bottom)]
     require_same(parts[0].sizes[1:], parts[1].sizes[1:], top, bottom)
-    first, second = parts[0].sizes[0], parts[1].sizes[0]
-    target = out.temporary("joined", parts[0].kind, (first.plus(second), *parts[0].sizes[1:]))
-    for part, rows in zip(parts, (Range(None, first), Range(first.plus(Size.of(1)), target.sizes[0])), strict=True):
-        out.assign(subscripted(target, [rows]), part)
+    return concatenated(out, *parts)
+
+
+def concatenated(out: Output, a: Value, b: Value) -> Value:
+    """One value after the other, along their first dimension."""
+    require_same(a.sizes[1:], b.sizes[1:], a, b)
+    first, kind = a.sizes[0], b.kind if a.kind == "int" else a.kind
+    target = out.temporary("joined", kind, (first.plus(b.sizes[0]), *a.sizes[1:]))
+    for part, rows in ((a, Range(None, first)), (b, Range(first.plus(Size.of(1)), target.sizes[0]))):
+        out.assign(subscripted(target, [rows]), out.where_run(part))
     return target
 
 
@@ -163,6 +182,61 @@ def _as_rows(x: Value) -> Value:
     if of_kind(x, "int", "real", "vector", "row_vector", "matrix").kind in ("vector", "matrix"):
         return x
     return Value("matrix" if x.sizes else "vector", (Size.of(1), *x.sizes), lambda indices: x.at(indices[1:]))
+
+
+def _quadratic(out: Output, m: Value, b: Value) -> Value:
+    return product(out, transposed(b), product(out, _square(m), b))
+
+
+def _plus_diagonal(out: Output, m: Value, d: Value) -> Value:
+    def at(ij: Sequence[str]) -> str:
+        return fill("{:+} + ifelse({:+} == {:+}, {}, 0)", m.at(ij), *ij, d.at(ij[: len(d.sizes)]))
+
+    require_same(d.sizes, _diagonal(out, m).sizes[: len(d.sizes)], m, d)
+    return Value("matrix", m.sizes, at)
+
+
+def _log_determinant(out: Output, m: Value) -> Value:
+    """The log of the determinant's absolute value, which is half that of M M'."""
+    if _square(m).is_definite:
+        return scalar(f"logdet({out.whole(m)})")
+    return scalar(f"logdet({out.whole(_times_own_transpose(out, m))}) / 2")
+
+
+def _thin_r(out: Output, m: Value) -> Value:
+    """R of the QR decomposition with a positive diagonal, which is the Cholesky factor of M' M, transposed."""
+    return transposed(_of_matrix("cholesky", out, _times_own_transpose(out, transposed(m))))
+
+
+def _thin_q(out: Output, m: Value) -> Value:
+    gram = _times_own_transpose(out, transposed(m))
+    return product(out, m, product(out, _of_matrix("inverse", out, gram), _of_matrix("cholesky", out, gram)))
+
+
+def _covariances(kernel: str) -> Callable[..., Value]:
+    """A Gaussian process's covariances. `kernel` is the correlation at `{0}`, the squared distance in length scales."""
+
+    def covariances(out: Output, x: Value, second: Value, third: Value, fourth: Value | None = None) -> Value:
+        other, deviation, length = (second, third, fourth) if fourth else (x, second, third)
+        if x.array_rank != 1 or other.array_rank != 1 or len(length.sizes) >= len(x.sizes):
+            raise ModelError(f"The points must be an array of numbers or of vectors, not {x}.")
+        require_same(x.sizes[1:], other.sizes[1:], x, other)
+        require_same(length.sizes, x.sizes[1:][: len(length.sizes)], x, length)
+        deviation = require(out, scalar(deviation.text, known=deviation.known), POSITIVE, "the magnitude")
+        length = require(out, length, POSITIVE, "the length scale")
+
+        def gap(k: Sequence[str]) -> str:
+            ends = x.at([k[0], *k[2:]]), other.at([k[1], *k[2:]])
+            return fill("pow({:+} - {:*}, 2) / pow({}, 2)", *ends, length.at(k[2:][: len(length.sizes)]))
+
+        sizes = x.sizes[0], other.sizes[0]
+        squares = Value("matrix", sizes + x.sizes[1:], gap)
+        if x.sizes[1:]:
+            gaps = out.kept(squares, "gap")
+            squares = Value("matrix", sizes, lambda ij: f"sum({gaps.at([*ij, ''])})")
+        return elementwise("pow({1}, 2) * " + kernel, squares, deviation)
+
+    return covariances
 
 
 MATRIX_FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -183,4 +257,27 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cholesky_decompose": partial(_of_definite, "cholesky_decompose", "cholesky"),
     "inverse_spd": partial(_of_definite, "inverse_spd", "inverse"),
     "inverse": _inverse,
+    "chol2inv": lambda out, m: _of_matrix("inverse", out, _times_own_transpose(out, _square(m))),
+    "mdivide_left": lambda out, m, b: product(out, _inverse(out, m), b),
+    "mdivide_right": lambda out, b, m: product(out, b, _inverse(out, m)),
+    "mdivide_left_spd": lambda out, m, b: product(out, _of_definite("mdivide_left_spd", "inverse", out, m), b),
+    "mdivide_right_spd": lambda out, b, m: product(out, b, _of_definite("mdivide_right_spd", "inverse", out, m)),
+    "mdivide_left_tri_low": lambda out, m, b: product(out, _inverse(out, _lower_triangle(m)), b),
+    "mdivide_right_tri_low": lambda out, b, m: product(out, b, _inverse(out, _lower_triangle(m))),
+    "transpose": lambda out, x: transposed(x),
+    "columns_dot_product": lambda out, a, b: transposed(_row_products(out, transposed(a), transposed(b))),
+    "columns_dot_self": lambda out, m: transposed(_row_products(out, transposed(m), transposed(m))),
+    "quad_form": _quadratic,
+    "quad_form_sym": _quadratic,
+    "add_diag": _plus_diagonal,
+    "trace": lambda out, m: scalar(f"sum({out.whole(_diagonal(out, m))})"),
+    "log_determinant": _log_determinant,
+    "log_determinant_spd": _log_determinant,
+    "qr_thin_R": _thin_r,
+    "qr_thin_Q": _thin_q,
+    "gp_exp_quad_cov": _covariances("exp(-{0:^} / 2)"),
+    "cov_exp_quad": _covariances("exp(-{0:^} / 2)"),
+    "gp_exponential_cov": _covariances("exp(-sqrt({0}))"),
+    "gp_matern32_cov": _covariances("(1 + sqrt(3 * {0:*})) * exp(-sqrt(3 * {0:*}))"),
+    "gp_matern52_cov": _covariances("(1 + sqrt(5 * {0:*}) + 5 * {0:*} / 3) * exp(-sqrt(5 * {0:*}))"),
 }

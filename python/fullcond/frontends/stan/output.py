@@ -2,43 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count, product
 
-from fullcond.errors import Place
-from fullcond.frontends.stan.values import Size, Value, fill, stored
+import numpy as np
+
+from fullcond.errors import ModelError, Place
+from fullcond.frontends.stan.texts import all_of, element_of, fill, names_in, renamed, split
+from fullcond.frontends.stan.values import Loop, Size, Value, stored
 from fullcond.frontends.translation import Translation
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 
-_ALWAYS_NUMBERS = {"inprod", "sum", "exp", "ilogit"}  # functions of any numbers
-
-
-def names_in(text: str) -> set[str]:
-    return set(re.findall(r"(?<![\w.])[A-Za-z][\w.]*", text))
-
-
-@dataclass(frozen=True)
-class Loop:
-    """A `for` loop of the BUGS text."""
-
-    counter: str
-    first: Size
-    last: Size
-
-    def __str__(self) -> str:
-        return fill("for ({} in {:^}:{:^})", self.counter, self.first.text, self.last.text)
-
-    @property
-    def is_sure_to_run(self) -> bool:
-        return self.first.number is not None and self.last.number is not None and self.first.number <= self.last.number
-
-    @property
-    def position(self) -> str:
-        """The number of the pass, counted from 1, as BUGS text."""
-        return self.counter if self.first.number == 1 else fill("{} - {:*} + 1", self.counter, self.first.text)
+MOST_LINES = 10_000
 
 
 @dataclass(eq=False)
@@ -56,6 +34,18 @@ class Line:
     def name(self) -> str:
         return self.left.partition("[")[0]
 
+    @property
+    def indices(self) -> list[str]:
+        return (element_of(self.left) or ("", []))[1]
+
+    @property
+    def reads(self) -> set[str]:
+        return names_in(" ".join([self.right, self.left.partition("[")[2], *map(str, self.loops)]))
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Make its right side and its loops read other arrays."""
+        self.right, self.loops = renamed(self.right, names), tuple(loop.renamed(names) for loop in self.loops)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -71,54 +61,70 @@ class Claim:
 
 
 @dataclass
+class Hindsight:
+    """What earlier translations of a program found out. Statements are known by their positions in its text."""
+
+    doubtful: set[int] = field(default_factory=set)  # the numbers of the claims that were not proved
+    reassigned: set[int] = field(default_factory=set)  # the declarations with an element that is assigned again
+    passes: dict[int, int] = field(default_factory=dict)  # how many to allow each `while`
+    cycles: int = 0  # how many translations had a cycle
+
+
+class Restart(Exception):
+    """The translation must begin again, with what has been added to its hindsight."""
+
+
+@dataclass
 class Output:
     """The statements written so far, and the context in which the next is written."""
 
     taken: set[str]  # the names that the Stan program uses
     compute: Callable[[str], dict[str, Floats]]  # the nodes of BUGS text that has no unknowns
-    doubtful: Set[int] = frozenset()  # the numbers of the claims that an earlier translation left unproved
-    claims: dict[int, Claim] = field(default_factory=dict)  # the others that need a proof
+    hindsight: Hindsight
+    claims: dict[int, Claim] = field(default_factory=dict)  # that need a proof
     claim_numbers: Iterator[int] = field(default_factory=count)
-    conditions: tuple[str, ...] = ()  # under which Stan evaluates the expression that is being translated
     lines: list[Line] = field(default_factory=list)
-    declarations: list[tuple[str, Place | None]] = field(default_factory=list)
+    declarations: dict[str, tuple[str, Place | None]] = field(default_factory=dict)  # of sizes, by name
     loops: tuple[Loop, ...] = ()  # around the statement that is being translated
+    conditions: tuple[str, ...] = ()  # under which Stan runs it, apart from the guards among the loops
     place: Place | None = None
     is_data: bool = False
     is_generated: bool = False  # in generated quantities
     random: set[str] = field(default_factory=set)  # the names that depend on parameters
+    unfinished: set[str] = field(default_factory=set)  # those that depend on what an open loop has yet to write
+    stems: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
-    def provided(self, condition: str) -> Iterator[None]:
-        """Note a condition under which Stan evaluates a branch of `? :`, or the right of `&&` or `||`."""
-        around, self.conditions = self.conditions, (*self.conditions, fill("{:+}", condition))
+    def inside(self, loops: tuple[Loop, ...], conditions: tuple[str, ...] | None = None) -> Iterator[None]:
+        """Write inside these loops, in place of the present ones."""
+        around = self.loops, self.conditions
+        self.loops, self.conditions = loops, self.conditions if conditions is None else conditions
         yield
-        self.conditions = around
+        self.loops, self.conditions = around
+
+    @contextmanager
+    def provided(self, test: str) -> Iterator[None]:
+        """Write what Stan runs only if the test gives 1. If the data decide that, it is written for those rows only."""
+        loops, conditions = self.loops, self.conditions
+        if not conditions and self.is_settled(test):
+            loops += (Loop(self.fresh("when"), Size.of(1), Size(test, None), is_guard=True),)
+        else:
+            conditions += (test,)
+        with self.inside(loops, conditions):
+            yield
 
     def is_random(self, *texts: str) -> bool:
         return any(names_in(text) & self.random for text in texts)
 
-    def open_claims(self) -> dict[int, Claim]:
-        """The claims to prove. Sums of products are plainly not NaN, and would be slow to prove on many rows."""
-        unsafe: set[str] = set()
-
-        def may_be_nan(text: str) -> bool:
-            functions = set(re.findall(r"([\w.]+)\(", text))
-            return "/" in text or bool(functions - _ALWAYS_NUMBERS or names_in(text) & unsafe)
-
-        before = -1
-        while len(unsafe) > before:  # in a loop, a line can read a later one
-            before = len(unsafe)
-            unsafe.update(line.name for line in self.lines if line.arrow == "<-" and may_be_nan(line.right))
-        return {
-            key: claim for key, claim in self.claims.items() if claim.relation != "number" or may_be_nan(claim.left)
-        }
+    def is_settled(self, text: str) -> bool:
+        """Whether the data and the finished arrays fix it."""
+        return not self.is_random(text) and not names_in(text) & self.unfinished
 
     def fresh(self, stem: str) -> str:
         """An unused name. It has a dot in it, which no Stan name has."""
-        name = next(f"{stem}.{number}" for number in count(1) if f"{stem}.{number}" not in self.taken)
-        self.taken.add(name)
-        return name
+        stem = stem.partition(".")[0]
+        self.stems[stem] += 1
+        return f"{stem}.{self.stems[stem]}"
 
     def each(self, sizes: Sequence[Size], one_by_one: bool = False) -> Iterator[tuple[tuple[Loop, ...], list[str]]]:
         """The loops and indices that reach every element."""
@@ -126,7 +132,7 @@ class Output:
             for indices in product(*(range(1, int(size.text) + 1) for size in sizes)):
                 yield (), list(map(str, indices))
             return
-        counters = [name for name in "ijklmn" if name not in self.taken] + [f"i.{k}" for k in range(1, len(sizes) + 1)]
+        counters = [name for name in "ijklmn" if name not in self.taken] + [f"i._{k}" for k in range(len(sizes))]
         loops = tuple(Loop(counter, Size.of(1), size) for counter, size in zip(counters, sizes, strict=False))
         yield loops, counters[: len(sizes)]
 
@@ -138,37 +144,45 @@ class Output:
         line = Line(self.loops + loops, left, arrow, right, self.place, self.is_data)
         if not self.is_data and (arrow == "~" or self.is_random(right)):
             self.random.add(line.name)
-        self.lines.append(line)
+        if names_in(right) & self.unfinished:
+            self.unfinished.add(line.name)
+        if len(self.lines) >= MOST_LINES:
+            raise ModelError(f"Written out, the program passes the limit of {MOST_LINES:,} statements. Use loops.")
+        if all(loop.passes != 0 for loop in line.loops):
+            self.lines.append(line)
         return line
 
-    def observe(self, loops: tuple[Loop, ...], node: str, value: str, distribution: str) -> None:
-        """Write an observed node with this value and distribution, inside the given loops only."""
-        self.move_to_data(names_in(" ".join(map(str, loops))))
-        self.lines.append(Line(loops, node, "<-", value, self.place, is_data=True))
-        self.lines.append(Line(loops, node, "~", distribution, self.place, is_data=False))
-
-    def move_to_data(self, names: set[str]) -> None:
-        """Compute these in the `data` block, with all that they are computed from."""
-        for line in self.lines:
-            if line.name in names and line.arrow == "<-" and not line.is_data:
-                line.is_data = True
-                self.move_to_data(names_in(" ".join([line.right, line.left, *map(str, line.loops)])))
+    def observe(self, loops: tuple[Loop, ...], stem: str, value: str, distribution: str) -> None:
+        """Write a new observed node with this value and distribution, inside the given loops only."""
+        with self.inside(loops):
+            node = self.temporary(stem, "real", ()).text
+        if all(loop.passes != 0 for loop in loops):
+            self.lines.append(Line(loops, node, "<-", value, self.place, is_data=True))
+            self.lines.append(Line(loops, node, "~", distribution, self.place, is_data=False))
 
     def assign(self, target: Value, value: Value) -> list[Line]:
         elements = self.each(value.sizes, value.is_listed)
         return [self.write(loops, target.at(indices), "<-", value.at(indices)) for loops, indices in elements]
 
+    def array(self, name: str, kind: str, sizes: tuple[Size, ...]) -> Value:
+        """An array with a value of these sizes for each pass of the loops."""
+        return stored(name, kind, sizes, [loop.position for loop in self.loops if not loop.is_guard])
+
     def temporary(self, stem: str, kind: str, sizes: tuple[Size, ...]) -> Value:
-        return stored(self.fresh(stem), kind, sizes, [loop.position for loop in self.loops])
+        return self.array(self.fresh(stem), kind, sizes)
+
+    def where_run(self, value: Value) -> Value:
+        """The value, or 0 where Stan would not compute it, since there its indices may be out of range."""
+        template = f"ifelse({all_of(*self.conditions)}, {{}}, 0)"
+        return replace(value, at=lambda indices: fill(template, value.at(indices))) if self.conditions else value
 
     def kept(self, value: Value, stem: str = "part") -> Value:
         """Store the value in an array of its own, outside any loops that it does not depend on."""
-        around = self.loops
-        self.loops = loops_needed(around, " ".join([*self.texts(value), *(size.text for size in value.sizes)]))
-        target = self.temporary(stem, value.kind, value.sizes)
-        self.assign(target, value)
-        self.loops = around
-        return replace(target, known=value.known, is_definite=value.is_definite)
+        value = self.where_run(value)
+        with self.inside(loops_needed(self.loops, *self.texts(value), *(size.text for size in value.sizes))):
+            target = self.temporary(stem, value.kind, value.sizes)
+            self.assign(target, value)
+        return replace(target, known=value.known, is_definite=value.is_definite, terms=value.terms)
 
     def sliceable(self, value: Value, rank: int) -> Value:
         """The value, stored first if BUGS could not take slices of that rank from it."""
@@ -178,10 +192,22 @@ class Output:
         """The text for the whole array, such as `x[, ]`."""
         return self.sliceable(value, len(value.sizes)).at([""] * len(value.sizes))
 
-    def computed(self, further: Sequence[Line] = ()) -> dict[str, Floats]:
-        """Evaluate every statement that the data fix so far, and some further lines."""
-        fixed = [line for line in self.lines if line.is_data or (line.arrow == "<-" and not self.is_random(line.name))]
-        lines = [replace(line, is_data=False) for line in (*fixed, *further)]
+    def definitions_of(self, names: Iterable[str]) -> list[Line]:
+        """The lines that compute these names, and all that they are computed from."""
+        by_name, found, waiting = defaultdict(list), set(), list(names)
+        for line in self.lines:
+            if line.arrow == "<-" or line.is_data:
+                by_name[line.name].append(line)
+        while waiting:
+            for line in by_name.pop(waiting.pop(), ()):
+                found.add(line)
+                waiting += line.reads
+        return [line for line in self.lines if line in found]
+
+    def computed(self, further: Sequence[Line] = (), names: Iterable[str] = ()) -> dict[str, Floats]:
+        """Evaluate some further lines and some names, all of which the data fix."""
+        needed = self.definitions_of({*names}.union(*(line.reads for line in further)))
+        lines = [replace(line, is_data=False) for line in (*needed, *further)]
         return self.compute(self.text(lines)) if lines else {}
 
     def numbers(self, value: Value) -> Floats | None:
@@ -193,17 +219,37 @@ class Output:
         found = self.computed([Line(loops, copy, "<-", value.at(indices), self.place, is_data=False)])
         return found.get("asked.for")
 
+    def elements(self, lines: Sequence[Line]) -> list[Integers]:
+        """The indices, from 0, of all the elements on the left of each line: a table with a row for each."""
+        asked = []
+        for k, line in enumerate(lines):
+            loops, indices = line.loops, line.indices or ["1"]
+            for axis, ends in enumerate(split(index, ":") for index in indices):
+                if len(ends) == 2:
+                    indices[axis] = f"range.{axis}"
+                    loops += (Loop(indices[axis], Size(ends[0], None), Size(ends[1], None)),)
+            passes = [loop.position for loop in loops if not loop.is_guard]
+            for axis, index in enumerate(indices):
+                left = stored(f"asked.{k}.{axis}", "int", (), passes).text
+                asked.append(Line(loops, left, "<-", index, line.place, is_data=False))
+        found, tables = self.computed(asked), []
+        for k, line in enumerate(lines):
+            columns = [np.ravel(found.get(f"asked.{k}.{axis}", ())) for axis in range(len(line.indices) or 1)]
+            tables.append(np.stack(columns, axis=1)[~np.isnan(columns[0])].astype(np.int64) - 1)
+        return tables
+
     def text(self, lines: Sequence[Line]) -> Translation:
-        rows = [(f"var {declared};", place) for declared, place in self.declarations]
+        names = {line.name for line in lines}
+        rows = [(f"var {sized};", place) for name, (sized, place) in self.declarations.items() if name in names]
         for heading, is_data in (("data", True), ("model", False)):
             if block := [line for line in lines if line.is_data == is_data]:
                 rows += [(f"{heading} {{", None), *_nested(block), ("}", None)]
         return Translation.of(rows)
 
 
-def loops_needed(loops: Sequence[Loop], text: str) -> tuple[Loop, ...]:
-    """The loops whose counters are in the text, or in the ends of such a loop."""
-    needed = names_in(text)
+def loops_needed(loops: Sequence[Loop], *texts: str) -> tuple[Loop, ...]:
+    """The guards, and the loops whose counters are in the texts, or in the ends of a loop that is needed."""
+    needed = names_in(" ".join(texts)) | {loop.counter for loop in loops if loop.is_guard}
     for loop in reversed(loops):
         if loop.counter in needed:
             needed |= names_in(str(loop))

@@ -1,4 +1,4 @@
-"""Sampling statements. In Stan they multiply a density; in BUGS each defines a node, so each element gets just one.
+"""The distribution that defines a node, within its declared bounds; and flat priors for parameters that have none.
 
 A declared bound only confines a parameter, as BUGS's `C(,)` does. If the bound and the prior are fixed, the truncated
 prior `T(,)` differs from that by a constant, so it gives the same posterior, and it is easier to sample.
@@ -6,107 +6,83 @@ prior `T(,)` differs from that by a constant, so it gives the same posterior, an
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fullcond.errors import ModelError
-from fullcond.frontends.stan.densities import Density, density_named, vectorised
-from fullcond.frontends.stan.output import Loop, Output
-from fullcond.frontends.stan.values import Range, Size, Value, fill, scalar, stored, subscripted
+from fullcond.frontends.stan.densities import DENSITIES, Limits, log_densities, vectorised
+from fullcond.frontends.stan.output import Output
+from fullcond.frontends.stan.texts import fill, renamed
+from fullcond.frontends.stan.values import RANKS, Loop, Size, Value, Vectorised, filled_with, scalar, stored
 from fullcond.frontends.stan.variables import KINDS, Variable
 from fullcond.indexing import Flags
 
-Limits = tuple[str, str]  # blank where there is none
-
-# The families that are uniform over a constrained type, with the parameter that makes them so.
-_UNIFORM = {"simplex": "dirichlet", "corr_matrix": "lkj_corr"}
-_ONLY_WITH = _UNIFORM | {"cov_matrix": "inv_wishart", "cholesky_factor_cov": "inv_wishart_cholesky"}
-_ONLY_WITH["cholesky_factor_corr"] = "lkj_corr_cholesky"
-
-
-@dataclass(frozen=True)
-class Target:
-    """A variable or a part of it, with the matching parts of its declared bounds."""
-
-    variable: Variable
-    value: Value
-    bounds: tuple[Value | None, ...] = (None, None)
-
-    @staticmethod
-    def of(variable: Variable) -> Target:
-        is_confined = variable.block == "parameters"
-        return Target(variable, variable.value, (variable.lower, variable.upper) if is_confined else (None, None))
-
-    def part(self, subscripts: Sequence[Value | Range]) -> Target:
-        bounds = tuple(subscripted(bound, subscripts) if bound and bound.sizes else bound for bound in self.bounds)
-        return Target(self.variable, subscripted(self.value, subscripts), bounds)
-
-    def limits(self, indices: Sequence[str]) -> Limits:
-        lower, upper = (bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in self.bounds)
-        return lower, upper
+# A family for each constrained type. A parameter with no prior gets it, and then, unless it is flat, has it divided out.
+_FAMILIES = {
+    "simplex": "dirichlet",
+    "corr_matrix": "lkj_corr",
+    "cholesky_factor_corr": "lkj_corr_cholesky",
+    "cov_matrix": "inv_wishart",
+    "cholesky_factor_cov": "inv_wishart_cholesky",
+}
+_FLAT = ("dirichlet", "lkj_corr")
 
 
-def sample(out: Output, target: Target, name: str, arguments: Sequence[Value], truncation: Limits = ("", "")) -> None:
-    """Write the statement `target ~ name(arguments) T[truncation]`."""
-    density, variable = density_named(name), target.variable
-    if variable.block == "parameters":
-        _require_suitable(variable, name, density, target)
-    call = vectorised(out, name, arguments, target.value, checks_variate=variable.block != "parameters")
-    if len(target.value.sizes) != len(call.plate) + density.rank:
-        raise ModelError(
-            f"This gives {target.value} several distributions at once, and here each value takes one. "
-            "Give the left side as many elements as the right."
-        )
-    totals = _totals(out, target.value) if density.variate == "counts" else None
-    ranges = [size.span for size in call.event]
-    for loops, indices in out.each(call.plate):
-        template = density.template.replace("sum({x})", totals.at(indices)) if totals else density.template
-        left, right = target.value.at([*indices, *ranges]), call.fill(template, indices)
-        if not density.rank:
-            support = [limit and call.fill(limit, indices) for limit in (density.lower, density.upper)]
-            right += _bounds(out, right, target.limits(indices), truncation, support)
-        elif any(truncation):
-            raise ModelError(f"`{name}` cannot be truncated.")
-        if density.variate.startswith("cholesky"):
-            square = left.replace(variable.name, f"{variable.name}.squared", 1)
-            out.write(loops, square, "~", right)
-            variable.lines.append(out.write(loops, left, "<-", f"cholesky({square})"))
-        else:
-            variable.lines.append(out.write(loops, left, "~", right))
+def distribution(
+    out: Output, call: Vectorised, row: Sequence[str], variable: Variable | None, indices: list[str], written: Limits
+) -> str | None:
+    """The right side of `~` for an element of the variable, in a row of the plate. None if BUGS has none for it."""
+    density, declared = DENSITIES[call.name], ("", "")
+    assert call.variate
+    if variable and variable.block == "parameters":
+        declared = _limits(variable, indices)
+        is_whole = indices[len(indices) - density.rank :] == [size.span for size in _event(variable, density.rank)]
+        if variable.type == "sum_to_zero_vector" or (density.rank and any(declared)):
+            return None
+        if (variable.type in _FAMILIES or density.variate in _FAMILIES) and (
+            variable.type != density.variate or not is_whole
+        ):
+            return None
+    elif density.variate.startswith("cholesky") or (
+        density.variate in _FAMILIES and out.is_random(*out.texts(call.variate))
+    ):
+        return None
+    template = density.template
+    if density.variate == "counts":
+        template = template.replace("sum({x})", _totals(out, call.variate).at(row))
+    right = call.fill(template, row)
+    support = [limit and call.fill(limit, row) for limit in (density.lower, density.upper)]
+    bounds = _bounds(out, right, declared, written, support)
+    return None if bounds is None else right + bounds
+
+
+def _event(variable: Variable, rank: int) -> tuple[Size, ...]:
+    return variable.value.sizes[len(variable.value.sizes) - rank :]
+
+
+def _limits(variable: Variable, indices: Sequence[str]) -> Limits:
+    lower, upper = (bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in (variable.lower, variable.upper))
+    return lower, upper
 
 
 def _totals(out: Output, counts: Value) -> Value:
     """The multinomial's number of trials, computed as data, since in BUGS it must not depend on the node itself."""
     out.is_data = True
+    counts = out.sliceable(counts, 1)
     totals = out.kept(Value("int", counts.sizes[:-1], lambda indices: f"sum({counts.at([*indices, ''])})"), "trials")
     out.is_data = False
     return totals
 
 
-def _require_suitable(variable: Variable, name: str, density: Density, target: Target) -> None:
-    is_constrained = variable.type in _ONLY_WITH
-    if is_constrained and density.variate != variable.type:
-        raise ModelError(f"Here a `{variable.type}` takes a prior made for it, such as `{_ONLY_WITH[variable.type]}`.")
-    if density.variate in _ONLY_WITH and not is_constrained:
-        raise ModelError(f"For `{name}`, declare `{variable.name}` as a `{density.variate}`.")
-    if density.rank and any(target.bounds):
-        raise ModelError(f"`{variable.name}` is bounded or ordered, which is not read together with `{name}`.")
-
-
-def _bounds(out: Output, distribution: str, declared: Limits, written: Limits, support: Sequence[str | None]) -> str:
-    """The `T(, )` or `C(, )` for the declared and written limits, without those that the support implies."""
+def _bounds(out: Output, right: str, declared: Limits, written: Limits, support: Sequence[str | None]) -> str | None:
+    """The `T(, )` or `C(, )` for the limits that the support does not imply. None if both would be needed."""
     needed = [
         "" if _implies(own, limit, side) or _implies(cut, limit, side) else limit
         for limit, own, cut, side in zip(declared, support, written, (1, -1), strict=True)
     ]
-    if any(needed) and out.is_random(distribution, *needed, *written):
-        if any(written):
-            raise ModelError(
-                "With parameters in the distribution, `T[,]` must have the same bounds as the declaration."
-            )
-        return " C({}, {})".format(*needed)
+    if any(needed) and out.is_random(right, *needed, *written):
+        return None if any(written) else " C({}, {})".format(*needed)
     both = [
         f"{tighter}({limit}, {cut})" if limit and cut else limit or cut
         for limit, cut, tighter in zip(needed, written, ("max", "min"), strict=True)
@@ -122,21 +98,64 @@ def _implies(known: str | None, limit: str, side: int) -> bool:
         return False
 
 
-def flat(out: Output, variable: Variable, is_bare: Flags | None = None) -> None:
-    """Write a flat prior for a parameter that has none, or for the elements that `is_bare` marks."""
-    whole, kind = Target.of(variable), variable.type
-    if kind in _ONLY_WITH and (kind not in _UNIFORM or is_bare is not None):
-        raise ModelError(f"Give all of `{variable.name}` a prior, such as `{_ONLY_WITH[kind]}`.")
-    if kind in _UNIFORM:
-        ones = Value("vector", whole.value.sizes[-1:], lambda _: "1") if KINDS[kind] == "vector" else scalar("1")
-        sample(out, whole, _UNIFORM[kind], [ones])
+def complete(out: Output, variable: Variable) -> list[tuple[tuple[Loop, ...], str]]:
+    """Give a flat prior to each element of a parameter that has no other. Return any factors that this needs."""
+    value, factors = variable.value, []
+    rank = RANKS[KINDS[variable.type]] if variable.type in _FAMILIES else 0
+    outer = value.sizes[: len(value.sizes) - rank]
+    if variable.type == "sum_to_zero_vector":
+        _last_from_others(out, variable)
+    for loops, indices in _bare(out, variable, outer):
+        if not rank:
+            lower, upper = _limits(variable, indices)
+            right = f"dflat() C({lower}, {upper})" if lower or upper else "dflat()"
+            if lower and upper and not out.is_random(lower, upper):
+                right = f"dunif({lower}, {upper})"
+            variable.lines.append(out.write(loops, value.at(indices), "~", right))
+            continue
+        event = _event(variable, rank)
+        part = Value(value.kind, event, lambda inner, i=indices: value.at([*i, *inner]), rank)  # type: ignore[misc]
+        with out.inside(loops):
+            call = vectorised(out, _FAMILIES[variable.type], _flat_arguments(variable.type, event), part)
+            left = part.at([size.span for size in event])
+            variable.lines.append(out.write((), left, "~", call.fill(DENSITIES[call.name].template, [])))
+            if call.name not in _FLAT:
+                factors.append((loops, fill("-{:^}", log_densities(out, call).text)))
+    if variable.type.startswith("cholesky"):  # its distribution is that of L L', from which it is computed
+        for line in list(variable.lines):
+            left, line.left = line.left, renamed(line.left, {variable.name: f"{variable.name}.squared"})
+            out.random.add(line.name)
+            variable.lines.remove(line)
+            variable.lines.append(out.write(line.loops, left, "<-", f"cholesky({line.left})"))
+    return factors
+
+
+def _flat_arguments(type_: str, event: tuple[Size, ...]) -> list[Value]:
+    if "corr" in type_:
+        return [scalar("1", known=1.0)]
+    if type_ == "simplex":
+        return [filled_with("1", "vector", event)]
+    identity = Value("matrix", event, lambda ij: "ifelse({} == {}, 1, 0)".format(*ij))
+    return [scalar(event[0].text), identity]
+
+
+def _last_from_others(out: Output, variable: Variable) -> None:
+    """Define the last element of a vector that sums to 0."""
+    value, size = variable.value, variable.value.sizes[-1]
+    for loops, indices in out.each(value.sizes[:-1]):
+        others = value.at([*indices, fill("1:({:+} - 1)", size.text)])
+        variable.lines.append(out.write(loops, value.at([*indices, size.text]), "<-", f"-sum({others})"))
+
+
+def _bare(out: Output, variable: Variable, sizes: tuple[Size, ...]) -> Iterator[tuple[tuple[Loop, ...], list[str]]]:
+    """Loops and indices, over the variable's first dimensions, for what has no prior."""
+    if not np.prod(variable.shape) or any(map(variable.is_filled_by, variable.lines)) or (variable.lines and not sizes):
         return
-    for loops, indices in out.each(whole.value.sizes) if is_bare is None else _runs(out, is_bare):
-        lower, upper = whole.limits(indices)
-        right = f"dflat() C({lower}, {upper})" if lower or upper else "dflat()"
-        if lower and upper and not out.is_random(lower, upper):
-            right = f"dunif({lower}, {upper})"
-        variable.lines.append(out.write(loops, whole.value.at(indices), "~", right))
+    is_bare = np.ones(variable.shape[: len(sizes)], bool)
+    for table in out.elements(variable.lines) if variable.lines else ():
+        inside = ((table >= 0) & (table < variable.shape)).all(axis=1)  # the graph reports the others
+        is_bare[tuple(table[inside].T[: len(sizes)])] = False
+    yield from out.each(sizes) if is_bare.all() else _runs(out, is_bare)
 
 
 def _runs(out: Output, is_bare: Flags) -> Iterator[tuple[tuple[Loop, ...], list[str]]]:
@@ -159,21 +178,3 @@ def put_in_order(out: Output, variable: Variable) -> None:
         out.write(loops[:-1], below.at([*outer, "1"]), "<-", first)
         later = replace(loops[-1], first=Size.of(2))
         out.write((*loops[:-1], later), below.at([*outer, k]), "<-", value.at([*outer, f"{k} - 1"]))
-
-
-def reverse_copies(variable: Variable, parameters: Mapping[str, Variable]) -> None:
-    """Let a distribution be given to an array that only collects parameters, as `v[j] = [a[j], b[j]]'` does.
-
-    The array becomes the random node, and the parameters are copied out of it.
-    """
-    sources = [parameters.get(line.right.partition("[")[0]) for line in variable.lines]
-    for line, source in zip(variable.lines, sources, strict=True):
-        is_element = fill("{:^}", line.right) == line.right
-        if not source or not is_element or source.type not in KINDS.values() or source.lower or source.upper:
-            raise ModelError(
-                "The left of `~` is computed from parameters. That is read only if it just collects unbounded ones, as "
-                "`[a[j], b[j]]'` does. Declare this quantity as the parameter, and compute the others from it."
-            )
-        line.left, line.right = line.right, line.left
-        source.lines.append(line)
-    variable.block, variable.lines = "parameters", []

@@ -2,172 +2,160 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+import math
+from collections import Counter
 from dataclasses import replace
 
-from fullcond.data import Data
 from fullcond.errors import ModelError
 from fullcond.frontends.grammars import ParseTree
-from fullcond.frontends.stan import priors
-from fullcond.frontends.stan.declarations import Compute, Declarations
-from fullcond.frontends.stan.expressions import is_draw, require_assignable
-from fullcond.frontends.stan.grammar import parse_stan
-from fullcond.frontends.stan.output import Line, Loop, names_in
-from fullcond.frontends.stan.priors import Target
-from fullcond.frontends.stan.requirements import NUMBER, Comparison, impose, require
-from fullcond.frontends.stan.values import Value, scalar
+from fullcond.frontends.stan import effects
+from fullcond.frontends.stan.functions import FUNCTIONS
+from fullcond.frontends.stan.requirements import NUMBER, ZERO, Comparison, impose, require
+from fullcond.frontends.stan.signatures import Function
+from fullcond.frontends.stan.statements import Statements
+from fullcond.frontends.stan.target import Target
+from fullcond.frontends.stan.tidy import drop_unused, merge_copies
 from fullcond.frontends.stan.variables import Variable
+from fullcond.frontends.translation import Translation
 
-_REASSIGNED = (
-    "`{}` is assigned more than once, and here each value is assigned once. Write its whole formula in one statement, "
-    "give the new value a new name, or declare it inside the loop."
-)
-_TWO_DENSITIES = "`{}` is on the left of `~` more than once, and here each value takes one distribution."
+MOST_STEPS = 10_000  # statements that are run, counting each call of a function anew and each loop once
 
 
-class Program(Declarations):
-    """A whole Stan program, which is translated as this is made."""
+class Program(Statements):
+    """Translates a whole Stan program, once."""
 
-    def __init__(self, code: str, data: Data, compute: Compute, doubtful: Set[int]) -> None:
-        super().__init__(code, data, compute, doubtful)
-        for block, tree in parse_stan(self.text):
-            self.block = block
-            self.out.is_data = self.block.endswith("data")
-            self.out.is_generated = self.block == "generated quantities"
-            for statement in [tree] if self.block == "model" else tree.children:
-                self._statement(statement)
-            if self.block == "transformed data":
-                self._settle_transformed_data()
-            self._close(self.variables.values())
-        self.out.is_data = False
+    def translated(self, blocks: list[tuple[str, ParseTree]]) -> Translation:
+        out, self.target, self.steps = self.out, Target(self.out, self.declared), 0
+        for name, block in blocks:
+            outer = (tree for tree in block.children if tree.data == "declaration" and name != "model")
+            self.outer_names |= {str(declared.children[0]) for tree in outer for declared in tree.children[4:]}
+            out.hindsight.reassigned |= _plainly_reassigned(block)
+        for name, block in blocks:
+            self.block = name
+            out.is_data, out.is_generated = self.block.endswith("data"), self.block == "generated quantities"
+            if self.block == "functions":
+                for function in (Function.of(tree) for tree in block.children if tree.data == "function"):
+                    self.functions.setdefault(function.name, []).append(function)
+            elif self.block == "model":
+                self._block(block)
+            else:
+                self._run_all(block.children)
+                self._close([variable for variable in self.variables.values() if variable.block == self.block])
+        out.is_data = out.is_generated = False
+        self.target.settle(self._at)
         for variable in self.declared.values():
-            with self._at(variable.place):
-                self._complete(variable)
-        if all(line.is_data for line in self.out.lines):
+            self._declare_size(variable)
+        drop_unused(out)
+        merge_copies(out)
+        if all(line.is_data for line in out.lines):
             raise ModelError("The program has no parameters or generated quantities, so there is nothing to sample.")
+        return out.text(out.lines)
 
-    def _statement(self, tree: ParseTree) -> None:
+    def run(self, tree: ParseTree) -> None:
         if not tree.children:
             return
         with self._at(self.text.place(tree.meta.start_pos, tree.meta.end_pos)):
-            if self.block in ("data", "parameters") and tree.data != "declaration":
+            self.steps += 1
+            if self.steps > MOST_STEPS:
+                raise ModelError(f"With its calls written out, the program passes the limit of {MOST_STEPS:,} steps.")
+            if self.block in ("data", "parameters") and tree.data != "declaration" and not self.calls:
                 raise ModelError(f"The {self.block} block holds only declarations.")
-            match tree.data:
-                case "declaration":
-                    for variable, initial in self._declared(*tree.children):
-                        if initial:
-                            self._assign(Target.of(variable), initial)
-                case "assignment":
-                    self._assignment(*tree.children)
-                case "sampling":
-                    self._sampling(*tree.children)
-                case _:
-                    self._loop_or_block(tree)
+            self._dispatch(tree, *tree.children)
+            if not self.out.loops and not self.out.conditions:
+                self._check_finished_loops()
 
-    def _loop_or_block(self, tree: ParseTree) -> None:
-        around, body = self.out.loops, tree.children
-        self.scope = self.scope.new_child()
-        if tree.data == "loop":
-            name, first, last, *body = tree.children
-            loop = Loop(self._new_name(name, is_counter=True), self._fixed(first), self._fixed(last))
-            self.scope[str(name)] = Variable(loop.counter, "int", "loop", scalar(loop.counter, "int"), None)
-            self.out.loops += (loop,)
-        for statement in body:
-            self._statement(statement)
-        self._close(self.scope.maps[0].values())
-        self.scope, self.out.loops = self.scope.parents, around
+    def _dispatch(self, tree: ParseTree, *parts: ParseTree) -> None:
+        match tree.data:
+            case "declaration":
+                for variable, initial in self._declared(*parts):
+                    if initial:
+                        self._assign(variable, [], initial)
+            case "assignment" if parts[1] == "+=" and effects.named(parts[0]) in (("target", []), ("jacobian", [])):
+                self._increment(str(parts[0].children[0]), parts[2])
+            case "assignment":
+                self._assignment(*parts)
+            case "sampling":
+                self._sampling(*parts)
+            case "action":
+                self._action(*parts[0].children)
+            case "if":
+                self._if(*parts)
+            case "loop":
+                self._for(*parts)
+            case "foreach":
+                self._for_each(*parts)
+            case "while":
+                self._while(tree)
+            case "jump":
+                self._jump(*parts)
+            case _:
+                self._block(tree)
 
-    def _close(self, variables: Iterable[Variable]) -> None:
-        """At the end of a block, require its computed variables to fit their declarations."""
-        if self.block in ("transformed data", "transformed parameters", "model"):
-            for variable in variables:
-                if variable.block == self.block and variable.lines:
-                    self._impose_declaration(variable)
+    def _increment(self, name: str, tree: ParseTree) -> None:
+        may_add = self.block == "model" or (self.block == "transformed parameters" and (self.calls or name != "target"))
+        if not may_add:
+            raise ModelError(f"`{name} +=` belongs in the model block.")
+        value = self.value(tree)
+        self.target.add(FUNCTIONS["sum"](self.out, value) if value.sizes else value)
 
-    def _target(self, tree: ParseTree) -> Target | None:
-        """The variable, or part of one, that a left side names; None if it is any other expression."""
-        if tree.data == "name":
-            return Target.of(self._terms.variable(str(tree.children[0])))
-        whole = self._target(tree.children[0]) if tree.data == "indexed" else None
-        return whole and whole.part(self._terms.subscripts(tree.children[1:]))
-
-    def _assignment(self, left: ParseTree, right: ParseTree) -> None:
-        if (target := self._target(left)) is None:
-            raise ModelError("The left of `=` must be a variable, or a part of one.")
-        self._assign(target, right)
-
-    def _assign(self, target: Target, right: ParseTree) -> None:
-        variable = target.variable
-        if variable.block != self.block or self.block in ("data", "parameters"):
-            raise ModelError(f"`{variable.name}` cannot be assigned here. Compute it in a transformed block.")
-        earlier, start = list(variable.lines), len(self.out.lines)
-        if is_draw(right):
-            variable.is_assigned_definite = False
-            self._terms.draw(right, target.value)
-        else:
-            value = self._terms.value(right)
-            require_assignable(target.value, value)
-            self.out.assign(target.value, value)
-            variable.is_assigned_definite &= value.is_definite
-            if value.is_definite and target.value is variable.value:
-                variable.value = replace(variable.value, is_definite=True)
-            if variable.type == "int" and not variable.value.sizes:
-                variable.value = replace(variable.value, known=value.known)
-        variable.lines += [line for line in self.out.lines[start:] if line.name == variable.name]
-        self._require_new(variable, earlier, _REASSIGNED)
-
-    def _require_new(self, variable: Variable, earlier: list[Line], message: str) -> None:
-        """Refuse a plain second definition of an element. The BUGS reader catches those that depend on the data."""
-        line = variable.lines[-1]
-        repeats = [loop for loop in line.loops if loop.counter not in names_in(line.left) and loop.first != loop.last]
-        is_ragged = any(
-            loop.counter in names_in(str(inner)) for loop in repeats for inner in line.loops if inner != loop
-        )
-        is_same = any(variable.is_filled_by(old) or (old.left, old.loops) == (line.left, line.loops) for old in earlier)
-        if is_same or (repeats and not is_ragged) or (earlier and variable.is_filled_by(line)):
-            raise ModelError(message.format(variable.name))
-
-    def _sampling(self, left: ParseTree, call: ParseTree, truncation: ParseTree) -> None:
-        if self.block != "model":
+    def _sampling(self, left: ParseTree, call: ParseTree, truncation: ParseTree | None) -> None:
+        if self.block != "model" and not (self.block == "transformed parameters" and self.calls):
             raise ModelError("A `~` statement belongs in the model block. To draw a value, write `normal_rng(...)`.")
-        name, arguments = str(call.children[0]), [self._terms.value(tree) for tree in call.children[1:]]
-        ends = [
-            self._terms.value(end) if end else None for end in (truncation.children if truncation else (None, None))
-        ]
-        lower, upper = (end.text if end else "" for end in ends)
+        name, values = str(call.children[0]), [self.value(tree) for tree in (left, *call.children[1:])]
+        ends = [self.value(end) if end else None for end in (truncation.children if truncation else (None, None))]
         if ends[0] and ends[1]:
             impose(self.out, Comparison(ends[1], ">=", ends[0]), "it must not be below the start of `T[,]`", ends[1])
         for end in filter(None, ends):
             require(self.out, end, NUMBER, "an end of `T[,]`")
-        if left.data == "call" and left.children[0] in ("to_vector", "to_array_1d") and len(left.children) == 2:
-            left = left if any(argument.sizes for argument in arguments) else left.children[1]
-        target = self._target(left)
-        if target is None or target.variable.block not in ("data", "transformed data", "parameters"):
-            target = self._stand_in(target, self._terms.value(left))
-        if target.variable.block == "transformed data":  # its lines so far are its definition
-            target.variable.block, target.variable.lines = "data", []
-        earlier = list(target.variable.lines)
-        priors.sample(self.out, target, name, arguments, (lower, upper))
-        self._require_new(target.variable, earlier, _TWO_DENSITIES)
-        if target.variable.block == "data":
-            self.out.random.discard(target.variable.name)
-
-    def _stand_in(self, target: Target | None, value: Value) -> Target:
-        """A node for a left side of `~` that is computed: a function of the data, or a collection of parameters."""
-        out, start = self.out, len(self.out.lines)
-        texts = out.texts(value)
-        out.is_data = is_fixed = not out.is_random(*texts)
-        if target is None or is_fixed:
-            out.assign(copy := out.temporary("observed" if is_fixed else "joined", value.kind, value.sizes), value)
-            name = out.lines[-1].name
-            lines = [line for line in out.lines[start:] if line.name == name]
-            self.declared[name] = Variable(
-                name, value.kind, "transformed data", copy, out.place, out.loops, lines=lines
-            )
-            target = Target.of(self.declared[name])
-        out.is_data = False
-        if is_fixed:
-            out.move_to_data(names_in(" ".join(texts)))
+        own = next((name + suffix for suffix in ("_lpdf", "_lpmf", "_log") if name + suffix in self.functions), None)
+        if own and truncation:
+            raise ModelError("`T[,]` is not read after a distribution of your own. Subtract its `_lccdf` or `_lcdf`.")
+        if own:
+            self.target.add(self._call(own, values))
         else:
-            priors.reverse_copies(target.variable, {n: v for n, v in self.declared.items() if v.block == "parameters"})
-        return target
+            lower, upper = (end.text if end else "" for end in ends)
+            self.target.sample(self.density(name, values), (lower, upper))
+
+    def _action(self, name: str, *arguments: ParseTree) -> None:
+        """A call that stands as a statement."""
+        if name == "increment_log_prob" and len(arguments) == 1:
+            self._increment("target", arguments[0])
+        elif name in ("reject", "fatal_error"):
+            impose(self.out, Comparison(ZERO, ">"), f"With these data, the program reaches this `{name}`.", ZERO)
+        elif name in self.functions:
+            self.own_call(name, list(map(self.value, arguments)))
+        elif name != "print":
+            self._call(name, list(map(self.value, arguments)))
+            raise ModelError(f"The value of `{name}` is not used. Assign it, or add it with `target +=`.")
+
+    def _close(self, variables: list[Variable]) -> None:
+        """At the end of a block, store each last version under its variable's name, and check the declarations."""
+        for variable in variables:
+            if variable.has_versions and variable.has_value:
+                last, self.out.place = variable.value, variable.place
+                array = self.out.array(variable.name, last.kind, last.sizes)
+                variable.lines, variable.has_versions = self.out.assign(array, last), False
+                variable.value = replace(array, known=last.known, is_definite=last.is_definite, terms=last.terms)
+        if self.block == "transformed data":
+            self._settle_transformed_data()
+        for variable in variables:
+            if self.block.startswith("transformed") and variable.lines:
+                self._impose_declaration(variable)
+
+    def _declare_size(self, variable: Variable) -> None:
+        """Declare the size of an array that is filled in piece by piece."""
+        sizes, is_filled = variable.value.sizes, any(map(variable.is_filled_by, variable.lines))
+        if sizes and variable.lines and math.prod(variable.shape) and not (is_filled or variable.loops):
+            self.out.declarations[variable.name] = variable.value.at([size.text for size in sizes]), variable.place
+
+
+def _plainly_reassigned(block: ParseTree) -> set[int]:
+    """The declarations, at any depth, of variables that are assigned whole or added to, and assigned elsewhere too."""
+    found = set()
+    for scope in block.find_data("block"):
+        declared = [each.children[0] for tree in scope.children if tree.data == "declaration" for each in tree.children[4:]]
+        changes = list(effects.assignments(scope)) if declared else []
+        counts = Counter(change.name for change in changes)
+        again = {change.name for change in changes if change.adds or (not change.indices and counts[change.name] > 1)}
+        found |= {name.start_pos for name in declared if name in again}
+    return found

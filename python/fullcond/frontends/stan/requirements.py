@@ -8,6 +8,7 @@ translated as if all of them held, and then again if some may not.
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fullcond.errors import DataError, ModelError
-from fullcond.frontends.stan.output import Claim, Output, loops_needed, names_in
-from fullcond.frontends.stan.values import Size, Value, elementwise, fill, scalar, whole_number
+from fullcond.frontends.stan.output import Claim, Output, loops_needed
+from fullcond.frontends.stan.texts import all_of, fill, names_in
+from fullcond.frontends.stan.values import Size, Value, elementwise, scalar, whole_number
 
 TOLERANCE = 1e-8  # Stan's, for sums and symmetry
 ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
@@ -25,6 +27,7 @@ _IN_BUGS = {name: f"{{0:+}} {name} {{1:+}}" for name in ORDERINGS} | {
     "number": "{0:+} == {0:+}",  # only NaN differs from itself
     "definite": "logdet({0}) > -1e300",  # the log determinant of any other matrix is NaN
 }
+_ALWAYS_NUMBERS = {"inprod", "sum", "exp", "ilogit"}  # functions of any numbers
 ZERO, ONE = scalar("0", "int", 0), scalar("1", "int", 1)
 
 
@@ -88,14 +91,18 @@ def _doubted(out: Output, comparison: Comparison, reason: str) -> Claim | None:
             raise fault(broken(name, float(np.asarray(left.known)[where]), reason))
     loops, indices = next(out.each(left.sizes))
     sides = left.at(indices), right.at(indices[: len(right.sizes)])
-    claim = Claim(out.loops + loops, " && ".join(out.conditions) or "1", relation, *sides, reason, out.place)
-    if number in out.doubtful:
+    claim = Claim(out.loops + loops, all_of(*out.conditions), relation, *sides, reason, out.place)
+    if number in out.hindsight.doubtful:
         return claim
-    out.claims[number] = claim
+    if all(loop.passes != 0 for loop in claim.loops):
+        out.claims[number] = claim
     return None
 
 
 def broken(name: str, value: float, reason: str) -> str:
+    """The message for a value that fails a check. A reason that is a whole sentence stands alone."""
+    if reason.endswith("."):
+        return reason
     return f"`{name}` is {'not a number' if np.isnan(value) else f'{value:.10g}'}, but {reason}."
 
 
@@ -104,13 +111,26 @@ def _constrain(out: Output, claim: Claim) -> None:
     test = fill(_IN_BUGS[claim.relation], claim.left, claim.right)
     test = test if claim.condition == "1" else f"ifelse({claim.condition}, {test}, 1)"
     # A loop that the test does not mention can be left out, unless it may be empty.
-    kept = [loop.counter for loop in claim.loops if not loop.is_sure_to_run]
-    needed = loops_needed(claim.loops, " ".join([test, *kept]))
+    kept = [loop.counter for loop in claim.loops if not loop.passes]
+    needed = loops_needed(claim.loops, test, *kept)
     right = f"dconstraint({test})"
-    if any((line.loops, line.right) == (needed, right) for line in out.lines):
-        return
-    node = out.fresh("valid") + (f"[{', '.join(loop.position for loop in needed)}]" if needed else "")
-    out.observe(needed, node, "1", right)
+    if not any((line.loops, line.right) == (needed, right) for line in out.lines):
+        out.observe(needed, "valid", "1", right)
+
+
+def open_claims(out: Output) -> dict[int, Claim]:
+    """The claims to prove. Sums of products are plainly not NaN, and would be slow to prove on many rows."""
+    unsafe: set[str] = set()
+
+    def may_be_nan(text: str) -> bool:
+        functions = set(re.findall(r"([\w.]+)\(", text))
+        return "/" in text or bool(functions - _ALWAYS_NUMBERS or names_in(text) & unsafe)
+
+    before = -1
+    while len(unsafe) > before:  # in a loop, a line can read a later one
+        before = len(unsafe)
+        unsafe.update(line.name for line in out.lines if line.arrow == "<-" and may_be_nan(line.right))
+    return {key: claim for key, claim in out.claims.items() if claim.relation != "number" or may_be_nan(claim.left)}
 
 
 def _compared(words: str, *tests: tuple[str, int]) -> Requirement:
@@ -177,6 +197,7 @@ OF_TYPE = {
     "positive_ordered": Requirement("at least 0 and in strictly increasing order", _positive_ordered),
     "simplex": SIMPLEX,
     "unit_vector": Requirement("a vector of length 1", _unit_length),
+    "sum_to_zero_vector": Requirement("a vector that sums to 0", lambda x: [Comparison(_of_each(x, 1, "sum({})"), "near")]),
     "cov_matrix": Requirement("symmetric and positive definite", _covariance),
     "corr_matrix": Requirement(
         "symmetric and positive definite, with ones on its diagonal",

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fullcond.errors import ModelError
+from fullcond.errors import ModelError, Place
+from fullcond.frontends.stan.texts import fill, renamed, simplified, split
 
 RANKS = {"int": 0, "real": 0, "vector": 1, "row_vector": 1, "matrix": 2}
-_LONGEST_TERM = 100_000
-_BINDING = {"+": 1, "*": 2, "^": 3}
 
 
 class Size(NamedTuple):
@@ -38,6 +36,57 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Loop:
+    """A `for` loop of the BUGS text. A guard is an `if` that the data decide: a loop of one pass, or of none."""
+
+    counter: str
+    first: Size
+    last: Size
+    is_guard: bool = False
+
+    def __str__(self) -> str:
+        return fill("for ({} in {:^}:{:^})", self.counter, self.first.text, self.last.text)
+
+    @property
+    def passes(self) -> int | None:
+        first, last = self.first.number, self.last.number
+        return None if first is None or last is None else max(0, last - first + 1)
+
+    @property
+    def position(self) -> str:
+        """The number of the pass, counted from 1, as BUGS text."""
+        return self.position_of(self.counter)
+
+    def renamed(self, names: Mapping[str, str]) -> Loop:
+        first, last = (Size(renamed(end.text, names), end.number) for end in (self.first, self.last))
+        return replace(self, first=first, last=last)
+
+    def position_of(self, counter: str) -> str:
+        return simplified(fill("{:+} - {:*} + 1", counter, self.first.text))
+
+
+@dataclass(frozen=True)
+class Vectorised:
+    """A distribution with its arguments. Those with one more dimension than it needs run along the `plate`."""
+
+    name: str
+    variate: Value | None
+    plate: tuple[Size, ...]
+    event: tuple[Size, ...]
+    fill: Callable[[str, Sequence[str]], str]  # a template of the density's, at a place in the plate
+    place: Place | None
+
+
+@dataclass(frozen=True)
+class Term:
+    """A part of a sum: `total`, added over the passes of the loops. If it is a log density, `density` says whose."""
+
+    total: str
+    density: Vectorised | None = None
+    loops: tuple[Loop, ...] = ()
+
+
+@dataclass(frozen=True)
 class Value:
     """A Stan value, whose `at` writes one element in BUGS.
 
@@ -51,6 +100,12 @@ class Value:
     known: Any = None  # its numbers, if they are at hand
     is_listed: bool = False  # as `[a, b]` is, whose elements are best written one by one
     is_definite: bool = False  # a positive definite matrix, by its declaration or its form
+    terms: tuple[Term, ...] = ()  # of a sum that may be added to `target`
+    flattened: Value | None = None  # the matrix whose elements this vector lists
+
+    @property
+    def addends(self) -> tuple[Term, ...]:
+        return self.terms or (Term(self.text),)
 
     @property
     def text(self) -> str:
@@ -94,27 +149,14 @@ def stored(name: str, kind: str, sizes: tuple[Size, ...], leading: Sequence[str]
     return Value(kind, sizes, at, slices=len(sizes))
 
 
-@dataclass(frozen=True)
-class _Operand:
-    """Text that puts itself in brackets when it is formatted beside an operator that binds more tightly."""
-
-    text: str
-
-    def __format__(self, operator: str) -> str:
-        outer = self.text
-        while (shorter := re.sub(r"[(\[][^()\[\]]*[)\]]", "", outer)) != outer:
-            outer = shorter
-        levels = (r"[<>=!&|]", r"^-| [-+] ", r" [*/] ", "")
-        binding = next(level for level, pattern in enumerate(levels) if re.search(pattern, outer))
-        return f"({self.text})" if binding < _BINDING.get(operator, 0) else self.text
+def filled_with(text: str, kind: str, sizes: tuple[Size, ...]) -> Value:
+    return Value(kind, sizes, lambda _: text)
 
 
-def fill(template: str, *texts: str, **named: str) -> str:
-    """Put the texts in a template, bracketed as needed: `{:+}` is a term, `{:*}` a factor and `{:^}` an atom."""
-    text = template.format(*map(_Operand, texts), **{name: _Operand(value) for name, value in named.items()})
-    if len(text) > _LONGEST_TERM:
-        raise ModelError("This expression is too long. Give parts of it names of their own.")
-    return text
+def require_assignable(target: Value, value: Value) -> None:
+    require_same(target.sizes, value.sizes, target, value)
+    if target.kind != value.kind and (target.kind, value.kind) != ("real", "int"):
+        raise ModelError(f"A value of type {value} cannot be assigned to {target}.")
 
 
 def require_same(first: Sequence[Size], second: Sequence[Size], *values: Value) -> None:
@@ -160,7 +202,7 @@ def subscripted(value: Value, subscripts: Sequence[Value | Range]) -> Value:
     if len(subscripts) > len(value.sizes):
         raise ModelError(f"{len(subscripts)} indices are too many for {value}.")
     subscripts = [*subscripts, *[Range()] * (len(value.sizes) - len(subscripts))]
-    axes = [_axis(subscript, size) for subscript, size in zip(subscripts, value.sizes, strict=True)]
+    axes = [indices_of(subscript, size) for subscript, size in zip(subscripts, value.sizes, strict=True)]
     is_kept = tuple(bool(axis.sizes) for axis in axes[value.array_rank :])
     kind = value.kind if all(is_kept) else "vector" if is_kept[0] else "row_vector" if any(is_kept) else "real"
 
@@ -169,13 +211,13 @@ def subscripted(value: Value, subscripts: Sequence[Value | Range]) -> Value:
         return value.at([axis.at([next(rest) for _ in axis.sizes]) for axis in axes])
 
     is_known = value.known is not None and all(axis.known is not None and not axis.sizes for axis in axes)
-    known = value.known[tuple(int(axis.known) - 1 for axis in axes)] if is_known else None
+    known = np.asarray(value.known)[tuple(int(axis.known) - 1 for axis in axes)] if is_known else None
     slices = value.slices if all(axis.slices for axis in axes if axis.sizes) else 0
     is_definite = value.is_definite and all(subscript == Range() for subscript in subscripts[value.array_rank :])
     return Value(kind, tuple(size for axis in axes for size in axis.sizes), at, slices, known, is_definite=is_definite)
 
 
-def _axis(subscript: Value | Range, size: Size) -> Value:
+def indices_of(subscript: Value | Range, size: Size) -> Value:
     """The indices that a subscript stands for."""
     if isinstance(subscript, Value):
         if subscript.kind != "int" or len(subscript.sizes) > 1:
@@ -188,16 +230,14 @@ def _axis(subscript: Value | Range, size: Size) -> Value:
                 )
         return replace(subscript, slices=0)
     first, last = subscript.first or Size.of(1), subscript.last or size
-    if first.number == 1:
-        shift, count = "", last
-    else:
-        before = fill("{:+} - 1", first.text) if not first.text.isdigit() else str(int(first.text) - 1)
-        number = None if first.number is None or last.number is None else max(0, last.number - first.number + 1)
-        shift, count = f" + {before}", Size(fill("{:+} - {:*}", last.text, before), number)
+    run = Loop("", first, last)
+    count = Size(run.position_of(last.text), run.passes)
     every = "" if subscript == Range() else fill("{:^}:{:^}", first.text, last.text)
 
     def at(indices: Sequence[str]) -> str:
-        is_all = not indices[0] or indices[0] == count.span
-        return (every or indices[0]) if is_all else fill("{:+}" + shift, indices[0])
+        if not indices[0] or indices[0] == count.span:
+            return every or indices[0]
+        ends = [simplified(fill("{:+} + {:+} - 1", end, first.text)) for end in split(indices[0], ":")]
+        return fill("{:^}:{:^}", *ends) if len(ends) == 2 else ends[0]
 
     return Value("int", (count,), at, slices=1)

@@ -161,7 +161,7 @@ _SCALAR_NOTATION: dict[str, Callable[..., Quantity]] = {
     "%/%": lambda a, b: f.floor(a / b),
     "%%": lambda a, b: a - b * f.floor(a / b),
 }
-_SAME_NAME = "abs sqrt exp log log1p expm1 floor trunc ilogit phi probit sin cos tan sinh cosh tanh"
+_SAME_NAME = "abs sqrt exp log log1p expm1 floor trunc ilogit softplus phi probit sin cos tan sinh cosh tanh"
 _INVERSES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _PRIMITIVES = (
     {name: (name, 1) for name in _SAME_NAME.split()}
@@ -183,6 +183,7 @@ FUNCTIONS: dict[str, Entry] = {
     "prod": _reduction(f.product, "mul"),
     "max": _reduction(f.largest, "max"),
     "min": _reduction(f.smallest, "min"),
+    "logsumexp": Entry(f.log_sum_exp, 1, (None,)),
     "mean": Entry(Function("mean", _mean), 1, (None,)),
     "sd": Entry(Function("sd", _sd), 1, (None,)),
     "inprod": Entry(f.dot, 2, (None, None), same_shape=True),
@@ -209,12 +210,12 @@ FUNCTIONS: dict[str, Entry] = {
 
 
 def density_function(name: str, registry: Registry) -> Entry | None:
-    """dnorm(x, mu, tau), pnorm, qnorm and logdensity.norm, for whichever families can do them."""
-    prefix = "logdensity." if name.startswith("logdensity.") else name[:1]
+    """dnorm(x, mu, tau), pnorm, qnorm, logdensity.norm, logcdf.norm and logtail.norm, for families that have them."""
+    prefix = next((each for each in ("logdensity.", "logcdf.", "logtail.") if name.startswith(each)), name[:1])
     family = by_name(registry).get(f"d{name.removeprefix(prefix)}")
-    if family is None or issubclass(family, Observable) or prefix not in ("d", "p", "q", "logdensity."):
+    if family is None or issubclass(family, Observable) or (len(prefix) == 1 and prefix not in "dpq"):
         return None
-    needs = "log_tail" if prefix in ("p", "q") else "log_density"
+    needs = "log_density" if prefix in ("d", "logdensity.") else "log_tail"
     if not family.defines(needs):
         return None
 
@@ -222,6 +223,8 @@ def density_function(name: str, registry: Registry) -> Entry | None:
         distribution: Distribution = family(*parameters)
         if prefix in ("p", "q"):
             return f.exp(distribution.log_cdf(x)) if prefix == "p" else distribution.quantile(x)
+        if prefix in ("logcdf.", "logtail."):
+            return distribution.log_cdf(x) if prefix == "logcdf." else distribution.log_tail(x)
         inside = distribution.support.contains(x)
         log_density = f.ifelse(inside, distribution.guarded_log_density(x), -math.inf)
         return f.exp(log_density) if prefix == "d" else log_density
