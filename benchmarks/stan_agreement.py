@@ -3,10 +3,10 @@
     python benchmarks/stan_agreement.py record PROGRAMS BUILT [NAME...]    needs the package bridgestan
     python benchmarks/stan_agreement.py compare PROGRAMS BUILT [NAME...]   needs only fullcond
 
-PROGRAMS is a folder of NAME.stan and NAME.json. `record` has BridgeStan compile each program, unless BUILT already holds
-NAME_model.so, and saves what Stan computes in BUILT/NAME.npz. `compare` then requires that the log densities differ by
-a constant, that the same points are rejected, and that the transformed parameters and the generated quantities that
-are not random are equal.
+PROGRAMS is a folder with each NAME.stan, and NAME.json or one data.json for all. `record` has BridgeStan compile each
+program, unless BUILT holds NAME_model.so, and saves what Stan computes in BUILT/NAME.npz. `compare` then requires that
+the log densities differ by a constant, that the same points are rejected, and that the transformed parameters, and the
+generated quantities that are not random, are equal.
 """
 
 import json
@@ -20,13 +20,18 @@ SPREADS = (0.1, 0.1, 0.3, 0.3, 0.5, 0.5, 1, 1, 1, 1, 2, 2)  # of the unconstrain
 TOLERANCE = 1e-6
 
 
+def data_text(program: Path) -> str:
+    own = program.with_suffix(".json")
+    return (own if own.exists() else program.with_name("data.json")).read_text()
+
+
 def record(program: Path, built: Path) -> str:
     import bridgestan
 
     library = built / f"{program.stem}_model.so"
     if not library.exists():
         bridgestan.compile_model(shutil.copy(program, built))
-    model, rng = bridgestan.StanModel(library, program.with_suffix(".json").read_text()), np.random.default_rng(1)
+    model, rng = bridgestan.StanModel(library, data_text(program)), np.random.default_rng(1)
     names = model.param_names(include_tp=True, include_gq=True)
     densities, values = np.full(len(SPREADS), -np.inf), np.full((len(SPREADS), len(names)), np.nan)
     for k, spread in enumerate(SPREADS):
@@ -38,7 +43,9 @@ def record(program: Path, built: Path) -> str:
             values[k] = model.param_constrain(point, include_tp=True, include_gq=True, rng=model.new_rng(1))
         except RuntimeError:  # a rejection
             continue
-    np.savez(built / f"{program.stem}.npz", names=names, values=values, densities=densities, free=model.param_num())
+    np.savez_compressed(
+        built / f"{program.stem}.npz", names=names, values=values, densities=densities, free=model.param_num()
+    )
     return "recorded"
 
 
@@ -73,7 +80,9 @@ def state_of(spec, parameters: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         numbers = np.arange(variable.size, dtype=float).reshape(variable.shape)
         for name, copies in computed(spec, {variable.name: numbers}, parameters.keys() - state.keys()).items():
             if (is_copy := ~np.isnan(copies)).any():
-                state.setdefault(variable.name, numbers * np.nan).flat[copies[is_copy].astype(int)] = parameters[name][is_copy]
+                state.setdefault(variable.name, numbers * np.nan).flat[copies[is_copy].astype(int)] = parameters[name][
+                    is_copy
+                ]
     return state
 
 
@@ -81,7 +90,7 @@ def compare(program: Path, built: Path) -> str:
     import fullcond as fc
 
     try:
-        model = fc.Model.from_stan(program.read_text(), json.loads(program.with_suffix(".json").read_text()))
+        model = fc.Model.from_stan(program.read_text(), json.loads(data_text(program)))
     except fc.FullcondError as error:
         return f"refused: {error.message}"
     with np.load(built / f"{program.stem}.npz") as saved:

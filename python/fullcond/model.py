@@ -121,7 +121,7 @@ class Model:
 
     @classmethod
     def from_stan(cls, code: str | Path, data: Any = None) -> Model:
-        """Read a declarative Stan program. `model.code` is its translation into BUGS.
+        """Read a Stan program. `model.code` is its translation into BUGS.
 
         Args:
             code: Its text, or its file's `Path`.

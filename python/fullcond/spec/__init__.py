@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fullcond.compiler.instructions import function
 from fullcond.data import Data, read_data
 from fullcond.data.groups import with_groups_coded
+from fullcond.distributions import Bernoulli, Binomial
 from fullcond.errors import FullcondError, ModelError, building, within_nesting_limit
 from fullcond.frontends import parse_bugs
 from fullcond.frontends.bugs.ranges import ambiguous_ranges
@@ -22,6 +24,7 @@ from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
 from fullcond.registry import Registry
+from fullcond.run.engines import fastest_machine
 from fullcond.run.planner import Planner
 from fullcond.run.simulate import simulated_anew, with_data_block
 from fullcond.search.searcher import Searcher
@@ -120,6 +123,12 @@ class ModelSpec:
         lowering, result = self.layout.lowering(state), 0.0
         for factor in self.graph.factors:
             densities = lowering.scalar(factor.log_density, factor.rows).offset
+            if factor.role is Role.OBSERVED and isinstance(factor.distribution, Bernoulli | Binomial):
+                # Numbers would round ilogit(40) to 1, where the formula in the unknowns never computes it.
+                exact = function(
+                    list(self.graph.inputs.values()), self.graph.lowering.scalar(factor.log_density, factor.rows)
+                )
+                densities = fastest_machine(exact).evaluate(state[None])[0]
             is_inside = lowering.scalar(factor.distribution.support.contains(factor.value), factor.rows).offset != 0
             densities = np.where(is_inside & ~np.isnan(densities), densities, -np.inf)
             if factor.role is Role.PREDICTIVE:

@@ -108,7 +108,9 @@ class Expressions:
     def _choice(self, test: Value, yes: ParseTree, no: ParseTree) -> Value:
         if test.known is not None:
             taken = self.value(yes if test.known else no)
-            return taken if taken.kind != "int" or self._is_int(no if test.known else yes) else replace(taken, kind="real")
+            return (
+                taken if taken.kind != "int" or self._is_int(no if test.known else yes) else replace(taken, kind="real")
+            )
         options = self._if_so(test, yes), self._if_so(negation(test), no)
         require_same(options[0].sizes, options[1].sizes, *options)
         return selected(test.text, *options)
@@ -183,8 +185,9 @@ class Expressions:
         if variate.flattened and not density_named(name).rank and not any(each.sizes for each in arguments):
             variate = variate.flattened
         variable = self.declared.get((element_of(self.out.texts(variate)[0]) or ("",))[0])
-        is_of_its_type = variable and variable.block == "parameters" and variable.type == density_named(name).variate
-        return vectorised(self.out, name, arguments, variate, not is_of_its_type or variable.type == "real")
+        declared = variable.type if variable and variable.block == "parameters" else ""
+        is_valid_by_type = declared != "real" and declared == density_named(name).variate
+        return vectorised(self.out, name, arguments, variate, checks_variate=not is_valid_by_type)
 
     def _with_linear_predictor(self, name: str, values: list[Value]) -> list[Value]:
         """The arguments of a `_glm` as those of its plain distribution."""

@@ -18,7 +18,7 @@ from fullcond.frontends.stan.values import RANKS, Loop, Size, Value, Vectorised,
 from fullcond.frontends.stan.variables import KINDS, Variable
 from fullcond.indexing import Flags
 
-# A family for each constrained type. A parameter with no prior gets it, and then, unless it is flat, has it divided out.
+# A family for each constrained type. A parameter with no prior gets it, divided out again unless it is flat.
 _FAMILIES = {
     "simplex": "dirichlet",
     "corr_matrix": "lkj_corr",
@@ -62,7 +62,9 @@ def _event(variable: Variable, rank: int) -> tuple[Size, ...]:
 
 
 def _limits(variable: Variable, indices: Sequence[str]) -> Limits:
-    lower, upper = (bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in (variable.lower, variable.upper))
+    lower, upper = (
+        bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in (variable.lower, variable.upper)
+    )
     return lower, upper
 
 

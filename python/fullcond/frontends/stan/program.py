@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from dataclasses import replace
 
@@ -145,7 +144,7 @@ class Program(Statements):
     def _declare_size(self, variable: Variable) -> None:
         """Declare the size of an array that is filled in piece by piece."""
         sizes, is_filled = variable.value.sizes, any(map(variable.is_filled_by, variable.lines))
-        if sizes and variable.lines and math.prod(variable.shape) and not (is_filled or variable.loops):
+        if sizes and variable.lines and all(variable.shape) and not (is_filled or variable.loops):
             self.out.declarations[variable.name] = variable.value.at([size.text for size in sizes]), variable.place
 
 
@@ -153,7 +152,9 @@ def _plainly_reassigned(block: ParseTree) -> set[int]:
     """The declarations, at any depth, of variables that are assigned whole or added to, and assigned elsewhere too."""
     found = set()
     for scope in block.find_data("block"):
-        declared = [each.children[0] for tree in scope.children if tree.data == "declaration" for each in tree.children[4:]]
+        declared = [
+            each.children[0] for tree in scope.children if tree.data == "declaration" for each in tree.children[4:]
+        ]
         changes = list(effects.assignments(scope)) if declared else []
         counts = Counter(change.name for change in changes)
         again = {change.name for change in changes if change.adds or (not change.indices and counts[change.name] > 1)}

@@ -163,7 +163,7 @@ class Target:
         parents: dict[str, set[str]] = defaultdict(set)
         for line in self.out.lines:
             parents[line.name] |= line.reads
-        found = []
+        found: list[Line] = []
         for name, lines in self.definitions.items():
             ancestors = set(parents[name])
             while more := set().union(*(parents[each] for each in ancestors)) - ancestors:

@@ -24,7 +24,8 @@ def drop_unused(out: Output) -> None:
 
 def merge_copies(out: Output) -> None:
     """Where one array is just a copy of a version, as in `mu[i] <- mu.2[i]`, let the version take its name."""
-    by_name, names, copies = defaultdict(list), {}, set()
+    by_name, copies = defaultdict(list), set()
+    names: dict[str, str] = {}
     for line in out.lines:
         by_name[line.name].append(line)
     for line in reversed(out.lines):

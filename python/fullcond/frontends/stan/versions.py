@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fullcond.errors import ModelError
 from fullcond.frontends.stan.output import Output
@@ -174,7 +175,7 @@ class Carried:
             for axis, own in enumerate(self.indices):
                 if own and axis != self.moving:
                     tests.append(compared(indices[axis], "==", _substituted(own, loop.counter, writer)))
-            position, previous = loop.position_of(writer), lambda: self.before.at(indices)
+            position, previous = loop.position_of(writer), partial(self.before.at, indices)
             slots = [*self.outer, fill("1:{:^}", position) if self.is_sum else position]
             slots += [index for index, own in zip(indices, self.indices, strict=True) if not own]
             left = stored(self.name, "real", (), slots).text
