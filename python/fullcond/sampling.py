@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any
 
@@ -19,20 +20,22 @@ from fullcond.indexing import Floats
 from fullcond.plan.plan import Plan
 from fullcond.results.checkpoint import Settings
 from fullcond.results.diagnostics import LEAST_ESS
-from fullcond.results.misses import in_words, is_searched, misses, note_on_mending
+from fullcond.results.misses import in_words, may_mend, misses, note_on_mending
 from fullcond.results.posterior import Posterior
 from fullcond.results.stopping import GOAL_ESS, Collector, first_length, refuse_if_no_room
 from fullcond.run.draws import Draws, Selection
 from fullcond.run.driver import Driver, Run, driving
 from fullcond.run.engines import ENGINES
 from fullcond.run.sampler import Sampler
-from fullcond.search.searcher import Miss
+from fullcond.search.stages import Miss
 from fullcond.spec import ModelSpec
 
 _WARMUP, _SHORT_WARMUP = 1000, 300  # a large model's posterior is nearly normal, and is learnt in fewer sweeps
 _MANY_NODES, _DEAR_SWEEP = 10_000, 1e6  # past both it counts as large; the second is about a millisecond's work
 _MOST_CHAINS = 10_000
 _BEFORE_MENDING, _AFTER_MENDING = 1e8, 2e9  # work, in rough nanoseconds, before a slow run is searched
+_MOST_MENDS = 3
+_MENDED_DRAWS, _MENDED_WORK, _MENDED_BYTES = 20_000, 5e8, 2e7  # a mended run goes on until it passes one of these
 
 
 def sample(
@@ -61,59 +64,93 @@ def sample(
         raise ModelError("There is nothing to sample: every node is either data or computed from the data.")
     refuse_if_no_room(chains, draws or first_length(chains, selection.width), selection.width, 1 if draws else 2)
 
-    name = spec.planner.name_of(plan)
-
-    def sampled(sampler: Sampler, states: Floats, patience: float) -> tuple[Posterior, list[Miss]]:
-        """One run from these states, and what the search finds that it has missed.
-
-        Past the work that `patience` allows, a run that has missed something is not lengthened.
-        """
-
-        def restart(run: Run, sweeps: int) -> Run:
-            states = np.array([chain.state for chain in run.chains])
-            return sampler.begin(selection, states, seed_from([used_seed, sweeps]), sweeps, driver)
-
-        def kept() -> Draws:
-            return Draws(starter.graph, selection, collector.values, ENGINES[engine], driver.cores)
-
-        def has_missed() -> bool:
-            if is_searched(name, engine) and not found:
-                found.extend(misses(spec, collector.run, kept(), used_seed))
-            return bool(found)
-
-        found: list[Miss] = []
-        run = sampler.begin(selection, states, used_seed, first_warmup, driver)
-        collector = Collector(starter.graph, run, driver, thin)
-        collector.collect(draws, restart if warmup is None else None, lambda: driver.work > patience and has_missed())
-        try:
-            has_missed()
-        except KeyboardInterrupt:  # the draws survive
-            collector.interrupted = True
-        settings = Settings(
-            seed=used_seed,
-            warmup=collector.run.warmup,
-            thin=collector.thin,
-            plan=sampler.plan.kind,
-            planner=name,
-            engine=engine,
-            least_ess=LEAST_ESS if draws else GOAL_ESS,
-            interrupted=collector.interrupted,
-            notes=run.notes if collector.run is run else run.notes + collector.run.notes,
-            missed=in_words(found),
-        )
-        return Posterior(spec, kept(), settings, collector.run, collector.diagnostics), found
-
     with driving(cores, executor, progress) as driver:
         states = starter.states(_given_values(inits, chains, starter.layout), used_seed)
-        first_warmup = _default_warmup(sampler, selection, states) if warmup is None else warmup
-        posterior, found = sampled(sampler, states, _BEFORE_MENDING)
-        if found and not posterior.settings.interrupted:
-            jumps, notes = {miss.part.name: miss.mixture.rows() for miss in found}, tuple(map(note_on_mending, found))
-            with suppress(KeyboardInterrupt):  # which leaves the first draws, and the finding against them
-                mended = spec.planner.sampler(spec.searcher.mended(plan, jumps), engine)
-                posterior, _ = sampled(mended, posterior.checkpoint.states, driver.work + _AFTER_MENDING)
-                posterior.settings = replace(posterior.settings, jumps=jumps, notes=notes + posterior.settings.notes)
-    return posterior
+        settings = Settings(
+            seed=used_seed,
+            warmup=_default_warmup(sampler, selection, states) if warmup is None else warmup,
+            thin=thin,
+            plan=plan.kind,
+            planner=spec.planner.name_of(plan),
+            engine=engine,
+            least_ess=LEAST_ESS if draws else GOAL_ESS,
+        )
+        return _Job(spec, plan, selection, settings, draws, warmup is None, driver).posterior(states)
+
+
+@dataclass
+class _Job:
+    """One call of `sample`: a run, a search, and further runs if the search finds that the chains missed something."""
+
+    spec: ModelSpec
+    plan: Plan
+    selection: Selection
+    settings: Settings  # with the jumps that have been added so far, and the notes about them
+    draws: int | None
+    may_warm_up_again: bool
+    driver: Driver
+    found: list[Miss] = field(default_factory=list)  # in the present run
+    patience: float = _BEFORE_MENDING  # the work after which an unconverged run is searched before it is lengthened
+
+    def posterior(self, states: Floats) -> Posterior:
+        posterior = self._run(self.plan, states)
+        with suppress(KeyboardInterrupt):  # which leaves the earlier draws, and the finding against them
+            for attempt in range(_MOST_MENDS if may_mend(self.settings) else 0):
+                if posterior.settings.interrupted or not any(miss.is_certain or attempt < 2 for miss in self.found):
+                    break
+                jumps = self.settings.jumps | {miss.part.name: miss.mixture.rows() for miss in self.found}
+                notes = self.settings.notes or tuple(map(note_on_mending, self.found))
+                self.settings = replace(self.settings, jumps=jumps, notes=notes)
+                self.found, self.patience = [], self.driver.work + _AFTER_MENDING
+                posterior = self._run(self.spec.searcher.mended(self.plan, jumps), posterior.checkpoint.states)
+        return posterior
+
+    def _run(self, plan: Plan, states: Floats) -> Posterior:
+        """One run from these states. What it has missed is left in `found`."""
+        settings, sampler = self.settings, self.spec.planner.sampler(plan, self.settings.engine)
+        first = sampler.begin(self.selection, states, settings.seed, settings.warmup, self.driver)
+        collector = Collector(self.spec.graph, first, self.driver, settings.thin)
+        restart = partial(self._restarted, sampler) if self.may_warm_up_again else None
+        collector.collect(self.draws, restart, partial(self._is_futile, collector))
+        while settings.jumps and not self.draws and not self.found and _is_short(collector):
+            collector.collect(None, restart, partial(self._is_futile, collector))
+        try:
+            self.found = self.found or misses(self.spec, collector.run, self._kept(collector), settings)
+        except KeyboardInterrupt:  # the draws survive
+            collector.interrupted = True
+        settings = replace(
+            settings,
+            warmup=collector.run.warmup,
+            thin=collector.thin,
+            interrupted=collector.interrupted,
+            notes=settings.notes + first.notes + (() if collector.run is first else collector.run.notes),
+            missed=in_words(self.found, settings),
+        )
+        return Posterior(self.spec, self._kept(collector), settings, collector.run, collector.diagnostics)
+
+    def _restarted(self, sampler: Sampler, run: Run, warmup: int) -> Run:
+        states = np.array([chain.state for chain in run.chains])
+        return sampler.begin(self.selection, states, seed_from([self.settings.seed, warmup]), warmup, self.driver)
+
+    def _is_futile(self, collector: Collector) -> bool:
+        """Whether an unconverged run should be mended rather than lengthened."""
+        if may_mend(self.settings) and self.driver.work > self.patience:
+            found = misses(self.spec, collector.run, self._kept(collector), self.settings)
+            self.found = [miss for miss in found if miss.is_certain or not self.settings.jumps]
+            self.patience = 3 * self.driver.work
+        return bool(self.found)
+
+    def _kept(self, collector: Collector) -> Draws:
+        return Draws(
+            self.spec.graph, self.selection, collector.values, ENGINES[self.settings.engine], self.driver.cores
+        )
+
+
+def _is_short(collector: Collector) -> bool:
+    """Whether a mended run can cheaply be lengthened. It takes many draws to give a small region its share."""
+    chains, length, _ = collector.values.shape
+    is_cheap = collector.run.work < _MENDED_WORK and collector.values.nbytes < _MENDED_BYTES
+    return chains * length < _MENDED_DRAWS and is_cheap and not collector.interrupted
 
 
 def _default_warmup(sampler: Sampler, selection: Selection, states: Floats) -> int:

@@ -9,6 +9,7 @@ from fullcond import sampling
 from fullcond.plan.jump import Jump
 from fullcond.plan.plan import Plan
 from fullcond.plan.t_mixture import DEGREES, TMixture
+from fullcond.search.concavity import is_log_concave
 from fullcond.search.density import Density
 from support.geweke import assert_invariant
 
@@ -33,7 +34,7 @@ def assert_mended(fit):
 def test_a_missed_mode_gets_its_share(draws):
     fit = mirror().sample(draws, **STUCK)
     assert_mended(fit)
-    assert "a search found that `mu` is above" in str(fit)
+    assert "a search found that `mu` is at most" in " ".join(str(fit).split())
 
 
 def test_an_unrelated_part_hides_nothing():
@@ -79,15 +80,74 @@ def test_a_miss_that_is_not_mended_is_unconverged(monkeypatch, tmp_path):
         assert finding.nodes == ("mu",)
 
 
-@pytest.mark.parametrize("plan", ["textbook", "nuts"])
-def test_other_plans_get_no_jump(plan):
-    assert not any(isinstance(step, Jump) for step in mirror().sample(200, plan=plan, **STUCK).plan.steps)
+@pytest.mark.parametrize("options", [{"plan": "textbook"}, {"plan": "nuts"}, {"plan": "textbook", "engine": "numpy"}])
+def test_other_plans_get_no_jump_but_a_finding(options):
+    fit = mirror().sample(200, warmup=200, **options, **STUCK)
+    assert not any(isinstance(step, Jump) for step in fit.plan.steps)
+    assert "missed region" in {warning.kind for warning in fit.warnings}
+
+
+def test_chains_in_different_modes_are_mended_although_their_shares_are_about_right():
+    assert_mended(mirror().sample(1000, seed=1, cores=1, chains=3, inits=[{"mu": 303}, {"mu": 303}, {"mu": -297}]))
+
+
+def test_a_small_region_that_changes_the_mean_is_visited():
+    code = "model { mu ~ dnorm(293, 3.0E-5); for (i in 1:4) { y[i] ~ dnorm(abs(mu - 3), 4) } }"
+    share = 1 / (1 + np.exp(3e-5 * (590**2 - 10**2) / 2))
+    fit = fc.Model.from_bugs(code, DATA).sample(**STUCK)
+    assert share < 0.006
+    assert (fit["mu"] < 0).mean() == pytest.approx(share, rel=0.5)
+
+
+def test_a_ridge_that_the_usual_coordinates_bend():
+    """If every label is 1, only a + d is known. The probability is from a sum over the labels and a grid of d."""
+    code = """model { a ~ dnorm(0, 1.0E-6); d ~ dexp(0.001)
+        for (i in 1:4) { z[i] ~ dbern(0.5); y[i] ~ dnorm(a + d * z[i], 1) } }"""
+    fit = fc.Model.from_bugs(code, {"y": [0.7053561, -0.3266895, -0.6809791, -0.7756198]}).sample(seed=1, cores=1)
+    assert fit.converged
+    assert (fit["d"] <= 91.76).mean() == pytest.approx(0.119, abs=0.02)
+    assert (fit["a"] < -1000).mean() > 0.03
+
+
+def test_a_vague_noise_level_with_more_coefficients_than_data():
+    """The data can be fitted exactly, so they say nothing between tiny values of the sd."""
+    code = """model { l ~ dnorm(0, 0.01); t ~ dgamma(2, 2); for (j in 1:6) { u[j] ~ dnorm(0, t) }
+        for (i in 1:4) { y[i] ~ dnorm(inprod(X[i, ], u[]), exp(-2 * l)) } }"""
+    data = {"y": [1, -0.5, 0.3, 2], "X": np.random.default_rng(0).normal(size=(4, 6))}
+    log_sd = fc.Model.from_bugs(code, data).sample(4000, seed=1, cores=1)["l"]
+    expected = stats.norm.cdf(-1.8) / stats.norm.cdf(-0.8)
+    assert (log_sd < -18).sum() / (log_sd < -8).sum() == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "is_proved"),
+    [
+        ("dnorm(0, 1)", "dpois(exp(a + b * i))", True),
+        ("dunif(-5, 5)", "dbern(ilogit(a + b * i))", True),
+        ("ddexp(0, 1)", "dbin(phi(a + b * i), 3)", True),
+        ("dt(0, 1, 1)", "dpois(exp(a + b * i))", False),
+        ("dgamma(0.5, 1)", "dpois(exp(a + b * i))", False),
+        ("dunif(b, 9)", "dpois(exp(a + b * i))", False),
+        ("dpois(3)", "dpois(exp(a + b * i))", False),
+        ("dnorm(0, 1)", "dt(a + b, 1, 4)", False),
+        ("dnorm(0, 1)", "dpois(exp(a * b))", False),
+        ("dnorm(0, 1)", "dnorm(abs(a) + b, 1)", False),
+        ("dnorm(0, 1)", "dnorm(a * a + b, 1)", False),
+        ("dnorm(0, 1)", "dnorm(exp(a) + b, 1)", False),
+        ("dnorm(0, 1)", "dpois(exp(abs(a) + b))", False),
+        ("dnorm(0, 1)", "dpois(exp(a) + exp(b))", False),
+        ("dgamma(2, 1)", "dnorm(b, a)", False),
+    ],
+)
+def test_log_concavity_is_proved_only_where_it_holds(prior, likelihood, is_proved):
+    code = f"model {{ a ~ {prior}; b ~ dnorm(0, 1); for (i in 1:3) {{ y[i] ~ {likelihood} }} }}"
+    assert is_log_concave(fc.Model.from_bugs(code, {"y": [0, 1, 1]}).spec.derivations) == is_proved
 
 
 def test_finding_nothing_leaves_the_draws_alone(monkeypatch):
     code = "model { mu ~ dnorm(0, 0.01); s ~ dexp(1); for (i in 1:4) { y[i] ~ dt(mu, s, 4) } }"
     searched = fc.Model.from_bugs(code, {"y": [1, 2, 2.5, 3]}).sample(seed=1, cores=1, keep=["mu"]).extend(50)
-    monkeypatch.setattr(sampling, "is_searched", lambda plan, engine: False)
+    monkeypatch.setattr(sampling, "misses", lambda *arguments: [])
     plain = fc.Model.from_bugs(code, {"y": [1, 2, 2.5, 3]}).sample(seed=1, cores=1, keep=["mu"]).extend(50)
     np.testing.assert_array_equal(searched["mu"], plain["mu"])
 
@@ -122,6 +182,7 @@ def test_labellings_that_the_priors_tell_apart_get_their_shares(seed):
     mu = fit["mu"][fit["p"].min(axis=-1) > 0.2]  # the draws in which neither component is empty
     log_odds = 1e-6 * 4000 * np.ptp(mu, axis=1).mean()
     assert (mu[:, 0] < mu[:, 1]).mean() == pytest.approx(1 / (1 + np.exp(-log_odds)), abs=0.05)
+    assert "put the components in order" in " ".join(str(fit).split())
 
 
 def skewed_mixture(centre):
@@ -154,6 +215,16 @@ def test_a_jump_leaves_the_posterior_invariant(code, centre):
         return Plan(model.spec.derivations, "edited", [Jump(part, skewed_mixture(centre))])
 
     assert_invariant(f"model {{ {code} }}", {"y": [0.8, 1.9]}, plan=only_a_jump, sweeps=6)
+
+
+@pytest.mark.parametrize(("scale", "centre"), [(0, [0, 1]), (1, [18, 0])])
+def test_a_jump_on_another_scale_leaves_the_posterior_invariant(scale, centre):
+    def only_a_jump(model):
+        (part,) = model.spec.searcher.parts
+        return Plan(model.spec.derivations, "edited", [Jump(part.rescaled[scale], skewed_mixture(centre))])
+
+    code = "model { a ~ dunif(-2, 3); s ~ dgamma(3, 3); for (i in 1:2) { y[i] ~ dt(a, s, 4) } }"
+    assert_invariant(code, {"y": [0.8, 1.9]}, plan=only_a_jump, sweeps=6)
 
 
 def test_rounding_errors_make_no_peak():

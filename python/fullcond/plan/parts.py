@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from fullcond.dataflow.cross_products import TooLargeError
-from fullcond.dataflow.elementwise import apply, nan_beyond
+from fullcond.dataflow.elementwise import apply, log, nan_beyond
 from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.rounding import if_accurate
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Vector
+from fullcond.extension import HAS_RUST
 from fullcond.graph.dependence import EntangledError
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
@@ -29,6 +30,7 @@ from fullcond.plan.transforms import Placed, Unconstrained, bound_inputs
 from fullcond.plan.underflow import WithAtom, coordinates_of
 
 MOST_COORDINATES = 12  # beyond about this many, a few thousand importance draws no longer weigh a posterior
+_LINEAR_BELOW = 1e-8  # the size at which a log scale gives way to a linear one, to pass through 0
 _LARGEST_TERMS, _MOST_CANCELLATION = 1e12, 1e4  # terms above the first may be at most the second times their sum
 
 
@@ -39,10 +41,24 @@ class Part:
     derivations: Derivations
     moved: Sequence[Unconstrained]
     integrals: Sequence[Integral]
+    scale: str = ""  # of the coordinates, if they are not the usual ones
 
     @property
     def name(self) -> str:
-        return listed(own.nodes for own in self.moved)
+        return listed(own.nodes for own in self.moved) + (f" ({self.scale})" if self.scale else "")
+
+    @cached_property
+    def rescaled(self) -> list[Part]:
+        """The same part in other coordinates, where a curved ridge may be straight.
+
+        If the data fix a + b, the ridge is straight on a linear scale. If they fix a b or a / b, on a log scale.
+        """
+        found, lowering = [], self.derivations.graph.lowering
+        for scale, kind in (("linear scale", _Untransformed), ("log scale", _SignedLog)):
+            moved = [kind(own.nodes) if kind.suits(own, lowering) else _for_jump(own, scale) for own in self.moved]
+            if any(type(new) is not type(old) for new, old in zip(moved, self.moved, strict=True)):
+                found.append(Part(self.derivations, moved, self.integrals, scale))
+        return found
 
     @property
     def factors(self) -> list[Factor]:
@@ -114,6 +130,11 @@ def _independent_sets(derivations: Derivations) -> list[list[Factor]]:
 class _Untransformed(Unconstrained):
     """Scalars between known bounds, as their own coordinates."""
 
+    @staticmethod
+    def suits(usual: Unconstrained, lowering: Lowering) -> bool:
+        """Whether it can stand in for these coordinates, which are a log or a logit."""
+        return _is_plain(usual, lowering) and bool(np.isfinite(lowering.values[usual.nodes.factor].range).any())
+
     def place(self, position: Vector, lowering: Lowering) -> Placed:
         support = self.nodes.factor.distribution.support
         lower, upper = (lowering.scalar(bound, self.nodes.rows) for bound in (support.lower, support.upper))
@@ -124,21 +145,50 @@ class _Untransformed(Unconstrained):
         return lowering.values[self.nodes.factor]
 
 
+class _SignedLog(_Untransformed):
+    """Scalars of either sign, as x = c sinh(u). The constant c is tiny, so that |u| is log |x| plus a constant."""
+
+    @staticmethod
+    def suits(usual: Unconstrained, lowering: Lowering) -> bool:
+        return _is_plain(usual, lowering) and lowering.values[usual.nodes.factor].range[0] < 0
+
+    def place(self, position: Vector, lowering: Lowering) -> Placed:
+        placed = super().place(apply("sinh", position).scaled(_LINEAR_BELOW), lowering)
+        return replace(placed, log_weight=placed.log_weight + log(apply("cosh", position).scaled(_LINEAR_BELOW)))
+
+    def of_state(self, lowering: Lowering) -> Vector:
+        x = super().of_state(lowering).scaled(1 / _LINEAR_BELOW)
+        size = log(apply("abs", x) + apply("sqrt", apply("square", x) + 1.0))
+        return apply("ifelse", apply("lt", x, 0.0), -size, size)
+
+
+def _is_plain(usual: Unconstrained, lowering: Lowering) -> bool:
+    """Whether these are continuous scalars with known bounds, and no coordinates of a special kind."""
+    factor = usual.nodes.factor
+    is_continuous_scalar = not factor.event and not factor.distribution.support.whole
+    return (
+        type(usual) in (Unconstrained, _Untransformed)
+        and is_continuous_scalar
+        and not bound_inputs(usual.nodes, lowering)
+    )
+
+
+def _for_jump(usual: Unconstrained, scale: str = "") -> Unconstrained:
+    """The same coordinates, with random draws that are not those of another step."""
+    return replace(usual, label=f"jump{scale}") if isinstance(usual, WithAtom) else usual
+
+
 def _coordinates(derivations: Derivations, factor: Factor, may_vanish: bool) -> Unconstrained:
     """The usual ones, except for a prior like dunif(-1000, 1000), whose logit would bend a straight ridge."""
     if may_vanish:
         return coordinates_of(Nodes.whole(factor), derivations.blanket(factor), "jump", may_vanish)
-    usual, (lower, upper) = coordinates(derivations, factor), derivations.graph.inputs[factor].bounds
-    if isinstance(usual, WithAtom):
-        return replace(usual, label="jump")  # so that its random draws are not those of another step
-    is_plain = (
-        type(usual) is Unconstrained and not factor.event and not bound_inputs(usual.nodes, derivations.graph.lowering)
-    )
-    return _Untransformed(usual.nodes) if is_plain and -np.inf < lower < 0 < upper < np.inf else usual
+    usual, (lower, upper) = coordinates(derivations, factor, by_gradient=False), derivations.graph.inputs[factor].bounds
+    is_wide = -np.inf < lower < 0 < upper < np.inf and _is_plain(usual, derivations.graph.lowering)
+    return _Untransformed(usual.nodes) if is_wide else _for_jump(usual)
 
 
 def _small_part(derivations: Derivations) -> Part | None:
-    integrated = integrals(derivations)
+    integrated = integrals(derivations) if HAS_RUST else []  # which factorises the normal blocks
     continuous = movable(derivations, integrated)
     done = {*continuous, *(member for own in integrated for member in own.members)}
     discrete = [factor for factor in derivations.latent if factor not in done]

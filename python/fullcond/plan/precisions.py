@@ -9,6 +9,7 @@ evaluated at that point. The prior is not changed, and the whole tail keeps its 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,7 @@ from fullcond.indexing import Floats, join
 _LOG_RANGE = math.log(1e290)  # of a precision, with room left for sums and products
 _LOG_RESOLUTION = math.log(1e26)  # precision times y^2, at which rounding y adds some 1e-6 to the log density
 _LOG_DOMINANCE = math.log(1e9)  # times all other information on the nodes; a Cholesky factor fails at 1e13
+_MOST_DENSE = 1000  # columns of a design whose eigenvalues are worked out
 # A prior is vague if the log of a precision has this density at 1e12. A uniform on (0, 1) for the sd has 5e-7.
 _LOG_HUGE, _LOG_VAGUE = math.log(1e12), math.log(1e-5)
 
@@ -107,17 +109,40 @@ class PrecisionLimits:
 
     def _log_largest(self, lowering: Lowering, children: list[Factor]) -> Vector:
         """The log of a precision for these factors that is as good as infinite."""
-        if children[0].role is Role.OBSERVED:
-            size = max(np.abs(lowering.flat(child.value, child.rows).vector.offset).max() for child in children)
-            return Vector.constant(min(_LOG_RESOLUTION - 2 * math.log(size or 1), _LOG_RANGE))
-        information = self._information(lowering, children)
+        if children[0].role is not Role.OBSERVED:
+            return self._log_dominant(lowering, children, children)
+        size = max(np.abs(lowering.flat(child.value, child.rows).vector.offset).max() for child in children)
+        resolved = Vector.constant(min(_LOG_RESOLUTION - 2 * math.log(size or 1), _LOG_RANGE))
+        if not (least := self._least_eigenvalue(children)):
+            return resolved
+        return apply("min", resolved, self._log_dominant(lowering, children, self.block.members) - math.log(least))
+
+    def _log_dominant(self, lowering: Lowering, children: list[Factor], members: Sequence[Factor]) -> Vector:
+        information = self._information(lowering, children, members)
         return apply("ifelse", apply("lt", 0.0, information), log(information) + _LOG_DOMINANCE, _LOG_RANGE)
 
-    def _information(self, lowering: Lowering, members: list[Factor]) -> Vector:
+    def _least_eigenvalue(self, data: list[Factor]) -> float:
+        """That of X X', if the data have fewer rows than their known design X has columns; otherwise 0.
+
+        The block can then fit them exactly, so the marginal has a limit, which is reached while X' X is still usable.
+        """
+        (view, *others) = (view for view in self.block.views if view.factor in data)
+        residual = view.quadratic(self.graph.lowering).residual
+        if others or not len(residual) < self.block.size <= _MOST_DENSE:
+            return 0.0
+        design = self.block.design(residual)
+        if design.values.blocks or len(design.rows) <= len(residual):
+            return 0.0
+        dense = np.zeros((len(residual), self.block.size))
+        np.add.at(dense, (design.rows, design.columns), design.values.offset)
+        values = np.linalg.eigvalsh(dense @ dense.T)
+        return float(values[0]) if values[0] > 1e-9 * values[-1] else 0.0
+
+    def _information(self, lowering: Lowering, children: list[Factor], members: Sequence[Factor]) -> Vector:
         """What the other factors add to the diagonal of the block's precision matrix at these members, in total."""
         total = Vector.constant(0.0)
         for view in self.block.views:
-            if view.factor not in members:
+            if view.factor not in children:
                 quadratic = view.quadratic(lowering)
                 diagonal = np.flatnonzero(quadratic.weights.rows == quadratic.weights.columns)
                 for member in members:

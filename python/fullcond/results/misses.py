@@ -1,32 +1,41 @@
-"""Which fits are searched for what their chains have missed, and how that is put into words."""
+"""What the chains have missed: whether it may be mended, and how it is put into words."""
 
 from __future__ import annotations
 
+from fullcond.results.checkpoint import Settings
 from fullcond.results.findings.improper import unconfined
 from fullcond.run.draws import Draws
 from fullcond.run.driver import Run
-from fullcond.search.searcher import Miss
+from fullcond.search.stages import Miss
 from fullcond.spec import ModelSpec
 
 
-def is_searched(plan: str | None, engine: str) -> bool:
-    """Only the default plan is. The others run exactly what their names say."""
-    return plan == "auto" and engine == "rust"
+def may_mend(settings: Settings) -> bool:
+    """Only the default plan gains steps. The others run exactly what their names say, and a miss is only reported."""
+    return settings.planner == "auto" and settings.engine == "rust"
 
 
-def misses(spec: ModelSpec, run: Run, draws: Draws, seed: int) -> list[Miss]:
+def misses(spec: ModelSpec, run: Run, draws: Draws, settings: Settings) -> list[Miss]:
     """The parts of the model in which the draws disagree with the search. An improper posterior has no weights."""
-    found = spec.searcher.misses(run, draws, seed)
+    found = spec.searcher.misses(run, draws, settings.seed, may_mend(settings))
     return [] if found and unconfined(draws.graph, run.chains[0].state) else found
 
 
-def in_words(found: list[Miss]) -> dict[str, str]:
-    """For `Settings.missed`."""
-    return {miss.disagreement.node: str(miss.disagreement) for miss in found}
+def in_words(found: list[Miss], settings: Settings) -> dict[str, str]:
+    """For `Settings.missed`: those that are certain."""
+    remedy = "" if may_mend(settings) else ". The default plan of the Rust engine adds a step that goes there"
+    return {miss.node: miss.words + remedy for miss in found if miss.is_certain}
 
 
 def note_on_mending(miss: Miss) -> str:
-    return (
-        f"After a first run, a search found that {miss.disagreement}. These draws are from a second run, with a step "
-        "that jumps between the regions."
+    note = (
+        f"A first run was dropped, because a search found that {miss.words}. These draws are from a new run, with a "
+        "step that jumps across the posterior."
     )
+    if miss.mixes_labellings:
+        note += (
+            " Its regions number the mixture's components differently. The priors tell them apart too weakly to rule "
+            "either out, so the draws hold both, whatever the `inits`, and each component's summary blends the two. To "
+            "keep one numbering, put the components in order, as with `sort` or `T(,)`."
+        )
+    return note

@@ -14,7 +14,7 @@ from fullcond.compiler.program import Move
 from fullcond.errors import FullcondError
 from fullcond.plan.plan import Plan
 from fullcond.results.io import archive
-from fullcond.results.misses import in_words, is_searched, misses
+from fullcond.results.misses import in_words, misses
 from fullcond.results.posterior import Posterior
 from fullcond.results.stopping import GOAL_ESS, Collector, first_length, refuse_if_no_room
 from fullcond.run import numpy_engine
@@ -43,11 +43,10 @@ def extended(posterior: Posterior, draws: int | None, driver: Driver) -> Posteri
     least_ess = settings.least_ess if draws else GOAL_ESS
     settings = replace(settings, thin=collector.thin, least_ess=least_ess, interrupted=collector.interrupted)
     new = replace(old, values=collector.values, cores=driver.cores)
-    if is_searched(settings.planner, settings.engine):
-        try:
-            settings = replace(settings, missed=in_words(misses(posterior.spec, run, new, settings.seed)))
-        except KeyboardInterrupt:  # the draws survive
-            settings = replace(settings, interrupted=True)
+    try:
+        settings = replace(settings, missed=in_words(misses(posterior.spec, run, new, settings), settings))
+    except KeyboardInterrupt:  # the draws survive
+        settings = replace(settings, interrupted=True)
     return Posterior(posterior.spec, new, settings, run, collector.diagnostics)
 
 

@@ -8,14 +8,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from fullcond.compiler import rust_engine
 from fullcond.compiler.instructions import function
-from fullcond.compiler.rust_engine import Machine, advance
 from fullcond.dataflow.vector import Vector
+from fullcond.extension import HAS_RUST
 from fullcond.indexing import Flags, Floats
 from fullcond.plan.forward import drawn, in_order
 from fullcond.plan.parts import Part
+from fullcond.run.engines import Machine, fastest_machine
 
 _NUDGE, _ROUGHNESS = 1e-12, 0.01  # relative to a coordinate; and in log density
+_NUMPY_CALL = 3000.0  # the work of one instruction without Rust
 
 
 class Density:
@@ -24,7 +27,9 @@ class Density:
     def __init__(self, part: Part) -> None:
         self.part, self.graph, self.dimension = part, part.derivations.graph, len(part.is_discrete)
         self._ceiling = np.inf
-        self._densities = Machine(function([part.proposal.position], Vector.joined([part.log_density, part.log_prior])))
+        self._densities = fastest_machine(
+            function([part.proposal.position], Vector.joined([part.log_density, part.log_prior]))
+        )
 
     def __call__(self, points: Floats, prior_left_out: Floats | float = 0.0) -> Floats:
         """The log density, less this multiple of the log prior; minus infinity where it cannot be computed."""
@@ -50,9 +55,11 @@ class Density:
     def cost(self) -> float:
         """The work of one evaluation, as a chain would count it."""
         program = self._densities.program
-        machine = Machine(replace(program, sweep=(program.record,), record=()))
+        if not HAS_RUST:
+            return _NUMPY_CALL * len(program.record) + program.arena.size
+        machine = rust_engine.Machine(replace(program, sweep=(program.record,), record=()))
         chain = machine.chain(np.zeros(self.dimension), 0, 0, 0)
-        advance([chain], [np.empty((1, machine.width))], [0], 1, 1, 1.0)
+        rust_engine.advance([chain], [np.empty((1, machine.width))], [0], 1, 1, 1.0)
         return max(chain.work, 1.0)
 
     @property
@@ -80,15 +87,15 @@ class Density:
 
     @cached_property
     def _values(self) -> Machine:
-        return Machine(function([self.part.proposal.position], self.part.proposal.stored))
+        return fastest_machine(function([self.part.proposal.position], self.part.proposal.stored))
 
     @cached_property
     def _points(self) -> Machine:
-        return Machine(function([self.graph.inputs[f] for f in self.part.factors], self.part.proposal.start))
+        return fastest_machine(function([self.graph.inputs[f] for f in self.part.factors], self.part.proposal.start))
 
     @cached_property
     def _prior(self) -> Machine:
         proper = [factor for factor in self.part.factors if factor.distribution.can_draw]
         after = in_order(self.graph, self.graph.lowering, proper, partial(drawn, label="search"))
         values = Vector.joined([after.values[factor] for factor in self.part.factors])
-        return Machine(function(list(self.graph.inputs.values()), values))
+        return fastest_machine(function(list(self.graph.inputs.values()), values))

@@ -13,8 +13,8 @@ from fullcond.search.density import Density
 from fullcond.search.peaks import Peaks, climbed, dispersed_starts
 from fullcond.search.weighing import first_mixture
 
-_VISITED, _PRIOR_DRAWS = 200, 64
-_SAME_HEIGHT = 0.01  # in log density
+_VISITED, _PRIOR_DRAWS = 400, 64
+_SAME_HEIGHT, _COMPARABLE = 0.01, 5.0  # in log density
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,10 @@ class Survey:
     """Points are in the part's coordinates."""
 
     density: Density
+    values: Floats  # of the nodes in the chains, as (node, chain, draw)
     chains: Floats  # (chain, draw, coordinate)
     visited: Floats  # a few of those, at random
+    heights: Floats  # the log density at those few
     known: Floats  # those few, and the points that the search passed
     mixture: TMixture  # a first one, over the peaks
     has_relabellings: bool
@@ -42,7 +44,8 @@ def surveyed(density: Density, drawn: Floats, states: Floats, count: int, rng: n
     visited = chains[rng.integers(len(chains), size=_VISITED), rng.integers(chains.shape[1], size=_VISITED)]
     prior = density.prior_points(states[np.arange(_PRIOR_DRAWS) % len(states)], int(rng.integers(2**63)))
     prior = np.where(np.isfinite(prior), prior, visited[:_PRIOR_DRAWS])
-    density = density.doubting_above(density(visited).max())
+    heights = density(visited)
+    density = density.doubting_above(heights.max())
     ends = [chains[:4, -1], _relabelled(density, drawn[:2, -1])]
     starts = np.vstack([dispersed_starts(density, prior, visited, count, rng), *ends])
     number = np.arange(len(starts))
@@ -51,30 +54,46 @@ def surveyed(density: Density, drawn: Floats, states: Floats, count: int, rng: n
         return None
     if density.part.is_discrete.any():  # as in a jump, a discrete value is spread over the interval that rounds to it
         chains, visited = (x + density.part.is_discrete * rng.uniform(-0.5, 0.5, x.shape) for x in (chains, visited))
-    known = np.vstack([visited, passed])
+    known = np.vstack([visited[::2], passed])
     mixture = first_mixture(peaks, prior, visited)
-    return Survey(density, chains, visited, known, mixture, _has_relabellings(density, peaks, visited))
+    values = np.moveaxis(drawn, 2, 0).copy()
+    return Survey(density, values, chains, visited, heights, known, mixture, _has_relabellings(density, peaks, chains))
+
+
+def _is_mixture(density: Density) -> bool:
+    return any(own.is_discrete and own.size > 1 for own in density.part.integrals)
+
+
+def has_likely_relabelling(density: Density, drawn: Floats) -> bool:
+    """Whether these draws of a mixture are about as probable with its components in reverse order."""
+    values = drawn[:, -1]
+    before, after = density.points(values), _relabelled(density, values)
+    is_moved = before.shape == after.shape and not np.allclose(before, after)
+    return is_moved and bool((density(after) > density(before) - _COMPARABLE).any())
 
 
 def _relabelled(density: Density, values: Floats) -> Floats:
     """In a mixture, the points with each node's elements in reverse order: a peak that other starts often miss."""
-    if not any(own.is_discrete and own.size > 1 for own in density.part.integrals):
+    if not _is_mixture(density):
         return np.empty((0, density.dimension))
     nodes = np.split(values, np.cumsum([factor.elements.size for factor in density.part.factors])[:-1], axis=1)
     points = density.points(np.hstack([node[:, ::-1] for node in nodes]))
     return np.asarray(points[np.isfinite(points).all(axis=1)])
 
 
-def _has_relabellings(density: Density, peaks: Peaks, visited: Floats) -> bool:
+def _has_relabellings(density: Density, peaks: Peaks, chains: Floats) -> bool:
     """Whether the chains are at the highest peak of a mixture or a factor model, and another is just as high.
 
-    Such peaks differ only in how the components are numbered or signed, and jumps between them would blur summaries.
+    Such peaks differ only in how the components are numbered or signed, and jumps between them would blur summaries,
+    unless the chains already cross between them.
     """
     has_labels_or_scores = any(
         own.size > (1 if own.is_discrete else MOST_COORDINATES) for own in density.part.integrals
     )
     highest = peaks.take(peaks.heights > peaks.heights.max() - _SAME_HEIGHT)
     distances = highest.squared_distances(highest.points)
-    has_twins = (np.minimum(distances, distances.T) > 9).any()
-    is_reached = (highest.squared_distances(visited) < 2 * density.dimension).any()
-    return bool(has_labels_or_scores and has_twins and is_reached)
+    are_twins = np.minimum(distances, distances.T) > 9
+    if not (has_labels_or_scores and are_twins.any()):
+        return False
+    reached = [(highest.squared_distances(chain) < 2 * density.dimension).mean(axis=1) > 0.01 for chain in chains]
+    return bool(np.any(reached)) and not any(are_twins[own][:, own].any() for own in reached)

@@ -17,9 +17,10 @@ from fullcond.plan.t_mixture import DEGREES, TMixture
 from fullcond.search.density import Density
 from fullcond.search.peaks import Peaks, is_usable, local_roots
 
-_MOST_PEAKS, _ADDED, _MOST_COMPONENTS = 12, 3, 32  # components: at peaks, added in each round, and in all
+_MOST_PEAKS, _ADDED, _MOST_COMPONENTS = 12, 3, 48  # components: at peaks, added in each round, and in all
 _DEFENSIVE = 0.05  # the weight of the component that is as wide as the prior
 _EVEN = 0.15  # the weight that is shared equally, so that every component goes on being tried
+_MOST_EMPHASIS = 100  # on a far point
 THINLY_COVERED = 0.01  # the weight of one draw, where the mixture is too thin to be relied on
 _HEAVY, _EFFICIENT = 8, 0.5  # a mixture will do if no weight is so many times the mean, and it has this efficiency
 
@@ -48,6 +49,11 @@ class Weighted:
         """The effective sample size, as a share of the draws."""
         return float(1 / (self.weights**2).sum() / len(self.points))
 
+    @property
+    def log_error(self) -> float:
+        """The standard error of `log_mean`."""
+        return float(np.sqrt(max(1 / self.efficiency - 1, 0) / len(self.points)))
+
 
 def first_mixture(peaks: Peaks, prior: Floats, visited: Floats) -> TMixture:
     """`prior` holds draws from the prior, and `visited` some from the chains."""
@@ -65,32 +71,41 @@ def weighed(
 
     It is made to cover the `known` points too, if they have much density.
     """
-
-    def drawn(size: int) -> Weighted:
-        points = mixture.draw(size, rng)
-        ratios = density(points) - mixture.log_density(points)
-        return Weighted(mixture, points, np.where(np.isfinite(ratios), ratios, -np.inf))
-
     at_known = density(known)
-
-    def adapted(trial: Weighted) -> TMixture:
-        """A better mixture, or the same if it will do."""
-        points = np.vstack([trial.points, known])
-        excess = np.r_[trial.log_ratios, at_known - mixture.log_density(known)] - trial.log_mean
-        heavy = np.flatnonzero(np.isfinite(excess) & (excess > np.log(_HEAVY)))
-        if not np.isfinite(trial.log_mean) or (not len(heavy) and trial.efficiency > _EFFICIENT):
-            return mixture
-        heaviest = points[heavy[np.argsort(-excess[heavy])[:_ADDED]]]
-        return _with_components(density, _refitted(trial), heaviest) if len(heavy) else _refitted(trial)
-
     for _ in range(rounds):
-        before, mixture = mixture, adapted(drawn(count // 3))
-        if mixture is before:
-            final = drawn(count)
+        trial = _drawn(density, mixture, count // 3, rng)
+        mixture = _adapted(density, trial, known, at_known)
+        if mixture is trial.mixture:
+            final = _drawn(density, mixture, count, rng)
             if not final.weights.max() > THINLY_COVERED:
                 return final
-            mixture = adapted(final)
-    return drawn(count)
+            mixture = _adapted(density, final, known, at_known)
+    return _drawn(density, mixture, count, rng)
+
+
+def _drawn(density: Density, mixture: TMixture, count: int, rng: np.random.Generator) -> Weighted:
+    points = mixture.draw(count, rng)
+    ratios = density(points) - mixture.log_density(points)
+    return Weighted(mixture, points, np.where(np.isfinite(ratios), ratios, -np.inf))
+
+
+def _adapted(density: Density, trial: Weighted, known: Floats, at_known: Floats) -> TMixture:
+    """A better mixture than the trial's, or the same if it will do.
+
+    A point far from the bulk counts in proportion to its distance, as it does in a mean.
+    """
+    if not np.isfinite(trial.log_mean):
+        return trial.mixture
+    points = np.vstack([trial.points, known])
+    bulk = trial.points[np.searchsorted(trial.weights.cumsum(), np.linspace(0.01, 0.99, 50))]
+    low, middle, high = np.sort(bulk, axis=0)[[4, 25, -5]]
+    distances = np.nan_to_num(np.abs(points - middle) / (high - low), posinf=1).max(axis=1).clip(1, _MOST_EMPHASIS)
+    ratios = np.r_[trial.log_ratios, at_known - trial.mixture.log_density(known)] + np.log(distances)
+    emphasised = Weighted(trial.mixture, trial.points, ratios[: len(trial.points)])
+    heavy = np.flatnonzero(np.isfinite(ratios) & (ratios > emphasised.log_mean + np.log(_HEAVY)))
+    if not len(heavy):
+        return trial.mixture if trial.efficiency > _EFFICIENT else _refitted(emphasised)
+    return _with_components(density, _refitted(emphasised), points[heavy[np.argsort(-ratios[heavy])[:_ADDED]]])
 
 
 def _mixture(shares: Floats, means: Floats, roots: Floats) -> TMixture:

@@ -25,7 +25,7 @@ from fullcond.results.findings.improper import is_flat
 from fullcond.results.posterior import Posterior
 from fullcond.run.constrained_prior import constraints_of
 from fullcond.run.engines import fastest_machine
-from fullcond.search.comparison import disagreement, unseen_share
+from fullcond.search.comparison import Comparison
 from fullcond.search.density import Density
 from fullcond.search.survey import surveyed
 from fullcond.search.weighing import THINLY_COVERED, weighed
@@ -104,7 +104,7 @@ def _by_importance_sampling(part: Part, posterior: Posterior) -> Evidence:
         raise _refusal(f"there is a mode for each numbering of the components of `{part.name}`, so put them in order")
     if survey:
         weighted = weighed(survey.density, survey.mixture, survey.known, _POINTS, _ROUNDS, rng)
-        is_even = weighted.weights.max() <= THINLY_COVERED and unseen_share(survey, weighted) == 0
-        if is_even and not disagreement(survey, weighted, _ERRORS):
-            return Evidence(weighted.log_mean, math.sqrt((1 / weighted.efficiency - 1) / _POINTS))
+        found = Comparison(survey, weighted) if weighted.weights.max() <= THINLY_COVERED else None
+        if found and not found.unseen_share and not found.disagreement(_ERRORS):
+            return Evidence(weighted.log_mean, weighted.log_error)
     raise _refusal(f"the importance weights for `{part.name}` are too uneven, or disagree with the chains")

@@ -1,0 +1,105 @@
+"""The search of one part: a quick weighing, and thorough ones if that raises a doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fullcond.indexing import Floats
+from fullcond.plan.parts import Part
+from fullcond.plan.t_mixture import TMixture
+from fullcond.search.comparison import Comparison
+from fullcond.search.density import Density
+from fullcond.search.peaks import evaluations_a_start
+from fullcond.search.survey import Survey, has_likely_relabelling, surveyed
+from fullcond.search.weighing import weighed
+
+_ALLOWANCE, _SHARE = 8e6, 0.15  # the work that a part's search may take: this much, or this share of the chains'
+_OVERHEAD = 50  # numpy's work for each coordinate of each point
+_FEWEST_STARTS, _MOST_STARTS = 7, 56
+_FEWEST_POINTS, _MOST_POINTS = 600, 4500  # of importance sampling
+_QUICK_ROUNDS, _THOROUGH_ROUNDS = 3, 25  # of adapting the mixture: at first, and again if a miss is suspected
+_THOROUGH = 4  # times as many points, that second time
+_SUSPECT, _CERTAIN = 3.5, 4.5  # standard errors
+_SUSPECT_SHARE, _CERTAIN_SHARE = 0.004, 0.05  # of the weight, on points unlike any that the chains visited
+_GOOD, _USEFUL = 0.7, 0.05  # efficiencies: at which no other scale is tried, and at which jumps are worth making
+_HANDED_ON = 200  # weighted draws, that a weighing on another scale must cover
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A part that the chains sampled badly, and the mixture that weighed it."""
+
+    part: Part
+    mixture: TMixture
+    node: str
+    words: str  # what the search found
+    is_certain: bool  # the draws are wrong. Otherwise there is reason to add a jump, but none to condemn them
+    mixes_labellings: bool
+
+
+class Search:
+    """Search, weigh and compare, with a share of the `work` that the chains have done."""
+
+    def __init__(self, densities: Callable[[Part], Density], part: Part, work: float, rng: np.random.Generator) -> None:
+        self._densities, self._part, self._rng = densities, part, rng
+        density = densities(part)
+        each_start = evaluations_a_start(density.dimension)
+        least_work = (_FEWEST_STARTS * each_start + 2 * _FEWEST_POINTS) * density.cost
+        self.is_affordable = least_work <= max(work, 4 * _ALLOWANCE)
+        evaluations = max(_ALLOWANCE, _SHARE * work) / (density.cost + _OVERHEAD * density.dimension)
+        self._starts = int(np.clip(0.6 * evaluations / each_start, _FEWEST_STARTS, _MOST_STARTS))
+        self._points = int(np.clip(0.2 * evaluations, _FEWEST_POINTS, _MOST_POINTS))
+
+    def miss(self, values: Floats, states: Floats, is_slow: bool) -> Miss | None:
+        """`values` are draws of the moved nodes, as (chain, draw, element), and `states` the chains' last states."""
+        survey = surveyed(self._densities(self._part), values, states, self._starts, self._rng)
+        if survey is None or survey.has_relabellings:
+            return None
+        quick = self._compared(survey, survey.mixture, survey.known, self._points, _QUICK_ROUNDS)
+        if not quick or not (is_slow or _has_doubt(quick)):
+            return None
+        best = self._compared(survey, quick.weighted.mixture, survey.known, _THOROUGH * self._points, _THOROUGH_ROUNDS)
+        if not best or not (is_slow or _has_doubt(best)):
+            return None
+        for part in self._part.rescaled:
+            best = best if best.weighted.efficiency > _GOOD else self._better(best, part, values, states)
+        return self._judged(best, values, is_slow)
+
+    def _compared(self, survey: Survey, mixture: TMixture, known: Floats, count: int, rounds: int) -> Comparison | None:
+        weighted = weighed(survey.density, mixture, known, count, rounds, self._rng)
+        return Comparison(survey, weighted) if np.isfinite(weighted.log_mean) else None
+
+    def _better(self, best: Comparison, part: Part, values: Floats, states: Floats) -> Comparison:
+        """Weigh in other coordinates too, and keep whichever weighing sees more of the posterior."""
+        if not (survey := surveyed(self._densities(part), values, states, self._starts, self._rng)):
+            return best
+        found = self._rng.choice(best.weighted.points, _HANDED_ON, p=best.weighted.weights)
+        known = np.vstack([survey.known, survey.density.points(best.survey.density.values(found))])
+        other = self._compared(survey, survey.mixture, known, _THOROUGH * self._points, _THOROUGH_ROUNDS)
+        return other if other and other.least_log_mean > best.least_log_mean else best
+
+    def _judged(self, best: Comparison, values: Floats, is_slow: bool) -> Miss | None:
+        density, names = best.survey.density, f"`{self._part.name}`"
+        node = density.names[0]
+        if gap := best.disagreement(_CERTAIN):
+            node, words, is_certain = gap.node, str(gap), True
+        elif (share := best.unvisited_share) > _CERTAIN_SHARE:
+            words, is_certain = (
+                f"roughly {share:.0%} of the posterior of {names} is in places with no draws",
+                True,
+            )
+        elif gap := best.far_region() or best.disagreement(_SUSPECT):
+            node, words, is_certain = gap.node, str(gap), False
+        elif is_slow and best.weighted.efficiency > _USEFUL:
+            words, is_certain = f"{names} can be sampled much faster", False
+        else:
+            return None
+        mixes_labellings = has_likely_relabelling(density, values)
+        return Miss(density.part, best.weighted.mixture, node, words, is_certain, mixes_labellings)
+
+
+def _has_doubt(found: Comparison) -> bool:
+    return bool(found.unvisited_share > _SUSPECT_SHARE or found.disagreement(_SUSPECT) or found.far_region())
