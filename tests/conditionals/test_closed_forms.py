@@ -269,6 +269,97 @@ def test_vector_normal_regression(m, P, tau, X, y):
     assert_posterior(code, stats.multivariate_normal(mean, covariance), m=m, P=P, tau=tau, X=X, y=y)
 
 
+# A variance that scales a covariance matrix, and the variances of the lasso.
+
+
+def squares(y, m, C):
+    return np.einsum("ik,kl,il->", y - m, C, y - m)
+
+
+@for_any(a=positive, b=positive, m=several(real, 2), V=matrix, y=several(real, (N, 2)))
+def test_inverse_gamma_vector_normal(a, b, m, V, y):
+    code = model("theta ~ dinvgamma(a, b)", "y[i, 1:2] ~ dmnorm(m[], cov = theta * V[, ])")
+    assert_posterior(
+        code, stats.invgamma(a + N, scale=b + squares(y, m, np.linalg.inv(V)) / 2), a=a, b=b, m=m, V=V, y=y
+    )
+
+
+@for_any(a=positive, b=positive, m=several(real, 2), C=matrix, y=several(real, (N, 2)))
+def test_standard_deviation_vector_normal(a, b, m, C, y):
+    code = model("theta ~ drootinvgamma(a, b)", "y[i, 1:2] ~ dmnorm(m[], C[, ] / theta^2)")
+    assert_posterior(code, stats.gengamma(a + N, -2, scale=np.sqrt(b + squares(y, m, C) / 2)), a=a, b=b, m=m, C=C, y=y)
+
+
+def reciprocal_inverse_gaussian(mean, shape):
+    return stats.recipinvgauss(mean / shape, scale=1 / shape)
+
+
+@for_any(penalty=positive, sigma=positive, y=positive)
+def test_lasso_variance(penalty, sigma, y):
+    code = "model { theta ~ dexp(penalty^2 / 2); y ~ dnorm(0, var = sigma^2 * theta) }"
+    assert_posterior(
+        code, reciprocal_inverse_gaussian(penalty * sigma / y, penalty**2), penalty=penalty, sigma=sigma, y=y
+    )
+
+
+@for_any(penalty=positive, y=positive)
+def test_lasso_precision(penalty, y):
+    code = "model { theta ~ dinvgamma(1, penalty^2 / 2); y ~ dnorm(0, theta) }"
+    assert_posterior(code, stats.invgauss(1 / (penalty * y), scale=penalty**2), penalty=penalty, y=y)
+
+
+@for_any(penalty=positive, C=matrix, y=several(positive, 2))
+def test_group_lasso_variance(penalty, C, y):
+    code = "model { theta ~ dgamma(3 / 2, penalty^2 / 2); y[1:2] ~ dmnorm(c(0, 0), C[, ] / theta) }"
+    assert_posterior(
+        code, reciprocal_inverse_gaussian(penalty / np.sqrt(y @ C @ y), penalty**2), penalty=penalty, C=C, y=y
+    )
+
+
+@for_any(a=positive, b=positive, mu=positive, y=several(positive))
+def test_gamma_inverse_gaussian(a, b, mu, y):
+    code = model("theta ~ dgamma(a, b)", "y[i] ~ dinvgauss(mu, theta)")
+    assert_posterior(code, gamma(a + N / 2, b + np.sum((y - mu) ** 2 / (2 * mu**2 * y))), a=a, b=b, mu=mu, y=y)
+
+
+# The prior 1 / theta is the limit of several families.
+
+
+@pytest.mark.parametrize(
+    ("child", "posterior"),
+    [
+        ("dnorm(0, var = theta)", stats.invgamma(2, scale=15)),
+        ("dnorm(0, sd = theta)", stats.gengamma(2, -2, scale=15**0.5)),
+        ("dnorm(0, theta)", gamma(2, 15)),
+        ("dpois(theta)", gamma(10, 4)),
+        ("dunif(0, theta)", stats.pareto(4, scale=4)),
+    ],
+)
+def test_reciprocal_prior(child, posterior):
+    assert_posterior(model("theta ~ dreciprocal()", f"y[i] ~ {child}"), posterior, y=[1, 2, 3, 4])
+
+
+# Probabilities that are monomials in theta and 1 - theta.
+
+
+@for_any(a=positive, b=positive, y=several(count, 5))
+def test_beta_multinomial(a, b, y):
+    code = "model { theta ~ dbeta(a, b); y[1:5] ~ dmulti(c(2, theta, 1 - theta, 1 - theta, theta) / 4, n) }"
+    assert_posterior(code, stats.beta(a + y[1] + y[4], b + y[2] + y[3]), a=a, b=b, y=y, n=y.sum())
+
+
+@for_any(a=positive, b=positive, y=several(st.integers(1, 3)))
+def test_beta_categorical(a, b, y):
+    code = model("theta ~ dbeta(a, b)", "y[i] ~ dcat(c((1 - theta)^2, 2 * theta * (1 - theta), theta^2))")
+    assert_posterior(code, stats.beta(a + np.sum(y - 1), b + np.sum(3 - y)), a=a, b=b, y=y)
+
+
+@for_any(a=positive, b=positive, y=several(count))
+def test_beta_failures(a, b, y):
+    code = model("theta ~ dbeta(a, b)", "y[i] ~ dbin(1 - theta, 6)")
+    assert_posterior(code, stats.beta(a + np.sum(6 - y), b + y.sum()), a=a, b=b, y=y)
+
+
 # An upper bound is at least the largest observation.
 
 

@@ -9,6 +9,7 @@ import fullcond as fc
 from fullcond import conditionals as c
 from fullcond.conditionals.conditional import Conjugate, NonConjugate
 from fullcond.conditionals.enumeration import Enumerated
+from fullcond.expr.printing import text
 from fullcond.extend import Conjugacy, GammaTerms, NormalTerms
 from fullcond.registry import BUILT_IN
 from support.geweke import assert_invariant
@@ -67,6 +68,28 @@ CASES = [
     (c.InverseGammaGamma, "t ~ dinvgamma(3, 2)", "y[i] ~ dexp(1 / (t * w[i]))"),
     (c.StandardDeviationNormal, "t ~ dunif(0, 3)", "y[i] ~ dnorm(x[i], w[i] / (t * t))"),
     (c.StandardDeviationLogNormal, "t ~ dunif(0.3, 2)", "y[i] ~ dlnorm(x[i], pow(t * w[i], -2))"),
+    (c.InverseGammaNormal, "t ~ dinvchisq(6, 2)", "y[i] ~ dnorm(x[i], var = t * w[i] + t)"),
+    (c.InverseGammaVectorNormal, "t ~ dinvgamma(3, 2)", "y[i, 1:2] ~ dmnorm(m[], cov = w[i] * t * inverse(P[, ]))"),
+    (
+        c.InverseGammaVectorNormal,
+        "t ~ dinvgamma(3, 2); V[1, 1] <- t; V[2, 2] <- 3 * t; V[1, 2] <- 0; V[2, 1] <- 0",
+        "y[i, 1:2] ~ dmnorm(m[], inverse(V[, ]))",
+    ),
+    (c.GammaVectorNormal, GAMMA, "y[i, 1:2] ~ dmnorm(m[], cov = P[, ] / t)"),
+    (c.StandardDeviationVectorNormal, "t ~ dunif(0.2, 3)", "y[i, 1:2] ~ dmnorm(m[], cov = t^2 * P[, ])"),
+    (c.LassoVariance, "", "t[i] ~ dexp(w[i]); y[i] ~ dnorm(x[i], var = 2 * t[i])"),
+    (c.LassoVariance, "t ~ dgamma(2, 1.5) T(0.3, )", "y[i] ~ dnorm(x[i], w[i] / t)"),
+    (c.LassoPrecision, "", "t[i] ~ dinvgamma(1, w[i]); y[i] ~ dnorm(x[i], 2 * t[i])"),
+    (c.GroupLassoVariance, "", "t[i] ~ dgamma(1.5, w[i]); y[i, 1:2] ~ dmnorm(m[], cov = t[i] * P[, ])"),
+    (c.GammaInverseGaussian, GAMMA, "y[i] ~ dinvgauss(1 + n[i], t * w[i])"),
+    (c.BetaFailures, "t ~ dbeta(2, 3)", "y[i] ~ dbin(1 - t, n[i])"),
+    (c.BetaMultinomial, "t ~ dunif(0, 1)", "y[i, 1:4] ~ dmulti(c(w[i], t / 3, (1 - t) / 2, t / 6), n[i] + 1)"),
+    (
+        c.BetaMultinomial,
+        "t ~ dbeta(2, 3); s ~ dbeta(2, 2); p[1] <- t * s; p[2] <- t * (1 - s); p[3] <- 1 - t",
+        "y[i, 1:3] ~ dmulti(p[], n[i] + 1)",
+    ),
+    (c.BetaCategorical, "t ~ dbeta(2, 3)", "y[i] ~ dcat(c(t^2, 2 * t * (1 - t), pow(1 - t, 2)))"),
     (c.BetaBinomial, "t ~ dbeta(2, 3)", "y[i] ~ dbin(t, n[i])"),
     (c.BetaBinomial, "t ~ dunif(0.1, 0.8)", "y[i] ~ dbern(t)"),
     (c.BetaBinomial, "t ~ dbeta(2, 3)", "z[i] ~ dbern(0.6); y[i] ~ dbin(z[i] * t, 4)"),
@@ -162,9 +185,14 @@ def conditional_of_t(prior, child):
         (NORMAL, "y[i] ~ dnorm(t, 1) T(0, )", "truncated normal child"),
         ("t ~ dbeta(1, 1)", "y[i] ~ dbern(t * w[i] / 3)", "times a 0/1 indicator"),
         ("t ~ dbeta(1, 1)", "z[i] ~ dbeta(1, 1); y[i] ~ dbern(t * z[i])", "times a 0/1 indicator"),
+        ("t ~ dbeta(1, 1)", "y[i] ~ dcat(c(t^2, t * (1 - t), (1 - t)^2))", "with a fixed sum"),
+        ("t ~ dbeta(1, 1)", "y[i] ~ dcat(c(2 + t, 1 - t))", "monomials"),
+        ("t ~ dexp(1)", "y[i] ~ dnorm(0, var = t)", "not a multiple of it"),
+        ("t ~ dinvgamma(3, 2)", "y[i] ~ dnorm(0, var = t + w[i])", "not a multiple of 1 over it"),
+        ("t ~ dinvgauss(3, 2)", "y[i] ~ dnorm(0, t)", "generalised inverse Gaussian"),
         ("t ~ dpois(4)", "y[i] ~ dbin(0.5, t)", "more than one child"),
-        ("t ~ dunif(0, 5)", "y[i] ~ dnorm(0, ifelse(i == 1, pow(t, -2), 1))", "uniform prior is not conjugate"),
-        ("t ~ dpar(2, 1)", "y[i] ~ dnorm(0, t)", "Pareto prior is not conjugate"),
+        ("t ~ dunif(0, 5)", "y[i] ~ dnorm(0, ifelse(i == 1, pow(t, -2), 1))", "no pair was found for a uniform prior"),
+        ("t ~ dpar(2, 1)", "y[i] ~ dnorm(0, t)", "no pair was found for a Pareto prior"),
         ("t ~ dpar(2, 1)", "y[i] ~ dunif(0.5, t)", "with 0 as the lower bound"),
         ("t ~ dpar(2, 1)", "y[i] ~ dunif(-t, t)", "in both the upper and the lower"),
         (NORMAL + "; s[1] <- t", "s[i + 1] <- s[i] * t; y[i] ~ dnorm(s[i + 1], 1)", "through the recursion"),
@@ -189,6 +217,32 @@ def test_an_ifelse_between_nodes_gates_them_like_a_label():
     assert assert_agrees(code, DATA, ["y"])[c.GammaPoisson] == 2
     model = assert_invariant(code, DATA, ["y"])
     assert not model.spec.derivations.blanket(next(iter(model.spec.graph.inputs))).colours.any()
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        "ifelse(step(k - i), t, u)",
+        "ifelse(i > k, u, t)",
+        "step(k - i) * t + (1 - step(k - i)) * u",
+        "step(k - i) * t + step(i - k - 1) * u",
+        "(i < k + 1) * t + (i > k) * u",
+        "t + after[i] * (u - t)",
+        "pow(t, 1 - after[i]) * pow(u, after[i])",
+        "both[1 + after[i]]",
+    ],
+)
+def test_a_change_point_gates_its_rates_however_it_is_written(rate):
+    prior = GAMMA + "; u ~ dgamma(2, 1); k ~ dcat(w[]); both[1] <- t; both[2] <- u"
+    child = f"after[i] <- step(i - k - 0.5); y[i] ~ dpois({rate})"
+    assert [text(each.gate) for each in conditional_of_t(prior, child).children] == ["i <= k"]
+    assert assert_agrees(model_text(prior, child), DATA, ["y"])[c.GammaPoisson] == 2
+    assert_invariant(model_text(prior, child), DATA, ["y"], sweeps=1)
+
+
+def test_steps_that_overlap_are_not_a_change_point():
+    prior, child = GAMMA + "; k ~ dcat(w[])", "y[i] ~ dpois(step(k - i) * t + step(i - k) * 2)"
+    assert isinstance(conditional_of_t(prior, child), NonConjugate)
 
 
 def test_a_random_index_stays_out_of_ranges():

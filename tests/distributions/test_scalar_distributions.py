@@ -34,6 +34,8 @@ EXAMPLES = {
     "dgen.gamma": (1.4, 2.5, 1.7),
     "dpar": (2.5, 1.4),
     "dinvgamma": (2.5, 1.4),
+    "dinvgauss": (1.4, 2.5),
+    "drecipinvgauss": (1.4, 2.5),
     "dinvchisq": (5.5, 1.4),
     "drootinvgamma": (2.5, 1.4),
     "dscaled.gamma": (1.4, 3.5),
@@ -74,7 +76,7 @@ def written(name, parameters):
 
 
 def test_every_scalar_distribution_has_an_example():
-    others = {by_name()[name] for name in ("dcat", "dordered.logit", "dflat", "dloglik")}
+    others = {by_name()[name] for name in ("dcat", "dordered.logit", "dflat", "dreciprocal", "dloglik")}
     scalars = {family for family in by_name().values() if not family.value_rank and not issubclass(family, Observable)}
     assert {by_name()[name] for name in EXAMPLES} == scalars - others
 

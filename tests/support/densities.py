@@ -29,6 +29,8 @@ SCALAR = {
     "dgen.gamma": lambda r, rate, b: (stats.gengamma, r, b, 0, 1 / rate),
     "dpar": lambda alpha, c: (stats.pareto, alpha, 0, c),
     "dinvgamma": lambda a, b: (stats.invgamma, a, 0, b),
+    "dinvgauss": lambda mean, shape: (stats.invgauss, mean / shape, 0, shape),
+    "drecipinvgauss": lambda mean, shape: (stats.recipinvgauss, mean / shape, 0, 1 / shape),
     "dinvchisq": lambda df, s2: (stats.invgamma, df / 2, 0, df * s2 / 2),
     "drootinvgamma": lambda a, b: (stats.gengamma, a, -2, 0, b**0.5),
     "dscaled.gamma": lambda s, k: (stats.f, k, 1, 0, s**-2.0),

@@ -140,7 +140,10 @@ class Pass:
         call, bounds = node.statement.distribution, node.statement.bounds
         lower = self.term(bounds.lower, node.counters) if bounds and bounds.lower else -np.inf
         upper = self.term(bounds.upper, node.counters) if bounds and bounds.upper else np.inf
-        return call.function, [self.term(argument, node.counters) for argument in call.arguments], lower, upper
+        values = [self.term(argument, node.counters) for argument in call.arguments]
+        for k, name in enumerate(call.names):
+            values[k] = {None: lambda x: x, "var": lambda x: 1 / x, "cov": np.linalg.inv}[name](values[k])
+        return call.function, values, lower, upper
 
     def log_density(self, node):
         name, parameters, lower, upper = self.arguments(node)

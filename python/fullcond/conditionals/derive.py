@@ -21,12 +21,14 @@ from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.natural_parameters import (
     GammaTerms,
     InverseGammaTerms,
+    InverseGaussianTerms,
     NormalTerms,
+    ParetoTerms,
     RootInverseGammaTerms,
     Terms,
 )
 from fullcond.conditionals.patterns import DeclinedError
-from fullcond.conditionals.priors import improper_terms, prior_terms
+from fullcond.conditionals.priors import improper_terms, lasso_terms, prior_terms
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Categorical, Distribution, Observable, Truncated
 from fullcond.distributions.naming import with_article
@@ -127,6 +129,10 @@ def _prior_times_children(
         terms = prior_terms(prior, type(contributions[0].terms))
         for contribution in contributions:
             terms += contribution.total  # multiplying kernels adds their natural parameters
+        if compiled(terms.child_count).range[1] > 1:
+            raise DeclinedError("it is the number of trials of more than one child")
+        if isinstance(terms, InverseGaussianTerms) and set(compiled(terms.power).range) != {terms.named_power}:
+            raise DeclinedError("the kernel is a generalised inverse Gaussian's, for which there is no direct draw")
         return terms, contributions
 
     # First try the prior's own family, and the wider ones that contain it: an exponential is also a gamma.
@@ -135,31 +141,30 @@ def _prior_times_children(
         if any(pair.prior.is_same(family) for pair in registry.subclasses(Conjugacy)):
             try:
                 product, contributions = multiplied(family)
-                if compiled(product.child_count).range[1] > 1:
-                    raise DeclinedError("it is the number of trials of more than one child")
                 return product.distribution(), contributions
             except DeclinedError as refusal:
                 refusals.append(refusal)
     # Then try it as an improper member of another family: a flat prior is a normal with precision 0.
-    for terms in improper_terms(prior, *blanket.graph.inputs[blanket.target].bounds):
+    for terms in (*improper_terms(prior, *blanket.graph.inputs[blanket.target].bounds), *lasso_terms(prior)):
         with suppress(DeclinedError):
             product, contributions = multiplied(terms.family)
             if _is_proper(product, compiled):
                 return product.distribution(), contributions
     if refusals:
         raise refusals[0]
-    raise DeclinedError(f"{with_article(prior.family)} prior is not conjugate to {_statement_of(children[0])}")
+    raise DeclinedError(f"no pair was found for {with_article(prior.family)} prior and {_statement_of(children[0])}")
 
 
 def _contribution(prior: type[Distribution], child: ChildFactor, registry: Registry) -> Contribution:
     """Find what a child adds to the prior's natural parameters, by the first pair that applies to it."""
-    reason = f"{with_article(prior.family)} prior is not conjugate to {with_article(child.distribution.family)} child"
+    families = f"{with_article(prior.family)} prior and {with_article(child.distribution.family)} child"
+    refusals = []
     for distribution in forms(child.distribution):
         for pair in pairs_for(prior, type(distribution), registry):
             try:
                 view = pair.through.view(child, distribution)
             except DeclinedError as refusal:
-                reason = str(refusal)
+                refusals.append(str(refusal))
                 continue
             terms = pair().contribution(view)
             if not isinstance(terms, Terms) or not terms.family.is_same(prior):
@@ -173,6 +178,7 @@ def _contribution(prior: type[Distribution], child: ChildFactor, registry: Regis
                     f"`child.distribution.{pair.through.parameter}` does. Use `child.slope`, which multiplies it there."
                 )
             return Contribution(child, pair(), view, terms)
+    reason = refusals[0] if refusals else f"no pair was found for {families}"
     raise DeclinedError(f"{_statement_of(child)}: {reason}")
 
 
@@ -183,7 +189,7 @@ def _statement_of(child: ChildFactor) -> str:
 def _is_proper(terms: Terms, compiled: Callable[[Quantity], Vector]) -> bool:
     """Whether a posterior from an improper prior is proper, even if discrete nodes switch some children off."""
     if (
-        isinstance(terms, GammaTerms | InverseGammaTerms | RootInverseGammaTerms)
+        isinstance(terms, GammaTerms | InverseGammaTerms | RootInverseGammaTerms | ParetoTerms)
         and compiled(terms.shape).range[0] <= 0
     ):
         return False

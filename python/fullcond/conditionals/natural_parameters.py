@@ -20,15 +20,17 @@ from fullcond.distributions import (
     Distribution,
     Gamma,
     InverseGamma,
+    InverseGaussian,
     InverseWishart,
     MultivariateNormal,
     Normal,
     Pareto,
+    ReciprocalInverseGaussian,
     RootInverseGamma,
     Wishart,
 )
 from fullcond.expr.formula import Quantity
-from fullcond.expr.functions import inverse, matmul, maximum
+from fullcond.expr.functions import inverse, matmul, maximum, sqrt
 
 _Self = TypeVar("_Self", bound="Terms")
 
@@ -108,6 +110,41 @@ class RootInverseGammaTerms(Terms):
     flat = (-1 / 2, 0)
     shape: Quantity
     scale: Quantity
+
+
+@dataclass(frozen=True)
+class InverseGaussianTerms(Terms):
+    """A child multiplies the kernel by theta^power exp(-rate theta - scale / theta). Only one power has a name."""
+
+    family: ClassVar[type[Distribution]] = InverseGaussian
+    named_power: ClassVar[float] = -3 / 2
+    power: Quantity
+    rate: Quantity
+    scale: Quantity
+
+    @classmethod
+    def of(cls, prior: Distribution) -> Terms:
+        assert isinstance(prior, InverseGaussian)
+        return cls(cls.named_power, prior.shape / (2 * prior.mean**2), prior.shape / 2)
+
+    def distribution(self) -> Distribution:
+        return InverseGaussian(sqrt(2 * self.scale / (2 * self.rate)), 2 * self.scale)
+
+
+@dataclass(frozen=True)
+class ReciprocalInverseGaussianTerms(InverseGaussianTerms):
+    """The same kernel with another power, for which 1 / theta is inverse Gaussian."""
+
+    family = ReciprocalInverseGaussian
+    named_power = -1 / 2
+
+    @classmethod
+    def of(cls, prior: Distribution) -> Terms:
+        assert isinstance(prior, ReciprocalInverseGaussian)
+        return cls(cls.named_power, prior.shape / 2, prior.shape / (2 * prior.mean**2))
+
+    def distribution(self) -> Distribution:
+        return ReciprocalInverseGaussian(sqrt(2 * self.rate / (2 * self.scale)), 2 * self.rate)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from fullcond.conditionals.monomials import cell_powers
 from fullcond.distributions import Distribution
 from fullcond.expr.formula import (
     ONE,
@@ -121,12 +122,18 @@ def _itself(entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr] | Non
     return parts if parts and (parts[1] is ONE or child.vanishes(parts[1] - 1)) else None
 
 
+def _complement(entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr] | None:
+    return _itself(1 - entry, child) and (ONE, -ONE)
+
+
 def _switched(entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr] | None:
     parts = _scaled(entry, child)
     return parts if parts and child.is_indicator(parts[1]) else None
 
 
 def _power(exponent: float, entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr] | None:
+    if entry.shape and degree(entry, child.unknown) is None:  # as for a diagonal matrix, defined element by element
+        entry = child.resolved(entry)
     if degree(entry, child.unknown) != exponent:
         return None
     return ZERO, child.pruned(replace_symbol(entry, child.unknown, lambda: ONE))
@@ -134,6 +141,8 @@ def _power(exponent: float, entry: Expr, child: children.ChildFactor) -> tuple[E
 
 def _weighting(entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr] | None:
     """A scalar node times an array, which is the slope."""
+    if parts := _power(1, entry, child):  # which may be through an inverse
+        return parts
     rest, factor = _linear(entry, child)
     return (ZERO, factor) if child.vanishes(total(absolute(rest))) else None
 
@@ -179,6 +188,16 @@ def scaled_from_zero(parameter: str) -> Pattern:
 def itself(parameter: str) -> Pattern:
     """The parameter is the node."""
     return Pattern(parameter, "the node itself", _itself)
+
+
+def complement(parameter: str) -> Pattern:
+    """The parameter is `1 - node`."""
+    return Pattern(parameter, "1 minus it", _complement)
+
+
+def monomials(parameter: str) -> Pattern:
+    """Element k of the parameter is a multiple of `node**child.slope[k] * (1 - node)**child.offset[k]`."""
+    return Pattern(parameter, "made of monomials in it and in 1 minus it, with a fixed sum", cell_powers)
 
 
 def switched(parameter: str) -> Pattern:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from fullcond.conditionals.conjugacy import forms
 from fullcond.conditionals.natural_parameters import (
     BetaTerms,
     GammaTerms,
     InverseGammaTerms,
+    InverseGaussianTerms,
     NormalTerms,
+    ParetoTerms,
+    ReciprocalInverseGaussianTerms,
     RootInverseGammaTerms,
     Terms,
 )
-from fullcond.distributions import Distribution, Exponential, Flat, Pareto, Uniform
+from fullcond.distributions import Distribution, Exponential, Flat, Gamma, InverseGamma, Pareto, Reciprocal, Uniform
 
 
 def own_terms(prior: Distribution, kind: type[Terms]) -> Terms | None:
@@ -28,6 +32,8 @@ def improper_terms(prior: Distribution, lowest: float, highest: float) -> Iterat
         yield NormalTerms(precision=0, shift=-prior.rate)
     if isinstance(prior, Pareto):
         yield GammaTerms(shape=-prior.shape, rate=0)
+    if isinstance(prior, Reciprocal):
+        yield from (kind(0, 0) for kind in (GammaTerms, InverseGammaTerms, RootInverseGammaTerms, ParetoTerms))
     if isinstance(prior, Uniform | Flat):
         for kind in (GammaTerms, InverseGammaTerms, RootInverseGammaTerms, BetaTerms, NormalTerms):
             support = kind.family(1, 1).support
@@ -35,8 +41,18 @@ def improper_terms(prior: Distribution, lowest: float, highest: float) -> Iterat
                 yield kind(*kind.flat)
 
 
+def lasso_terms(prior: Distribution) -> Iterator[Terms]:
+    """Yield a gamma or inverse gamma prior as the kernel theta^power exp(-rate theta - scale / theta)."""
+    for form in forms(prior):
+        if isinstance(form, Gamma):
+            yield ReciprocalInverseGaussianTerms(power=form.shape - 1, rate=form.rate, scale=0)
+        if isinstance(form, InverseGamma):
+            yield InverseGaussianTerms(power=-form.shape - 1, rate=0, scale=form.scale)
+
+
 def prior_terms(prior: Distribution, kind: type[Terms]) -> Terms:
     """The prior's natural parameters as a `kind`, in its own family if possible."""
     base = prior.untruncated
     improper = improper_terms(base, math.inf, -math.inf)  # an empty range lies inside every family's support
-    return own_terms(base, kind) or next(terms for terms in improper if terms.family is kind.family)
+    borrowed = chain(improper, lasso_terms(base))
+    return own_terms(base, kind) or next(terms for terms in borrowed if terms.family is kind.family)

@@ -12,11 +12,21 @@ from fullcond.distributions.counts import (
     Poisson,
 )
 from fullcond.distributions.extremes import ExtremeValue, GeneralisedPareto
+from fullcond.distributions.inverse_gaussian import InverseGaussian, ReciprocalInverseGaussian
 from fullcond.distributions.matrices import LKJ, InverseWishart, ScaledWishart, Wishart
 from fullcond.distributions.noncentral import NoncentralChiSquare, NoncentralT
 from fullcond.distributions.observable import Observable
 from fullcond.distributions.ordinal import OrderedLogistic
-from fullcond.distributions.positive import ChiSquare, Exponential, Gamma, LogNormal, Pareto, Weibull, WeibullByScale
+from fullcond.distributions.positive import (
+    ChiSquare,
+    Exponential,
+    Gamma,
+    LogNormal,
+    Pareto,
+    Reciprocal,
+    Weibull,
+    WeibullByScale,
+)
 from fullcond.distributions.real import Cauchy, Flat, Laplace, Logistic, LogLikelihood, Normal, StudentT
 from fullcond.distributions.shifted import Shifted
 from fullcond.distributions.spatial import IntrinsicCAR, ProperCAR, RandomWalk, SparseNormal
@@ -63,6 +73,7 @@ __all__ = [
     "HypergeometricByTotal",
     "IntrinsicCAR",
     "InverseGamma",
+    "InverseGaussian",
     "InverseWishart",
     "Laplace",
     "LogLikelihood",
@@ -82,6 +93,8 @@ __all__ = [
     "Poisson",
     "ProperCAR",
     "RandomWalk",
+    "Reciprocal",
+    "ReciprocalInverseGaussian",
     "RootInverseGamma",
     "Sample",
     "ScaledF",

@@ -36,6 +36,7 @@ class Distribution(Registered):
     family: ClassVar[str]  # in words, such as "gamma"
     names: ClassVar[tuple[str, ...]] = ()
     value_rank: ClassVar[int] = 0  # 1 for a vector, 2 for a matrix
+    is_proper: ClassVar[bool] = True  # whether the density has a finite integral
     fixed: ClassVar[tuple[str, ...]] = ()  # parameters that the data must fix, since `knowing` needs their numbers
 
     @classmethod

@@ -191,3 +191,22 @@ class Pareto(Distribution):
 
     def from_log_tail(self, log_tail: Quantity) -> Quantity:
         return self.minimum * exp(-log_tail / self.shape)
+
+
+@dataclass(frozen=True)
+class Reciprocal(Distribution):
+    """The improper density 1 / x, which is flat in log x. It is the same prior for a variance, an sd or a precision."""
+
+    family, names = "reciprocal", ("dreciprocal",)
+    is_proper = False
+
+    @property
+    def support(self) -> Domain:
+        return POSITIVE
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return -log(x)
+
+    @property
+    def centre(self) -> Quantity:
+        return 1.0

@@ -165,6 +165,7 @@ class Flat(Distribution):
     """The improper constant density of WinBUGS."""
 
     family, names = "flat", ("dflat",)
+    is_proper = False
 
     def log_density(self, x: Quantity) -> Quantity:
         return 0.0 * x

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from fullcond.distributions.base import Distribution
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import BOUND, Domain, Interval
-from fullcond.distributions.real import Flat
 from fullcond.expr.formula import Quantity, number
 from fullcond.expr.functions import ifelse, less
 from fullcond.expr.printing import Printer
@@ -47,7 +46,7 @@ class Truncated(Distribution):
     def log_mass(self) -> Quantity:
         """log P(lower <= X <= upper) under the base distribution."""
         base, upper = self.base, self.upper
-        if isinstance(base, Flat):  # an improper density is not normalised
+        if not base.is_proper:  # an improper density is not normalised
             return 0
         below = base.just_below(self.lower)
         has_lower, has_upper = less(-math.inf, below), less(upper, math.inf)

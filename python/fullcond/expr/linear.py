@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import cache
 
 from fullcond.expr.formula import Apply, array, call, factors, formula, substitute, terms, transform, unfolded
-from fullcond.expr.functions import at_most, equal, ifelse, total
-from fullcond.expr.nodes import ONE, ZERO, Array, Call, Expr, Quantity, Ref, Symbol, is_call, number
+from fullcond.expr.functions import at_most, equal, ifelse, inverse, total
+from fullcond.expr.nodes import ONE, ZERO, Array, Call, Element, Expr, Quantity, Ref, Symbol, is_call, number
 
 
 class NotLinearError(Exception):
@@ -94,7 +94,7 @@ def _pinned_at(term: Expr, counter: Expr) -> Expr | None:
 
 
 def degree(expr: Expr, unknown: Symbol) -> float | None:
-    """The power k, if the formula is a multiple of unknown^k wherever the unknown is positive."""
+    """The power k, if the formula, or the array, is a multiple of unknown^k wherever the unknown is positive."""
 
     @cache
     def of(node: Expr) -> float:
@@ -111,8 +111,20 @@ def degree(expr: Expr, unknown: Symbol) -> float | None:
             return of(node.parts[0]) / 2
         if is_call(node, "pow") and (power := number(node.parts[1])) is not None:
             return of(node.parts[0]) * power
-        if is_call(node, "ifelse") and unknown not in node.parts[0].symbols and of(node.parts[1]) == of(node.parts[2]):
-            return of(node.parts[1])
-        return math.nan
+        if node.head is inverse:
+            return -of(node.parts[0])
+        degrees = {of(part) for part in _linear_parts(node, unknown) if part is not ZERO}
+        return degrees.pop() if len(degrees) == 1 else math.nan
 
     return None if math.isnan(found := of(expr)) else found
+
+
+def _linear_parts(node: Expr, unknown: Symbol) -> tuple[Expr, ...]:
+    """The parts that a node only adds, gathers or chooses between, so that scaling them all scales it."""
+    if is_call(node, "add") or node.head is total:
+        return node.parts
+    if isinstance(node, Array):
+        return (node.body,)
+    if isinstance(node, Element) and not any(unknown in index.symbols for index in node.parts[1:]):
+        return node.parts[:1]
+    return node.parts[1:] if is_call(node, "ifelse") and unknown not in node.parts[0].symbols else ()

@@ -14,7 +14,7 @@ from fullcond.data import Data
 from fullcond.dataflow.substitution import arithmetic_cost, substituted
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
-from fullcond.distributions import Distribution, Flat
+from fullcond.distributions import Distribution
 from fullcond.errors import FullcondError, ModelError, pointing_at
 from fullcond.expr.printing import text
 from fullcond.frontends import syntax
@@ -261,10 +261,11 @@ class Graph:
                 relations.append(relation)
                 continue
             prior = relation.distribution
-            is_flat = isinstance(prior.untruncated, Flat)
-            if is_flat and self._needs_posterior and not needed[relation].all():
+            if not prior.untruncated.is_proper and self._needs_posterior and not needed[relation].all():
                 name = relation.node_name(int(np.argmin(needed[relation])))
-                message = f"`{name}` has a flat prior and no data below it, so it has no posterior."
+                message = (
+                    f"`{name}` has a {prior.untruncated.family} prior and no data below it, so it has no posterior."
+                )
                 raise ModelError(message, relation.place)
             is_latent = needed[relation] | (relation in anchors)
             for role, where in ((Role.LATENT, is_latent), (Role.PREDICTIVE, ~is_latent)):

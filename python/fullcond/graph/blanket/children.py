@@ -10,13 +10,14 @@ from fullcond.distributions import Distribution
 from fullcond.expr.formula import Apply, at, call, elementwise, factors, formula, substitute, unfolded
 from fullcond.expr.functions import at_most, current, equal, ifelse, length, total
 from fullcond.expr.linear import replace_symbol
-from fullcond.expr.nodes import ONE, Array, Const, Expr, Index, Quantity, Ref, Symbol, Total, number
+from fullcond.expr.nodes import ONE, ZERO, Array, Const, Expr, Index, Quantity, Ref, Symbol, Total, number
+from fullcond.graph.blanket.gates import plain_gate
 from fullcond.graph.blanket.influence import Influence
 from fullcond.graph.blanket.inline import inline
 from fullcond.graph.blanket.slopes import Slopes, slope_of_sum
 from fullcond.graph.edges import Pairs
 from fullcond.graph.integers import is_indicator
-from fullcond.graph.relations import Factor
+from fullcond.graph.relations import Factor, Variable
 from fullcond.graph.rewriting import Visit, pruned, rewriter
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Integers
@@ -65,7 +66,8 @@ class ChildFactor:
         self.link = ChildRows(rows, parent, self.target.rows.size, self.target.row, frozenset(offspring.rows.columns))
         self._replacements: dict[Expr, Expr] = {}
         self._solve_indices()
-        self.gate = self._reindexed(offspring.gate)
+        tests = factors(self._reindexed(offspring.gate))
+        self.gate = formula(call("mul", ONE, *(plain_gate(test, offspring.graph, rows) for test in tests)))
 
     def _solve_indices(self) -> None:
         """Find the equations, such as g[i] = j, that say which children are a node's, and solve those that can be."""
@@ -82,6 +84,9 @@ class ChildFactor:
         # An equation of the form counter + constant = own can be solved for the counter.
         solved = {c: own - (index - c) for index, own in equations.items() for c in index.free if not (index - c).free}
         left = {index: own for index, own in equations.items() if not index.free <= solved.keys()}
+        for counter in offspring.gate.free.difference(offspring.renamed.values(), *(index.free for index in equations)):
+            if (values := link.rows.columns[counter]).min() == values.max():  # the one branch that has the node
+                solved[counter] = formula(values[0])
         self._replacements = dict([*left.items(), *solved.items()])
         link.summed = tuple(counter for counter in offspring.rows.columns if counter not in solved)
         conditions = [equal(substitute(index, solved), own) for index, own in left.items()]
@@ -158,6 +163,17 @@ class ChildFactor:
 
     def pruned(self, expr: Quantity) -> Expr:
         return pruned(self.dependence, formula(expr), self.link.rows)
+
+    def resolved(self, expr: Quantity) -> Expr:
+        """Without the branches that no child takes, and with 0 for each computed node that is always 0."""
+
+        def rule(node: Expr, rows: Rows, _: Visit) -> Expr | None:
+            if isinstance(node, Ref) and isinstance(node.head, Variable) and not node.head.from_data:
+                values = self.dependence.fixed(node, rows)
+                return ZERO if values is not None and not values.any() else node
+            return None
+
+        return rewriter(self.dependence, rule)(formula(expr), self.link.rows)
 
     def vanishes(self, expr: Quantity) -> bool:
         """Whether a formula is zero for every child, whatever the state."""

@@ -10,8 +10,8 @@ from fullcond.dataflow.symbols import Table
 from fullcond.dataflow.vector import Vector
 from fullcond.expr.formula import ONE, Expr, Index, Ref, call, choose, formula, is_call, substitute, unfolded
 from fullcond.expr.functions import equal, ifelse, over, total
+from fullcond.graph.blanket.gates import can_gate, with_ifelse
 from fullcond.graph.blanket.influence import Influence
-from fullcond.graph.integers import is_indicator
 from fullcond.graph.relations import Definition, Relation, Variable
 from fullcond.graph.rewriting import Visit, rewriter
 from fullcond.graph.rows import Rows
@@ -58,6 +58,7 @@ def inline(influence: Influence, formulas: list[Expr], rows: Rows) -> Inlined:
         except _SelectorFound as found:
             widen(found.selector)
     for _ in range(_MOST_INDICATORS):
+        written = {expr: with_ifelse(influence, each, rows) for expr, each in written.items()}
         if (indicator := _first_indicator(influence, list(written.values()), rows)) is None:
             break
         widen(indicator)
@@ -74,10 +75,8 @@ def _first_indicator(influence: Influence, formulas: list[Expr], rows: Rows) -> 
             continue
         seen.add(expr)
         stack += expr.parts
-        if is_call(expr, "ifelse") and (condition := expr.parts[0]).free <= rows.columns.keys():
-            values = influence.graph.lowering.scalar(condition, rows)
-            if values.blocks and is_indicator(values) and not len(influence.pairs([condition], rows)[0]):
-                return condition
+        if is_call(expr, "ifelse") and can_gate(influence, expr.parts[0], rows):
+            return expr.parts[0]
     return None
 
 

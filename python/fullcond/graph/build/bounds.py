@@ -43,9 +43,9 @@ class Bounds:
         if factor not in self.written:
             return factor, None
         limits, distribution = self.limits[factor], factor.distribution
-        if isinstance(distribution, Flat) and self._are_fixed(factor, limits):
-            is_closed = self.written[factor].lower and self.written[factor].upper
-            return factor.with_distribution(Uniform(*limits) if is_closed else Truncated(distribution, *limits)), None
+        if not distribution.is_proper and self._are_fixed(factor, limits):
+            is_uniform = isinstance(distribution, Flat) and self.written[factor].lower and self.written[factor].upper
+            return factor.with_distribution(Uniform(*limits) if is_uniform else Truncated(distribution, *limits)), None
         if self._censors(factor):
             return factor, Within(factor.target, *limits)
         return factor.with_distribution(Truncated(distribution, *limits)), None
@@ -53,7 +53,7 @@ class Bounds:
     def _censors(self, factor: Factor) -> bool:
         """Whether the bounds censor. `I(,)` does in WinBUGS; JAGS truncates if the parameters are fixed, or refuses."""
         written, distribution = self.written[factor], factor.distribution
-        if written.kind == "C" or isinstance(distribution, Flat) or self._has_random_parameters_under_i(factor):
+        if written.kind == "C" or not distribution.is_proper or self._has_random_parameters_under_i(factor):
             return True
         has_fixed_limits = self._are_fixed(factor, self.limits[factor])
         if written.kind == "I" and not has_fixed_limits and self._is_for_winbugs(written):
