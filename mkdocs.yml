@@ -69,6 +69,7 @@ nav:
       - conditionals.md
       - stepping.md
       - checking.md
+      - integrating.md
   - Look up:
       - api.md
       - limits.md

@@ -5,7 +5,7 @@ What a method needs is imported when it is called, so that `import fullcond` and
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,9 +37,11 @@ if TYPE_CHECKING:
     from fullcond.conditionals.conjugacy import Conjugacy
     from fullcond.results.diagram import Diagram
     from fullcond.teach.checking.verdict import Verdict
+    from fullcond.teach.closed_form import ClosedForm
     from fullcond.teach.conditional import FullConditional
     from fullcond.teach.document import Derivation
     from fullcond.teach.explain.derivation import Constants
+    from fullcond.teach.hastings import MetropolisRatio
     from fullcond.teach.leapfrog import Trajectory
     from fullcond.teach.stepping import Steps
 
@@ -269,32 +271,43 @@ class Model:
 
         return diagram(self.spec.graph, kind, blanket)
 
-    def explain(self, node: str | None = None, *, constants: Constants = "written") -> Derivation:
+    def explain(
+        self,
+        node: str | Sequence[str] | None = None,
+        *,
+        constants: Constants = "written",
+        integrate: str | Sequence[str] = (),
+    ) -> Derivation:
         """The derivation of a node's full conditional or, with no node, the whole Gibbs sampler as one handout.
 
         Args:
-            node: Such as "rate", "rate[3]" or "rate[i]".
+            node: Such as "rate", "rate[3]" or "rate[i]"; or a list of nodes, for their joint conditional.
             constants: "written" leaves them as they are. With "symbols" the numbers in the node's prior become letters,
                 and with "numbers" every named constant becomes its value.
+            integrate: Nodes to integrate out, for a collapsed conditional.
 
         Examples:
             >>> print(model.explain("rate"))
             The full conditional of rate ... Gamma(shape = 2 + sum_i y[i], rate = 4) ...
         """
         from fullcond.teach.explain.handout import explain_node, handout
+        from fullcond.teach.integrating.derivation import explain_collapsed
 
+        if integrate or not isinstance(node, str | None):
+            return explain_collapsed(self._teacher.trial_models, node, integrate, constants)
         if node is None:
             return handout(self._teacher.trial_models, self.plan().steps if HAS_RUST else (), constants)
         return explain_node(self._teacher.trial_models, node, constants)
 
     def check(
         self,
-        node: str,
+        node: str | Sequence[str],
         answer: str | Callable[..., Any] | EllipsisType | None = None,
         general: bool = False,
         *,
         log_kernel: str | Callable[..., Any] | EllipsisType | None = None,
         draw: Callable[..., Any] | EllipsisType | None = None,
+        integrate: str | Sequence[str] = (),
     ) -> Verdict:
         """Mark a full conditional that was derived by hand, and say what is wrong with it.
 
@@ -302,24 +315,58 @@ class Model:
         `...`, or has such a blank in it, is an exercise that has not been done yet.
 
         Args:
-            node: Such as "rate" or "rate[i]".
+            node: Such as "rate" or "rate[i]"; or a list of nodes, for their joint conditional.
             answer: A distribution as BUGS text, or a function of the state that returns a scipy distribution.
             general: Whether a formula must also hold for other data.
             log_kernel: The log density up to a constant, as BUGS text or a function of (x, state).
             draw: A function of (state, rng) that returns a draw.
+            integrate: Nodes that the answer has integrated out.
 
         Examples:
             >>> model.check("rate", "dgamma(2 + sum(y), 1 + 3)").ok
             True
         """
         from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
+        from fullcond.teach.integrating.check import check_request, request_for
         from fullcond.teach.selection import unknown_behind
 
+        if request := request_for(self._teacher.derivations.graph, node, answer, integrate):
+            verdict = check_request(self._teacher.trial_models, request, answer, log_kernel, draw, general)
+            return replace(verdict, explain=partial(self.explain, request.asked, integrate=integrate))
+        assert isinstance(node, str)
         if any(map(has_blanks, (answer, log_kernel, draw))):
             verdict = Verdict(False, f"Not answered yet: put your answer for {node} in place of the `...`.")
         else:
             verdict = judged(self._teacher.trial_models, question_of(node, answer, log_kernel, draw), node, general)
         return replace(verdict, explain=partial(self.explain, unknown_behind(self._teacher.derivations.graph, node)))
+
+    def closed_form(self) -> ClosedForm:
+        """The posterior, marginal likelihood and predictive distribution of a conjugate model, with their derivation.
+
+        Examples:
+            >>> float(model.closed_form().posterior("rate").mean())
+            2.5
+        """
+        from fullcond.teach.closed_form import ClosedForm
+
+        self._teacher.require_sound_pairs()
+        return ClosedForm(self._teacher.trial_models)
+
+    def metropolis(self, node: str, proposal: str = "random walk") -> MetropolisRatio:
+        """The Metropolis-Hastings ratio for a proposal, with its derivation. Its `check` marks one derived by hand.
+
+        Args:
+            node: Such as "rate" or "rate[i]".
+            proposal: "random walk", or "log" or "logit" for one on that scale; or a distribution in BUGS, in which the
+                node stands for its current value, such as "dgamma(10, 10 / rate)" or "log(rate) ~ dnorm(0, 1)".
+
+        Examples:
+            >>> print(model.metropolis("rate", "log"))
+            The Metropolis-Hastings ratio for rate ... r = (rate.new / rate)^(2 + sum_i y[i]) ...
+        """
+        from fullcond.teach.hastings import MetropolisRatio
+
+        return MetropolisRatio(self._teacher.trial_models, node, proposal)
 
     def check_pair(self, node: str | type[Conjugacy]) -> Verdict:
         """Test conjugate pairs against the log joint.

@@ -16,7 +16,9 @@ from fullcond.results.io.files import replacing
 from fullcond.teach.teacher import Teacher
 
 if TYPE_CHECKING:
+    from fullcond.model import Model
     from fullcond.teach.checking.marking import Mark
+    from fullcond.teach.document import Derivation
 
 _DATA_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
 _FORMATS = {".tex": "latex", ".md": "markdown", ".py": "script"}
@@ -26,7 +28,12 @@ def register(add_command: AddCommand) -> None:
     explain = add_command("explain", help="derive the full conditionals")
     add_model_arguments(explain)
     add = explain.add_argument
-    add("--node", help="one node, such as 'rate[i]' (default: the whole sampler)")
+    about = "one node, such as 'rate[i]'; repeat it for a block (default: the whole sampler)"
+    add("--node", action="append", default=[], help=about)
+    instead = explain.add_mutually_exclusive_group().add_argument
+    instead("--integrate", action="append", default=[], metavar="NODE", help="integrate this out; may be repeated")
+    instead("--proposal", metavar="TEXT", help="derive the Metropolis-Hastings ratio, as for 'log' or 'dgamma(2, 1)'")
+    instead("--closed-form", action="store_true", help="derive a conjugate model's posterior and marginal likelihood")
     about = "a script is the sampler in numpy (default: by the name of --out)"
     add("--format", choices=["text", "markdown", "latex", "script"], help=about)
     about = "how the prior's constants appear"
@@ -45,6 +52,8 @@ def register(add_command: AddCommand) -> None:
     about = "files or folders of answers; all other paths are then data"
     add("--answers", type=Path, nargs="+", default=[], metavar="PATH", help=about)
     add("--node", action="append", default=[], help="a node that must be answered; may be repeated")
+    add("--block", action="store_true", help="each file gives the joint conditional of the nodes")
+    add("--integrate", action="append", default=[], metavar="NODE", help="the answers have this integrated out")
     add("--general", action="store_true", help="fail answers that hold only for these numbers")
     add("--csv", type=Path, metavar="FILE", help="also write a row for each file and node")
     check.set_defaults(run=_check)
@@ -66,11 +75,11 @@ def _explain(arguments: argparse.Namespace) -> int:
     if out:
         _refuse_overwriting(out, [arguments.model, *arguments.data])
     if form == "script":
-        if arguments.node:
-            raise FullcondError("A script samples every node, so leave out --node.")
+        if arguments.node or arguments.integrate or arguments.proposal or arguments.closed_form:
+            raise FullcondError("A script samples every node in the textbook's way, so leave out --node and the like.")
         written = model.script()
     else:
-        derivation = model.explain(arguments.node, constants=arguments.constants)
+        derivation = _derivation(model, arguments)
         if form == "text":
             written = f"{derivation}\n"
         else:
@@ -83,6 +92,18 @@ def _explain(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _derivation(model: Model, arguments: argparse.Namespace) -> Derivation:
+    nodes = arguments.node
+    if arguments.closed_form:
+        return model.closed_form()
+    if arguments.proposal:
+        if len(nodes) != 1:
+            raise FullcondError("A proposal is for one node. Name it with --node.")
+        return model.metropolis(nodes[0], arguments.proposal)
+    node = nodes[0] if len(nodes) == 1 else nodes or None
+    return model.explain(node, constants=arguments.constants, integrate=arguments.integrate)
+
+
 def _refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise FullcondError(f"`{out}` is one of the inputs. Choose another name for the output.")
@@ -90,6 +111,8 @@ def _refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
 
 def _check(arguments: argparse.Namespace) -> int:
     from fullcond.teach.checking.marking import files_in, marks
+    from fullcond.teach.integrating.marking import marks_for
+    from fullcond.teach.integrating.request import Request
 
     if not (answers := arguments.answers):
         count = _data_files(arguments.data)
@@ -100,7 +123,12 @@ def _check(arguments: argparse.Namespace) -> int:
         raise FullcondError("There are no answer files. Write `fullcond check MODEL DATA ANSWERS...`.")
     if arguments.csv:
         _refuse_overwriting(arguments.csv, [*inputs, *answers])
-    found = marks(Teacher(model_from(arguments).spec).trial_models, files, arguments.node, arguments.general)
+    models, nodes = Teacher(model_from(arguments).spec).trial_models, arguments.node
+    if arguments.block or arguments.integrate:
+        request = Request.of(nodes[0] if len(nodes) == 1 and not arguments.block else nodes, arguments.integrate)
+        found = marks_for(models, files, request, arguments.general)
+    else:
+        found = marks(models, files, nodes, arguments.general)
     if arguments.csv:
         with arguments.csv.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
             rows = ([_as_text(cell) for cell in (m.file, m.node, m.result, m.comment)] for m in found)

@@ -18,6 +18,7 @@ from fullcond.graph.names import elements_of
 from fullcond.graph.relations import Factor, Role
 from fullcond.plan.custom import OwnUpdate
 from fullcond.plan.derivations import Derivations
+from fullcond.plan.derived_by import derived_by
 from fullcond.plan.joint import JointMove
 from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.textbook import Draw, Metropolis
@@ -80,6 +81,8 @@ class Plan:
         for number, step in enumerate(self.steps, 1):
             lines.append(textwrap.fill(f"{number}. {step}", _WIDTH, subsequent_indent="   "))
             lines.append(textwrap.fill(step.reason, _WIDTH, initial_indent="     ", subsequent_indent="     "))
+            if call := derived_by(step):
+                lines.append(f"     For its algebra, see {call}.")
         lines += [textwrap.fill(remark, _WIDTH) for remark in self.remarks]
         if self.alternatives:
             lines.append("If this proves slow in warm-up, other plans race it; `fit.plan` shows the one that ran.")

@@ -13,7 +13,7 @@ from fullcond.graph.relations import Role
 from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.checking.question import Question, statements_of
 from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.verdict import judged
+from fullcond.teach.checking.verdict import Verdict, judged
 from fullcond.teach.selection import select
 
 _WORST_FIRST = ("error", "wrong", "incomplete", "not general", "right here", "right")
@@ -61,13 +61,23 @@ def marks(models: TrialModels, files: Sequence[Path], nodes: Sequence[str], gene
     return result
 
 
+def text_of(file: Path) -> str:
+    if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
+        raise FullcondError(f"This is not a text file of at most {_LARGEST_FILE:,} bytes.")
+    return read_model(file)
+
+
+def result_of(verdict: Verdict) -> str:
+    if verdict.general is False:
+        return "right here" if verdict.ok else "not general"
+    return "right" if verdict.ok else "wrong"
+
+
 def _marked(models: TrialModels, file: Path, general: bool) -> dict[str, Mark]:
     try:
-        if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-            raise FullcondError(f"This is not a text file of at most {_LARGEST_FILE:,} bytes.")
-        block = statements_of(read_model(file))
+        block = statements_of(text_of(file))
     except (FullcondError, OSError) as error:
-        return {"": Mark(str(file), "", "error", _in_words(error))}
+        return {"": Mark(str(file), "", "error", in_words(error))}
     questions: dict[str, list[Question]] = {}
     for written in statements_in(block):
         if isinstance(statement := written.statement, syntax.Stochastic):
@@ -80,11 +90,11 @@ def _marked(models: TrialModels, file: Path, general: bool) -> dict[str, Mark]:
         try:
             found[name] = Mark(str(file), name, *_result(models, name, asked, general))
         except (FullcondError, RecursionError, MemoryError) as error:
-            found[name] = Mark(str(file), name, "error", _in_words(error))
+            found[name] = Mark(str(file), name, "error", in_words(error))
     return found
 
 
-def _in_words(error: BaseException) -> str:
+def in_words(error: BaseException) -> str:
     if isinstance(error, FullcondError):
         return f"{f'Line {error.place.line}: ' if error.place else ''}{error.message}"
     return str(error.strerror) if isinstance(error, OSError) else "It is too large or too deeply nested."
@@ -94,10 +104,7 @@ def _result(models: TrialModels, name: str, questions: list[Question], general: 
     results, covered = [], set[str]()
     for question in questions:
         verdict = judged(models, question, name, general)
-        result = "right" if verdict.ok else "wrong"
-        if verdict.general is False:
-            result = "right here" if verdict.ok else "not general"
-        results.append((result, " ".join(verdict.findings)))
+        results.append((result_of(verdict), " ".join(verdict.findings)))
         covered.update(verdict.nodes)
     graph = models.graph
     factors = (factor for factor in graph.with_role(Role.LATENT) if factor.variable.name == name)

@@ -1,0 +1,158 @@
+"""The algebra of log densities that integrating a node out needs."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from fullcond.distributions.domains import PositiveDefinite, Simplex
+from fullcond.expr.formula import Apply, at, call, formula, substitute, transform, unfolded
+from fullcond.expr.functions import equal, inverse, log, logdet, rearranged, total
+from fullcond.expr.linear import replace_symbol
+from fullcond.expr.nodes import ONE, ZERO, Array, Call, Element, Expr, Quantity, Ref, Symbol, Total, is_call, number
+from fullcond.expr.traversal import subformulas
+from fullcond.graph.blanket.inline import written_out
+from fullcond.graph.graph import Graph
+from fullcond.graph.index_names import sources
+from fullcond.graph.relations import Definition, Factor, Variable
+
+
+def opened(graph: Graph, expr: Quantity) -> Expr:
+    """Write out the deterministic nodes that hold an unknown. A recursion keeps its name."""
+    unknowns = {factor.variable for factor in graph.inputs}
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Ref) and isinstance(variable := node.head, Variable) and len(variable.relations) == 1:
+            (relation,) = variable.relations
+            is_plain = isinstance(relation, Definition) and not graph.dependence.recursion_of(relation)
+            if is_plain and not unknowns.isdisjoint(sources([variable])):
+                return transform(written_out(relation, node), rule)
+        return None
+
+    return transform(formula(expr), rule)
+
+
+def references(expr: Quantity, symbol: Symbol) -> list[Expr]:
+    return [node for node in subformulas([formula(expr)]) if isinstance(node, Ref) and node.head is symbol]
+
+
+def at_node(expr: Quantity, factor: Factor, indices: tuple[Expr, ...]) -> Expr:
+    """A formula in a plate's counters, for the node that has the element at these indices."""
+    slots = zip(factor.reference.parts, indices, strict=True)
+    return substitute(formula(expr), {own: index for own, index in slots if own in factor.loops})
+
+
+def put(expr: Quantity, factor: Factor, value: Quantity) -> Expr:
+    """Put a value, which is written in a plate's counters, wherever one of the plate's nodes stands."""
+    corner = at(factor.target, *[1] * len(factor.event)).parts
+
+    def element(*indices: Expr) -> Quantity:
+        slots = zip(indices, factor.reference.parts, corner, strict=True)
+        within = [index - first + 1 for index, own, first in slots if own is not first]
+        return at(at_node(value, factor, indices), *within)
+
+    return replace_symbol(formula(expr), factor.variable, element)
+
+
+def degree(expr: Quantity, symbol: Symbol) -> float:
+    """The k for which multiplying the symbol by c multiplies the formula by c^k; NaN if there is none."""
+    expr = unfolded(formula(expr))
+    if symbol not in expr.symbols:
+        return 0
+    if isinstance(expr, Ref):
+        return 1 if expr.head is symbol else math.nan
+    if isinstance(expr, Array | Total):
+        return degree(expr.parts[-1], symbol)
+    each = [degree(part, symbol) for part in expr.parts]
+    if isinstance(expr, Element) or expr.head in (total, inverse):
+        return -each[0] if expr.head is inverse else each[0]
+    if is_call(expr, "add") or (is_call(expr, "ifelse") and each[0] == 0):
+        options = list(zip(expr.parts, each, strict=True))[expr.head == "ifelse" :]
+        found = {power for part, power in options if part is not ZERO}
+        return found.pop() if len(found) == 1 else math.nan
+    if is_call(expr, "mul", "div"):
+        return sum(each) if expr.head == "mul" else each[0] - each[1]
+    if is_call(expr, "pow", "sqrt"):
+        return each[0] * (0.5 if expr.head == "sqrt" else number(expr.parts[1]) or math.nan)
+    return math.nan
+
+
+def at_one(expr: Quantity, factor: Factor) -> Expr:
+    """The formula with the nodes at 1, or at the identity if they are matrices."""
+    is_matrix = isinstance(factor.distribution.support, PositiveDefinite)
+    return replace_symbol(formula(expr), factor.variable, lambda *index: equal(*index[-2:]) if is_matrix else ONE)
+
+
+def summands(expr: Quantity) -> Iterator[Expr]:
+    """The terms of a log density as a textbook has it, with numbers multiplied into brackets."""
+    expr = formula(expr)
+    if expr.head is rearranged:
+        yield from summands(expr.parts[0])
+    elif is_call(expr, "add"):
+        yield from (term for part in expr.parts for term in summands(part))
+    elif is_call(expr, "mul") and len(expr.parts) == 2 and number(expr.parts[0]) is not None:
+        yield from (formula(expr.parts[0] * term) for term in summands(expr.parts[1]))
+    elif expr.head is total and isinstance(each := expr.parts[0], Array) and len(each.shape) == 1:
+        yield from (total(each.rebuilt([*each.parts[:2], term])) for term in summands(each.body))
+    elif is_call(expr, "ifelse") and is_call(expr.parts[2], "barrier"):
+        yield from summands(expr.parts[1])
+    elif expr is not ZERO:
+        yield expr
+
+
+def outside_kernel(log_density: Quantity, factor: Factor) -> Expr:
+    """What is left of a log density without its kernel in the factor's nodes. In their own density, that is minus the
+    log of the kernel's integral.
+    """
+    variable = factor.variable
+
+    def rest(term: Expr) -> Quantity:
+        moving = [part for part in term.parts if variable in part.symbols]
+        if variable not in term.symbols:
+            return term
+        if is_call(term, "mul") and len(moving) == 1:
+            return term.rebuilt(outside_kernel(part, factor) if part in moving else part for part in term.parts)
+        if is_call(term, "xlogy") and len(moving) == 1 and moving[0] is term.parts[0]:
+            return outside_kernel(term.parts[0], factor) * log(term.parts[1])
+        is_logarithm = is_call(term, "log", "xlogy") or term.head is logdet
+        if is_logarithm and not isinstance(factor.distribution.support, Simplex):
+            is_power = not math.isnan(degree(term.parts[-1], variable))  # log(c x^k) is log(c) + k log(x)
+            if is_power and not _is_unit(at_one(term.parts[-1], factor)):
+                return at_one(term, factor)
+        return ZERO
+
+    return formula(sum(map(rest, summands(log_density))))
+
+
+def _is_unit(expr: Expr) -> bool:
+    if isinstance(expr, Apply) and expr.head is inverse:
+        return _is_unit(expr.parts[0])
+    return expr is ONE or (len(expr.shape) == 2 and is_call(at(expr, *(Ref.of(Symbol(k)) for k in "kl")), "eq"))
+
+
+def cancelled(above: Quantity, below: Quantity) -> Expr:
+    """A ratio without the factors that its two sides share."""
+    top, bottom = map(Counter, _sides(Call.of("div", formula(above), formula(below))))
+    return formula(call("mul", ONE, *(top - bottom).elements()) / call("mul", ONE, *(bottom - top).elements()))
+
+
+def reciprocal(expr: Quantity) -> Expr:
+    """1 / expr, in which 1 / (n / v) is v / n."""
+    above, below = _sides(formula(expr))
+    return formula(call("mul", ONE, *below) / call("mul", ONE, *above))
+
+
+def _sides(expr: Expr) -> tuple[list[Expr], list[Expr]]:
+    """The factors above and below the line."""
+    if is_call(expr, "pow") and (number(expr.parts[1]) or 0) < 0:
+        return [], [expr.parts[0] ** -expr.parts[1]]
+    if not is_call(expr, "mul", "div"):
+        return [expr], []
+    each = [_sides(part) for part in expr.parts]
+    each = each if expr.head == "mul" else [each[0], each[1][::-1]]
+    return [part for above, _ in each for part in above], [part for _, below in each for part in below]
+
+
+def replaced(expr: Quantity, test: Callable[[Expr], bool], replacement: Callable[[Expr], Expr]) -> Expr:
+    return transform(formula(expr), lambda node: replacement(node) if test(node) else None)

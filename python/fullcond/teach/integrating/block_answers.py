@@ -1,0 +1,140 @@
+"""The forms that an answer about a block can take, each made to give its log density."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fullcond.dataflow.sums import sum_all
+from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Distribution, Truncated
+from fullcond.errors import FullcondError, ModelError
+from fullcond.expr.formula import Expr, formula
+from fullcond.frontends import syntax
+from fullcond.graph.build.declare import statements_in
+from fullcond.graph.build.translate import Translator
+from fullcond.graph.graph import Graph
+from fullcond.graph.index_names import sources
+from fullcond.graph.rows import ONE_ROW
+from fullcond.indexing import Floats, Integers
+from fullcond.teach.checking.question import KERNEL, Workings, statements_of
+from fullcond.teach.checking.scipy_distributions import log_density_by_scipy
+from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.evaluating import compiled, distribution_at, log_density_of
+from fullcond.teach.selection import Selection, about, with_free_indices
+from fullcond.teach.states import called, require_arguments
+
+
+def statements_for(answer: object, around: str = "") -> Sequence[syntax.Statement]:
+    """Working lines and then a last one, which may lack its left side. It is put inside a call of `around`."""
+    if not isinstance(answer, str) or not answer.strip():
+        raise FullcondError(f"This answer is written as text, but it is {answer!r}.")
+    text = re.sub(r"#.*", "", answer).strip().rstrip(";")
+    if "~" not in text:
+        working = re.match(r"(?s)(?:.*<-[^;\n]*[;\n}][\s;}]*)?", text)
+        lines, last = text[: working.end() if working else 0], text[working.end() if working else 0 :]
+        if named := re.match(r"\s*([\w.]+)\s*<-", last):  # the last line gives the answer a name
+            lines, last = text, named[1]
+        text = f"{lines}\nanswer ~ {around}({last})" if around else f"{lines}\nanswer ~ {last}"
+    with about("the answer"):
+        return statements_of(text)
+
+
+def stated(workings: Workings, block: Sequence[syntax.Statement]) -> Iterator[tuple[syntax.Stochastic, Translator]]:
+    """Each `~` statement of an answer, with a translator for its terms."""
+    for written in statements_in(block):
+        if isinstance(written.statement, syntax.Stochastic):
+            yield written.statement, workings.inside(written.loops)
+
+
+def distribution_in(statement: syntax.Stochastic, translator: Translator) -> Distribution:
+    distribution = translator.distribution(statement.distribution)
+    if not (bounds := statement.bounds):
+        return distribution
+    if not distribution.defines("log_tail"):
+        raise ModelError(f"`{statement.distribution.function}` cannot be truncated.")
+    return Truncated(distribution, translator.bound(bounds.lower, -np.inf), translator.bound(bounds.upper, np.inf))
+
+
+def names_in(*formulas: Expr) -> set[str]:
+    return {variable.name for expr in formulas for variable in sources(formula(expr).symbols)}
+
+
+class BlockAnswer:
+    """One distribution of the stacked nodes, a `~` statement for each node in turn, or a log kernel.
+
+    Points have the shape (point, state, element of the block).
+    """
+
+    def __init__(
+        self, trial: TrialStates, parts: list[Selection], slots: Integers, answer: object, log_kernel: object
+    ) -> None:
+        self.trial, self.slots, self.read = trial, slots, set[str]()
+        self.names = list(dict.fromkeys(part.relation.variable.name for part in parts))
+        if (answer is None) == (log_kernel is None):
+            raise FullcondError("Give exactly one of an answer and `log_kernel=`.")
+        self.log_density: Callable[[Floats, Floats], Floats]
+        given, self._is_kernel = (log_kernel, True) if answer is None else (answer, False)
+        if callable(given):
+            require_arguments("The function", given, *(["x"] * self._is_kernel), "state")
+            self._function, self.log_density = given, self._by_function
+        else:
+            block = statements_for(given, KERNEL if self._is_kernel else "")
+            with about("the answer", ModelError):
+                self.log_density = self._written(trial.graph, block)
+
+    def moved(self, states: Floats, points: Floats) -> Floats:
+        moved = np.tile(states, (len(points), 1))
+        moved[:, self.slots] = points.reshape(len(moved), -1)
+        return moved
+
+    def _by_function(self, states: Floats, points: Floats) -> Floats:
+        logs = np.empty(points.shape[:2])
+        for number, state in enumerate(map(self.trial.mapping, states)):
+            if self._is_kernel:
+                found = [called("The log kernel", self._function, state, x, state) for x in points[:, number]]
+            else:
+                distribution = called("The answer", self._function, state, state)
+                if not hasattr(distribution, "logpdf"):
+                    raise FullcondError("The answer must return a scipy distribution, such as `multivariate_normal`.")
+                found = [log_density_by_scipy(distribution, x) for x in points[:, number]]
+            logs[:, number] = [np.sum(each) for each in found]
+            self.read.update(state.read)
+        return logs
+
+    def _written(self, graph: Graph, block: Sequence[syntax.Statement]) -> Callable[[Floats, Floats], Floats]:
+        statements, logs = list(stated(Workings(graph, block), block)), list[Vector]()
+        for statement, translator in statements:
+            call = statement.distribution
+            if call.function == KERNEL and len(call.arguments) == 1:
+                log = translator.of_rank(call.arguments[0], 0, "A log kernel")
+            elif len(statements) == 1 and (statement.target.name not in self.names or len(self.names) > 1):
+                return self._of_all(graph, distribution_in(statement, translator))
+            elif statement.target.name not in self.names:
+                raise ModelError(f"`{statement.target.name}` is not in the block.")
+            else:
+                translator = with_free_indices(graph, statement.target, replace(translator))
+                distribution, value = distribution_in(statement, translator), translator.term(statement.target)
+                if len(statements) == 1 and value.shape:
+                    return self._of_all(graph, distribution)
+                if [*value.shape] != [*map(formula, distribution.event_shape)]:
+                    raise ModelError(f"This {distribution.family} distribution has not the shape of its left side.")
+                log = formula(distribution.guarded_log_density(value))
+            self.read |= names_in(log)
+            logs.append(sum_all(graph.lowering.given({}).scalar(log, translator.rows)))
+        evaluate = compiled(graph, Vector.joined(logs))
+        return lambda states, points: evaluate(self.moved(states, points)).sum(axis=1).reshape(points.shape[:2])
+
+    def _of_all(self, graph: Graph, distribution: Distribution) -> Callable[[Floats, Floats], Floats]:
+        size, at = len(self.slots), distribution_at(graph, distribution, ONE_ROW)
+        shape = [int(graph.lowering.whole_numbers(extent, ONE_ROW)[0]) for extent in distribution.event_shape]
+        if np.prod(shape) != size:
+            raise ModelError(
+                f"The block holds {size} numbers, but this {distribution.family} distribution is for "
+                f"{int(np.prod(shape))}. Give one for all of them, or a `~` statement for each node in turn."
+            )
+        self.read |= names_in(*(value for _, value, _ in distribution.parameters))
+        return lambda states, points: log_density_of(at(states), points.reshape(*points.shape[:2], *shape))

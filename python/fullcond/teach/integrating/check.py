@@ -1,0 +1,205 @@
+"""`Model.check` for a block, or with nodes integrated out. The truth is the log joint over those nodes' conditional."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from fullcond.errors import FullcondError, ModelError
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
+from fullcond.indexing import Floats
+from fullcond.teach.at_state import numerals, slots_of
+from fullcond.teach.checking.answers import Answer
+from fullcond.teach.checking.comparison import AnswerComparison
+from fullcond.teach.checking.difference import Difference
+from fullcond.teach.checking.evidence import quoted, used
+from fullcond.teach.checking.judgement import Judgement, judge
+from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.reference_density import ReferenceDensity
+from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
+from fullcond.teach.evaluating import compiled
+from fullcond.teach.integrating.block_answers import BlockAnswer
+from fullcond.teach.integrating.elimination import Elimination
+from fullcond.teach.integrating.names import Names
+from fullcond.teach.integrating.reference import log_marginal
+from fullcond.teach.integrating.request import Request
+from fullcond.teach.selection import about, select
+
+_MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
+_SHARES = (1, 1, 1, 0.5, 0.1)  # how far each trial value lies towards the block's value in another state
+Marginal = Callable[[Floats], Floats]  # from states to a column for each term of the log density
+
+
+def request_for(
+    graph: Graph, node: str | Sequence[str], answer: object, integrate: str | Sequence[str]
+) -> Request | None:
+    """The request, or None if this is about a full conditional. A `dmnorm` for a plate makes it a block."""
+    if isinstance(node, str) and isinstance(answer, str) and re.search(r"\bdm(norm|t)\b", answer):
+        with suppress(FullcondError):
+            if not any(part.relation.event for part in select(graph, node)[1]):
+                return Request.of([node], integrate)
+    return Request.of(node, integrate) if integrate or isinstance(node, list | tuple) else None
+
+
+def check_request(
+    models: TrialModels, request: Request, answer: object, log_kernel: object, draw: object, general: bool
+) -> Verdict:
+    if draw is not None:
+        raise FullcondError("With a block or `integrate=`, give a distribution or `log_kernel=`, not `draw=`.")
+    if any(map(has_blanks, (answer, log_kernel))):
+        return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
+    if request.is_block:
+        return _check_block(models, request, answer, log_kernel, general)
+    return _check_node(models, request, question_of(request.nodes[0], answer, log_kernel, None), general)
+
+
+def verdict_from(judgement: Judgement[Difference], what: str, findings: Sequence[str], general: bool) -> Verdict:
+    """The verdict on an answer that should be `what`. The findings are for a wrong one."""
+    if not judgement.ok:
+        return Verdict(False, f"Not right: this is not {what}.", findings)
+    if judgement.general is not False:
+        return Verdict(True, f"Right: this is {what}.", general=judgement.general)
+    opening = "Not accepted: right" if general else "Right"
+    headline = f"{opening} for these numbers, but not when the data and the named constants are varied."
+    return Verdict(not general, headline, general=False)
+
+
+def marginal_in(trial: TrialStates, request: Request) -> Marginal:
+    if (key := ("integrated", request.out)) not in trial.references:
+        with request.refusing():
+            elimination = Elimination(trial.derivations, Names(trial.graph)).integrate(request.integrated(trial.graph))
+        trial.references[key] = compiled(trial.graph, log_marginal(elimination))
+    marginal: Marginal = trial.references[key]
+    return marginal
+
+
+class _Collapsed(ReferenceDensity):
+    """A full conditional's points, with the marginal as the truth. Only the `chosen` nodes are judged."""
+
+    def __init__(self, full: ReferenceDensity, marginal: Marginal) -> None:
+        kept = vars(full.mild).items()
+        vars(self).update({name: value for name, value in kept if name not in ("factors", "mild")})
+        self._marginal = marginal
+        size = sum(factor.elements.size for factor in self.graph.posterior_factors)
+        most = max(3, _MOST_NUMBERS // (size * len(self.points) * len(self.states)))
+        self.chosen: list[int] = np.unique(np.linspace(0, self.count - 1, min(most, 50)).round()).astype(int).tolist()
+
+    def truth(self, states: Floats, points: Floats) -> Floats:
+        full, values = super().truth(states, points), points.reshape(-1, self.count, *self.factor.event)
+        logs: Floats = np.empty(0)
+        for node in self.chosen:
+            moved = np.tile(states, (len(points), 1))
+            moved[:, self.slots[node]] = values[:, node]
+            terms = self._marginal(moved).T
+            logs = logs if logs.size else np.full((len(terms), len(values), self.count), np.nan)
+            logs[:, :, node] = terms
+        # The prior may rule a value out, and the last row is the Jacobian.
+        jacobian = np.where(full[0] == -np.inf, -np.inf, full[-1])
+        logs = np.where(full[0] == -np.inf, 0, logs.reshape(len(logs), len(points), -1))
+        return np.concatenate([jacobian[None], logs])
+
+
+def _check_node(models: TrialModels, request: Request, question: Question, general: bool) -> Verdict:
+    """Judge the conditional of one node, or of each node of a plate, with others integrated out."""
+    request.parts(models.graph)
+    read = set[str]()
+
+    @cache
+    def compare(trial: TrialStates) -> list[AnswerComparison]:
+        marginal, comparisons = marginal_in(trial, request), []
+        with about("the answer", ModelError):
+            answers = question.answers(trial)
+        for answer in map(copy, answers):
+            answer.reference = reference = _Collapsed(answer.reference, marginal)
+            comparisons.append(AnswerComparison(answer, reference.chosen if reference.count > 1 else None))
+            read.update(used(answer))
+        return comparisons
+
+    judgement = judge(models, compare, read, resized=not question.names_one_row)
+    here, findings = compare(models.actual()), list[str]()
+    if not judgement.ok:
+        findings = list(_reads_what_is_out(models, request, read))
+        with suppress(FullcondError):
+            if findings and judged(models, question, request.nodes[0], False).ok:
+                findings = [f"This is the full conditional, given {quoted(request.out)}. Integrate that out."]
+        for comparison in (each for each in judgement.differences if not each.ok):
+            findings += [*_counts_itself(comparison.answer), *_example(comparison)]
+            findings += ["It allows other values than the node can take."] * (not comparison.wrong.any())
+            break
+    verdict = verdict_from(judgement, str(request), findings, general)  # type: ignore[arg-type]
+    nodes = [each.reference.node_name(cell) for each in here for cell in range(each.count)]
+    if judgement.ok and (tried := sum(int(each.is_judged.sum()) for each in here)) < len(nodes):
+        verdict = replace(verdict, findings=[f"It was tried at {tried} of the {len(nodes)} nodes."])
+    return replace(verdict, nodes=nodes)
+
+
+def _check_block(models: TrialModels, request: Request, answer: object, log_kernel: object, general: bool) -> Verdict:
+    """Judge the joint conditional of several nodes."""
+    read = set[str]()
+
+    def compare(trial: TrialStates) -> list[Difference]:
+        parts, marginal = request.parts(trial.graph), marginal_in(trial, request)
+        factors = [part.relation for part in parts if isinstance(part.relation, Factor)]
+        each = [
+            slots_of(trial.layout, factor, part.members).ravel() for factor, part in zip(factors, parts, strict=True)
+        ]
+        slots, states = np.concatenate(each), trial.states
+        is_whole = np.repeat([factor.distribution.support.whole for factor in factors], list(map(len, each)))
+        given = BlockAnswer(trial, parts, slots, answer, log_kernel)
+
+        def truth(states: Floats, points: Floats) -> Floats:
+            return marginal(given.moved(states, points)).T.reshape(-1, *points.shape[:2])
+
+        own, points = states[:, slots], [states[:, slots]]
+        for shift, share in enumerate(_SHARES, 1):
+            points.append(own + np.where(is_whole, 1, share) * (np.roll(own, shift, axis=0) - own))
+        difference = Difference(trial, truth, given.log_density, states, np.array(points))
+        read.update(given.read)
+        return [difference]
+
+    judgement = judge(models, compare, read, resized=not any("[" in node for node in request.nodes))
+    findings = [] if judgement.ok else [*_reads_what_is_out(models, request, read), *_example(judgement.differences[0])]
+    verdict = verdict_from(judgement, str(request), findings, general)
+    return replace(verdict, nodes=[p.relation.node_name(row) for p in request.parts(models.graph) for row in p.members])
+
+
+def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:
+    if names := sorted({factor.variable.name for factor in request.integrated(models.graph)} & read):
+        yield f"Your answer uses {quoted(names)}, but what is integrated out cannot be in it."
+
+
+def _counts_itself(answer: Answer) -> Iterator[str]:
+    """See whether the answer changes with the node's own value, as it does when counts include the node."""
+    reference = answer.reference
+    states, points = reference.states[:1], reference.points[:, : reference.count]
+    moved = np.tile(states, (len(points), 1))
+    moved[:, reference.slots[0]] = points[:, 0]
+    with np.errstate(all="ignore"):
+        logs = answer.at(moved).log_density(np.concatenate([points] * len(points), axis=1))[:, :: reference.count]
+        changes = np.abs((logs - logs[:1]) - (logs - logs[:1])[:, :1])
+    if (changes[np.isfinite(changes)] > 1e-6).any():
+        node = reference.node_name(0)
+        yield f"Your answer changes with the current value of `{node}`. Leave it, and its children, out of the sums."
+
+
+def _example(difference: Difference) -> Iterator[str]:
+    if (is_clear := difference.wrong & difference.usable).any():
+        point, cell = np.unravel_index(np.argmin(np.where(is_clear, np.abs(difference.rise), np.inf)), is_clear.shape)
+        start, end = (numerals(difference.points[row, cell]) for row in (difference.best[0, cell], point))
+        rise, error = difference.rise[point, cell], difference.error[point, cell]
+        digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))
+        yield (
+            f"For example, at one state a move from {start} to {end} changes the true log density by "
+            f"{rise:.{digits}g}, but yours by {rise + error:.{digits}g}."
+        )
+    elif difference.wrong.any():
+        yield "Your answer gives no density to values that are possible."
