@@ -57,7 +57,7 @@ def slips(answer):
     """Each name and number in turn is dropped from its sum or its product, or is changed by 1%."""
     for match in OPERAND.finditer(answer):
         for slip in ("(0 * {})", "(0 * {} + 1)", "(1.01 * {})") if match[1] else ():
-            rescales_weights = "1.01" in slip and answer[: match.start()].endswith("dcat(")
+            rescales_weights = "1.01" in slip and answer[: match.start()].endswith(("dcat(", "logkernel(log("))
             if (match[1], slip) != ("1", "(0 * {} + 1)") and not rescales_weights:
                 yield answer[: match.start()] + slip.format(match[1]) + answer[match.end() :]
 

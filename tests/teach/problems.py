@@ -114,7 +114,7 @@ PROBLEMS = {
     ),
     "zero-inflated Poisson": problem(
         "for (i in 1:n) { r[i] ~ dbern(q)\n y[i] ~ dpois(rate * r[i]) }\n q ~ dbeta(c, d)\n rate ~ dgamma(a, b)",
-        {"y": [0, 3, 1, 0, 0, 5], "n": 6, "c": 1.4, "d": 2.6, **GAMMA},
+        {"y": [0, 4, 1, 0, 0, 5], "n": 6, "c": 1.4, "d": 2.6, **GAMMA},
         {"y": 1, "b": -1},
         {
             "r[i]": [
@@ -127,7 +127,7 @@ PROBLEMS = {
     ),
     "occupancy": problem(
         "for (i in 1:n) { z[i] ~ dbern(psi)\n y[i] ~ dbin(z[i] * q, J) }\n psi ~ dbeta(c, d)\n q ~ dbeta(a, b)",
-        {"y": [0, 2, 1, 0, 0, 3], "n": 6, "J": 4, "c": 1.4, "d": 2.6, **GAMMA},
+        {"y": [0, 3, 1, 0, 0, 4], "n": 6, "J": 4, "c": 1.4, "d": 2.6, **GAMMA},
         {"y": 1, "J": 1},
         {
             "z[i]": ["dbern(ifelse(y[i] > 0, 1, psi * (1 - q)^J / (psi * (1 - q)^J + 1 - psi)))"],

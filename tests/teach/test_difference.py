@@ -21,7 +21,7 @@ def test_a_term_that_is_constant_in_the_node_is_no_difference():
 def test_a_slight_difference_is_found_and_placed():
     found = difference(log_chance, lambda states, x: log_chance(states, x) + 1e-8 * (x > 20))
     assert not found.ok
-    assert found.is_close
+    assert found.is_within(1e-7)
     assert (found.wrong == (found.points > 20)).all()
 
 

@@ -112,9 +112,8 @@ class AnswerComparison(Difference):
     def ok(self) -> bool:
         return super().ok and self._has_right_support
 
-    @property
-    def is_close(self) -> bool:
-        return super().is_close and self._has_right_support
+    def is_within(self, share: float) -> bool:
+        return super().is_within(share) and self._has_right_support
 
     @property
     def _has_right_support(self) -> bool:

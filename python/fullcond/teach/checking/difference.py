@@ -18,7 +18,6 @@ LogDensity = Callable[[Floats, Floats], Floats]
 
 ROUNDING = 1e-11  # relative; what a long sum, taken in two ways, can lose
 _ROUNDING_OF_MATRICES = 1e-9  # with room for an inverse
-_CLOSE = 1e-3  # relative; a larger error is never put down to cancellation
 _UNDERFLOW = 600  # a density whose log is larger than this in size may be 0 or infinite in someone else's arithmetic
 NEGLIGIBLE = 30  # a value whose log density is this far below the best may be given none
 _NUDGES, _NUDGE, _STEADY = 3, 1e-3, 30  # a real error changes by under 1 part in 30 in each of 3 moves of 0.1%
@@ -55,10 +54,10 @@ class Difference:
     def ok(self) -> bool:
         return not self.wrong.any()
 
-    @property
-    def is_close(self) -> bool:
-        """Whether every error is one that cancellation or overflow in a right formula might cause."""
-        return not (np.abs(self.error) > _CLOSE * self.size)[self.wrong & self.usable].any()
+    def is_within(self, share: float) -> bool:
+        """Whether no error is more than this share of the log densities, wherever both have a value."""
+        errors = self.wrong & self.usable
+        return not (np.abs(self.error[errors]) > share * self.size[errors]).any()
 
     def at_best(self, values: Floats) -> Floats:
         return np.take_along_axis(values, self.best, axis=0)

@@ -17,6 +17,8 @@ from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 
 _Difference = TypeVar("_Difference", bound=Difference)
+_CANCELLATION = 1e-3  # relative; a larger error is never put down to the arithmetic of a right formula
+_BARELY_VISIBLE = 1e-7  # a term that was just hidden may show this much when the numbers move a little
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def judge(
             return []
 
     here = compare(models.actual(counted))
-    if not all(each.is_close for each in here):
+    if not all(each.is_within(_CANCELLATION) for each in here):
         return Judgement(False, None, here)
     generated = models.varied(counted, resized)
     anywhere = elsewhere(generated)
@@ -74,10 +76,11 @@ def judge(
         return Judgement(True, general, here)
     # The answer may have some numbers typed in, so only the names that it reads can change.
     tamed = elsewhere(models.with_changed(read, counted, order_one=True)) or here
-    if agree(tamed):
+    if agree(tamed) and (general or all(each.is_within(0) for each in here)):
         return Judgement(True, general, anywhere)
     if not agree(here):
         return Judgement(False, None, here)
-    if agree(elsewhere(models.with_changed(read, counted, order_one=False))):
+    nearby = elsewhere(models.with_changed(read, counted, order_one=False))
+    if nearby and all(each.is_within(_BARELY_VISIBLE) for each in nearby):
         return Judgement(False, None, tamed, is_hidden=True)
-    return Judgement(True, general, anywhere)
+    return Judgement(True, general, anywhere)  # it reads some name, and has that name's numbers typed in as well

@@ -106,7 +106,10 @@ def _other_observations(
         for bound in bounds
     )
     if support.whole:
-        return np.clip(values + rng.integers(-1, 2, values.shape), lower, upper)
+        steps = rng.integers(-1, 2, values.shape)
+        if len(values) > 3:  # a formula may have a case for 0, or for 1
+            steps.flat[[values.argmin(), values.argmax()]] = 0
+        return np.clip(values + steps, lower, upper)
     size = np.nanstd(values) + 0.1 * np.abs(values) + 0.1 * (values == 0)
     moved = values + size * rng.uniform(-0.5, 0.5, values.shape)
     return np.asarray(np.clip(moved, (lower + values) / 2, (upper + values) / 2))
@@ -117,10 +120,13 @@ def other_sizes(graph: Graph, arrays: Mapping[str, Floats], small: bool) -> dict
     sizes, axes = _loops(graph, arrays)
     rng, rows = np.random.default_rng(SEED), dict[str, Integers]()
     for rank, (name, size) in enumerate(sorted(sizes.items(), key=lambda item: item[1])):
-        wanted = min(size - 1, _SIZES[min(rank, len(_SIZES) - 1)]) if small else size - 1
+        wanted = _SIZES[min(rank, len(_SIZES) - 1)] if small else size
+        wanted = wanted if small and rank == len(sizes) - 1 else min(wanted, size - 1)  # only the longest may grow
         length = next(n for n in count(max(wanted, 2)) if n != size and n not in map(len, rows.values()))
-        kept = np.sort(rng.permutation(size)[:length]) if small else np.arange(size)
-        rows[name] = np.resize(kept, length)
+        columns = [np.nan_to_num(arrays[a]) for (a, _), loop in axes.items() if loop == name and arrays[a].ndim == 1]
+        extremes = [row for values in columns for row in (values.argmin(), values.argmax())]
+        kept = list(dict.fromkeys([*extremes, *rng.permutation(size)[:length]])) if small else range(size)
+        rows[name] = np.resize(sorted(kept[:length]), length)
     changed = {}
     for name, values in arrays.items():
         for axis, extent in enumerate(values.shape):

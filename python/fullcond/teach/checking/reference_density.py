@@ -23,6 +23,8 @@ from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
 from fullcond.distributions.domains import Interval, PositiveDefinite
 from fullcond.expr.formula import Quantity
+from fullcond.graph.index_names import sources
+from fullcond.graph.relations import Role
 from fullcond.indexing import Flags, Floats, groups
 from fullcond.teach.at_state import slots_of
 from fullcond.teach.checking.trial_states import TrialStates
@@ -31,6 +33,7 @@ from fullcond.teach.states import node_words
 
 _SHARES = (1, 1, 0.5, 1e-3, 1e-7)  # how far each trial value lies towards the node's value in another state
 _REACHES = (1e4, 1e12)  # how far out, or how near a bound, the others lie: there the highest power shows alone
+_BALANCED, _MOST_SCALES = 1, 3  # a log ratio of factors that needs no far state; unknowns that go far alone
 _MOST_CELLS = 8000  # a larger plate is tried at fewer states
 
 
@@ -58,22 +61,33 @@ class ReferenceDensity:
         self._factors = self.formulas(logs or [self.factor.log_density, *(child.log_density for child in children)])
         self._reaches: tuple[float, ...] = _REACHES
         ordinary = trial.states[: max(3, _MOST_CELLS // self.count)]
-        self.states: Floats = np.vstack([ordinary, self._better_balanced(ordinary)])
+        self.states: Floats = np.vstack([ordinary, *self._better_balanced(ordinary)])
         self.is_ordinary: Flags = np.arange(len(self.states) * self.count) < len(ordinary) * self.count
 
-    def _better_balanced(self, ordinary: Floats) -> Floats:
-        """Up to two far states at which the weakest factor matters much more than at any ordinary one."""
-        if not self.conditional.children:
-            return ordinary[:0]
-        states = np.vstack([ordinary, self.trial.far_states])
+    def _better_balanced(self, ordinary: Floats) -> list[Floats]:
+        """A few far states, at which the weakest factor matters much more than at any ordinary one."""
+        trial, gap = self.trial, self._imbalance(ordinary).min()
+        if gap < _BALANCED or not self.conditional.children:
+            return []
+        read = sources(self.conditional.log_kernel.symbols)
+        others = [f for f in self.graph.with_role(Role.LATENT) if f.variable in read and f is not self.factor]
+        scales = [f for f in others if not trial.is_real(f) and not f.distribution.support.whole]
+        found = []
+        for only in [None, *scales[:_MOST_SCALES]] if others else []:
+            gaps = self._imbalance(states := trial.far_states(only))
+            found += [states[gaps.argmin()]] if gaps.min() < gap - 1 else []
+        return found
+
+    def _imbalance(self, states: Floats) -> Floats:
+        """For each state, the log of how much more the strongest factor changes with the node than the weakest."""
         logs = self.along(self._factors, states, self._points(states)[[0, -2, -1]])
         with np.errstate(all="ignore"):
             changes = np.log(np.abs(logs[:, 1:] - logs[:, :1]).max(axis=1))
-            changes[~np.isfinite(changes)] = np.nan  # a flat prior, or an overflow
-            gaps = np.fmax.reduce(changes) - np.fmin.reduce(changes)
-        gaps = np.where(gaps > 0, gaps, 100).reshape(len(states), -1).mean(axis=1)
-        best = np.argsort(gaps)[:2]
-        return np.asarray(states[best[gaps[best] < gaps[: len(ordinary)].min() - 2]])
+        changes[~np.isfinite(changes)] = np.nan  # a flat prior, an impossible value or an overflow
+        if isinstance(self.conditional, Enumerated):  # a chance must also be neither 0 nor 1
+            changes = np.vstack([changes, np.zeros(changes.shape[1])])
+        gaps = (np.fmax.reduce(changes) - np.fmin.reduce(changes)).reshape(len(states), -1)
+        return np.asarray(np.nan_to_num(gaps, nan=np.inf).mean(axis=1))
 
     @cached_property
     def mild(self) -> ReferenceDensity:

@@ -53,7 +53,7 @@ class TrialStates:
             if self.is_free[self.layout.slices[factor]].all():
                 values[0::4] = of_order_one(values[0::4])
             values = self._scattered(factor, values, _SPREADS[:, None] * rng.standard_normal(values.shape))
-            if self._is_real(factor) and observed:
+            if self.is_real(factor) and observed:
                 values[1] = rng.choice(data, values.shape[1]) + data.std() * rng.standard_normal(values.shape[1])
             return values
 
@@ -63,24 +63,23 @@ class TrialStates:
             states = compiled(graph, Vector.joined([after.values[f] for f in graph.inputs]))(states, SEED)
         self.states: Floats = np.nan_to_num(states)
 
-    @cached_property
-    def far_states(self) -> Floats:
-        """States with each unknown orders of magnitude larger or smaller, at which other factors come to matter."""
+    def far_states(self, only: Factor | None) -> Floats:
+        """States with one unknown, or each, orders of magnitude larger or smaller, so that other factors matter."""
         rng = np.random.default_rng(SEED)
 
         def far(factor: Factor, values: Floats) -> Floats:
             scales = 10.0 ** rng.permutation(_POWERS)[:, None]
-            if self._is_real(factor):
+            if self.is_real(factor):
                 return np.asarray(values * np.sqrt(scales))
             if isinstance(factor.distribution.support, PositiveDefinite):
                 return values * (1 if isinstance(factor.distribution.support, Correlation) else scales)
             return self._scattered(factor, values, np.log(scales))
 
-        return self._moved(np.tile(self.states[0], (len(_POWERS), 1)), far)
+        return self._moved(np.tile(self.states[1 if only else 0], (len(_POWERS), 1)), far, only)
 
-    def _moved(self, states: Floats, move: Callable[[Factor, Floats], Floats]) -> Floats:
+    def _moved(self, states: Floats, move: Callable[[Factor, Floats], Floats], only: Factor | None = None) -> Floats:
         """Move each unknown in turn, in those states that stay possible."""
-        for factor in self.graph.with_role(Role.LATENT):
+        for factor in [only] if only else self.graph.with_role(Role.LATENT):
             proposal, where = states.copy(), self.layout.slices[factor]
             with np.errstate(all="ignore"):
                 proposal[:, where] = move(factor, proposal[:, where])
@@ -89,7 +88,8 @@ class TrialStates:
             states = np.where(is_inside & np.isfinite(self._log_density(proposal)), proposal, states)
         return states
 
-    def _is_real(self, factor: Factor) -> bool:
+    def is_real(self, factor: Factor) -> bool:
+        """Whether these nodes may take any real value."""
         return bool(self.is_free[self.layout.slices[factor]].all() and np.isinf(self.graph.inputs[factor].bounds).all())
 
     def _scattered(self, factor: Factor, values: Floats, noise: Floats) -> Floats:
