@@ -16,6 +16,7 @@ OBSERVED = ("y", "x", "t")
 # What a slip leaves alone: loops, left sides, comparisons, bounds and the names of functions and arguments.
 KEPT = r"for \(.*?\)|\w+(?:\[[^\]]*\])? (?:<-|~)|\w+(?:\[\w+\])? (?:==|>) \w+|\bT\(.*|max\(.*?\)|[\w.]+\(|\w+ = "
 OPERAND = re.compile(KEPT + r"|([A-Za-z][\w.]*(?:\[(?:[^\[\]]|\[\w*\])*\])?|\d+\.?\d*)")
+BEFORE_A_FACTOR = ("dcat(", "logkernel(log(", "sum(y * log(")  # which may be multiplied by any constant
 IN_PYTHON = {
     "dnorm": lambda mean, precision: stats.norm(mean, np.float64(precision) ** -0.5),
     "dgamma": lambda shape, rate: stats.gamma(shape, scale=1 / np.float64(rate)),
@@ -57,8 +58,8 @@ def slips(answer):
     """Each name and number in turn is dropped from its sum or its product, or is changed by 1%."""
     for match in OPERAND.finditer(answer):
         for slip in ("(0 * {})", "(0 * {} + 1)", "(1.01 * {})") if match[1] else ():
-            rescales_weights = "1.01" in slip and answer[: match.start()].endswith(("dcat(", "logkernel(log("))
-            if (match[1], slip) != ("1", "(0 * {} + 1)") and not rescales_weights:
+            is_constant_factor = "1.01" in slip and answer[: match.start()].endswith(BEFORE_A_FACTOR)
+            if (match[1], slip) != ("1", "(0 * {} + 1)") and not is_constant_factor:
                 yield answer[: match.start()] + slip.format(match[1]) + answer[match.end() :]
 
 

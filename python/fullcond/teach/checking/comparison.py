@@ -112,8 +112,8 @@ class AnswerComparison(Difference):
     def ok(self) -> bool:
         return super().ok and self._has_right_support
 
-    def is_within(self, share: float) -> bool:
-        return super().is_within(share) and self._has_right_support
+    def is_within(self, share: float, but_for: float = 0) -> bool:
+        return super().is_within(share, but_for) and self._has_right_support
 
     @property
     def _has_right_support(self) -> bool:

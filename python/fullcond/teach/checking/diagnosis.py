@@ -20,11 +20,12 @@ from fullcond.teach.explain.notation import in_words
 
 
 def _close(mine: Floats, right: Floats, cells: Flags) -> bool:
-    if np.shape(mine) != np.shape(right):
+    if np.shape(mine) != np.shape(right) or not cells.any():
         return False
     mine, right = (values[cells].reshape(cells.sum(), -1) for values in (mine, right))
     with np.errstate(invalid="ignore"):
-        return bool((np.abs(mine - right) <= 1e-8 * np.abs(right).max(axis=1, keepdims=True) + 1e-13).all())
+        sizes = np.abs(right).max(axis=1, keepdims=True)
+        return bool((np.abs(mine - right) <= 1e-10 * sizes + 1e-14 * np.median(sizes) * (right.min() < 0)).all())
 
 
 def _parameters(distribution: Distribution) -> dict[str, Floats]:
@@ -44,7 +45,7 @@ class Diagnosis:
             if truth and type(form) is type(truth.untruncated):
                 self.mine, self.right = _parameters(form), _parameters(truth.untruncated)
                 break
-        self.cells: Flags = np.isfinite(comparison.truth).any(axis=0)
+        self.cells: Flags = np.asarray((comparison.usable | comparison.undefined).any(axis=0))
         self.wrong = [name for name in self.mine if not _close(self.mine[name], self.right[name], self.cells)]
         self.is_explained = False
 

@@ -16,7 +16,7 @@ from fullcond.teach.checking.trial_states import SEED, TrialStates
 LogDensity = Callable[[Floats, Floats], Floats]
 """From states, and points as (point, cell, *shape of a node), to logs as (point, cell) or (factor, point, cell)."""
 
-ROUNDING = 1e-11  # relative; what a long sum, taken in two ways, can lose
+_ROUNDING = 2e-12  # relative; what a long sum, taken in two ways, can lose
 _ROUNDING_OF_MATRICES = 1e-9  # with room for an inverse
 _UNDERFLOW = 600  # a density whose log is larger than this in size may be 0 or infinite in someone else's arithmetic
 NEGLIGIBLE = 30  # a value whose log density is this far below the best may be given none
@@ -54,10 +54,19 @@ class Difference:
     def ok(self) -> bool:
         return not self.wrong.any()
 
-    def is_within(self, share: float) -> bool:
-        """Whether no error is more than this share of the log densities, wherever both have a value."""
-        errors = self.wrong & self.usable
-        return not (np.abs(self.error[errors]) > share * self.size[errors]).any()
+    def is_within(self, share: float, but_for: float = 0) -> bool:
+        """Whether no error is more than this share of the log densities, `but_for` some share of the states."""
+        return bool((self._relative_errors(self.wrong) > share).mean() <= but_for)
+
+    @property
+    def largest_error(self) -> float:
+        """As a share of the log densities, and whether or not it was put down to rounding."""
+        return float(self._relative_errors(np.abs(self.error) > self.tolerance).max())
+
+    def _relative_errors(self, where: Flags) -> Floats:
+        """The largest in each state."""
+        errors = np.divide(np.abs(self.error), self.size, out=np.zeros(where.shape), where=where & self.usable)
+        return np.asarray(errors.max(axis=0).reshape(len(self.states), -1).max(axis=1))
 
     def at_best(self, values: Floats) -> Floats:
         return np.take_along_axis(values, self.best, axis=0)
@@ -80,7 +89,7 @@ class Difference:
         self.best = np.argmax(np.where(possible, self.truth, -np.inf), axis=0)[None]
         self.rise, self.error = self.from_best(self.truth), self.from_best(self.given - self.truth)
         self.size = 1 + size + self.at_best(size)
-        rounding = ROUNDING if self.points.ndim == 2 else _ROUNDING_OF_MATRICES
+        rounding = _ROUNDING if self.points.ndim == 2 else _ROUNDING_OF_MATRICES
         self.tolerance = rounding * (self.size + np.abs(self.given) + self.at_best(np.abs(self.given)))
         if self.whole:  # a rare value's chance may be got as 1 - p
             self.tolerance = self.tolerance + 1e-14 * np.exp(-np.fmax(self.rise, self.rise + self.error))
@@ -102,10 +111,10 @@ class Difference:
         for state in np.argsort(-by_state, kind="stable")[: np.count_nonzero(by_state)]:
             cells = slice(state * self.count, (state + 1) * self.count)
             states = np.tile(self.states[state], (_NUDGES, 1))
-            states *= 1 - _NUDGE * rng.uniform(0.3, 1, states.shape) * self.trial.is_free
+            states *= 1 - _NUDGE * rng.uniform(0.3, 1, states.shape) * self.trial.leeway
             points = np.concatenate([self.points[:, cells]] * _NUDGES, axis=1)
             if points.ndim == 2 and not self.whole:
-                points = points * (1 - _NUDGE * rng.uniform(0.3, 1, points.shape[1]))
+                points = points * (1 - _NUDGE * rng.uniform(0.3, 1, points.shape[1]) * self.trial.relative_spread)
             factors, given = self._logs(states, points)
             errors = (given - factors.sum(axis=0)).reshape(len(points), _NUDGES, self.count)
             errors -= np.take_along_axis(errors, self.best[:, None, cells], axis=0)

@@ -8,13 +8,16 @@ import numpy as np
 
 from fullcond.conditionals.conditional import Conjugate
 from fullcond.expr.formula import Symbol, formula
+from fullcond.frontends import syntax
+from fullcond.frontends.syntax import terms_in
+from fullcond.graph.build.declare import statements_in
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.other_numbers import is_constant
+from fullcond.teach.checking.other_numbers import is_constant, numbers_of
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.refit import terms_of
 
@@ -85,6 +88,24 @@ def dependence(answer: Answer) -> Iterator[str]:
         elif given > _MOVED and 0 <= true < _UNMOVED and (is_own or name not in needed):
             what = f"the current value of `{name}` itself" if is_own else f"`{name}`"
             yield f"Your answer depends on {what}, but the true conditional does not."
+
+
+def rounding(block: Sequence[syntax.Statement], comparisons: Sequence[AnswerComparison]) -> list[str]:
+    """Say so if the error is no more than the rounding of a number that was typed to three digits or more."""
+    statements = (written.statement for written in statements_in(block))
+    terms = terms_in(*(s.distribution if isinstance(s, syntax.Stochastic) else s.value for s in statements))
+    given = {float(values) for values in numbers_of(comparisons[0].trial.graph).values() if not values.ndim}
+    shares = {}
+    for value in {term.value for term in terms if isinstance(term, syntax.Number)} - given:
+        digits = np.format_float_scientific(abs(value)).partition("e")[0].replace(".", "")
+        if len(digits) >= 3 and np.isfinite(value) and value % 0.125:
+            shares[value] = 0.5 / int(digits)
+    if shares and all(each.is_within(5 * max(shares.values())) and not each.undefined.any() for each in comparisons):
+        typed = quoted([f"{value:.15g}" for value in sorted(shares, key=lambda value: -shares[value])])
+        return [
+            f"The difference is no more than rounding {typed} would make. Write formulas in place of rounded numbers."
+        ]
+    return []
 
 
 def counterexample(comparison: AnswerComparison) -> list[str]:

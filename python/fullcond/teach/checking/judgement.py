@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from fullcond.errors import FullcondError
+from fullcond.graph.relations import Role
 from fullcond.teach.checking.difference import Difference
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 
 _Difference = TypeVar("_Difference", bound=Difference)
-_CANCELLATION = 1e-3  # relative; a larger error is never put down to the arithmetic of a right formula
+_CANCELLATION = 1e-3  # relative; a larger error at most states is never put down to the arithmetic of a right formula
+_LOST_IN_DATA = 1e-9  # what a formula may lose on real data alone, as in sum(y^2) or an inverse, at any state
 _BARELY_VISIBLE = 1e-7  # a term that was just hidden may show this much when the numbers move a little
 
 
@@ -29,7 +31,7 @@ class Judgement(Generic[_Difference]):
         ok: Whether it is right for the model's own numbers.
         general: Whether a right answer is so for any numbers; None if there are none to vary.
         differences: The comparisons that show its fault, if it has one; none if it has no value for other numbers.
-        is_hidden: Whether that fault is too small to see in the model's own numbers.
+        is_hidden: Whether that fault is too small to see clearly in the model's own numbers.
     """
 
     ok: bool
@@ -38,9 +40,12 @@ class Judgement(Generic[_Difference]):
     is_hidden: bool = False
 
 
-def agree(differences: Sequence[Difference]) -> bool:
-    """Whether there are numbers to compare, and they all agree."""
-    return all(each.ok for each in differences) and any(each.usable.any() for each in differences)
+def agree(differences: Sequence[Difference], share: float = 0) -> bool:
+    """Whether there are numbers to compare, and they all agree, to within a `share` beyond rounding."""
+    is_defined = any(each.usable.any() for each in differences) and not any(
+        each.undefined.any() for each in differences
+    )
+    return is_defined and all(each.is_within(share) for each in differences)
 
 
 def judge(
@@ -67,20 +72,24 @@ def judge(
             return []
 
     here = compare(models.actual(counted))
-    if not all(each.is_within(_CANCELLATION) for each in here):
+    if not all(each.is_within(_CANCELLATION, but_for=0.5) for each in here):
         return Judgement(False, None, here)
     generated = models.varied(counted, resized)
     anywhere = elsewhere(generated)
     general = agree(anywhere) if generated else None
-    if agree(here) and general is not False:
+    if (general and agree(here)) or (general is None and agree(here, _LOST_IN_DATA)):
         return Judgement(True, general, here)
     # The answer may have some numbers typed in, so only the names that it reads can change.
     tamed = elsewhere(models.with_changed(read, counted, order_one=True)) or here
-    if agree(tamed) and (general or all(each.is_within(0) for each in here)):
+    reads_data = any(factor.variable.name in read for factor in models.graph.with_role(Role.OBSERVED))
+    holds_tamed = agree(tamed, 0 if reads_data else _LOST_IN_DATA)
+    if holds_tamed and (general or all(each.is_within(_LOST_IN_DATA) for each in here)):
         return Judgement(True, general, anywhere)
-    if not agree(here):
-        return Judgement(False, None, here)
+    if not agree(here, _LOST_IN_DATA):
+        is_faint = all(each.is_within(_BARELY_VISIBLE) for each in here) and not holds_tamed and tamed is not here
+        return Judgement(False, None, tamed if is_faint else here, is_faint)
     nearby = elsewhere(models.with_changed(read, counted, order_one=False))
-    if nearby and all(each.is_within(_BARELY_VISIBLE) for each in nearby):
+    limit = max(_BARELY_VISIBLE, *(100 * each.largest_error for each in here))
+    if nearby and all(each.is_within(limit) and each.largest_error < limit for each in nearby):
         return Judgement(False, None, tamed, is_hidden=True)
     return Judgement(True, general, anywhere)  # it reads some name, and has that name's numbers typed in as well

@@ -110,7 +110,8 @@ def _other_observations(
         if len(values) > 3:  # a formula may have a case for 0, or for 1
             steps.flat[[values.argmin(), values.argmax()]] = 0
         return np.clip(values + steps, lower, upper)
-    size = np.nanstd(values) + 0.1 * np.abs(values) + 0.1 * (values == 0)
+    size = 0.1 * np.abs(values) + 0.1 * (values == 0)
+    size = 6 * size + np.nanstd(values) if order_one else np.nanstd(values) or size
     moved = values + size * rng.uniform(-0.5, 0.5, values.shape)
     return np.asarray(np.clip(moved, (lower + values) / 2, (upper + values) / 2))
 

@@ -82,7 +82,11 @@ class ReferenceDensity:
         """For each state, the log of how much more the strongest factor changes with the node than the weakest."""
         logs = self.along(self._factors, states, self._points(states)[[0, -2, -1]])
         with np.errstate(all="ignore"):
-            changes = np.log(np.abs(logs[:, 1:] - logs[:, :1]).max(axis=1))
+            changes = np.abs(logs[:, 1:] - logs[:, :1]).max(axis=1)
+            changes[1:] += 1e-16 * (
+                np.abs(logs[1:, 0]) + isinstance(self.conditional, Enumerated)
+            )  # a child's may be lost in rounding
+            changes = np.log(changes)
         changes[~np.isfinite(changes)] = np.nan  # a flat prior, an impossible value or an overflow
         if isinstance(self.conditional, Enumerated):  # a chance must also be neither 0 nor 1
             changes = np.vstack([changes, np.zeros(changes.shape[1])])
@@ -108,6 +112,10 @@ class ReferenceDensity:
 
     def node_name(self, cell: int) -> str:
         return self.factor.node_name(self.members[cell % self.count])
+
+    @cached_property
+    def node_names(self) -> list[str]:
+        return [self.node_name(node) for node in range(self.count)]
 
     def current(self, states: Floats) -> Floats:
         return states[:, self.slots].reshape(-1, *self.factor.event)

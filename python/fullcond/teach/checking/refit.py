@@ -103,6 +103,6 @@ def refitted(comparison: AnswerComparison) -> list[str]:
             found = [line for (column, _), value in zip(chosen, rounded, strict=True) if (line := column.words(value))]
             if all(value in column.usual for (column, _), value in zip(chosen, rounded, strict=True)):
                 return found
-            if len(chosen) == 1:
+            if len(chosen) == 1 and 0.005 < abs(rounded[0]) < 1000:  # any other weight is a coincidence
                 fallback = fallback or found
     return fallback

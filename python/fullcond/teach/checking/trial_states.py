@@ -13,7 +13,7 @@ from fullcond.distributions.domains import Correlation, Interval, PositiveDefini
 from fullcond.graph.index_names import integers
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
-from fullcond.indexing import Flags, Floats
+from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.forward import drawn, in_order
 from fullcond.run.engines import fastest_machine
@@ -35,6 +35,10 @@ def of_order_one(values: Floats) -> Floats:
         return np.where(large > 4, np.sign(values) * drawn_in, values)
 
 
+def _is_continuous(factor: Factor) -> bool:
+    return isinstance(support := factor.distribution.support, Interval) and not support.whole
+
+
 class TrialStates:
     """A model's `derivations`, and `states`, which has a row for each trial state."""
 
@@ -47,10 +51,11 @@ class TrialStates:
         states = starter.states(np.full((len(_SPREADS), self.layout.size), np.nan), SEED)
         observed = [f.variable.values for f in graph.with_role(Role.OBSERVED) if not f.distribution.support.whole]
         data = np.nan_to_num(np.concatenate(observed or [np.zeros(1)]))
+        self.relative_spread = float(np.clip(data.std() / (abs(data.mean()) + 1e-300), 1e-10, 1)) if data.std() else 1.0
 
         def ordinary(factor: Factor, values: Floats) -> Floats:
             """Values of order one, values among the data, and values scattered about the prior's centre."""
-            if self.is_free[self.layout.slices[factor]].all():
+            if _is_continuous(factor):
                 values[0::4] = of_order_one(values[0::4])
             values = self._scattered(factor, values, _SPREADS[:, None] * rng.standard_normal(values.shape))
             if self.is_real(factor) and observed:
@@ -90,7 +95,7 @@ class TrialStates:
 
     def is_real(self, factor: Factor) -> bool:
         """Whether these nodes may take any real value."""
-        return bool(self.is_free[self.layout.slices[factor]].all() and np.isinf(self.graph.inputs[factor].bounds).all())
+        return bool(_is_continuous(factor) and np.isinf(self.graph.inputs[factor].bounds).all())
 
     def _scattered(self, factor: Factor, values: Floats, noise: Floats) -> Floats:
         """Move values on the unconstrained scale. Near the priors' centres, many wrong formulas are almost right."""
@@ -112,12 +117,13 @@ class TrialStates:
         return np.asarray(edge + (1 if np.isfinite(lower) else -1) * distance * np.exp(noise))
 
     @cached_property
-    def is_free(self) -> Flags:
-        """The places in a state that can change a little by themselves: not counts, nor parts of a simplex."""
-        free = np.zeros(self.layout.size, bool)
+    def leeway(self) -> Floats:
+        """For each place in a state, how much a relative change is scaled down. A mean moves less if the data vary
+        little for their size, and a count or a part of a simplex cannot move by itself at all."""
+        leeway = np.zeros(self.layout.size)
         for factor, where in self.layout.slices.items():
-            free[where] = isinstance(support := factor.distribution.support, Interval) and not support.whole
-        return free
+            leeway[where] = self.relative_spread if self.is_real(factor) else _is_continuous(factor)
+        return leeway
 
     @cached_property
     def _integers(self) -> set[str]:

@@ -19,7 +19,7 @@ from fullcond.teach.checking.answers import Answer, FunctionAnswer, ReturnedDist
 from fullcond.teach.checking.comparison import AnswerComparison, compared
 from fullcond.teach.checking.diagnosis import Diagnosis
 from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
-from fullcond.teach.checking.evidence import needs, quoted, used
+from fullcond.teach.checking.evidence import needs, quoted, rounding, used
 from fullcond.teach.checking.judgement import Judgement, judge
 from fullcond.teach.checking.other_numbers import is_constant
 from fullcond.teach.checking.question import KERNEL, Question, statements_of
@@ -30,7 +30,7 @@ from fullcond.teach.selection import about, parsed_node
 from fullcond.teach.states import require_arguments
 
 _NOT_RIGHT = "Not right: this is not the full conditional of {}."
-_HIDDEN = "Beside these data the difference is lost in rounding. It shows with data of order one."
+_HIDDEN = "Beside these data the difference is almost lost in rounding, so this was found with data of order one."
 _ABOUT_DRAWS = (
     f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. "
     f"It fails a right answer once in {1 / FALSE_ALARMS:,.0f} times, and can miss a small error."
@@ -121,7 +121,7 @@ def judged(models: TrialModels, question: Question, node: str, general: bool) ->
     """Judge an answer. It is right if it is so for any of the model's `readings`."""
     with about("the answer", ModelError):
         first = question.answers(models.actual())
-    nodes = [answer.reference.node_name(cell) for answer in first for cell in range(answer.reference.count)]
+    nodes = [name for answer in first for name in answer.reference.node_names]
     return replace(_judged(models, question, first, node, general), nodes=nodes)
 
 
@@ -149,6 +149,7 @@ def _judged(models: TrialModels, question: Question, first: list[Answer], node: 
     accounts = []
     for judgement, elsewhere in failures:
         is_explained, findings = _diagnosed(judgement.differences, elsewhere)
+        findings += [] if is_explained else rounding(question.block, judgement.differences)
         accounts.append([*findings, _HIDDEN] if judgement.is_hidden else findings)
         if is_explained:
             return Verdict(False, _NOT_RIGHT.format(node), accounts[-1])
