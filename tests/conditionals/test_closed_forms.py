@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
+import fullcond as fc
 from fullcond import conditionals
 from fullcond.extend import Conjugacy, Gamma, GammaTerms
 from fullcond.registry import BUILT_IN
@@ -395,6 +396,14 @@ def test_multinomial_counts(q, p, y, others):
     code = model("theta[1:4] ~ dmulti(q[], M)", "y[i] ~ dbin(p[i], theta[i])")
     missed = stats.multinomial(others, q * (1 - p) / np.sum(q * (1 - p)))
     assert_posterior(code, missed, shift=y, q=q, M=y.sum() + others, p=p, y=y)
+
+
+@for_any(q=several(positive), y=several(count, 2), m=st.integers(3, 200))
+def test_missing_count_multinomial(q, y, m):
+    data = {"theta": [y[0], None, y[1], None], "q": q, "n": y.sum() + m}
+    conditional = fc.Model.from_bugs("model { theta[1:4] ~ dmulti(q[], n) }", data).conditional("theta[2]", at={})
+    values = np.arange(m + 1)
+    np.testing.assert_allclose(conditional.logpdf(values), stats.binom.logpmf(values, m, q[1] / (q[1] + q[3])))
 
 
 def test_every_pair_has_its_test():

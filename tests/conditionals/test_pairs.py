@@ -122,7 +122,8 @@ def model_text(prior, child):
 
 
 def test_every_pair_has_a_case():
-    assert set(BUILT_IN.subclasses(Conjugacy)) == {pair for pair, _, _ in CASES}
+    """But for one that needs gaps in its data, which is in test_missing_cells.py."""
+    assert set(BUILT_IN.subclasses(Conjugacy)) == {c.MissingCountMultinomial} | {pair for pair, _, _ in CASES}
 
 
 @EACH_CASE

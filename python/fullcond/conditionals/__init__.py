@@ -30,6 +30,7 @@ from fullcond.conditionals.pairs.inverse_gamma_vector_normal import InverseGamma
 from fullcond.conditionals.pairs.inverse_wishart_normal import InverseWishartNormal
 from fullcond.conditionals.pairs.lasso_precision import LassoPrecision
 from fullcond.conditionals.pairs.lasso_variance import LassoVariance
+from fullcond.conditionals.pairs.missing_count_multinomial import MissingCountMultinomial
 from fullcond.conditionals.pairs.multinomial_counts import MultinomialCounts
 from fullcond.conditionals.pairs.negative_binomial_count import NegativeBinomialCount
 from fullcond.conditionals.pairs.normal_in_vector import NormalInVector
@@ -77,6 +78,7 @@ __all__ = [
     "InverseWishartNormal",
     "LassoPrecision",
     "LassoVariance",
+    "MissingCountMultinomial",
     "MultinomialCounts",
     "NegativeBinomialCount",
     "NormalInVector",

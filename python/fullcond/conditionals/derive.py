@@ -35,7 +35,7 @@ from fullcond.distributions.naming import with_article
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import Quantity, Ref, formula
 from fullcond.expr.functions import maximum, minimum
-from fullcond.expr.printing import text
+from fullcond.expr.printing import Printer, text
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.indexing import Integers
@@ -183,7 +183,9 @@ def _contribution(prior: type[Distribution], child: ChildFactor, registry: Regis
 
 
 def _statement_of(child: ChildFactor) -> str:
-    return f"{text(child.factor.target)} ~ {child.factor.distribution} on line {child.factor.place.line}"
+    factor, named = child.factor, child.factor.named()
+    written = named.show(Printer()) if named else factor.distribution
+    return f"{text(factor.target)} ~ {written} on line {factor.place.line}"
 
 
 def _is_proper(terms: Terms, compiled: Callable[[Quantity], Vector]) -> bool:

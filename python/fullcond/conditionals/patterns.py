@@ -81,6 +81,22 @@ class Pattern:
         return Child(value, distribution, slope=parts[1], offset=parts[0])
 
 
+class _SharedCells(Pattern):
+    """The node is one cell of the child's own value, and another cell is a total less the node."""
+
+    def view(self, child: children.ChildFactor, distribution: Distribution) -> Child:
+        unknown, weights = child.unknown, getattr(distribution, self.parameter)
+        cells = [child.resolved(at(child.value, k + 1)) for k in range(child.factor.event[0])]
+        moving = [k for k, cell in enumerate(cells) if unknown in cell.symbols]
+        is_in_parameters = any(unknown in formula(given).symbols for _, given, _ in distribution.parameters)
+        if is_in_parameters or len(moving) != 2 or cells[moving[0]] is not Ref.of(unknown):
+            raise DeclinedError("it is not just one of the child's cells")
+        both = formula(cells[moving[0]] + cells[moving[1]])
+        if unknown in both.symbols:
+            raise DeclinedError("no other cell makes up for it")
+        return Child(child.value, distribution, tuple(child.resolved(at(weights, k + 1)) for k in moving), both)
+
+
 def _linear(entry: Expr, child: children.ChildFactor) -> tuple[Expr, Expr]:
     """For a vector node the slope has one more dimension, last, with an entry for each of the node's elements."""
     unknown = child.unknown
@@ -198,6 +214,11 @@ def complement(parameter: str) -> Pattern:
 def monomials(parameter: str) -> Pattern:
     """Element k of the parameter is a multiple of `node**child.slope[k] * (1 - node)**child.offset[k]`."""
     return Pattern(parameter, "made of monomials in it and in 1 minus it, with a fixed sum", cell_powers)
+
+
+def shared_cells(parameter: str) -> Pattern:
+    """Two cells of the child share `child.offset`, and the first is the node. `child.slope` is their two weights."""
+    return _SharedCells(parameter, "free of it, and it is a missing cell of the child", _linear)
 
 
 def switched(parameter: str) -> Pattern:

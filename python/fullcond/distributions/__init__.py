@@ -8,6 +8,7 @@ from fullcond.distributions.counts import (
     Categorical,
     Geometric,
     GeometricFailures,
+    MissingCount,
     NegativeBinomial,
     Poisson,
 )
@@ -79,6 +80,7 @@ __all__ = [
     "LogLikelihood",
     "LogNormal",
     "Logistic",
+    "MissingCount",
     "Multinomial",
     "MultivariateNormal",
     "MultivariateNormalCovariance",

@@ -28,6 +28,7 @@ from fullcond.expr.functions import (
     total,
     xlogy,
 )
+from fullcond.expr.printing import Printer
 
 # Past this size the Poisson's CDF, whose error falls as 1 / r, is nearer than the beta's, whose rounding grows with r.
 _POISSON_SIZE = 1e8
@@ -233,3 +234,25 @@ class Categorical(Distribution):
 
     def draw(self, dice: Dice) -> Quantity:
         return dice.categorical(log(self.p))
+
+
+@dataclass(frozen=True)
+class MissingCount(Distribution):
+    """A missing cell of a multinomial of n trials. Its density is 1, since the whole vector has the real one."""
+
+    family = "missing count"
+    n: Quantity = parameter(COUNT)
+
+    @property
+    def support(self) -> Domain:
+        return Interval(0, self.n, whole=True)
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return 0.0 * x
+
+    @property
+    def centre(self) -> Quantity:
+        return 0.0
+
+    def show(self, printer: Printer) -> str:
+        return printer.function("missing", [self.n])

@@ -1,7 +1,8 @@
 """Vectors of which some elements are missing.
 
 The observed elements of a multivariate normal or t have the same distribution again, with the same degrees of freedom
-and with the missing elements' rows and columns struck out of the mean and of the *inverse* of the precision.
+and with the missing elements' rows and columns struck out of the mean and of the *inverse* of the precision. Those
+of a multinomial are multinomial too, with one more cell for all that are missing.
 """
 
 from __future__ import annotations
@@ -12,9 +13,9 @@ import numpy as np
 
 from fullcond.dataflow.symbols import named
 from fullcond.dataflow.vector import Piece, Vector
-from fullcond.distributions import MultivariateNormal, MultivariateNormalCovariance, MultivariateT
+from fullcond.distributions import Multinomial, MultivariateNormal, MultivariateNormalCovariance, MultivariateT
 from fullcond.expr.formula import Expr, Index, Quantity, at, formula
-from fullcond.expr.functions import inverse, matrix, over
+from fullcond.expr.functions import inverse, listed, matrix, over, total
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Integers, groups
@@ -53,7 +54,8 @@ class PartlyObserved(Term):
 
 def has_marginals(factor: Factor) -> bool:
     """Whether the density of a part of the factor's vectors is known."""
-    return isinstance(factor.distribution, MultivariateNormal | MultivariateNormalCovariance | MultivariateT)
+    families = MultivariateNormal, MultivariateNormalCovariance, MultivariateT, Multinomial
+    return isinstance(factor.distribution, families)
 
 
 def _marginal(factor: Factor, positions: Expr, count: int) -> Quantity:
@@ -66,6 +68,11 @@ def _marginal(factor: Factor, positions: Expr, count: int) -> Quantity:
     def block(square: Quantity) -> Quantity:
         return matrix(size, size, lambda k, m: at(square, at(positions, k), at(positions, m)))
 
+    def with_rest(vector: Quantity, of_all: Quantity) -> Quantity:
+        return listed([*(at(part(vector), k + 1) for k in range(count)), of_all - total(part(vector))])
+
+    if isinstance(whole, Multinomial):
+        return Multinomial(with_rest(whole.p, total(whole.p)), whole.n).log_density(with_rest(factor.value, whole.n))
     if isinstance(whole, MultivariateNormalCovariance):
         return MultivariateNormalCovariance(part(whole.mean), block(whole.covariance)).log_density(part(factor.value))
     assert isinstance(whole, MultivariateNormal | MultivariateT)

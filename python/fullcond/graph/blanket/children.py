@@ -173,7 +173,7 @@ class ChildFactor:
                 return ZERO if values is not None and not values.any() else node
             return None
 
-        return rewriter(self.dependence, rule)(formula(expr), self.link.rows)
+        return rewriter(self.dependence, rule)(unfolded(formula(expr)), self.link.rows)
 
     def vanishes(self, expr: Quantity) -> bool:
         """Whether a formula is zero for every child, whatever the state."""

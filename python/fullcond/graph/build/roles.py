@@ -8,18 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fullcond.distributions import Flat, LogLikelihood, Observable
+from fullcond.distributions import Flat, LogLikelihood, MissingCount, Multinomial, Observable
 from fullcond.distributions.domains import REAL_VECTOR
 from fullcond.distributions.observable import Sum
-from fullcond.errors import ModelError
-from fullcond.expr.formula import ONE, Expr, Index, Ref, at, formula, unfolded
+from fullcond.errors import DataError, ModelError
+from fullcond.expr.formula import ONE, Expr, Index, Quantity, Ref, at, formula, unfolded
 from fullcond.graph.build.bounds import Bounds
 from fullcond.graph.build.declare import Declarations
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Variable
 from fullcond.graph.rewriting import rewriter
 from fullcond.graph.rows import Rows
-from fullcond.indexing import Integers
+from fullcond.indexing import Flags, Integers, groups
+
+_MOST_CELLS = 64
 
 
 def settle_roles(declarations: Declarations) -> list[Relation]:
@@ -56,7 +58,10 @@ def _split(factor: Factor) -> Iterator[Relation]:
             parts.append(unknown)
     if len(partial):
         variable.owner[factor.elements[partial]] = -1  # the observed elements are plain data, and the gaps are nodes
-        parts.append(_gaps(factor, factor.elements[partial].ravel()[missing[partial].ravel()]))
+        if isinstance(distribution, Multinomial):
+            parts += _missing_cells(factor.part(Role.OBSERVED, partial), distribution.n, missing[partial])
+        else:
+            parts.append(_gaps(factor, factor.elements[partial].ravel()[missing[partial].ravel()]))
         yield factor.part(Role.OBSERVED, partial)
     for part in parts:
         variable.add(part)
@@ -76,6 +81,27 @@ def _gaps(factor: Factor, elements: Integers) -> Factor:
     return Factor(
         factor.variable, target, rows, elements, factor.place, {}, translate=Flat, role=Role.LATENT, value=target
     )
+
+
+def _missing_cells(factor: Factor, trials: Quantity, missing: Flags) -> Iterator[Relation]:
+    """Make the missing cells of multinomial vectors into nodes. The last in each vector is what the others leave."""
+    count = missing.shape[1]
+    if count > _MOST_CELLS:
+        limit = f"a `dmulti` node of more than {_MOST_CELLS} cells must be observed whole or not at all"
+        raise ModelError(f"`{factor.node_name(0)}` has missing cells, but {limit}.", factor.place)
+    values = factor.variable.values[factor.elements]
+    if (is_wrong := ~missing & ((values < 0) | (values != np.floor(values)))).any():
+        name = factor.variable.element_name(int(factor.elements[is_wrong][0]))
+        raise DataError(f"`{name}` is {values[is_wrong][0]:g}, but the cells of `dmulti` are counts.", factor.place)
+    cells = [formula(at(factor.target, k + 1)) for k in range(count)]
+
+    def node(k: int, where: Integers) -> Factor:
+        shared = factor.variable, cells[k], factor.rows.take(where), factor.elements[where, k], factor.place
+        return Factor(*shared, factor.loops, translate=lambda: MissingCount(trials), role=Role.LATENT, value=cells[k])
+
+    for last, where in groups(count - 1 - missing[:, ::-1].argmax(axis=1)):
+        yield from (node(k, where[missing[where, k]]) for k in range(last) if missing[where, k].any())
+        yield node(last, where).defined_as(formula(trials - sum(cells[:last] + cells[last + 1 :])))
 
 
 def _eliminate_term(observed: Factor, total: Sum, relations: list[Relation], dependence: Dependence) -> None:
