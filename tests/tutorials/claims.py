@@ -196,3 +196,21 @@ def inside(t):
         assert fit["tau"].std() == approx(t.exact.std(), rel=0.15)
     standardised = t.predicted * np.sqrt(pair["tau"])[..., None]
     assert stats.kstest(standardised.ravel(), stats.maxwell.cdf).pvalue > 1e-6
+
+
+def fooling_rhat(t):
+    mu = t.fooled.summary("mu").iloc[0]
+    assert mu["mean"] == approx(70, abs=5)
+    assert mu["rhat"] < 1.005
+    assert mu["ess_bulk"] > 2000
+    assert np.mean(t.fooled["tau"] ** -0.5) == approx(440, abs=15)
+    assert t.mu < 250
+    assert 1e-9 < t.exact < 1 / 6e8
+    assert t.weighed == approx(t.exact, rel=0.2)
+    assert min(t.chain[100:]) > 400
+    assert "missed region" in dict(kinds(t.fooled))
+    assert not t.fooled.converged
+    assert "jump" in t.fit.plan.steps[0].method
+    for fit in (t.fit, t.sensible):
+        assert fit.converged
+        assert fit["mu"].mean() == approx(t.y.mean(), abs=0.5)
