@@ -123,7 +123,6 @@ class _Job:
             warmup=collector.run.warmup,
             thin=collector.thin,
             interrupted=collector.interrupted,
-            notes=settings.notes + first.notes + (() if collector.run is first else collector.run.notes),
             missed=in_words(self.found, settings),
         )
         return Posterior(self.spec, self._kept(collector), settings, collector.run, collector.diagnostics)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import fullcond as fc
 from fullcond.plan.auto import RULES
@@ -48,18 +49,18 @@ def test_the_manual_lists_the_rules_in_their_order():
     assert re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE) == [rule.propose.__name__ for rule in RULES]
 
 
-def test_mode_jumps_are_shown_where_they_run(tmp_path):
-    model = fc.Model.from_bugs(*LOGISTIC)
-    fit = model.sample(50, seed=1, cores=1)
-    assert "step 1 also proposes a mode jump" in words(fit.plan)
-    assert "plateau" not in words(fit.plan)
+@pytest.mark.parametrize("plan", ["nuts", "nuts-centred", "textbook"])
+def test_a_named_plan_makes_no_move_of_its_own_between_modes(plan):
+    model = fc.Model.from_bugs("model { m ~ dnorm(2, 1); y ~ dnorm(abs(m), 400) }", {"y": 10})
+    fit = model.sample(2000, plan=plan, inits=[{"m": m} for m in (10, 10, 10, -10)], warmup=100, seed=1, cores=1)
+    assert np.ptp(np.sign(fit["m"]), axis=1).max() == 0
+    assert not fit.converged
+
+
+def test_a_jump_is_a_step_of_the_fit_s_plan(tmp_path):
+    fit = fc.Model.from_bugs("model { m ~ dnorm(0, 1); y ~ dnorm(abs(m), 400) }", {"y": 10}).sample(
+        200, inits={"m": 10}, seed=1, cores=1
+    )
+    assert "jump" in fit.plan.steps[0].method
     fit.save(tmp_path / "saved.fit")
     assert words(fc.load(tmp_path / "saved.fit").plan) == words(fit.plan)
-    assert "jump" not in words(model.sample(50, seed=1, cores=1, plan="textbook").plan)
-
-
-def test_jumps_to_a_plateau_are_shown():
-    # The likelihood falls by e^-7 outside a narrow mode, and the prior is a thousand times as wide as that.
-    code = "model { b ~ dnorm(0, 1.0E-6); y ~ dbern(0.001 + 0.9 * exp(-b * b)) }"
-    fit = fc.Model.from_bugs(code, {"y": 1}).sample(50, inits={"b": 0}, seed=1, cores=1)
-    assert "found a distant plateau" in words(fit.plan)

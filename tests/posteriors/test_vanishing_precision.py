@@ -43,6 +43,30 @@ def test_a_decay_rate_reaches_where_its_curve_has_underflowed(child, y, likeliho
 
 
 @pytest.mark.parametrize("options", SAMPLERS)
+@pytest.mark.parametrize("upper", [5, np.inf])
+def test_an_exponential_amplitude_follows_its_prior_where_the_curve_has_gone(upper, options):
+    prior = "dexp(1) T(0, 5)" if upper == 5 else "dexp(1)"
+    code = f"model {{ a ~ {prior}; b ~ dunif(0, 1000); y ~ dnorm(a * exp(-b), 4) }}"
+    a, b = np.linspace(0, min(upper, 20), 401), np.linspace(0, 1000, 5001)
+    joint = stats.norm.pdf(0.3, np.outer(np.exp(-b), a), 0.5) * np.exp(-a)
+    fit = fc.Model.from_bugs(code, {"y": 0.3}).sample(seed=1, **options)
+    for name, grid, marginal in [("a", a, trapezoid(joint.T, b)), ("b", b, trapezoid(joint, a))]:
+        assert_mean(fit, name, trapezoid(grid * marginal, grid) / trapezoid(marginal, grid))
+
+
+@pytest.mark.parametrize(("precision", "is_cut_off"), [(0.01, True), (1, False)])
+@pytest.mark.parametrize("effect", ["dgamma(a, 2 * a)", "dbeta(a, a)"])
+def test_a_concentration_that_outruns_the_digits_of_its_density_is_not_converged(effect, precision, is_cut_off):
+    code = f"""model {{
+      log_a ~ dnorm(0, {precision}); a <- exp(log_a)
+      for (i in 1:3) {{ m[i] ~ {effect}; y[i] ~ dnorm(m[i], 25) }}
+    }}"""
+    fit = fc.Model.from_bugs(code, {"y": [0.5, 0.6, 0.4]}).sample(10_000, seed=1, cores=1)
+    assert any(finding.kind == "cut off" and finding.nodes == ("log_a",) for finding in fit.warnings) == is_cut_off
+    assert fit.converged != is_cut_off
+
+
+@pytest.mark.parametrize("options", SAMPLERS)
 def test_the_scale_of_a_truncated_child_reaches_where_the_child_is_uniform(options):
     code = "model { u ~ dunif(0, 100); for (i in 1:3) { y[i] ~ dnorm(0.4, exp(-2 * u)) T(0, 1) } }"
     y, u = np.array([0.1, 0.5, 0.95]), np.linspace(0, 100, 10_001)

@@ -60,15 +60,6 @@ class Chain:
         """What each step has done."""
         return [StepStatistics(*fields[:5], tuple(fields[5])) for fields in self._chain.tallies()]
 
-    def point(self, number: int) -> tuple[Floats, float]:
-        """The coordinates at which one of the sweep's moves last left off, and its log density there."""
-        return self._chain.point(number)
-
-    @property
-    def has_plateau(self) -> bool:
-        """Whether warm-up has found a far plateau for some move to jump to."""
-        return self._chain.has_shelves()
-
     @property
     def work(self) -> float:
         """A count of the operations so far, in rough nanoseconds. Unlike a clock, it is the same on every run."""

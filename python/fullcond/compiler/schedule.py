@@ -158,12 +158,6 @@ class Schedule:
         places = (self.compiler.address(n) + np.arange(0, n.size, -(-n.size // _MOST_WATCHED)) for n in nodes)
         return np.concatenate([np.zeros(0, np.int64), *places])
 
-    @cached_property
-    def whole_move(self) -> int | None:
-        """Which of the sweep's moves, if any, has a density that depends on nothing but its own position."""
-        is_whole = [len(move.density) == 1 and move.density.inputs == {move.position} for _, move in self._moves]
-        return is_whole.index(True) if any(is_whole) else None
-
     def program(self, output: Vector) -> Program:
         """The whole program, which records `output` after each sweep that is kept."""
         compiler, fresh = self.compiler.fork(), UpToDate(self._fresh_at_end)

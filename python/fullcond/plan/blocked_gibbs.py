@@ -13,7 +13,7 @@ from fullcond.graph.relations import Definition, Factor, Relation
 from fullcond.indexing import Flags
 from fullcond.plan.blocks import BlockDraw, Linearity, affordable_block, linear_normals
 from fullcond.plan.collapsed import coordinate_count, coordinates, has_unknown_scale, movable, spread_inputs
-from fullcond.plan.derivations import Derivations
+from fullcond.plan.derivations import Derivations, completed, left_by
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.joint import ExactDraw, Interweave
 from fullcond.plan.laplace import Reparameterised
@@ -32,17 +32,15 @@ def gibbs(
         raise TooLargeError
     if all(type(view) is NormalView for found in linear.values() for view in found.views):  # none is augmented
         steps = [step for step in steps if step.scales or _are_dependent(derivations, step.block.members)]
-    rest: list[Step] = [ExactDraw(chains) for chains in HiddenMarkovChains.find(derivations)]
-    left = {factor: np.ones(factor.rows.size, bool) for factor in derivations.latent}
-    for nodes in (nodes for step in (*steps, *rest) for nodes in step.nodes):
-        left[nodes.factor][nodes.members] = False
+    chains = [ExactDraw(chains) for chains in HiddenMarkovChains.find(derivations)]
+    return interwoven(derivations, [*steps, *chains])
 
-    for factor, rows in left.items():
-        if rows.any():  # a slice step costs more than Metropolis but never stalls, which pays for a lone number
-            move: Method = "slice" if factor.elements[rows].size == 1 else "metropolis"
-            rest += derivations.steps(factor, move, np.flatnonzero(rows))
+
+def interwoven(derivations: Derivations, steps: Sequence[Step], move: Method | None = None) -> list[Step]:
+    """These steps completed to a sweep, with an interweaving step for each scale that is left to a textbook one."""
+    left = left_by(derivations, steps)
     scales = [f for f in movable(derivations) if left[f].all() and coordinate_count([f]) <= FEW]
-    return [*steps, *rest, *interweaving(derivations, scales), *derivations.forward()]
+    return completed(derivations, steps, move, then=interweaving(derivations, scales))
 
 
 def reparameterised(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[Step]:
@@ -50,7 +48,7 @@ def reparameterised(derivations: Derivations, linear: dict[Factor, Linearity]) -
     parents = [factor for factor in movable(derivations) if factor not in linear and coordinate_count([factor]) <= FEW]
     block = affordable_block(derivations, linear)
     step = Reparameterised(derivations, block, [coordinates(derivations, factor) for factor in parents])
-    return [step, *derivations.remaining_steps([step]), *derivations.forward()]
+    return completed(derivations, [step])
 
 
 def _blocks(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[GaussianBlock]:

@@ -11,7 +11,7 @@ from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Node
 from fullcond.graph.relations import Factor
 from fullcond.plan.blocks import Linearity, affordable_block, linear_normals
-from fullcond.plan.derivations import Derivations
+from fullcond.plan.derivations import Derivations, completed
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
 from fullcond.plan.joint import GRADIENT_BASED, JointMove
@@ -106,5 +106,4 @@ def collapsed(
     parts = [
         coordinates(derivations, factor, factor in non_centred, move in GRADIENT_BASED, "joint") for factor in moved
     ]
-    step = JointMove(derivations, move, parts, integrated)
-    return [*derivations.remaining_steps([step]), step, *derivations.forward()]
+    return completed(derivations, [JointMove(derivations, move, parts, integrated)], first=True)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
 from fullcond.conditionals.conditional import Conditional, NonConjugate
 from fullcond.conditionals.conjugacy import Conjugacy, belongs_to
 from fullcond.conditionals.derive import derive, derive_all
@@ -13,7 +15,7 @@ from fullcond.distributions import Observable
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Relation, Role
-from fullcond.indexing import Integers
+from fullcond.indexing import Flags, Integers
 from fullcond.plan.forward import Forward
 from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.textbook import Draw, Metropolis
@@ -90,15 +92,36 @@ class Derivations:
             found = self.conditionals(factor)
         return [Metropolis(c, blanket, move) if isinstance(c, NonConjugate) else Draw(c, blanket) for c in found]
 
-    def remaining_steps(self, others: Sequence[Step], move: Method = "metropolis") -> list[Step]:
-        """The textbook's steps for the latent relations that these other steps do not update."""
-        done = {nodes.factor for step in others for nodes in step.nodes}
-        return [step for factor in self.latent if factor not in done for step in self.steps(factor, move)]
 
-    def forward(self) -> list[Step]:
-        predictive = self.graph.with_role(Role.PREDICTIVE)
-        return [Forward(predictive)] if predictive else []
+def completed(
+    derivations: Derivations,
+    steps: Sequence[Step],
+    move: Method | None = "metropolis",
+    first: bool = False,
+    then: Sequence[Step] = (),
+) -> list[Step]:
+    """A whole sweep: `steps`, a textbook step for each node that they leave, `then`, and the predictions.
+
+    `move` is for conditionals with no standard form. With None, it is a slice step for a lone number, which costs more
+    but never stalls, and otherwise Metropolis. With `first`, the textbook steps come before the others.
+    """
+    rest: list[Step] = []
+    for factor, rows in left_by(derivations, steps).items():
+        if rows.any():
+            own: Method = move or ("slice" if factor.elements[rows].size == 1 else "metropolis")
+            rest += derivations.steps(factor, own, np.flatnonzero(rows))
+    predictive = derivations.graph.with_role(Role.PREDICTIVE)
+    ordered = [*rest, *steps] if first else [*steps, *rest]
+    return [*ordered, *then, *([Forward(predictive)] if predictive else [])]
+
+
+def left_by(derivations: Derivations, steps: Sequence[Step]) -> dict[Factor, Flags]:
+    """For each latent relation, the rows that none of these steps updates."""
+    left: dict[Factor, Flags] = {factor: np.ones(factor.rows.size, bool) for factor in derivations.latent}
+    for nodes in (nodes for step in steps for nodes in step.nodes if nodes.factor in left):
+        left[nodes.factor][nodes.members] = False
+    return left
 
 
 def textbook(derivations: Derivations, move: Method = "metropolis") -> list[Step]:
-    return derivations.remaining_steps([], move) + derivations.forward()
+    return completed(derivations, [], move)

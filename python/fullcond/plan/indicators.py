@@ -15,7 +15,7 @@ from functools import partial
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Vector, upstream_blocks
 from fullcond.graph.relations import Factor
-from fullcond.plan.blocked_gibbs import interweaving
+from fullcond.plan.blocked_gibbs import interweaving, interwoven
 from fullcond.plan.blocks import affordable_block, linear_normals
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
@@ -49,7 +49,7 @@ def indicator_sweep(derivations: Derivations) -> list[Step] | None:
     moves = [JointMove(derivations, "slice", Unconstrained.of_each(indicators), turn) for turn in distinct.values()]
     if is_block and is_few and (scales := [factor for factor in left if factor not in off]):
         moves.append(_scale_move(derivations, scales, integrated, off))
-    return _completed(derivations, moves)
+    return interwoven(derivations, moves, "slice")
 
 
 def indicator_interweaving(derivations: Derivations) -> list[Step]:
@@ -107,16 +107,9 @@ def _reparameterised(derivations: Derivations, indicators: list[Factor], off: li
     if set(off) <= linear.keys() and uses_laplace(linear):
         with suppress(TooLargeError):
             block = affordable_block(derivations, linear)
-            return _completed(derivations, [Reparameterised(derivations, block, Unconstrained.of_each(indicators))])
+            step = Reparameterised(derivations, block, Unconstrained.of_each(indicators))
+            return interwoven(derivations, [step], "slice")
     return None
-
-
-def _completed(derivations: Derivations, steps: Sequence[Step]) -> list[Step]:
-    """These steps, followed by textbook and interweaving steps for the other nodes."""
-    done = {nodes.factor for step in steps for nodes in step.nodes}
-    scales = [f for f in movable(derivations) if f not in done and coordinate_count([f]) <= FEW]
-    rest = derivations.remaining_steps(steps, "slice")
-    return [*steps, *rest, *interweaving(derivations, scales), *derivations.forward()]
 
 
 def _integrals_below(derivations: Derivations, indicators: list[Factor], first: list[Factor]) -> list[Integral]:

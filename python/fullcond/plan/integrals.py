@@ -11,7 +11,7 @@ funnel between effects and their scale, and any other tie between a plate and it
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,9 +23,9 @@ from fullcond.conditionals.rotation import rotated
 from fullcond.dataflow.elementwise import apply
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Copy, Vector
-from fullcond.distributions import Distribution, Gamma, Normal, Truncated, Uniform
+from fullcond.distributions import Truncated
 from fullcond.expr.formula import ONE, Quantity, formula
-from fullcond.expr.functions import equal, ifelse, less, log_sum_exp, maximum, over
+from fullcond.expr.functions import equal, ifelse, log_sum_exp, over
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.dice import ModelDice, Plate
 from fullcond.graph.graph import Graph
@@ -36,8 +36,7 @@ from fullcond.plan.precisions import PrecisionLimits
 from fullcond.plan.prior_ratios import log_prior_over_posterior
 from fullcond.plan.step import Nodes, Update
 from fullcond.plan.underflow import as_stored
-
-_NEGLIGIBLE = 1e-200
+from fullcond.plan.vanishing import kept_proper
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class PlateIntegral(Integral):
         if isinstance(conditional, Enumerated) and all(child.gate is ONE for child in conditional.children):
             return None if blanket.colours.any() else DiscreteSum(conditional, blanket)
         if isinstance(conditional, Conjugate) and not blanket.target.distribution.support.whole:
-            return None if blanket.colours.any() else ConjugateIntegral(conditional, blanket)
+            return None if blanket.colours.any() else ConjugateIntegral(kept_proper(conditional), blanket)
         return None
 
     def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
@@ -143,8 +142,6 @@ class ConjugateIntegral(PlateIntegral):
             factors, rest = self.factors[1:], sum_all(lowering.scalar(log_ratio, plate.rows))
         else:
             posterior = self.conditional.distribution
-            if isinstance(target.distribution, Uniform):
-                posterior = _kept_proper(posterior)
             factors, rest = self.factors, -sum_all(lowering.scalar(posterior.log_density(x), plate.rows))
         joint = graph.log_density(factors, lowering.given({target: point}))
         marginal = joint + rest
@@ -163,21 +160,6 @@ class ConjugateIntegral(PlateIntegral):
             return fixed
         # Wide bounds put the fixed point far out, where the two terms would be huge and their difference lost.
         return ifelse(equal(posterior.centre, posterior.centre), support.inside(posterior.centre), fixed)
-
-
-def _kept_proper(posterior: Distribution) -> Distribution:
-    """Under a uniform prior, children that say next to nothing give a precision or rate that underflows to 0.
-
-    The least one that floats can use gives the same density between the bounds.
-    """
-    if not isinstance(posterior, Truncated):
-        return posterior
-    base = posterior.base
-    if isinstance(base, Normal):
-        base = Normal(ifelse(less(base.precision, _NEGLIGIBLE), 0, base.mean), maximum(base.precision, _NEGLIGIBLE))
-    elif isinstance(base, Gamma):
-        base = Gamma(base.shape, maximum(base.rate, _NEGLIGIBLE))
-    return replace(posterior, base=base)
 
 
 class DiscreteSum(PlateIntegral):

@@ -34,6 +34,7 @@ from fullcond.indexing import distinct
 from fullcond.plan.blocks import Linearity
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
+from fullcond.plan.precisions import PrecisionLimits
 from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Step, Transition, Update, listed
 from fullcond.plan.thresholds import FEW
 from fullcond.plan.transforms import Unconstrained
@@ -150,12 +151,17 @@ class Reparameterised(Step):
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         yield self._learning(graph, label)
         present = Vector.joined([graph.lowering.values[member] for member in self.block.members])
-        start, noise = self.block.given(graph.lowering).whitened(present), Input(f"{label} noise", self.block.size)
+        # Indicators leave the precisions to other steps, which would not know of a limit.
+        limited = PrecisionLimits(self.block, False).applied if self._move == "independence" else lambda same: same
+        start = self.block.given(limited(graph.lowering)).whitened(present)
+        noise = Input(f"{label} noise", self.block.size)
         proposal = Proposal(self.derivations, label, self.parents, extra=start if self.is_small else None)
-        conditional = self.block.given(proposal.lowering)
+        conditional = self.block.given(parents := limited(proposal.lowering))
         values = conditional.unwhitened(proposal.extra if self.is_small else noise.output)
-        proposal.include(self.block.split(values))
-        log_density = proposal.log_density() - conditional.log_density_at_mean
+        proposal.include(effects := self.block.split(values))
+        factors = [view.factor for view in self.block.views]
+        joint = proposal.log_density(leaving_out=factors) + graph.log_density(factors, parents.given(effects))
+        log_density = joint - conditional.log_density_at_mean
         transitions = [proposal.transition(self._move, log_density)] if proposal.position.size else []
         if not self.is_small:
             slope = gradient(log_density, noise)

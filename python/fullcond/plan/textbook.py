@@ -22,6 +22,7 @@ from fullcond.indexing import groups
 from fullcond.plan.step import MOVE_NAMES, Method, Nodes, Step, Transition, Update
 from fullcond.plan.transforms import refuse_pinned_elements
 from fullcond.plan.underflow import coordinates_of
+from fullcond.plan.vanishing import kept_proper
 
 _KERNELS: dict[str, type[Kernel]] = {"metropolis": AdaptiveMetropolis, "slice": Slice}
 
@@ -70,7 +71,7 @@ class Draw(NodeByNode):
         return f"Its {prior} prior is conjugate to its {' and '.join(families)} children{yours}."
 
     def in_numpy(self, graph: Graph) -> Sequence[sampler.Step]:
-        conditional = self.conditional
+        conditional = kept_proper(self.conditional)
         if isinstance(conditional, Enumerated):
             return [EnumerationStep(graph, conditional, nodes.members) for nodes in self.colours()]
         assert isinstance(conditional, Conjugate)
@@ -78,7 +79,7 @@ class Draw(NodeByNode):
 
     def update(self, graph: Graph, nodes: Nodes, label: str) -> Update:
         dice = ModelDice(graph.lowering, nodes.rows, label)
-        return Update([nodes], graph.lowering.flat(self.conditional.draw(dice), dice.rows).vector)
+        return Update([nodes], graph.lowering.flat(kept_proper(self.conditional).draw(dice), dice.rows).vector)
 
 
 @dataclass(frozen=True, eq=False)

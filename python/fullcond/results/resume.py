@@ -10,14 +10,12 @@ import numpy as np
 
 from fullcond.arguments import seed_from
 from fullcond.compiler.instructions import function
-from fullcond.compiler.program import Move
 from fullcond.errors import FullcondError
 from fullcond.plan.plan import Plan
 from fullcond.results.io import archive
 from fullcond.results.misses import in_words, misses
 from fullcond.results.posterior import Posterior
 from fullcond.results.stopping import GOAL_ESS, Collector, first_length, refuse_if_no_room
-from fullcond.run import numpy_engine
 from fullcond.run.driver import Driver, Run
 from fullcond.run.engines import usable
 
@@ -35,7 +33,7 @@ def extended(posterior: Posterior, draws: int | None, driver: Driver) -> Posteri
     if run is None:
         run, planner = _restarted(posterior, driver)
         note = f"After draw {posterior.length:,} the chains warmed up again, as their plan could not be restored."
-        kind, notes = posterior.spec.planner.plan(planner).kind, (*settings.notes, note, *run.notes)
+        kind, notes = posterior.spec.planner.plan(planner).kind, (*settings.notes, note)
         settings = replace(settings, warmup=run.warmup, plan=kind, planner=planner, notes=notes)
         settings = replace(settings, engine=usable(settings.engine))
     collector = Collector(old.graph, run, driver, posterior.settings.thin, old.values)
@@ -55,31 +53,12 @@ def plan_that_ran(posterior: Posterior) -> Plan:
     settings = posterior.settings
     posterior, run = _taken_up(posterior)
     if run is not None:
-        return Plan(posterior.spec.derivations, settings.plan, run.steps, remarks=[*_jumps(run), *settings.notes])
+        return Plan(posterior.spec.derivations, settings.plan, run.steps, remarks=settings.notes)
     if settings.planner == "textbook":
         plan = posterior.spec.planner.plan("textbook")
         if [step.method for step in plan.steps] == [step.method for step in posterior.checkpoint.steps]:
             return plan
     raise FullcondError("This release cannot make that fit's plan again. `fit.steps` lists what it did.")
-
-
-def _jumps(run: Run) -> list[str]:
-    """Sentences on the jumps that Rust adds to a run's moves. The condition is that of `Move::new` in moves/mod.rs."""
-    if run.engine is numpy_engine:
-        return []
-    moves = (part for part in run.machine.program.sweep if isinstance(part, Move) and part.target.count == 1)
-    jumping = {move.tally + 1 for move in moves if move.method in ("independence", "hamiltonian", "nuts")}
-    sentences = [
-        f"In every tenth sweep after warm-up, step {number} also proposes a mode jump: a heavy-tailed change of one "
-        "coordinate."
-        for number in sorted(jumping)
-    ]
-    if chains := [str(number) for number, chain in enumerate(run.chains, 1) if chain.has_plateau]:
-        sentences.append(
-            f"Warm-up found a distant plateau in {'chains' if len(chains) > 1 else 'chain'} {', '.join(chains)}, "
-            "where every sweep also proposes a jump to it or back."
-        )
-    return sentences
 
 
 def _taken_up(posterior: Posterior) -> tuple[Posterior, Run | None]:

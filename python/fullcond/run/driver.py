@@ -38,7 +38,6 @@ class Run:
     chains: list[Any]
     warmup: int
     choice: int = 0  # which of the plan's candidates this is
-    notes: tuple[str, ...] = ()  # what the user should be told of its warm-up
     surplus: list[Floats] = field(default_factory=list)  # for each chain, draws made but not yet handed over
 
     @property

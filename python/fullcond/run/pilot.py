@@ -9,17 +9,19 @@ import numpy as np
 
 from fullcond.compiler.program import Move, StepStatistics
 from fullcond.indexing import Floats, Integers
+from fullcond.plan.thresholds import (
+    ALLOWANCE,
+    DEAREST,
+    FEW_SLICES,
+    FRUGAL,
+    GOOD_ACCEPTANCE,
+    LIVELY,
+    MARGIN,
+    PILOT_SWEEPS,
+    QUICK,
+    TOLERATED,
+)
 from fullcond.run.driver import Driver, Run
-
-_PILOT = 200  # sweeps
-_GOOD_ACCEPTANCE = 0.35  # of a fitted proposal; in the benchmarks no other candidate beats one that reaches this
-_FEW_SLICES = 1.5  # evaluations for each proposal; a poor fit falls back on slice steps, which take more
-_TOLERATED = 0.02  # share of proposals lost to rounding, or of trajectories that diverge
-_LIVELY = 0.1  # effective draws a sweep, below which a run of ordinary length is too short
-_QUICK = 250e3  # work for an effective draw; at this, a whole run costs about as much as compiling another plan
-_FRUGAL = 150  # evaluations of a density for an effective draw, which is as good as NUTS usually gets
-_ALLOWANCE, _DEAREST = 3e9, 30  # an alternative may take this work, and this many times what the first took
-_MARGIN = 1.5  # by which an alternative must be better, since a short pilot run measures it only roughly
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,13 @@ class _PilotResult:
         """Effective draws for each unit of work, with a heavy penalty for trouble, since a sampler that cannot enter a
         region looks quick for not going there.
         """
-        penalty = 1 + (4 * self.trouble / _TOLERATED) ** 2
-        return self.effective / self.work * min(1, self.effective / _LIVELY) / penalty
+        penalty = 1 + (4 * self.trouble / TOLERATED) ** 2
+        return self.effective / self.work * min(1, self.effective / LIVELY) / penalty
 
     @property
     def is_good_enough(self) -> bool:
-        """Whether it is quick, or has found a far plateau, which another could outscore just by never going there."""
-        is_cheap = self.work < _QUICK * self.effective or self.evaluations < _FRUGAL * self.effective
-        is_quick = is_cheap and self.effective > _LIVELY
-        return (is_quick or self.run.chains[0].has_plateau) and self.trouble < _TOLERATED
+        is_cheap = self.work < QUICK * self.effective or self.evaluations < FRUGAL * self.effective
+        return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
 
 
 def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -> Run:
@@ -66,11 +66,11 @@ def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -
         return first.run
     best = _pilot_run(first, driver, np.inf)
     assert best is not None
-    most = _ALLOWANCE + _DEAREST * first.run.work
+    most = ALLOWANCE + DEAREST * first.run.work
     while not best.is_good_enough and (other := next(candidates, None)):
         # Even with independent draws, a candidate whose sweeps cost more than this could not be better.
-        result = _pilot_run(other, driver, min(most, (other.run.warmup + _PILOT) / (best.score * _MARGIN)))
-        best = result if result and result.score > _MARGIN * best.score else best
+        result = _pilot_run(other, driver, min(most, (other.run.warmup + PILOT_SWEEPS) / (best.score * MARGIN)))
+        best = result if result and result.score > MARGIN * best.score else best
     return best.run
 
 
@@ -79,11 +79,11 @@ def _is_evidently_fine(run: Run, driver: Driver) -> bool:
     moves = [part for part in run.machine.program.sweep if isinstance(part, Move)]
     if len(moves) > 1 or not all(move.method == "independence" and move.target.cached for move in moves):
         return False
-    _advanced(run, driver, _PILOT, np.inf)
+    _advanced(run, driver, PILOT_SWEEPS, np.inf)
     return all(
-        counts.accepted >= _GOOD_ACCEPTANCE * counts.proposals
-        and counts.evaluations <= _FEW_SLICES * counts.proposals
-        and counts.failures < _TOLERATED * max(counts.evaluations, _PILOT)
+        counts.accepted >= GOOD_ACCEPTANCE * counts.proposals
+        and counts.evaluations <= FEW_SLICES * counts.proposals
+        and counts.failures < TOLERATED * max(counts.evaluations, PILOT_SWEEPS)
         for counts in run.chains[0].statistics
     )
 
@@ -94,14 +94,14 @@ def _pilot_run(candidate: Candidate, driver: Driver, budget: float) -> _PilotRes
     if not _advanced(run, driver, 0, budget):
         return None
     work, before = chain.work, _totals(chain.statistics)
-    for _ in range(_PILOT):
+    for _ in range(PILOT_SWEEPS):
         if not _advanced(run, driver, 1, budget):
             return None
         states.append(chain.state[candidate.watched])
     evaluations, failures, divergences = _totals(chain.statistics) - before
-    trouble = (failures / np.maximum(evaluations, _PILOT) + divergences / _PILOT).max()
+    trouble = (failures / np.maximum(evaluations, PILOT_SWEEPS) + divergences / PILOT_SWEEPS).max()
     effective = _effective_share(np.array(states))
-    return _PilotResult(run, effective, (chain.work - work) / _PILOT, evaluations.sum() / _PILOT, trouble)
+    return _PilotResult(run, effective, (chain.work - work) / PILOT_SWEEPS, evaluations.sum() / PILOT_SWEEPS, trouble)
 
 
 def _totals(statistics: list[StepStatistics]) -> Integers:
@@ -114,7 +114,7 @@ def _effective_share(states: Floats) -> float:
     """
     moving = states[:, np.ptp(states, axis=0) > 0].T
     if not len(moving):
-        return 1 / _PILOT**2
+        return 1 / PILOT_SWEEPS**2
     ranks = np.array([np.searchsorted(np.sort(values), values) for values in moving], float)
     ranks -= ranks.mean(axis=1, keepdims=True)
     slowest = max(0.0, float(((ranks[:, 1:] * ranks[:, :-1]).sum(axis=1) / (ranks**2).sum(axis=1)).max()))

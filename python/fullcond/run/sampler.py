@@ -14,13 +14,11 @@ from fullcond.errors import ModelError
 from fullcond.graph.dependence import EntangledError
 from fullcond.indexing import Floats
 from fullcond.plan.plan import Plan
+from fullcond.plan.thresholds import SHORTEST_WARMUP
 from fullcond.run import numpy_engine
 from fullcond.run.draws import Selection
 from fullcond.run.driver import Driver, Run
 from fullcond.run.pilot import Candidate, best_run
-from fullcond.run.stuck_chains import restart_stuck_chains
-
-_SHORTEST_WARMUP = 100  # below this, no sampler is tuned well enough to be judged
 
 
 class NumpySampler:
@@ -88,13 +86,11 @@ class RustSampler:
                     chains = [machine.chain(state, seed, stream, warmup) for stream, state in enumerate(starts)]
                     yield Candidate(Run(schedule.steps, rust_engine, machine, chains, warmup, choice), schedule.watched)
 
-        has_pilot = self._first < len(self.plan.alternatives) and warmup >= _SHORTEST_WARMUP
+        has_pilot = self._first < len(self.plan.alternatives) and warmup >= SHORTEST_WARMUP
         if not has_pilot:
             return next(candidates()).run
         run = best_run(candidates(), driver, self._may_stick)
         driver.work += sum(chain.work for chain in run.chains[1:])  # so that the count does not depend on the cores
-        if (schedule := self._schedule(run.choice)) and schedule.whole_move is not None:
-            restart_stuck_chains(run, schedule.whole_move, seed, driver)
         return run
 
 

@@ -84,15 +84,6 @@ impl Chain {
         self.0.tallies().iter().map(fields).collect()
     }
 
-    fn point<'py>(&self, py: Python<'py>, number: usize) -> PyResult<(Bound<'py, PyArray1<f64>>, f64)> {
-        let (position, log_densities) = self.0.point(number).ok_or_else(|| value_error("there is no such move"))?;
-        Ok((PyArray1::from_slice(py, position), log_densities.iter().sum()))
-    }
-
-    fn has_shelves(&self) -> bool {
-        self.0.has_plateaus()
-    }
-
     fn work(&self) -> f64 {
         self.0.work()
     }

@@ -60,16 +60,6 @@ impl Chain {
         &self.progress.workspace.tallies
     }
 
-    /// The current position of the sweep's move of this number, and each block's log density there.
-    pub fn point(&self, number: usize) -> Option<(&[f64], &[f64])> {
-        self.progress.moves.get(number).map(Move::point)
-    }
-
-    /// Whether warm-up has found a far plateau for some move to jump to.
-    pub fn has_plateaus(&self) -> bool {
-        self.progress.moves.iter().any(Move::has_plateaus)
-    }
-
     pub fn work(&self) -> f64 {
         self.progress.workspace.work()
     }

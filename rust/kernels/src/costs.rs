@@ -153,7 +153,6 @@ pub const SLICE_EVALUATION: BlockCost = BlockCost(22.0, 0.5);
 pub const ELLIPTICAL_STEP: BlockCost = BlockCost(20.0, 1.0);
 pub const ELLIPTICAL_TRANSITION: BlockCost = BlockCost(30.0, 4.0);
 pub const FINITE_DIFFERENCE: BlockCost = BlockCost(40.0, 3.0);
-pub const MODE_JUMP_EVALUATION: BlockCost = BlockCost(60.0, 0.5);
 
 /// Ending any transition, which restores so many carried arrays with so many numbers in all.
 pub fn finish_move(arrays: usize, numbers: usize) -> f64 {

@@ -6,6 +6,7 @@ from functools import partial
 
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocked_gibbs import gibbs
+from fullcond.plan.derivations import completed
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.plan.joint import ExactDraw
@@ -30,7 +31,7 @@ def exact_draws(model: Structure) -> list[Candidate] | str:
         return "some continuous nodes cannot be integrated out"
     # A plate's joint conditional is its textbook one.
     draws = [ExactDraw(part) for part in model.integrated if not isinstance(part, PlateIntegral)]
-    return [lambda: [*model.derivations.remaining_steps(draws), *draws, *model.derivations.forward()]]
+    return [partial(completed, model.derivations, draws, first=True)]
 
 
 def hidden_markov(model: Structure) -> list[Candidate] | str:
@@ -40,7 +41,7 @@ def hidden_markov(model: Structure) -> list[Candidate] | str:
     if not model.has_many_coordinates:
         return "a fitted proposal can move what is left"
     if not all(map(model.derivations.may_be_conjugate, model.moved)):
-        return "some continuous nodes are not conjugate"
+        return "no conjugate pair was found for some continuous nodes"
     return blocked_gibbs(model)
 
 

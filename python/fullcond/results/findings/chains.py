@@ -18,6 +18,7 @@ from fullcond.results.findings.improper import flat_factors, unconfined
 from fullcond.results.findings.indicators import switch_findings
 from fullcond.results.findings.label_switching import label_switching
 from fullcond.results.findings.modes import in_separate_modes
+from fullcond.results.findings.rounding import rounding_findings
 from fullcond.results.findings.tricks import cut_off
 from fullcond.results.findings.underflow import underflow_findings
 from fullcond.run.draws import Draws
@@ -58,7 +59,8 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
             "improper",
             nodes,
             f"The posterior is improper, so these draws mean nothing: the data do not keep {named(nodes)} from "
-            "going to infinity, and a flat prior does not either. Use a proper prior, such as `dnorm(0, 0.01)`.",
+            "going to infinity (or to 0, under `dreciprocal`), and a flat prior does not either. Use a proper prior, "
+            "such as `dnorm(0, 0.01)`, or `dunif(0, 100)` for a standard deviation.",
         )
         return
     if cuts := list(cut_off(draws.graph, checkpoint.states)):
@@ -71,7 +73,8 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         return
     yield from _undefined_predictions(draws, found)
     yield from switch_findings(draws, settings.planner == "auto")
-    yield from underflow_findings(draws, checkpoint.steps)
+    yield from underflow_findings(draws, checkpoint.steps, settings.planner == "auto")
+    yield from rounding_findings(draws, checkpoint.steps)
     yield from label_switching(draws, checkpoint.states)
     yield from _mixing(draws, found, settings)
     for node, shares in settings.missed.items():

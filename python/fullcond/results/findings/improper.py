@@ -4,6 +4,7 @@ Under a flat prior the posterior of x is its likelihood, which has a finite inte
 in each tail. Chains can look healthy all the same (Hobert and Casella 1996), so the tails are probed directly: x is
 moved far out, and then further. The unknowns below it follow, drawn from their priors with the same random numbers.
 A level tail is thus found; a ridge, along which two nodes must move in step, is not, but no chains converge on one.
+A prior of 1 / x is flat in log x, so there the likelihood must fall both at infinity and at 0.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from __future__ import annotations
 import numpy as np
 
 from fullcond.compiler.instructions import function
-from fullcond.distributions import Flat
+from fullcond.distributions import Reciprocal
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
@@ -21,19 +22,28 @@ from fullcond.results.predictive.prior import descendants
 from fullcond.run.engines import fastest_machine
 
 _DISTANCES = np.array([1e250, 1e280, 1e305])  # the last may overflow; it is only for data that are as large
+_SCALES = np.array([1e100, 1e125, 1e150])  # for a prior of 1 / x; the square of an sd must not overflow
 _ROUNDING, _LARGEST_LOG = 1e-3, 1e10  # of a log density; in a larger one a fall could be lost
 _MOST_PROGRAMS = 10
 _MOST_PROBED, _PROBING_WORK = 200, 5_000_000  # nodes, and numbers computed for them all
 
 
 def is_flat(factor: Factor) -> bool:
-    prior = factor.distribution
-    return isinstance(prior.untruncated, Flat)
+    """Whether the prior is flat, in the node or in its log."""
+    return not factor.distribution.untruncated.is_proper
+
+
+def _tails(graph: Graph, factor: Factor) -> list[Floats]:
+    """Three points in each direction in which a flat prior has infinite mass."""
+    lower, upper = graph.inputs[factor].bounds
+    if isinstance(factor.distribution.untruncated, Reciprocal):
+        return [_SCALES] * bool(upper == np.inf) + [1 / _SCALES] * bool(lower == 0)
+    return [_DISTANCES] * bool(upper == np.inf) + [-_DISTANCES] * bool(lower == -np.inf)
 
 
 def flat_factors(graph: Graph) -> list[Factor]:
     """The latent factors whose prior is flat over an unbounded range, and so improper."""
-    return [f for f in graph.with_role(Role.LATENT) if is_flat(f) and np.isinf(graph.inputs[f].bounds).any()]
+    return [f for f in graph.with_role(Role.LATENT) if is_flat(f) and _tails(graph, f)]
 
 
 def unconfined(graph: Graph, state: Floats) -> list[str]:
@@ -58,16 +68,16 @@ def _probed(graph: Graph, state: Floats, factors: list[Factor], followers: tuple
     machine, layout = fastest_machine(program), Layout(graph)
     state = state[: layout.size]
     slots = np.concatenate([np.arange(layout.size)[layout.slices[factor]] for factor in factors])
-    nodes = [(factor.variable, element) for factor in factors for element in factor.elements.ravel().tolist()]
+    nodes = [(factor, element) for factor in factors for element in factor.elements.ravel().tolist()]
 
-    def is_level(slot: int, sign: int) -> bool:
-        states = np.tile(state, (len(_DISTANCES), 1))
-        states[:, slot] = sign * _DISTANCES
-        masses = np.array([machine.evaluate(one[None]).item() for one in states]) + np.log(_DISTANCES)
+    def is_level(slot: int, points: Floats) -> bool:
+        states = np.tile(state, (len(points), 1))
+        states[:, slot] = points
+        masses = np.array([machine.evaluate(one[None]).item() for one in states]) + np.log(np.abs(points))
         near, far, last = masses.tolist()  # the logs of x times its density
         return abs(near) < _LARGEST_LOG and far > near - _ROUNDING and not -np.inf < last < far - _ROUNDING
 
     most = np.clip(_PROBING_WORK // program.arena.size, 4, _MOST_PROBED)
     furthest = np.argsort(-np.abs(state[slots]), kind="stable")[:most].tolist()  # those that have drifted come first
-    found = [k for k in furthest if is_level(slots[k], 1) or is_level(slots[k], -1)]
-    return [variable.element_name(element) for variable, element in (nodes[k] for k in sorted(found))]
+    found = [k for k in furthest if any(is_level(slots[k], points) for points in _tails(graph, nodes[k][0]))]
+    return [factor.variable.element_name(element) for factor, element in (nodes[k] for k in sorted(found))]

@@ -17,6 +17,7 @@ from fullcond.plan.indicators import indicator_sweep, is_indicator, switched_off
 from fullcond.plan.joint import JointMove
 from fullcond.plan.underflow import WithAtom
 from fullcond.results.findings import Finding, named
+from fullcond.results.findings.weighed import is_weighed
 from fullcond.run.draws import Draws
 
 _RARE = 0.01  # a stuck switch may flicker as often as this without reaching its other state's bulk
@@ -64,9 +65,10 @@ def _hardly_changes(values: Floats) -> bool:
 
 
 def _is_freed(derivations: Derivations, indicator: Factor, off: list[Factor]) -> bool:
-    """Whether one step of the automatic plan changes the switch together with all that it turns off."""
+    """Whether one step of the automatic plan, or a jump if it needs one, changes the switch with all it turns off."""
     sweep = indicator_sweep(derivations) or []
-    return any({indicator, *off} <= {nodes.factor for nodes in step.nodes} for step in sweep)
+    is_together = any({indicator, *off} <= {nodes.factor for nodes in step.nodes} for step in sweep)
+    return is_together or is_weighed(derivations.graph, indicator)
 
 
 def _reached_atom(draws: Draws, derivations: Derivations, scale: Factor) -> bool:

@@ -13,6 +13,7 @@ from fullcond.indexing import Floats
 from fullcond.plan.underflow import small_shapes
 from fullcond.results.checkpoint import StepRecord
 from fullcond.results.findings import Finding
+from fullcond.results.findings.weighed import is_weighed
 from fullcond.run.draws import Draws
 
 _NOTICEABLE = 0.001  # share of the draws
@@ -23,7 +24,7 @@ _MOST_EXAMINED = 20  # nodes of each statement
 _REMEDY = "Use a prior with less weight near 0, such as `dexp(1)`, or `dunif(0, 10)` on a standard deviation."
 
 
-def underflow_findings(draws: Draws, steps: Sequence[StepRecord]) -> Iterator[Finding]:
+def underflow_findings(draws: Draws, steps: Sequence[StepRecord], is_automatic: bool) -> Iterator[Finding]:
     """A finding for each gamma statement whose draws miss, or misplace, mass near 0."""
     for factor in draws.graph.with_role(Role.LATENT):
         columns, name = draws.selection.kept_of(factor), factor.variable.name
@@ -32,7 +33,8 @@ def underflow_findings(draws: Draws, steps: Sequence[StepRecord]) -> Iterator[Fi
         if (shapes := small_shapes(draws.graph, factor)) is not None:
             examined = (draws.values[..., column].ravel() for column in columns[:_MOST_EXAMINED])
             missed, least = max(_missed_share(values, float(shapes.min())) for values in examined)
-            if missed:
+            has_failed = any(step.failures for step in steps)  # the search then meets the same limit as the chains
+            if missed and (has_failed or not (is_automatic and is_weighed(draws.graph, factor))):
                 text = (
                     f"The draws of `{name}` stop near {least:.0e}, although the data say nothing against smaller "
                     f"values. Under `{factor.distribution}`, about {missed:.0%} of the posterior lies below that."

@@ -4,7 +4,6 @@ mod elliptical;
 mod hamiltonian;
 mod independence;
 mod metropolis;
-mod mode_jump;
 mod slice;
 mod state;
 
@@ -14,7 +13,6 @@ use self::elliptical::Elliptical;
 use self::hamiltonian::Hamiltonian;
 use self::independence::Independence;
 use self::metropolis::Metropolis;
-use self::mode_jump::ModeJump;
 use self::slice::Slice;
 pub use self::state::Target;
 use self::state::{KernelState, Point};
@@ -58,7 +56,6 @@ enum Tuning {
 pub struct Move {
     point: Point,
     tuning: Tuning,
-    mode_jump: Option<ModeJump>,
 }
 
 impl Move {
@@ -70,16 +67,7 @@ impl Move {
             Method::Elliptical => Tuning::Elliptical(Elliptical::new(target)),
             Method::Hamiltonian | Method::Nuts => Tuning::Hamiltonian(Box::new(Hamiltonian::new(target))),
         };
-        let is_local = target.count == 1 && matches!(tuning, Tuning::Independence(_) | Tuning::Hamiltonian(_));
-        Self { point: Point::new(target), tuning, mode_jump: is_local.then(|| ModeJump::new(target)) }
-    }
-
-    pub fn point(&self) -> (&[f64], &[f64]) {
-        (&self.point.position, &self.point.log_density)
-    }
-
-    pub fn has_plateaus(&self) -> bool {
-        self.mode_jump.as_ref().is_some_and(|mode_jump| !mode_jump.plateaus.is_empty())
+        Self { point: Point::new(target), tuning }
     }
 
     /// Make one transition, and leave the new point in the arena.
@@ -92,7 +80,6 @@ impl Move {
             Tuning::Elliptical(elliptical) => elliptical.transition(&mut state),
             Tuning::Hamiltonian(hamiltonian) => hamiltonian.transition(&mut state),
         }
-        state.point.has_jumped = self.mode_jump.as_mut().is_some_and(|mode_jump| mode_jump.transition(&mut state));
         state.finish();
     }
 }

@@ -8,8 +8,11 @@ use super::Clock;
 use crate::code::{Code, Loader};
 use crate::costs::{self, BlockCost};
 use crate::program::{self, Method};
-use crate::validate::{Invalid, require, span, writes};
+use crate::validate::{Invalid, require, span};
 use crate::workspace::{Rng, Tally, Workspace};
+
+/// Raise this when a move's saved fields change, so that older snapshots are refused and not misread.
+const SNAPSHOT_FORMAT: usize = 2;
 
 /// `count` independent densities, each of `dimension` coordinates.
 pub struct Target {
@@ -28,8 +31,6 @@ pub struct Target {
     slope: Range<usize>,
     /// Arrays that the density computes and later steps read, so they must be left as they are at the current point.
     carried: Vec<Range<usize>>,
-    /// Every array that the density computes.
-    terms: Vec<Range<usize>>,
     tally: usize,
 }
 
@@ -67,7 +68,6 @@ impl Target {
             log_density,
             slope,
             carried,
-            terms: target.density.iter().map(writes).collect(),
             tally,
         })
     }
@@ -77,8 +77,8 @@ impl Target {
     }
 
     /// Every size that a move's own arrays depend on.
-    pub fn layout(&self) -> [usize; 4] {
-        [self.method as usize, self.count, self.dimension, self.carried_size()]
+    pub fn layout(&self) -> [usize; 5] {
+        [SNAPSHOT_FORMAT, self.method as usize, self.count, self.dimension, self.carried_size()]
     }
 
     /// The coordinates of one block among those of all.
@@ -94,8 +94,6 @@ pub struct Point {
     pub position: Vec<f64>,
     pub log_density: Vec<f64>,
     carried: Vec<f64>,
-    /// Whether a mode jump has changed it since the move's own last transition.
-    pub has_jumped: bool,
 }
 
 impl Point {
@@ -105,7 +103,6 @@ impl Point {
             position: zeros(target.position.len()),
             log_density: zeros(target.count),
             carried: zeros(target.carried_size()),
-            has_jumped: false,
         }
     }
 }
@@ -127,8 +124,7 @@ impl<'a> KernelState<'a> {
     pub fn start(target: &'a Target, workspace: &'a mut Workspace, point: &'a mut Point, clock: Clock) -> Self {
         let mut state = Self { target, point, clock, workspace, displaced: false, carrying: false };
         if state.is_fresh() {
-            state.displaced =
-                state.point.has_jumped || state.point.position != state.workspace.arena[target.position.clone()];
+            state.displaced = state.point.position != state.workspace.arena[target.position.clone()];
             state.evaluate();
             (0..target.count).for_each(|block| state.accept(block));
         }
@@ -137,7 +133,7 @@ impl<'a> KernelState<'a> {
 
     /// Whether the density may differ from that of the last transition, so that `start` has just evaluated it.
     pub fn is_fresh(&self) -> bool {
-        self.clock.sweep == 0 || self.clock.relearned || !self.target.cached || self.point.has_jumped
+        self.clock.sweep == 0 || self.clock.relearned || !self.target.cached
     }
 
     /// A block's current position, the place for its proposal, and the generator to make it with.
@@ -162,12 +158,6 @@ impl<'a> KernelState<'a> {
         tally.evaluations += 1;
         tally.failures += failures as u64;
         self.carrying = false;
-    }
-
-    /// The size of the largest finite number that the last evaluation computed.
-    pub fn largest_term(&self) -> f64 {
-        let terms = self.target.terms.iter().flat_map(|array| &self.workspace.arena[array.clone()]);
-        terms.filter(|term| term.is_finite()).fold(0.0, |largest, term| term.abs().max(largest))
     }
 
     /// Compute the gradient at the position that was evaluated last.

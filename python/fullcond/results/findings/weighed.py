@@ -1,0 +1,13 @@
+"""Which nodes the search weighs. Its verdict on them takes the place of suspicions that rest on the draws alone."""
+
+from __future__ import annotations
+
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.parts import independent_parts
+
+
+def is_weighed(graph: Graph, factor: Factor) -> bool:
+    """Whether the nodes are in a part of the model that is small enough."""
+    return any(part and factor in part.derivations.latent for part in independent_parts(Derivations(graph)))
