@@ -80,7 +80,9 @@ def state_of(spec, parameters: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         numbers = np.arange(variable.size, dtype=float).reshape(variable.shape)
         for name, copies in computed(spec, {variable.name: numbers}, parameters.keys() - state.keys()).items():
             if (is_copy := ~np.isnan(copies)).any():
-                state.setdefault(variable.name, numbers * np.nan).flat[copies[is_copy].astype(int)] = parameters[name][is_copy]
+                state.setdefault(variable.name, numbers * np.nan).flat[copies[is_copy].astype(int)] = parameters[name][
+                    is_copy
+                ]
     return state
 
 

@@ -77,8 +77,7 @@ class Declarations(Expressions):
             example = {0: f"array[N] {type_} x", 1: f"{type_}[N] x", 2: "matrix[N, K] x` or `corr_matrix[K] x"}
             raise ModelError(f"The sizes do not suit the type. Write it like `{example[RANKS[kind]]}`.")
         bounds = {
-            str(limit.children[0]): self.value(limit.children[2])
-            for limit in (limits.children[1:-1] if limits else ())
+            str(limit.children[0]): self.value(limit.children[2]) for limit in (limits.children[1:-1] if limits else ())
         }
         if bounds.keys() - {"lower", "upper", "offset", "multiplier"}:
             raise ModelError("Between `<` and `>` go `lower`, `upper`, `offset` and `multiplier`.")

@@ -108,7 +108,9 @@ class Expressions:
     def _choice(self, test: Value, yes: ParseTree, no: ParseTree) -> Value:
         if test.known is not None:
             taken = self.value(yes if test.known else no)
-            return taken if taken.kind != "int" or self._is_int(no if test.known else yes) else replace(taken, kind="real")
+            return (
+                taken if taken.kind != "int" or self._is_int(no if test.known else yes) else replace(taken, kind="real")
+            )
         options = self._if_so(test, yes), self._if_so(negation(test), no)
         require_same(options[0].sizes, options[1].sizes, *options)
         return selected(test.text, *options)

@@ -42,7 +42,9 @@ from fullcond.frontends.stan.values import (
     whole_number,
 )
 
-_SAME_NAME = "abs sqrt exp log log10 log1p expm1 logit floor sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh step"
+_SAME_NAME = (
+    "abs sqrt exp log log10 log1p expm1 logit floor sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh step"
+)
 _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
     "trunc": "truncate({0})",
     "fabs": "abs({0})",
@@ -126,7 +128,14 @@ _OPERATORS = {
     "^": "pow({0}, {1})",
 }
 _OPERATORS |= {"%/%": _QUOTIENT, "%": "{0:+} - {1:*} * " + _QUOTIENT}
-_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne}
+_TESTS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 _ON_INTEGERS: dict[str, Callable[[int, int], float]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ON_INTEGERS |= {"%/%": lambda a, b: int(a / b) if b else 0, "%": lambda a, b: math.fmod(a, b) if b else 0}
 

@@ -62,7 +62,9 @@ def _event(variable: Variable, rank: int) -> tuple[Size, ...]:
 
 
 def _limits(variable: Variable, indices: Sequence[str]) -> Limits:
-    lower, upper = (bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in (variable.lower, variable.upper))
+    lower, upper = (
+        bound.at(indices[: len(bound.sizes)]) if bound else "" for bound in (variable.lower, variable.upper)
+    )
     return lower, upper
 
 

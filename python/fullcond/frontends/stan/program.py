@@ -152,7 +152,9 @@ def _plainly_reassigned(block: ParseTree) -> set[int]:
     """The declarations, at any depth, of variables that are assigned whole or added to, and assigned elsewhere too."""
     found = set()
     for scope in block.find_data("block"):
-        declared = [each.children[0] for tree in scope.children if tree.data == "declaration" for each in tree.children[4:]]
+        declared = [
+            each.children[0] for tree in scope.children if tree.data == "declaration" for each in tree.children[4:]
+        ]
         changes = list(effects.assignments(scope)) if declared else []
         counts = Counter(change.name for change in changes)
         again = {change.name for change in changes if change.adds or (not change.indices and counts[change.name] > 1)}

@@ -197,7 +197,9 @@ OF_TYPE = {
     "positive_ordered": Requirement("at least 0 and in strictly increasing order", _positive_ordered),
     "simplex": SIMPLEX,
     "unit_vector": Requirement("a vector of length 1", _unit_length),
-    "sum_to_zero_vector": Requirement("a vector that sums to 0", lambda x: [Comparison(_of_each(x, 1, "sum({})"), "near")]),
+    "sum_to_zero_vector": Requirement(
+        "a vector that sums to 0", lambda x: [Comparison(_of_each(x, 1, "sum({})"), "near")]
+    ),
     "cov_matrix": Requirement("symmetric and positive definite", _covariance),
     "corr_matrix": Requirement(
         "symmetric and positive definite, with ones on its diagonal",
