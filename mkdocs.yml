@@ -66,6 +66,7 @@ nav:
       - command-line.md
   - Learn or teach:
       - explain.md
+      - exercises.md
       - conditionals.md
       - stepping.md
       - checking.md

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import inspect
 import io
 import re
@@ -10,6 +11,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from fullcond import exercises
 from fullcond.conditionals.conjugacy import Conjugacy
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.distributions import Distribution
@@ -20,7 +22,7 @@ from fullcond.registry import BUILT_IN
 from fullcond.teach.document import Derivation, Display
 
 README = Path(__file__).parent.parent / "README.md"
-PAGES = [README, *(Path(__file__).with_name(name) for name in ("language.md", "conditionals.md"))]
+PAGES = [README, *(Path(__file__).with_name(name) for name in ("language.md", "conditionals.md", "exercises.md"))]
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SLOTS = ("", "[]", "[,]")
 _KINDS = {0: "number", 1: "vector", 2: "matrix", None: "array"}
@@ -85,6 +87,18 @@ def derivations() -> str:
     return "\n".join(f"### {c.__name__}\n\n```text\n{inspect.getdoc(c)}\n```\n" for c in (*_pairs(), Enumerated))
 
 
+def bank() -> str:
+    def entry(exercise: exercises.Exercise) -> str:
+        asked = (f"# {question}\n{question.solution.strip()}\n" for question in exercise.questions)
+        return (
+            f"### {exercise.title}\n\n`{exercise.name}`. {html.escape(exercise.statement, quote=False)}\n\n"
+            f"```text\n{exercise.code}```\n\n"
+            f'<details markdown="1"><summary>Solution</summary>\n\n```text\n{"".join(asked)}```\n\n</details>\n'
+        )
+
+    return "\n".join(f"## {topic}\n\n" + "\n".join(map(entry, each)) for topic, each in exercises.by_topic().items())
+
+
 def readme_example() -> dict[str, Any]:
     """The variables that the README's first example leaves."""
     code, namespace = README.read_text("utf-8").split("```python\n")[1].split("```")[0], {}
@@ -99,7 +113,7 @@ def derivation() -> str:
 
 
 def current(text: str) -> str:
-    parts = {part.__name__: part for part in (distributions, named, functions, pairs, derivations, derivation)}
+    parts = {part.__name__: part for part in (distributions, named, functions, pairs, derivations, derivation, bank)}
     return _GENERATED.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", text)
 
 

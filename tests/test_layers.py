@@ -31,7 +31,7 @@ LAYERS = [
     ["sampling"],
     ["model"],
     ["teach.calibration", "teach.checking.geweke"],  # these take a whole model, and fit it again and again
-    ["extend", "loading", "examples", "tutorials"],
+    ["extend", "loading", "examples", "exercises", "tutorials"],
     ["cli", "__init__", "__main__"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -277,6 +277,7 @@ class Model:
         *,
         constants: Constants = "written",
         integrate: str | Sequence[str] = (),
+        symbols: Mapping[str, str] | None = None,
     ) -> Derivation:
         """The derivation of a node's full conditional or, with no node, the whole Gibbs sampler as one handout.
 
@@ -285,19 +286,23 @@ class Model:
             constants: "written" leaves them as they are. With "symbols" the numbers in the node's prior become letters,
                 and with "numbers" every named constant becomes its value.
             integrate: Nodes to integrate out, for a collapsed conditional.
+            symbols: Your own symbols for some names, such as `{"tau.c": "omega", "s2": "sigma_0^2"}`.
 
         Examples:
             >>> print(model.explain("rate"))
             The full conditional of rate ... Gamma(shape = 2 + sum_i y[i], rate = 4) ...
         """
         from fullcond.teach.explain.handout import explain_node, handout
+        from fullcond.teach.explain.symbols import with_symbols
         from fullcond.teach.integrating.derivation import explain_collapsed
 
         if integrate or not isinstance(node, str | None):
-            return explain_collapsed(self._teacher.trial_models, node, integrate, constants)
-        if node is None:
-            return handout(self._teacher.trial_models, self.plan().steps if HAS_RUST else (), constants)
-        return explain_node(self._teacher.trial_models, node, constants)
+            derivation = explain_collapsed(self._teacher.trial_models, node, integrate, constants)
+        elif node is None:
+            derivation = handout(self._teacher.trial_models, self.plan().steps if HAS_RUST else (), constants)
+        else:
+            derivation = explain_node(self._teacher.trial_models, node, constants)
+        return derivation if symbols is None else with_symbols(derivation, symbols)
 
     def check(
         self,

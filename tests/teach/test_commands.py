@@ -80,7 +80,7 @@ def test_the_exit_status_tells_right_from_wrong_from_bad_input(folder, arguments
 
 def test_explain_writes_each_format(folder, capsys):
     assert main(["explain", "model.bug", "data.json", "--node", "beta"]) == 0
-    assert "Gamma(shape = a + alpha N" in capsys.readouterr().out
+    assert "Gamma(shape = a + N alpha" in capsys.readouterr().out
     for name, expected in [("a.tex", "\\begin{document}"), ("a.md", "$$"), ("a.py", "rng.gamma")]:
         assert main(["explain", "model.bug", "data.json", "--out", name]) == 0
         assert expected in (folder / name).read_text("utf-8")

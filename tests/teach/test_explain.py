@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import fullcond as fc
+from fullcond import exercises
 from fullcond.teach.document import Derivation
 from teach.classroom import MODELS, model
 
@@ -24,8 +25,8 @@ def words(derivation):
                 "its prior (line 7) and rate[i] (line 4)",
                 "∝ Gamma(beta | a, b) * prod_i Gamma(rate[i] | alpha, beta)",
                 "∝ beta^(a - 1) exp(-b beta) * prod_i beta^alpha exp(-rate[i] beta)",
-                "∝ beta^(a + alpha N - 1) * exp(-(b + sum_i rate[i]) beta)",
-                "~ Gamma(shape = a + alpha N, rate = b + sum_i rate[i])",
+                "∝ beta^(a + N alpha - 1) * exp(-(b + sum_i rate[i]) beta)",
+                "~ Gamma(shape = a + N alpha, rate = b + sum_i rate[i])",
             ],
         ),
         ("counts", "rate[3]", ["rate[3] | rest ~ Gamma(shape = alpha + y[3], rate = beta + t[3])"]),
@@ -38,19 +39,23 @@ def words(derivation):
             "groups",
             "theta[j]",
             [
-                "Q[j] = w + tau n[j]",
+                "Q[j] = w + n[j] tau",
                 "n[j] = count{i: g[i] = j}",
-                "w mu + tau sum_{i: g[i] = j} (y[i] - slope x[i])",
+                "w mu + n[j] (ybar[j] - slope xbar[j]) tau",
                 "Complete the square",
                 "precision-weighted average of the prior mean, mu,",
                 "with weight w / Q[j]",
             ],
         ),
-        ("tied", "tau", ["tau^(1/2) exp(-tau k (mu - m)^2 / 2)", "a + n / 2 + 1/2"]),
+        ("tied", "tau", ["tau^(1/2) exp(-tau k (mu - m)^2 / 2)", "a + (n + 1) / 2"]),
         ("coin", "q", ["Beta(a = a + sum_i y[i], b = b + sum_i (n[i] - y[i]))"]),
         ("mixture", "z", ["P(z[i] = v | rest) ∝ q[v] * exp(-(y[i] - mu[v])^2 / 2)"]),
         ("mixture", "mu", ["count{i: z[i] = k}"]),
-        ("vectors", "Omega", ["S = R + sum_j (v[j,] - mu) (v[j,] - mu)'", "df = 4 + J", "exp(-trace(S Omega) / 2)"]),
+        (
+            "vectors",
+            "Omega",
+            ["R.n = R + sum_j (v[j,] - mu) (v[j,] - mu)'", "df = 4 + J", "exp(-trace(R.n Omega) / 2)"],
+        ),
         ("walk", "x", ["conditional of x[1]", "x[t], for t = 2, ..., 7", "conditional of x[8]"]),
         ("walk", "sigma", ["sigma^(-N)", "I(0 <= sigma <= 5)", "truncated to [0, 5]"]),
         ("gaps", "mu", ["sum_{i: y[i] observed} y[i]"]),
@@ -160,3 +165,74 @@ def test_bad_requests_are_refused_in_plain_words(ask, expected):
     with pytest.raises(fc.FullcondError) as raised:
         ask(model("counts"))
     assert expected in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "typeset"),
+    [
+        *((name, r"\sigma^{2}") for name in ["sigma2", "sigma.sq", "sigmasq", "sigma_2"]),
+        *((name, r"\tau^{2}_{0}") for name in ["tau20", "tau0sq", "tau2.0", "tau0.sq"]),
+        ("sigma2.y", r"\sigma^{2}_{y}"),
+        ("beta2", r"\beta_{2}"),
+        ("thetahat", r"\hat{\theta}"),
+        ("etas", r"\mathrm{etas}"),
+    ],
+)
+def test_a_name_is_typeset_as_the_symbol_that_it_spells(name, typeset):
+    tried = fc.Model.from_bugs(f"model {{ y ~ dnorm(0, 1 / {name}); {name} ~ dinvgamma(2, 2) }}", {"y": 1})
+    assert rf"{typeset} \mid \text{{rest}} &\sim" in tried.explain(name).latex
+
+
+def test_a_2_is_a_subscript_beside_a_1():
+    tried = fc.Model.from_bugs("model { y ~ dnorm(0, tau1 * tau2); tau2 ~ dgamma(2, 2) }", {"y": 1, "tau1": 2})
+    assert r"\tau_{2} \mid" in tried.explain("tau2").latex
+
+
+def test_a_user_chooses_symbols():
+    symbols = {"w": r"\omega_0^2", "theta": "μ_g", "g": "school", "ybar": r"\bar{z}"}
+    derivation = model("groups").explain("theta", symbols=symbols)
+    assert all(shown in derivation.latex for shown in [r"\omega^{2}_{0}", r"\mu_{g,j}", r"\bar{z}_{j}"])
+    assert "count{i: school[i] = j}" in str(derivation)
+    assert "theta" not in str(derivation)
+
+
+@pytest.mark.parametrize(
+    ("symbols", "expected"),
+    [
+        ({"alpah": "c"}, "Did you mean `alpha`"),
+        ({"alpha": "b"}, "would both be `b`"),
+        ({"alpha": "<b>c</b>"}, "is not a symbol"),
+        ({"alpha": r"\input{notes}"}, "is not a symbol"),
+        ({"alpha": 3}, "is not a symbol"),
+        (["alpha"], "maps names to symbols"),
+    ],
+)
+def test_bad_symbols_are_refused(symbols, expected):
+    with pytest.raises(fc.FullcondError, match=expected):
+        model("counts").explain("beta", symbols=symbols)
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "lines"),
+    [
+        (
+            "normal-semiconjugate",
+            "theta",
+            ["(mu0 / tau0sq + n ybar / sigma2) / (1 / tau0sq + n / sigma2)", "variance = v"],
+        ),
+        ("normal-semiconjugate", "sigma2", ["shape = (nu0 + n) / 2, scale = (nu0 sigma0sq + SS) / 2"]),
+        ("normal-conjugate", "theta", ["(kappa0 mu0 + n ybar) / (kappa0 + n)", "sigma2 / (kappa0 + n)"]),
+        ("regression", "sigma2", ["where SS = (y - X beta)' (y - X beta)"]),
+        ("g-prior", "beta", ["g (X' X)^-1 X' y / (1 + g)"]),
+        (
+            "multivariate-missing",
+            "Sigma",
+            ["det(Sigma)^(-(nu0 + p + 1) / 2)", "S0 + sum_i (y[i,] - theta) (y[i,] - theta)' 4."],
+        ),
+        ("occupancy", "z", ["w0[i] = (1 - psi) * I(y[i] = 0)", "It is surely 1 unless y[i] = 0"]),
+        ("bivariate-normal", "x", ["Normal(mean = rho y, variance = 1 - rho^2)"]),
+    ],
+)
+def test_exercises_are_derived_as_the_books_derive_them(name, node, lines):
+    shown = words(exercises.load(name).model.explain(node))
+    assert [line for line in lines if line not in shown] == [], shown

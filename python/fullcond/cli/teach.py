@@ -38,6 +38,7 @@ def register(add_command: AddCommand) -> None:
     add("--format", choices=["text", "markdown", "latex", "script"], help=about)
     about = "how the prior's constants appear"
     add("--constants", choices=["written", "symbols", "numbers"], default="written", help=about)
+    add("--symbol", action="append", default=[], metavar="NAME=SYMBOL", help="your own for a name; may be repeated")
     add("--out", type=Path, metavar="FILE", help="write to a .tex, .md, .py or text file")
     explain.set_defaults(run=_explain)
 
@@ -69,6 +70,8 @@ def register(add_command: AddCommand) -> None:
 
 
 def _explain(arguments: argparse.Namespace) -> int:
+    from fullcond.teach.explain.symbols import with_symbols
+
     model = model_from(arguments)
     out = arguments.out
     form = arguments.format or _FORMATS.get(out.suffix.lower() if out else "", "text")
@@ -80,6 +83,7 @@ def _explain(arguments: argparse.Namespace) -> int:
         written = model.script()
     else:
         derivation = _derivation(model, arguments)
+        derivation = with_symbols(derivation, dict(pair.partition("=")[::2] for pair in arguments.symbol))
         if form == "text":
             written = f"{derivation}\n"
         else:

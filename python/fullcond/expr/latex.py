@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call
 from fullcond.expr.pretty import PrettyPrinter, Template, reaches
-from fullcond.expr.printing import Binding, Piece, number_text
+from fullcond.expr.printing import Binding, Piece, as_ratio, number_text
+
+Spelling = tuple[str, tuple[str, ...]]  # a letter and its subscripts
 
 _GREEK_LETTERS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
-_GREEK = frozenset(_GREEK_LETTERS.split())
+GREEK = frozenset(_GREEK_LETTERS.split())
 _ACCENTS = ("hat", "bar", "tilde")
+_SCALES = ("sigma", "tau", "s", "lambda", "omega", "gamma")  # after which a 2 is a square
+_SUFFIX = "|".join([*_ACCENTS, "sq"])
+_PARTS = re.compile(r"[A-Za-z]+|[0-9]+")
+_NAME = re.compile(rf"(?P<stem>{'|'.join(sorted(GREEK))}|[A-Za-z])(?P<rest>({_SUFFIX})?([0-9._][A-Za-z0-9._]*)?)")
 _OPERATORS = {">=": r"\ge", "!=": r"\ne", "&&": r"\wedge", "||": r"\vee"}
 _SPECIAL = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"$\sim$", "<": "$<$", ">": "$>$", "|": "$|$"}
 _TALL = re.compile(r"\\frac|\\sum|\\prod|\\begin")
@@ -28,41 +34,56 @@ def escaped(words: str) -> str:
 
 
 def _word(word: str) -> str:
-    if word in _GREEK:
+    if word in GREEK:
         return f"\\{word}"
     if word.isascii() and (word.isdigit() or (len(word) == 1 and word.isalpha())):
         return word
+    return _upright(word)
+
+
+def _upright(word: str) -> str:
     return rf"\mathrm{{{escaped(word)}}}"
 
 
-def spelled(name: str) -> tuple[str, tuple[str, ...]]:
-    """A name as a letter and its subscripts: `sigma.y` is sigma with y below, and `B.hat` wears a hat."""
-    stem, *rest = re.findall(r"[^\W\d_]+|\d+", name) or [name]
-    if (len(stem) > 1 and stem not in _GREEK) or "'" in name:
+def spelled(name: str, others: Collection[str] = ()) -> Spelling:
+    """A name as a letter and its subscripts: `sigma.y` is sigma with y below, `ybar` wears a bar, and `tau0sq` and
+    `tau20` are squares. But a 2 is a subscript if the `others` hold the like of `tau1`.
+    """
+    found = _NAME.fullmatch(name)
+    if not found:
         return _primed(name), ()
+    stem, rest = found["stem"], _PARTS.findall(found["rest"])
+    twins = {name.replace("2", "1", 1)} | ({name.replace("2", "", 1)} if stem != "sigma" else set())
+    if stem in _SCALES and "sq" not in rest and twins.isdisjoint(set(others) - {name}):
+        if rest[:1] in (["2"], ["20"], ["02"]):
+            rest[:1] = ["sq", *rest[0].replace("2", "")]
+        elif rest[-1:] == ["2"] and stem == "sigma":
+            rest[-1] = "sq"
     letter = _word(stem)
-    for accent in (word for word in rest if word in _ACCENTS):
-        letter = rf"\{accent}{{{letter}}}"
-    return letter, tuple(_word(word) for word in rest if word not in _ACCENTS)
+    for word in rest:
+        letter = rf"\{word}{{{letter}}}" if word in _ACCENTS else letter
+    below = tuple(_word(word) for word in rest if word not in (*_ACCENTS, "sq"))
+    return f"{letter}^{{2}}" if "sq" in rest else letter, below
 
 
-def ambiguous(names: Collection[str]) -> frozenset[str]:
-    """Names that would look like another, as `mu.0` would look like `mu0`, or `beta1` like `beta[1]`."""
-    looks = Counter(map(spelled, names))
+def spellings_of(names: Collection[str]) -> dict[str, Spelling]:
+    """Spell names together. One that would look like another, as `mu.0` like `mu0`, is written as it stands."""
+    spellings = {name: spelled(name, names) for name in names}
+    looks = Counter(spellings.values())
 
-    def is_like_an_element(name: str) -> bool:
-        letter, below = spelled(name)
-        return bool(below) and below[-1].isdigit() and (letter, below[:-1]) in looks
+    def is_ambiguous(letter: str, below: tuple[str, ...]) -> bool:
+        is_like_an_element = bool(below) and below[-1].strip("0").isdigit() and (letter, below[:-1]) in looks
+        return looks[letter, below] > 1 or is_like_an_element  # as `beta1` is like `beta[1]`
 
-    return frozenset(name for name in names if looks[spelled(name)] > 1 or is_like_an_element(name))
+    return {name: (_upright(name), ()) if is_ambiguous(*look) else look for name, look in spellings.items()}
 
 
 class Latex(PrettyPrinter):
-    """Prints formulas in LaTeX. The `verbatim` names are spelled as in the model, not as letters and subscripts."""
+    """Prints formulas in LaTeX. `spellings` has the letter and the subscripts of each name."""
 
-    def __init__(self, reserved: Iterable[Index] = (), verbatim: Collection[str] = ()) -> None:
+    def __init__(self, reserved: Iterable[Index] = (), spellings: Mapping[str, Spelling] | None = None) -> None:
         super().__init__(reserved)
-        self.verbatim = verbatim
+        self.spellings = spellings or {}
         self.in_exponent = False
 
     def form(self, template: Template) -> str:
@@ -72,7 +93,7 @@ class Latex(PrettyPrinter):
         return rf"\left({shown}\right)" if _TALL.search(shown) else f"({shown})"
 
     def piece(self, expr: Expr) -> Piece:
-        if isinstance(expr, Const) and expr.head != 0.5:
+        if isinstance(expr, Const) and as_ratio(expr.head) is None:
             digits, _, power = number_text(expr.head).replace("Inf", r"\infty").partition("e")
             if not power:
                 return digits, Binding.SUM if expr.head < 0 else Binding.ATOM
@@ -82,7 +103,7 @@ class Latex(PrettyPrinter):
             return _primed(self.names.get(expr, expr.head)), Binding.ATOM
         if isinstance(expr, Ref):
             name = expr.head.name
-            letter, below = (rf"\mathrm{{{escaped(name)}}}", ()) if name in self.verbatim else spelled(name)
+            letter, below = self.spellings.get(name) or spelled(name)
             return self.subscripted(letter, [*below, *self.visible(expr.parts, expr.head.shape)]), Binding.ATOM
         if isinstance(expr, Element) and not all(index in self.whole for index in expr.parts[1:]):
             whole = self.show(expr.parts[0])
@@ -121,10 +142,16 @@ class Latex(PrettyPrinter):
 
     def power(self, base: Expr, exponent: Expr) -> str:
         outer, self.in_exponent = self.in_exponent, True
-        raised = self.show(exponent)
+        raised = self.exponent(exponent, Binding.COMPARISON)
         self.in_exponent = outer
         shown = self.show(base, Binding.ATOM)
+        if isinstance(base, Ref) and "^" in shown.partition("_")[0]:  # a name that is itself a square
+            shown = self.bracketed(shown)
         return f"{{{shown}}}^{{{raised}}}" if "^" in shown or "'" in shown else f"{shown}^{{{raised}}}"
+
+    def between(self, operation: str, counter: str, first: Expr, last: Expr, body: Expr) -> Piece:
+        limits = f"_{{{counter}={self.show(first)}}}^{{{self.show(last)}}}"
+        return rf"\{operation}{limits} {self.show(body, Binding.PRODUCT)}", Binding.PRODUCT
 
     def reaches(self, expr: Expr) -> bool:
         return reaches(expr, divisors=self.in_exponent)

@@ -250,6 +250,10 @@ class Link(Protocol):
     def conditions(self) -> tuple[Expr, ...]:
         """What a reader would write beside them, such as g[i] = j."""
 
+    @property
+    def limits(self) -> tuple[Expr, Expr] | None:
+        """The first and last value of the one index, if a reader would write them."""
+
 
 class Total(Expr):
     """The sum, max or min of a formula over a node's children. The parts are a condition on them and the formula."""

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fullcond.expr.formula import Apply, Function, factors, formula, substitute
+from fullcond.expr.formula import Apply, Function, Index, coefficient, factors, formula, substitute
 from fullcond.expr.nodes import COMPARISONS, ONE, ZERO, Array, Call, Const, Expr, Quantity, Total, is_call, number
-from fullcond.expr.printing import Binding, Piece, Printer, fraction, prints_whole
+from fullcond.expr.printing import Binding, Piece, Printer, as_ratio, fraction, prints_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,17 @@ class Template(Function):
         return Apply.of(self, *map(formula, parts))
 
 
-HELD = Template("held")  # its one part, which arithmetic leaves as it is
-BESIDE = Template("beside")  # a product in the order given
+class Held(Template):
+    """Prints its one part, which arithmetic leaves as it is."""
+
+
+class Beside(Template):
+    """Prints the product of its parts, in the order given."""
+
+
+HELD, BESIDE = Held("held"), Beside("beside")
+INVERSE = Template("<0>^-1", latex="{<0>}^{-1}", inside=Binding.ATOM, binding=Binding.POWER)
+TRANSPOSE = Template("<0>'", latex=r"{<0>}^\top", inside=Binding.ATOM, binding=Binding.POWER)
 
 _NOTATION = {
     "lgamma": Template("log Gamma(<0>)", latex=r"\log\Gamma(<0>)", binding=Binding.PRODUCT),
@@ -34,20 +43,23 @@ _NOTATION = {
     "abs": Template("|<0>|", latex=r"\left|<0>\right|"),
     "phi": Template("Phi(<0>)", latex=r"\Phi\left(<0>\right)"),
     "ilogit": Template("ilogit(<0>)", latex=r"\operatorname{logit}^{-1}\left(<0>\right)"),
-    "inverse": Template("<0>^-1", latex="{<0>}^{-1}", inside=Binding.ATOM, binding=Binding.POWER),
+    "inverse": INVERSE,
     "logdet": Template("log det(<0>)", latex=r"\log\left|<0>\right|", binding=Binding.PRODUCT),
-    "t": Template("<0>'", latex=r"{<0>}^\top", inside=Binding.ATOM, binding=Binding.POWER),
+    "t": TRANSPOSE,
     "%*%": Template("<0> <1>", latex=r"<0>\,<1>", inside=Binding.PRODUCT, binding=Binding.PRODUCT),
     "inprod": Template("<0>' <1>", latex=r"{<0>}^\top <1>", inside=Binding.ATOM, binding=Binding.PRODUCT),
     "outer": Template("<0> <1>'", latex=r"<0>\,{<1>}^\top", inside=Binding.ATOM, binding=Binding.PRODUCT),
     "quadratic": Template("<0>' <1> <0>", latex=r"{<0>}^\top <1>\,<0>", inside=Binding.ATOM, binding=Binding.PRODUCT),
     "ifelse": Template("(<1> if <0>, else <2>)", latex=r"\left(<1> \text{ if } <0> \text{, else } <2>\right)"),
 }
+_BRACKETS = Template("(<0>)", latex=r"\left(<0>\right)")
 _INDICATOR = Template("I(<0>)", latex=r"\mathbf{1}(<0>)")
+_SIGNS = {"eq": ("=", "="), "ne": ("!=", r"\ne"), "lt": ("<", "<"), "le": ("<=", r"\le"), "gt": (">", ">")}
 _TESTS = {
     name: Template(f"<0> {sign} <1>", latex=f"<0> {latex} <1>", inside=Binding.SUM, binding=Binding.COMPARISON)
-    for name, sign, latex in [("eq", "=", "="), ("lt", "<", "<"), ("le", "<=", r"\le"), ("ne", "!=", r"\ne")]
+    for name, (sign, latex) in _SIGNS.items()
 }
+EQUAL, UNEQUAL = _TESTS["eq"], _TESTS["ne"]
 
 
 def board(expr: Quantity) -> str:
@@ -71,13 +83,38 @@ class PrettyPrinter(Printer):
     def condition(self, test: Expr) -> str:
         if not is_call(test, *COMPARISONS):
             return self.show(test)
+        if test.head == "lt" and isinstance(test.parts[1], Index):
+            return self.filled(_TESTS["gt"], test.parts[::-1])[0]
         is_backwards = test.head == "eq" and isinstance(test.parts[0], Const)
         return self.filled(_TESTS[test.head], test.parts[::-1] if is_backwards else test.parts)[0]
 
     def piece(self, expr: Expr) -> Piece:
-        if number(expr) == 0.5:
-            return self.ratio([ONE], [formula(2)]).replace(" ", ""), Binding.PRODUCT
+        if isinstance(expr, Const) and (ratio := as_ratio(expr.head)) is not None:
+            shown = self.ratio([formula(abs(ratio.numerator))], [formula(ratio.denominator)]).replace(" ", "")
+            return (f"-{shown}", Binding.SUM) if ratio < 0 else (shown, Binding.PRODUCT)
         return super().piece(expr)
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        return f"{self.show(base, Binding.ATOM)}^{self.exponent(exponent, Binding.ATOM)}"
+
+    def exponent(self, expr: Expr, within: Binding) -> str:
+        """-(a + 1), and not -a - 1."""
+        if is_call(expr, "add") and all(coefficient(term)[0] < 0 for term in expr.parts):
+            expr = Call.of("mul", formula(-1), HELD.of(-expr))
+        return self.show(expr, within)
+
+    def total(self, expr: Total) -> Piece:
+        operation, link = expr.head
+        if link.limits is None or expr.parts[0] is not ONE or expr.parts[1] is ONE:
+            return super().total(expr)
+        piece = self.between(operation, self.bind(link.summed), *link.limits, expr.parts[1])
+        del self.names[link.summed[0]]
+        return piece
+
+    def between(self, operation: str, counter: str, first: Expr, last: Expr, body: Expr) -> Piece:
+        """A sum or product with limits. In plain text, those of a sum from 1 are left out."""
+        span = "" if first is ONE else f" = {self.show(first, Binding.ATOM)}:{self.show(last, Binding.ATOM)}"
+        return self.operator(operation, counter + span, [], body)
 
     def summand(self, body: Expr) -> Piece:
         return f" {self.show(body, Binding.PRODUCT)}", Binding.PRODUCT
@@ -113,9 +150,9 @@ class PrettyPrinter(Printer):
 
     def apply(self, expr: Expr) -> Piece:
         name, parts = expr.head.name, expr.parts
-        if expr.head is HELD:
+        if isinstance(expr.head, Held):
             return self.piece(parts[0])
-        if expr.head is BESIDE:
+        if isinstance(expr.head, Beside):
             return self.beside(list(parts)), Binding.PRODUCT
         if isinstance(expr.head, Template):
             return self.filled(expr.head, parts)
@@ -143,6 +180,9 @@ class PrettyPrinter(Printer):
     def product(self, expr: Expr) -> Piece:
         weight, repeated, below = fraction(expr)
         factors_above = [formula(item**times) for item, times in Counter(repeated).items()]
+        if (ratio := as_ratio(number(factors_above[0]) or 0)) is not None:
+            factors_above[:1] = [formula(ratio.numerator)] if ratio.numerator > 1 or len(repeated) == 1 else []
+            below.insert(0, formula(ratio.denominator))
         below += [formula(item.parts[0] ** -item.parts[1]) for item in factors_above if _is_divisor(item)]
         above = sorted((item for item in factors_above if not _is_divisor(item)), key=reaches) or [ONE]
         shown = self.ratio(above, below) if below else self.beside(above)
@@ -150,16 +190,19 @@ class PrettyPrinter(Printer):
 
     def ratio(self, above: list[Expr], below: list[Expr]) -> str:
         divisor = self.show(below[0], Binding.POWER) if len(below) == 1 else self.bracketed(self.beside(below))
-        return f"{self.beside(above)} / {divisor}"
+        last = above[-1]
+        is_of_fractions = isinstance(last, Total) and is_call(last.parts[1], "div")
+        return f"{self.beside([*above[:-1], _BRACKETS.of(last)] if is_of_fractions else above)} / {divisor}"
 
 
 def _is_divisor(expr: Expr) -> bool:
-    return is_call(expr, "pow") and (number(expr.parts[1]) or 0) < 0
+    exponent = number(expr.parts[1]) if is_call(expr, "pow") else None
+    return exponent is not None and exponent < 0 and exponent % 1 == 0
 
 
 def reaches(expr: Expr, divisors: bool = True) -> bool:
     """Whether it ends in a sum or a product over an index, or in a divisor, that would swallow what follows."""
-    if isinstance(expr, Apply) and expr.head not in (HELD, BESIDE):
+    if isinstance(expr, Apply) and not isinstance(expr.head, Held | Beside):
         return expr.head.name in ("sum", "prod")
     if isinstance(expr, Apply | Array):
         return reaches(expr.parts[-1], divisors)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from enum import IntEnum
+from fractions import Fraction
 
 from fullcond.expr.formula import Apply, at, coefficient, factors, formula, unnested
 from fullcond.expr.nodes import ONE, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Total, is_call, number
@@ -34,6 +35,15 @@ def number_text(value: float) -> str:
     if math.isinf(value):
         return "Inf" if value > 0 else "-Inf"
     return f"{value + 0.0:.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"  # no "-0"
+
+
+def as_ratio(value: float) -> Fraction | None:
+    """The number as a fraction, if a book would write it as one: 3/2 and 2/3, but not 0.3 or 7.5."""
+    if not math.isfinite(value) or value % 1 == 0:
+        return None
+    ratio = Fraction(value).limit_denominator(100)
+    is_plainer = float(number_text(value)) != value or abs(value) in (0.5, 1.5)
+    return ratio if is_plainer and ratio.denominator > 1 and math.isclose(ratio, value, rel_tol=1e-14) else None
 
 
 def text(expr: Quantity) -> str:
@@ -200,7 +210,7 @@ class Printer:
     def bind(self, counters: Iterable[Index]) -> str:
         """Give each counter a name that is not in use, and list those names."""
         for counter in counters:
-            name = counter.head
+            name = "l" if counter.head == "k" and "k" in self.names.values() else counter.head
             while name in self.names.values():
                 name += "'"
             self.names[counter] = name

@@ -116,6 +116,7 @@ class ChildRows:
     counters: frozenset[Index]
     summed: tuple[Index, ...] = ()
     conditions: tuple[Expr, ...] = ()
+    limits: tuple[Expr, Expr] | None = None
     _joined: dict[Rows, tuple[Rows, Integers]] = field(default_factory=dict)
 
     @cached_property

@@ -8,12 +8,12 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
 from fullcond.expr.formula import Expr, Index, coefficient, terms
-from fullcond.expr.latex import Latex, ambiguous, escaped
+from fullcond.expr.latex import Latex, Spelling, escaped, spellings_of
 from fullcond.expr.pretty import PrettyPrinter, board
 from fullcond.expr.printing import Binding
 from fullcond.results.io.files import path_from, replacing
@@ -49,6 +49,7 @@ class Display:
     left: Expr
     relation: str
     factors: Sequence[Expr]
+    is_definition: bool = False  # of a name in the formula before it
 
     def lines(self, printer: PrettyPrinter, times: str, width: int) -> list[str]:
         """Break the right side into lines, between its factors or, if it is one long sum, between its terms."""
@@ -126,27 +127,33 @@ class Derivation:
 
     def __str__(self) -> str:
         return "\n\n".join(
-            _plain_words(group) if isinstance(group, Words) else "\n".join(map(_plain_display, group))
+            _plain_words(group) if isinstance(group, Words) else "\n".join(map(_plain_display, group, _opens(group)))
             for group in self._groups()
         )
 
     __repr__ = __str__
 
     @cached_property
-    def _verbatim(self) -> frozenset[str]:
-        return ambiguous({symbol.name for block in self.blocks for expr in _formulas(block) for symbol in expr.symbols})
+    def names(self) -> frozenset[str]:
+        """The names of all that its formulas mention."""
+        return frozenset(symbol.name for block in self.blocks for expr in _formulas(block) for symbol in expr.symbols)
+
+    @cached_property
+    def _spellings(self) -> dict[str, Spelling]:
+        return spellings_of(self.names)
 
     def _aligned(self, displays: list[Display]) -> str:
         rows = []
-        for display in displays:
-            printer = Latex(_free(display), self._verbatim)
+        for display, is_first in zip(displays, _opens(displays), strict=True):
+            printer = Latex(_free(display), self._spellings)
             first, *rest = display.lines(printer, r"\times", _LATEX_WIDTH)
-            rows += [f"{printer.show(display.left)} &{_RELATIONS[display.relation]} {first}"]
+            where = r"\text{where } " if is_first else ""
+            rows += [f"{where}{printer.show(display.left)} &{_RELATIONS[display.relation]} {first}"]
             rows += [rf"&\qquad {line}" for line in rest]
         return " \\\\\n".join(rows)
 
     def _inline(self, expr: Expr) -> str:
-        return f"${Latex(_in_order(expr), self._verbatim).show(expr)}$"
+        return f"${Latex(_in_order(expr), self._spellings).show(expr)}$"
 
     @property
     def latex(self) -> str:
@@ -200,9 +207,16 @@ def _plain_words(words: Words) -> str:
     return line.replace("\0", " ") + underline
 
 
-def _plain_display(display: Display) -> str:
+def _opens(displays: Sequence[Display]) -> list[bool]:
+    """Which of these open a run of definitions, and so begin with "where"."""
+    flags = [display.is_definition for display in displays]
+    return [flag and not before for before, flag in pairwise([False, *flags])]
+
+
+def _plain_display(display: Display, is_first: bool) -> str:
     printer = PrettyPrinter(_free(display))
     # On Windows, output that goes to a file or a pipe has an encoding with no sign for proportionality.
     has_sign = display.relation.encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore")
-    start = f"     {printer.show(display.left)} {display.relation if has_sign else 'is proportional to'} "
+    where = "where " if is_first else "      " if display.is_definition else ""
+    start = f"     {where}{printer.show(display.left)} {display.relation if has_sign else 'is proportional to'} "
     return start + f"\n{' ' * len(start)}".join(display.lines(printer, "*", _WIDTH - len(start)))

@@ -25,8 +25,8 @@ from fullcond.expr.formula import (
     Ref,
     Symbol,
     Total,
+    array,
     at,
-    call,
     choose,
     factors,
     formula,
@@ -35,6 +35,7 @@ from fullcond.expr.formula import (
     substitute,
     transform,
     unfolded,
+    unnested,
 )
 from fullcond.expr.functions import over, total
 from fullcond.expr.linear import replace_symbol
@@ -42,7 +43,8 @@ from fullcond.expr.printing import LONGEST_LIST
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.blanket.children import ChildFactor
-from fullcond.graph.relations import Factor
+from fullcond.graph.blanket.inline import written_out
+from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers, distinct, groups
 from fullcond.plan.derivations import Derivations
@@ -59,6 +61,14 @@ class SumRange:
     counters: frozenset[Index]
     parent_row: Index
     link: ChildRows | None = None
+    limits: tuple[Expr, Expr] | None = None  # the first and last value of its one index, if it takes all between
+    gate: Expr = ONE
+    size: Expr | None = None  # the number of terms that pass the gate, if a formula gives it
+    is_never_empty: bool = False
+
+    @property
+    def is_every_row(self) -> bool:
+        return self.limits is not None and self.limits[0] is ONE
 
 
 def link_of(total: Total) -> ChildRows:
@@ -117,12 +127,32 @@ class Case:
                 values = self.dependence.fixed(node, rows)
                 if values is not None and (values == values[0]).all():
                     return formula(values[0])
+            if is_call(node, "max") and ZERO in node.parts and node.free <= rows.columns.keys():
+                other = self._plain(node.parts[node.parts[0] is ZERO], rows)
+                values = self.dependence.fixed(other, rows) if isinstance(other, Ref) else None
+                if values is not None and (values >= 0).all():  # a censoring time, beside the support's own bound
+                    return other
             if isinstance(node, Apply):
                 node = node.rebuilt(self._plain(part, rows) for part in node.parts)
                 return self._plain(_written_out(node), rows) if _is_sparse_product(node) else _without_empty_sum(node)
             return None
 
         return transform(expr, rule)
+
+    def with_named_size(self, expr: Quantity, factor: Factor) -> Expr:
+        """Give arrays the size that their statement wrote, as the p of `theta[1:p]`, in place of its value."""
+        if not factor.event:
+            return formula(expr)
+        used = frozenset[Symbol]().union(*(unnested(unfolded(each))[1].symbols for each in factor.formulas))
+        variables = [self.blanket.graph.variables.get(name) for name in factor.mentions]
+        sizes = [v for v in variables if v and v not in used and not v.shape and v.values[0] == factor.event[-1]]
+
+        def rule(node: Expr) -> Expr | None:
+            if isinstance(node, Array) and node.first is ONE and number(node.last) == factor.event[-1]:
+                return array(node.head, ONE, Ref.of(sizes[0]), transform(node.body, rule))
+            return None
+
+        return transform(formula(expr), rule) if len(sizes) == 1 else formula(expr)
 
     def scope(self, link: ChildRows) -> SumRange:
         if link not in self._scopes:
@@ -162,10 +192,28 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
         for node in subformulas([child.value, *(formula(value) for _, value, _ in child.distribution.parameters)]):
             if is_call(node, "eq") and (child.factor.event or any(isinstance(part, Const) for part in node.parts)):
                 singled_out |= dict.fromkeys(node.free & columns.keys() if not node.symbols else ())
+        for test in filter(_holds_test, factors(written_gate(child))):  # each side of a change point has its own sums
+            singled_out |= dict.fromkeys(part for part in test.parts if part in columns)
     for chosen in ([*keys, *(column for c, column in columns.items() if c in singled_out)], keys):
         if chosen and len(parts := groups(distinct(*chosen)[1])) <= _MOST_CASES:
             return sorted((members[where] for _, where in parts), key=lambda part: int(part[0]))
     return [members]
+
+
+def written_gate(child: ChildFactor) -> Expr:
+    """The child's gate, with each label that a test defines, as in period[i] <- 1 + step(i - k), written out."""
+
+    def rule(node: Expr) -> Expr | None:
+        relations = node.head.relations if isinstance(node, Ref) and isinstance(node.head, Variable) else []
+        if isinstance(node, Ref) and len(relations) == 1 and isinstance(relations[0], Definition):
+            return written_out(relations[0], node) if _holds_test(relations[0].formula) else None
+        return None
+
+    return transform(child.gate, rule)
+
+
+def _holds_test(expr: Expr) -> bool:
+    return any(is_call(node, "le", "lt") for node in subformulas([expr]))
 
 
 def _is_short(array: Expr) -> bool:
@@ -217,11 +265,3 @@ def _without_needless_test(expr: Expr) -> Expr | None:
         if substitute(expr.parts[2], equal) is expr.parts[1]:
             return expr.parts[2]
     return None
-
-
-def product_over(case: Case, child: ChildFactor, body: Expr) -> Expr:
-    """The product of a formula over each node's children."""
-    gate = case.plain(child.gate, child)
-    if body is ONE or not (child.link.summed or child.link.conditions or gate is not ONE):
-        return body
-    return Total.of(("prod", case.scope(child.link)), gate, formula(call("mul", ONE, body)))

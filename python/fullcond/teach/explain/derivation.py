@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
-from math import inf
 from typing import Literal, TypeAlias
 
-from fullcond.conditionals.conditional import Conjugate, NonConjugate
+from fullcond.conditionals.conditional import Conjugate, Contribution, NonConjugate
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.natural_parameters import NormalTerms, Terms, VectorNormalTerms
 from fullcond.conditionals.priors import own_terms, prior_terms
+from fullcond.conditionals.written_form import has_variance
 from fullcond.dataflow.symbols import Table
-from fullcond.distributions import Distribution, Truncated
+from fullcond.distributions import Bernoulli, Distribution, Flat, Observable, Truncated
 from fullcond.distributions.naming import with_article, with_capitals
-from fullcond.expr.formula import ONE, ZERO, Call, Expr, Quantity, Ref, Symbol, formula, number, substitute, transform
-from fullcond.expr.functions import dot, exp, quadratic
-from fullcond.expr.pretty import Template, board
+from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, formula, is_call, number, substitute, transform
+from fullcond.expr.pretty import BESIDE, EQUAL, board
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.relations import Definition, Role
 from fullcond.graph.rows import ONE_ROW
@@ -26,32 +25,28 @@ from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.checking.pairs import has_kernel_of_factors
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Display, Span, Words, listing, say
-from fullcond.teach.explain.cases import Case, product_over
+from fullcond.teach.explain.algebra import multiplied_out
+from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.children import Children, children_of
 from fullcond.teach.explain.interpretation import meaning, step_instead
-from fullcond.teach.explain.kernels import DensityKernel, KernelVariable, beside, in_short_factors
-from fullcond.teach.explain.notation import (
-    CHANCE_GIVEN_REST,
-    DENSITY_GIVEN_REST,
-    GIVEN_REST,
-    MEAN,
-    density,
-    notation_of,
+from fullcond.teach.explain.kernels import KernelVariable, ShownKernel, beside, in_short_factors
+from fullcond.teach.explain.notation import CHANCE_GIVEN_REST, DENSITY_GIVEN_REST, GIVEN_REST, density, notation_of
+from fullcond.teach.explain.recognition import (
+    LETTERS,
+    completed_square,
+    expanded_square,
+    named_distribution,
+    named_normal,
 )
 from fullcond.teach.explain.shorthand import Shorthand, held
+from fullcond.teach.explain.tidy import tidy
 
 Constants: TypeAlias = Literal["written", "symbols", "numbers"]
 
 _LONGEST_PARAMETER = 40  # characters; a longer one keeps the name that the model gives it
-_LONGEST_LINE = 84
-_LETTERS = {  # for a term that needs a name: the first of these that the model does not use
-    "precision": "QPV",
-    "shift": "bhs",
-    "counts": "acd",
-    "inverse_scale": "SVU",
-    "shape": "Aa",
-    "rate": "Bb",
-    "scale": "Ss",
-}
+_LONGEST_LINE = 90
+_LONGEST_TERM = 36  # a longer one has its sum of squares named
+_EXPONENTS = ("shape", "a", "b", "df")  # the terms to which a kernel adds a number, as in shape - 1
 _PRIOR_LETTERS = {"mean": "m", "precision": "p", "shape": "a", "rate": "b", "lower": "l", "upper": "u", "df": "nu"}
 
 
@@ -64,13 +59,24 @@ class NodeDerivation:
         self.shorthand, self._numbers = Shorthand(case), count(1)
         self._symbols: list[Display] = []
         self._by_name: set[Symbol] = set()  # deterministic nodes that contain the node, but are not written out
+        self._last_line: list[str] = []
+        self.value = self.plain(case.value)
         self.prior = self._with_symbols(case.factor.distribution.map(self.plain))
-        self.children = [(child, self._as_shown(child)) for child in self.conditional.children]
+        self.children = [
+            branch
+            for each in children_of(case, self.plain)
+            for branch in replace(each, distribution=self._as_shown(each)).branches()
+        ]
         symbols = frozenset({case.unknown, *self._by_name})
-        self.node = KernelVariable(case.unknown, case.factor.distribution.support, symbols)
+        support = case.factor.distribution.support
+        is_binary = isinstance(self.conditional, Enumerated) and (number(support.lower), number(support.upper)) == (
+            0,
+            1,
+        )
+        self.node = KernelVariable(case.unknown, support, symbols, is_binary)
 
     def plain(self, expr: Quantity, child: ChildFactor | None = None) -> Expr:
-        plain = self.case.plain(expr, child)
+        plain = self.case.with_named_size(self.case.plain(expr, child), child.factor if child else self.case.factor)
         return transform(plain, self._as_number) if self.constants == "numbers" else plain
 
     def _as_number(self, node: Expr) -> Expr | None:
@@ -85,15 +91,16 @@ class NodeDerivation:
             return replace(prior, base=self._with_symbols(prior.base))
         for name, value, _ in prior.parameters if self.constants == "symbols" else ():
             if number(value) is not None and name not in ("lower", "upper"):
-                wish = f"{_PRIOR_LETTERS.get(name, name)}.{self.case.unknown.name}"
-                symbol = Ref.of(Symbol(self.shorthand.fresh(wish)))
-                self._symbols.append(Display(symbol, "=", [value]))
-                prior = replace(prior, **{name: symbol})
+                is_variance = name == "precision" and has_variance(self.case.factor)
+                letter = "v" if is_variance else _PRIOR_LETTERS.get(name, name)
+                symbol = Ref.of(Symbol(self.shorthand.fresh(f"{letter}.{self.case.unknown.name}")))
+                self._symbols.append(Display(symbol, "=", [1 / value if is_variance else value], is_definition=True))
+                prior = replace(prior, **{name: 1 / symbol if is_variance else symbol})
         return prior
 
-    def _as_shown(self, child: ChildFactor) -> Distribution:
+    def _as_shown(self, children: Children) -> Distribution:
         """The child's distribution with its parameters written out in the node, unless they become too long."""
-        influence = self.case.blanket.influence
+        child, influence = children.child, self.case.blanket.influence
         originals = iter([value for _, value, _ in child.factor.distribution.parameters])
 
         def shown(opened: Expr) -> Expr:
@@ -110,71 +117,81 @@ class NodeDerivation:
                 return self.plain(written, child)
             return opened
 
-        return child.distribution.map(shown)
+        return children.distribution.map(shown)
 
     def step(self, *spans: Span) -> Words:
         return say(f"{next(self._numbers)}. ", *spans)
 
     def show(self, left: Expr, relation: str, factors: list[Expr]) -> Iterator[Display]:
         shown = [self.shorthand.short(factor) for factor in factors if factor is not ONE] or [ONE]
-        shown = [part for factor in shown for part in in_short_factors(factor)] if relation == "∝" else shown
+        width = _LONGEST_LINE - len(board(left))
+        shown = [part for factor in shown for part in in_short_factors(factor, width)] if relation != "~" else shown
         yield Display(left, relation, shown)
         yield from self.shorthand.definitions(shown)
 
-    def proportional(self, factors: list[Expr]) -> Iterator[Display]:
-        return self.show(DENSITY_GIVEN_REST.of(self.case.target), "∝", factors)
+    def proportional(self, factors: list[Expr], left: Expr | None = None) -> Iterator[Display]:
+        """Show a line of the chain, unless it has the same factors as the last."""
+        left = left or DENSITY_GIVEN_REST.of(self.case.target)
+        words = sorted(" ".join(board(self.shorthand.short(f)) for f in [left, *factors] if f is not ONE).split())
+        if words != self._last_line:
+            self._last_line = words
+            yield from self.show(left, "∝", factors)
 
     def blocks(self) -> Iterator[Block]:
         case, target = self.case, self.case.target
         if not self.children:
             why = " has no children" if case.factor.role is Role.LATENT else " has no data below it"
             yield say(target, f"{why}, so it is drawn from its own distribution, given its parents.")
-            yield from self.show(GIVEN_REST.of(target), "~", [notation_of(self.prior, named=True)])
+            yield from self.show(GIVEN_REST.of(target), "~", [notation_of(self.prior, True, case.factor)])
             yield from self._symbols
             return
-        own = f"its prior (line {case.factor.place.line})"
-        sources: list[list[Span]] = [[own], *(self._mention(child) for child, _ in self.children)]
+        yield from self._factors_of_joint()
+        if isinstance(self.conditional, Enumerated):
+            yield from self._binary() if self.node.is_binary else self._enumerated()
+            return
+        yield self.step("Write them out, and drop whatever does not contain ", target, ".")
+        base = self.prior.untruncated
+        numbers = {name: held(v) for name, v, _ in base.parameters if name in _EXPONENTS and number(v) not in (None, 1)}
+        yield from self.proportional(self._written_out(_within(replace(base, **numbers), self.prior)))
+        if isinstance(self.conditional, Conjugate):
+            yield from self._conjugate(self.conditional)
+        elif isinstance(self.conditional, NonConjugate):
+            yield from self._collecting(self.proportional(self._collected().factors()))
+            yield self.step(f"No conjugate pair gives this kernel a name, because {_cause(self.conditional)}.")
+            yield say(*step_instead(case))
+
+    def _factors_of_joint(self) -> Iterator[Block]:
+        case, target = self.case, self.case.target
+        mentions = {each.child: _mention(each) for each in self.children}
+        densities = [each.total(self._density(each), "prod") for each in self.children]
+        sources = list(mentions.values())
+        is_gap = isinstance(self.prior, Flat) and any(child.factor.place == case.factor.place for child in mentions)
+        if not is_gap:  # which is a missing element of an observed vector, and has no prior of its own
+            sources.insert(0, [f"its prior (line {case.factor.place.line})"])
+            densities.insert(0, density(self.prior, self.value, case.factor))
         yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")
-        densities = [product_over(case, c, density(given, self.plain(c.value, c))) for c, given in self.children]
-        yield from self.proportional([density(self.prior, case.value), *densities])
+        yield from self.proportional(densities)
         yield from self._symbols
         yield from self._definitions()
         for hidden, slopes in (case.blanket.slopes or {}).items() if isinstance(self.conditional, Conjugate) else ():
             yield say(Ref.of(hidden), " is linear in ", target, ". Its slope, ", Ref.of(slopes), ", follows too.")
-        if isinstance(self.conditional, Enumerated):
-            yield from self._enumerated()
-            return
-        yield self.step("Write them out, and drop whatever does not contain ", target, ".")
-        unfolded = self.prior.map(lambda value: value if number(value) in (None, 0, 1, inf, -inf) else held(value))
-        yield from self.proportional(self._written_out(unfolded))
-        if isinstance(self.conditional, Conjugate):
-            yield from self._conjugate(self.conditional)
-        elif isinstance(self.conditional, NonConjugate):
-            yield self.step("Collect terms.")
-            yield from self.proportional(self._collected().factors())
-            yield self.step(f"No conjugate pair gives this kernel a name, because {_cause(self.conditional)}.")
-            yield say(*step_instead(case))
 
-    def _mention(self, child: ChildFactor) -> list[Span]:
-        """Name a child and its line, and, where missing data split its statement, the part that is meant."""
-        factor, note = child.factor, ""
-        target = substitute(child.as_written(factor.target), self.case.pinned)
-        roles = {other.role for other in self.case.blanket.graph.factors if other.place == factor.place}
-        if Role.OBSERVED in roles and roles & {Role.LATENT, Role.PREDICTIVE} and factor.role is not Role.IMPLIED:
-            note = "observed" if factor.role is Role.OBSERVED else "missing"
-        elif Role.PREDICTIVE in roles:
-            note = "has data below"
-        if note and child.link.summed:
-            self.shorthand.notes[child.link] = Template(f"<0> {note}", latex=rf"<0> \text{{ {note}}}").of(target)
-        return [target, f" (line {factor.place.line}{f', {note}' if note else ''})"]
+    def _density(self, children: Children) -> Expr:
+        if isinstance(children.distribution, Observable):
+            return beside(self._kernel(children).limits)
+        child = children.child
+        return density(children.distribution, self.plain(child.value, child), child.factor)
+
+    def _kernel(self, children: Children) -> ShownKernel:
+        return ShownKernel.of(self.node, children.distribution, self.plain(children.child.value, children.child))
 
     @cached_property
-    def kernels(self) -> list[tuple[ChildFactor, DensityKernel]]:
-        return [(c, DensityKernel.of(self.node, given, self.plain(c.value, c))) for c, given in self.children]
+    def kernels(self) -> list[tuple[Children, ShownKernel]]:
+        return [(each, self._kernel(each)) for each in self.children]
 
     def _written_out(self, prior: Distribution) -> list[Expr]:
-        products = [product_over(self.case, child, beside(kernel.factors())) for child, kernel in self.kernels]
-        return [beside(DensityKernel.of(self.node, prior, self.case.value).factors()), *products]
+        products = [each.total(beside(kernel.factors()), "prod") for each, kernel in self.kernels]
+        return [beside(ShownKernel.of(self.node, prior, self.value).factors()), *products]
 
     def _definitions(self) -> Iterator[Block]:
         """The deterministic nodes that were left under their names, back to the node itself."""
@@ -186,102 +203,138 @@ class NodeDerivation:
             yield say("Here ", self.case.target, " enters through")
         yield from (Display(r.target, "=", [r.formula]) for r in found if isinstance(r, Definition))
 
+    def _at(self, value: Quantity, factors: list[Expr]) -> list[Expr]:
+        """The factors with a value in place of the node."""
+        return [tidy(substitute(factor, {self.value: value})) for factor in factors]
+
     def _enumerated(self) -> Iterator[Block]:
         case, support = self.case, self.prior.support
         k = Ref.of(Symbol(self.shorthand.fresh("k", "v", "c")))
-
-        def at_k(expr: Expr) -> Expr:
-            return transform(expr, lambda node: k if node is case.value else None)
-
         span = self.case.named(support.lower), " to ", self.case.named(support.upper)
         yield self.step("It has finitely many values, so put in each ", k, " from ", *span, ", in every factor.")
-        weights = [at_k(factor) for factor in self._written_out(self.prior)]
-        yield from self.show(CHANCE_GIVEN_REST.of(case.target, k), "∝", weights)
+        chance = CHANCE_GIVEN_REST.of(case.target, k)
+        yield from self.proportional(self._at(k, self._written_out(self.prior)), chance)
+        if any(each.scope.summed for each in self.children):
+            yield from self._collecting(self.proportional(self._at(k, self._collected().factors()), chance))
         yield self.step("Divide these weights by their sum, and draw from that categorical distribution.")
 
-    def _collected(self) -> DensityKernel:
+    def _binary(self) -> Iterator[Block]:
+        target, weights = self.case.target, []
+        yield self.step("It is 1 or 0, so put each value in every factor, to get its weight.")
+        limits: list[Span] = []
+        for value in (1, 0):
+            factors = self._at(value, self._written_out(self.prior))
+            weights.append(Ref.of(Symbol(self.shorthand.fresh(f"w{value}", f"u{value}")), *self.case.counters))
+            yield from self.show(weights[-1], "=", factors)
+            parts = (part for factor in factors for part in (factor.parts if factor.head is BESIDE else [factor]))
+            for test in (part for part in parts if is_call(part, "eq")):
+                limits += [" It is surely ", formula(1 - value), " unless ", EQUAL.of(*test.parts), "."]
+        yield self.step("Divide by their sum.", *limits)
+        chance = Bernoulli(weights[0] / (weights[0] + weights[1]))
+        yield from self.show(GIVEN_REST.of(target), "~", [notation_of(chance, named=True)])
+
+    def _collected(self) -> ShownKernel:
         """The product of the prior's kernel and the children's, with like terms collected. No pair takes part."""
-        collected = DensityKernel.of(self.node, self.prior, self.case.value)
-        for child, kernel in self.kernels:
-            collected.add(self.plain(child.total(piece)) for piece in kernel.pieces)
-            collected.limits += [product_over(self.case, child, limit) for limit in kernel.limits]
+        collected = ShownKernel.of(self.node, self.prior, self.value)
+        for each, kernel in self.kernels:
+            collected.add(map(each.total, kernel.pieces))
+            collected.limits += [each.total(limit, "prod") for limit in kernel.limits]
         return collected
 
+    def _collecting(self, shown: Iterable[Display]) -> Iterator[Block]:
+        if lines := list(shown):
+            yield self.step("Collect terms.")
+            yield from lines
+
     def _conjugate(self, conditional: Conjugate) -> Iterator[Block]:
-        target, posterior = self.case.target, conditional.distribution.map(self.plain)
+        left, posterior = GIVEN_REST.of(self.case.target), conditional.distribution.map(self.plain)
         if not conditional.contributions:
             yield self.step("The children only confine it, so it keeps its own distribution, between bounds.")
-            yield from self.show(GIVEN_REST.of(target), "~", [notation_of(posterior, named=True)])
+            yield from self.show(left, "~", [named_distribution(self.shorthand, posterior)])
         elif has_kernel_of_factors(self.models, conditional):
             yield from self._recognised(conditional, posterior)
         else:
             pairs = quoted([pair.__name__ for pair in conditional.users_pairs or conditional.pairs])
-            yield self.step("Collect terms.")
-            yield from self.proportional(self._collected().factors())
+            yield from self._collecting(self.proportional(self._collected().factors()))
             yield self.step(f"That is not the kernel of the distribution that {pairs} gives, so the pair is wrong:")
-            yield from self.show(GIVEN_REST.of(target), "~", [notation_of(posterior, named=True)])
+            yield from self.show(left, "~", [notation_of(posterior, named=True)])
 
     def _recognised(self, conditional: Conjugate, posterior: Distribution) -> Iterator[Block]:
-        """Show the collected kernel, then the same in its family's standard form, and then name the family."""
-        case = self.case
-
-        def cut(base: Distribution) -> Distribution:
-            return replace(posterior, base=base) if isinstance(posterior, Truncated) else base
-
+        """Bring the kernel to its family's standard form, and then name the family."""
         prior = prior_terms(self.prior, type(conditional.contributions[0].terms))
-        shares = [self._share(part.child, part.terms) for part in conditional.contributions]
+        shares = [
+            self._share(each, part)
+            for part in conditional.contributions
+            for each in self.children
+            if each.child is part.child
+        ]
         data = sum(shares[1:], shares[0])
-        terms = prior + data
-        is_normal = isinstance(terms, NormalTerms | VectorNormalTerms)
-        named = replace(terms, **{name: self._name(name, term, is_normal) for name, term in terms.by_name.items()})
-        standard = DensityKernel.of(self.node, cut(named.distribution()), case.value)
-        if is_normal:  # the squares of the last step are collected as they are expanded
-            yield self.step("Expand the squares, and collect the terms in ", case.target, ".")
-            yield from self.proportional([formula(exp(_expanded(named, case.value))), *standard.limits])
+        if isinstance(data, NormalTerms | VectorNormalTerms):
+            data = replace(data, shift=self.shorthand.with_means(data.shift))
+            precision, shift = (
+                tidy(tidy(mine) + tidy(theirs)) for mine, theirs in zip(prior.values, data.values, strict=True)
+            )
+            names = self.shorthand.name(precision, *LETTERS["precision"]), self.shorthand.name(shift, *LETTERS["shift"])
+            limits = ShownKernel.of(self.node, posterior, self.value).limits
+            yield self.step("Expand the squares, and collect the terms in ", self.case.target, ".")
+            yield from self.proportional([expanded_square(tidy(self.value), *names), *limits])
             yield self.step("Complete the square.")
-            yield from self.proportional(standard.factors())
+            yield from self.proportional([completed_square(tidy(self.value), *names), *limits])
+            terms: Terms = type(data)(*names)
+            result = named_normal(self.shorthand, posterior, precision, shift)
         else:
-            yield self.step("Collect terms.")
-            collected, is_own_family = self._collected(), own_terms(self.prior, type(prior)) is not None
-            # Where the standard form only puts the collected terms in another order, one line does for both.
-            in_standard_form = DensityKernel.of(self.node, terms.distribution(), case.value)
-            if not (is_own_family and collected.has_terms_of(in_standard_form)):
-                yield from self.proportional(collected.factors())
-            if is_own_family:  # a borrowed family's standard form would only obscure it
-                yield from self.proportional(standard.factors())
-
+            terms = prior + data
+            yield from self._in_standard_form(terms, posterior, own_terms(self.prior, type(prior)) is not None)
+            terms = replace(terms, **{name: self._shortened(name, term) for name, term in terms.by_name.items()})
+            result = named_distribution(self.shorthand, _within(terms.distribution(), posterior))
         yours = "".join(f", as your `{pair.__name__}` says" for pair in conditional.users_pairs)
         yield self.step(f"This is the kernel of {with_article(posterior.family)} distribution{yours}.")
-        in_full = notation_of(cut(terms.distribution()), named=True)
-        if not case.unknown.shape and self._fits(in_full):
-            yield from self.show(GIVEN_REST.of(case.target), "~", [in_full])
-        else:
-            yield from self.show(GIVEN_REST.of(case.target), "~", [notation_of(cut(named.distribution()), named=True)])
-            if isinstance(terms, NormalTerms) and self._fits(terms.shift / terms.precision):
-                yield from self.show(MEAN.of(), "=", [terms.shift / terms.precision])
-        if spans := meaning(prior, data, named, isinstance(posterior, Truncated)):
-            yield say(*(self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans))
+        yield from self.show(GIVEN_REST.of(self.case.target), "~", [result])
+        if spans := meaning(prior, data, terms, isinstance(posterior, Truncated)):
+            spans = [self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans]
+            yield say(*spans)
+            yield from self.shorthand.definitions(span for span in spans if isinstance(span, Expr))
 
-    def _fits(self, expr: Quantity) -> bool:
-        return len(board(self.shorthand.short(expr))) < _LONGEST_LINE
+    def _in_standard_form(self, terms: Terms, posterior: Distribution, is_own_family: bool) -> Iterator[Block]:
+        lines: list[Display] = []
+        collected = self._collected()
+        # Where the standard form only puts the collected terms in another order, one line does for both.
+        if not (is_own_family and collected.has_terms_of(ShownKernel.of(self.node, terms.distribution(), self.value))):
+            lines += self.proportional(collected.factors())
+        if is_own_family:  # a borrowed family's standard form would only obscure it
+            shown = {name: self._shortened(name, term) for name, term in terms.by_name.items()}
+            for name in shown.keys() & _EXPONENTS:
+                if any(number(term) for term in multiplied_out(shown[name])):
+                    shown[name] = held(shown[name])
+            standard = _within(replace(terms, **shown).distribution(), posterior)
+            lines += self.proportional(ShownKernel.of(self.node, standard, self.value).factors())
+        yield from self._collecting(lines)
 
-    def _share(self, child: ChildFactor, terms: Terms) -> Terms:
-        return terms.reduce(lambda term, operation: self.plain(child.total(self.plain(term, child), operation)))
+    def _share(self, children: Children, part: Contribution) -> Terms:
+        """What the children add to the prior's terms. The pair is asked again, so that a length is p and not 3."""
+        child = children.child
+        terms = part.pair.contribution(replace(part.view, value=self.plain(part.view.value, child)))
+        return terms.reduce(lambda term, operation: children.total(self.plain(term, child), operation))
 
-    def _name(self, field: str, value: Quantity, always: bool) -> Expr:
-        value = formula(value)
-        if always or value.shape or len(board(self.shorthand.short(value))) > _LONGEST_LINE / 2:
-            return self.shorthand.name(value, *_LETTERS.get(field, [field]), indices=self.case.counters)
-        return value if value is ZERO else held(value)
+    def _shortened(self, field: str, term: Quantity) -> Expr:
+        """Name a term that is a matrix, and the sum of squares in one that is long."""
+        term = formula(term)
+        if term.shape:
+            return self.shorthand.name(term, *LETTERS.get(field, [field])) if len(term.shape) > 1 else term
+        is_long = len(board(self.shorthand.short(term))) > _LONGEST_TERM
+        return self.shorthand.with_sums_of_squares(tidy(term)) if is_long else tidy(term)
+
+
+def _mention(children: Children) -> list[Span]:
+    """Name a child and its line, and, where missing data split its statement, the part that is meant."""
+    note = f", {children.note}" if children.note else ""
+    return [children.target, f" (line {children.child.factor.place.line}{note})"]
+
+
+def _within(distribution: Distribution, posterior: Distribution) -> Distribution:
+    return replace(posterior, base=distribution) if isinstance(posterior, Truncated) else distribution
 
 
 def _cause(conditional: NonConjugate) -> str:
     child, found, why = conditional.reason.partition(": ")
     return with_capitals(f"in {child}, {why}" if found else child)
-
-
-def _expanded(terms: Terms, x: Expr) -> Expr:
-    """-(Q x^2 - 2 b x) / 2."""
-    precision, shift = terms.values
-    square, line = (quadratic(x, precision), dot(shift, x)) if x.shape else (precision * x**2, shift * x)
-    return Call.of("mul", formula(-0.5), square - 2 * line)

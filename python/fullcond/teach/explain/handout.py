@@ -7,8 +7,9 @@ from typing import get_args
 
 import numpy as np
 
+from fullcond.conditionals.written_form import has_variance
 from fullcond.errors import FullcondError
-from fullcond.expr.formula import ONE, Array, Expr, Index, Total, formula, substitute
+from fullcond.expr.formula import ONE, Array, Expr, Index, Total, substitute
 from fullcond.expr.pretty import Template
 from fullcond.expr.printing import Binding
 from fullcond.graph.graph import Graph
@@ -20,6 +21,7 @@ from fullcond.teach.document import Block, Derivation, Display, Span, Words, lis
 from fullcond.teach.explain.cases import Case, SumRange, cases_of
 from fullcond.teach.explain.derivation import Constants, NodeDerivation
 from fullcond.teach.explain.notation import JOINT, density, notation_of
+from fullcond.teach.explain.tidy import tidy
 from fullcond.teach.selection import Selection, select
 
 _RANGE = Template("<0> = <1>, ..., <2>", latex=r"<0> = <1>, \dots, <2>")
@@ -97,10 +99,11 @@ def _nodes_meant(case: Case) -> list[Span]:
 def _joint(graph: Graph) -> Iterator[Block]:
     """One factor for each `~` statement, though missing data may have split it."""
     statements = {(f.place, type(f.distribution)): f for f in graph.factors if f.loops or not f.target.free}
-    families = {factor.distribution.family.removeprefix("truncated ") for factor in statements.values()}
+    usual = (factor for factor in statements.values() if not has_variance(factor))
+    families = {factor.distribution.untruncated.family for factor in usual}
     notes = [note for family, note in _CONVENTIONS.items() if family in families]
     yield say("The joint density is the product of each node's density given its parents.", *notes)
-    densities = [_over_loops(factor, density(factor.distribution, factor.value)) for factor in statements.values()]
+    densities = [_over_loops(f, tidy(density(f.distribution, f.value, f))) for f in statements.values()]
     yield Display(JOINT.of(), "=", densities or [ONE])
     needed = graph.ancestry({f: np.ones(f.rows.size, bool) for f in graph.factors}, through=lambda relation: True)
     definitions = {r.place: r for r in graph.relations if isinstance(r, Definition) and needed[r].any()}
@@ -137,4 +140,4 @@ def _not_sampled(graph: Graph, parts: list[Selection]) -> Iterator[Block]:
         elif isinstance(relation, Factor):
             why = " is observed, so it is not sampled. Its density is a factor in its parents' conditionals."
             yield say(target, why)
-            yield Display(target, "~", [substitute(formula(notation_of(relation.distribution, named=True)), pinned)])
+            yield Display(target, "~", [tidy(substitute(notation_of(relation.distribution, True, relation), pinned))])

@@ -16,11 +16,13 @@ from fullcond.conditionals.natural_parameters import (
     VectorNormalTerms,
     WishartTerms,
 )
-from fullcond.expr.formula import ONE, ZERO, Call, Quantity, call, factors, formula, number
+from fullcond.expr.formula import ZERO, Expr, Quantity, formula, number
 from fullcond.expr.functions import log
 from fullcond.expr.pretty import board
 from fullcond.teach.document import Span
 from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.shorthand import held
+from fullcond.teach.explain.tidy import tidy
 
 _LONGEST_ESTIMATE = 70  # characters
 _SENTENCES = {
@@ -43,12 +45,13 @@ def meaning(prior: Terms, data: Terms, posterior: Terms, is_cut: bool) -> list[S
     if formula(prior_weight) is ZERO:
         return ["The prior adds no weight of its own, so the children alone set the spread."]
     estimate = _ratio(top, weight)
+    own: list[Span] = [", ", estimate] if len(board(estimate)) < _LONGEST_ESTIMATE else []
     kind = "precision-weighted" if isinstance(prior, NormalTerms) else "weighted"
     return [
         f"{'Before truncation, its' if is_cut else 'Its'} mean is a {kind} average of the prior mean, ",
         _ratio(prior_top, prior_weight),
         ", and the children's own estimate",
-        *([", ", estimate] if len(board(estimate)) < _LONGEST_ESTIMATE else []),
+        *own,
         ". It shrinks towards the prior mean with weight ",
         formula(prior_weight / whole),
         ".",
@@ -62,20 +65,11 @@ def _mean_as_ratio(terms: Terms) -> tuple[Quantity, Quantity]:
     return first, first + second if isinstance(terms, BetaTerms) else second
 
 
-def _ratio(top: Quantity, bottom: Quantity) -> Span:
+def _ratio(top: Quantity, bottom: Quantity) -> Expr:
     """Write top / bottom with common factors cancelled."""
-    if None not in (number(top), number(bottom)) and number(bottom) and number(top) not in (0, number(bottom)):
-        return Call.of("div", formula(top), formula(bottom))  # 2 / 3, and not 0.666667
-    above, below = list(factors(formula(top))), []
-    scale = 1.0
-    for factor in factors(formula(bottom)):
-        if factor in above:
-            above.remove(factor)
-        elif number(factor) and number(above[0] if above else ONE) not in (None, 1):
-            scale /= factor.head
-        else:
-            below.append(factor)
-    return formula(call("mul", formula(scale), *above) / call("mul", ONE, *below))
+    if None not in (number(top), number(bottom)) and number(top) not in (0, number(bottom)) and number(bottom) != 1:
+        return formula(held(top) / held(bottom))  # 2.3 / 1.7, and not 1.35294
+    return tidy(formula(top) / bottom)
 
 
 def step_instead(case: Case) -> list[Span]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from fullcond.distributions import Distribution, Observable, Pareto, Shifted, Truncated, Uniform
 from fullcond.distributions.domains import Domain, PositiveDefinite, Simplex
@@ -34,9 +35,13 @@ from fullcond.expr.formula import (
 from fullcond.expr.functions import exp, inverse, log, logdet, product, rearranged, softplus, total
 from fullcond.expr.pretty import BESIDE, Template, board
 from fullcond.expr.printing import Binding
+from fullcond.teach.explain.algebra import cancelled, multiplied_out, powers_of, separated
 from fullcond.teach.explain.notation import notation_of
+from fullcond.teach.explain.shorthand import held
+from fullcond.teach.explain.tidy import tidy
 
-_LONGEST_FACTOR = 76  # characters
+_Kernel = TypeVar("_Kernel", bound="DensityKernel")
+
 _GAMMA = Template("Gamma(<0>)", latex=r"\Gamma(<0>)")
 _DETERMINANT = Template("det(<0>)", latex=r"\left|<0>\right|")
 _TRACE = Template("trace(<0> <1>)", latex=r"\operatorname{tr}\left(<0>\,<1>\right)", inside=Binding.PRODUCT)
@@ -51,6 +56,7 @@ class KernelVariable:
     unknown: Symbol
     support: Domain
     symbols: frozenset[Symbol]
+    is_binary: bool = False  # then p^z (1 - p)^(1 - z) is kept whole
 
     def is_in(self, expr: Quantity) -> bool:
         return not self.symbols.isdisjoint(formula(expr).symbols)
@@ -74,6 +80,8 @@ class KernelVariable:
         elif is_call(expr, "mul", "div") and len(moving) == 1 and (expr.head == "mul" or moving[0] is expr.parts[0]):
             rest = expr.rebuilt(ONE if part is moving[0] else part for part in expr.parts)
             yield from (formula(rest * piece) for piece in self.pieces(moving[0]))
+        elif is_call(expr, "xlogy") and self.is_binary:
+            yield Call.of("mul", held(expr.parts[0]), Call.of("log", expr.parts[1]))
         elif is_call(expr, "xlogy"):
             yield from self.pieces(expr.parts[0] * log(expr.parts[1]))
         elif expr.head is rearranged:
@@ -124,9 +132,9 @@ class DensityKernel:
     coefficients: dict[Expr, Expr] = field(default_factory=dict)  # by statistic
     limits: list[Expr] = field(default_factory=list)  # indicators
 
-    @staticmethod
-    def of(node: KernelVariable, distribution: Distribution, value: Expr) -> DensityKernel:
-        kernel = DensityKernel(node)
+    @classmethod
+    def of(cls: type[_Kernel], node: KernelVariable, distribution: Distribution, value: Expr) -> _Kernel:
+        kernel = cls(node)
         if isinstance(distribution, Observable):
             interval = distribution.interval(value)
             kernel.limits.append(_between(*interval) if interval else call("eq", value, distribution.result))
@@ -149,15 +157,6 @@ class DensityKernel:
             rest = call("mul", ONE, *(factor for factor in factors(piece) if factor not in kept))
             self.coefficients[statistic] = self.coefficients.get(statistic, ZERO) + rest
 
-    def has_terms_of(self, other: DensityKernel) -> bool:
-        """Whether two kernels have the same statistics and coefficients, as far as simplification shows."""
-        for statistic in self.coefficients.keys() | other.coefficients.keys():
-            mine, theirs = (kernel.coefficients.get(statistic, ZERO) for kernel in (self, other))
-            difference = number(sum(_multiplied_out(mine)) - sum(_multiplied_out(theirs)))
-            if difference is None or abs(difference) > 1e-12:
-                return False
-        return True
-
     @property
     def pieces(self) -> list[Expr]:
         return [_tidy_product(rest, statistic) for statistic, rest in self.coefficients.items() if rest is not ZERO]
@@ -169,11 +168,11 @@ class DensityKernel:
             if (power := self._power(piece)) is not None:
                 powers.append(power)
             else:
-                exponent += terms(formula(call("mul", *map(self._with_trace, factors(piece)))))
+                exponent += terms(piece)
         divisors = [power for power in powers if is_call(power, "pow") and _is_negative(power.parts[1])]
         above = [power for power in powers if power not in divisors]
         above += [formula(exp(sum(exponent)))] if exponent else []
-        if divisors and not all(isinstance(power.parts[0], Ref) for power in divisors):
+        if divisors and not all(map(_has_plain_base, divisors)):
             below = beside([formula(power.parts[0] ** -power.parts[1]) for power in divisors])
             return [Call.of("div", beside(above), below), *self.limits]
         return [*divisors, *above, *self.limits]
@@ -200,6 +199,27 @@ class DensityKernel:
             return None if power is None else formula(product(array(each.head, each.first, each.last, power)))
         return None
 
+
+class ShownKernel(DensityKernel):
+    """A kernel for a reader. Its terms are tidied, so that more are alike, but can then only be printed."""
+
+    def add(self, pieces: Iterable[Quantity]) -> None:
+        for piece in map(formula, pieces):
+            tidied = tidy(call("mul", *map(self._with_trace, factors(piece))))
+            for part in [tidied] if self.node.is_binary else map(tidy, self.node.pieces(tidied)):
+                bases = powers_of(part)[1]
+                kept = (base for base in bases if self.node.is_in(base) or self._exponential(base) is not None)
+                rest, statistic = separated(part, kept)
+                self.coefficients[statistic] = self.coefficients.get(statistic, ZERO) + rest
+
+    def has_terms_of(self, other: DensityKernel) -> bool:
+        """Whether two kernels have the same statistics and coefficients, as far as simplification shows."""
+        for statistic in self.coefficients.keys() | other.coefficients.keys():
+            mine, theirs = (kernel.coefficients.get(statistic, ZERO) for kernel in (self, other))
+            if number(tidy(sum(multiplied_out(tidy(mine))) - sum(multiplied_out(tidy(theirs))))) != 0:
+                return False
+        return True
+
     def _with_trace(self, expr: Expr) -> Expr:
         """The sum of A * X, element by element, is the trace of A X if X is symmetric."""
         if expr.head is total and isinstance(self.node.support, PositiveDefinite) and len(expr.parts[0].shape) == 2:
@@ -208,13 +228,6 @@ class DensityKernel:
                 matrices = (rows.rebuilt([*rows.parts[:2], row.rebuilt([*row.parts[:2], f])]) for f in row.body.parts)
                 return _TRACE.of(*matrices)
         return expr
-
-
-def _multiplied_out(expr: Expr) -> Iterator[Expr]:
-    """The terms of a sum, with each number before a bracket taken inside it."""
-    for term in terms(expr):
-        multiple, rest = coefficient(term)
-        yield from (multiple * inner for inner in _multiplied_out(rest)) if is_call(rest, "add") else [term]
 
 
 def _tidy_product(rest: Expr, statistic: Expr) -> Expr:
@@ -227,18 +240,28 @@ def beside(items: list[Expr]) -> Expr:
     return ONE if not items else items[0] if len(items) == 1 else BESIDE.of(*items)
 
 
-def in_short_factors(expr: Expr) -> list[Expr]:
+def in_short_factors(expr: Expr, width: int) -> list[Expr]:
     """The same product in factors that each fit a line, as far as the rules of products and powers allow."""
-    if len(board(expr)) <= _LONGEST_FACTOR:
+    if len(board(expr)) <= width:
         return [expr]
     if isinstance(expr, Total) and expr.head[0] == "prod":
-        return [Total.of(expr.head, expr.parts[0], part) for part in in_short_factors(expr.parts[1])]
+        inner = width - (len(board(expr)) - len(board(expr.parts[1])))
+        return [Total.of(expr.head, expr.parts[0], part) for part in in_short_factors(expr.parts[1], inner)]
     if is_call(expr, "div"):
-        divisors = (Call.of("div", ONE, part) for part in in_short_factors(expr.parts[1]))
-        return [*(part for part in in_short_factors(expr.parts[0]) if part is not ONE), *divisors]
-    if expr.head is BESIDE:
-        return [piece for part in expr.parts for piece in in_short_factors(part)]
-    return [Call.of("exp", term) for term in terms(expr.parts[0])] if is_call(expr, "exp") else [expr]
+        divisors = (Call.of("div", ONE, part) for part in in_short_factors(expr.parts[1], width))
+        return [*(part for part in in_short_factors(expr.parts[0], width) if part is not ONE), *divisors]
+    if expr.head is BESIDE or is_call(expr, "mul"):
+        return [piece for part in expr.parts for piece in in_short_factors(part, width)]
+    bases = powers_of(expr.parts[0])[1] if is_call(expr, "exp") else {}
+    if sums := [base for base, power in bases.items() if power == 1 and is_call(base, "add")]:
+        multiple, _ = separated(expr.parts[0], sums[:1])
+        parts = (Call.of("exp", cancelled(multiple * term)) for term in sums[0].parts)
+        return [piece for part in parts for piece in in_short_factors(part, width)]
+    return [expr]
+
+
+def _has_plain_base(power: Expr) -> bool:
+    return isinstance(power.parts[0], Ref) or power.parts[0].head is _DETERMINANT
 
 
 def _is_negative(expr: Expr) -> bool:
@@ -246,6 +269,7 @@ def _is_negative(expr: Expr) -> bool:
 
 
 def _between(lower: Quantity, value: Quantity, upper: Quantity) -> Expr:
+    upper = math.inf if formula(math.inf) in terms(formula(upper)) else upper
     if number(lower) == -math.inf or number(upper) == math.inf:
         return formula(call("le", lower, value) * call("le", value, upper))
     return _BETWEEN.of(lower, value, upper)

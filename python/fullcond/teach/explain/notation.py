@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import cache
 
+from fullcond.conditionals.written_form import has_variance
 from fullcond.distributions import Distribution, Shifted, Truncated
 from fullcond.distributions.naming import with_capitals
 from fullcond.expr.formula import Call, Expr, Quantity, formula, number
 from fullcond.expr.latex import escaped
 from fullcond.expr.pretty import Template
+from fullcond.graph.relations import Factor
+from fullcond.teach.explain.tidy import inverted, tidy
 
 GIVEN_REST = Template("<0> | rest", latex=r"<0> \mid \text{rest}")
 DENSITY_GIVEN_REST = Template("p(<0> | rest)", latex=r"p(<0> \mid \text{rest})")
 CHANCE_GIVEN_REST = Template("P(<0> = <1> | rest)", latex=r"P(<0> = <1> \mid \text{rest})")
-MEAN = Template("mean", latex=r"\text{mean}")
 JOINT = Template("joint", latex=r"\text{joint}")
 
 _CUT = Template("<0> truncated to [<1>, <2>]", latex=r"<0> \text{ truncated to } \left[<1>,\ <2>\right]")
 _TITLES = {"multivariate normal": "MVNormal", "t": "t", "lkj": "LKJ"}
 
 
-def title(distribution: Distribution) -> str:
-    return _TITLES.get(distribution.family) or distribution.family.title().replace(" ", "").replace("Car", "CAR")
+def title(distribution: Distribution | type[Distribution]) -> str:
+    family = distribution.family
+    return _TITLES.get(family) or family.title().replace(" ", "").replace("-", "").replace("Car", "CAR")
 
 
 def in_words(name: str) -> str:
@@ -39,22 +43,47 @@ def _template(name: str, labels: tuple[str, ...], with_value: bool) -> Template:
     return Template(f"{name}({plain})", latex=rf"\operatorname{{{escaped(name)}}}\left({latex}\right)")
 
 
-def notation_of(distribution: Distribution, named: bool = False) -> Expr:
-    """Gamma(a, b), or if `named`, Gamma(shape = a, rate = b)."""
+def as_written(distribution: Distribution, factor: Factor | None) -> dict[str, Quantity]:
+    """The parameters by name, with a variance for a precision, or a scale for a rate, if the statement gives one."""
+    named = factor.named() if factor else None
+    parameters: dict[str, Quantity] = {}
+    for name, value, _ in distribution.parameters:
+        if name == "precision" and factor and has_variance(factor):
+            parameters["covariance" if formula(value).shape else "variance"] = inverted(tidy(value))
+        elif name == "rate" and named and "scale" in named.values:
+            parameters["scale"] = inverted(tidy(value))
+        else:
+            parameters[name] = value
+    return parameters
+
+
+def with_labels(family: type[Distribution], parameters: Mapping[str, Quantity]) -> Expr:
+    """Gamma(shape = a, rate = b)."""
+    return _template(title(family), tuple(parameters), False).of(*parameters.values())
+
+
+def with_bounds(shown: Expr, distribution: Distribution) -> Expr:
+    support = distribution.support
+    return _CUT.of(shown, support.lower, support.upper) if isinstance(distribution, Truncated) else shown
+
+
+def notation_of(distribution: Distribution, named: bool = False, factor: Factor | None = None) -> Expr:
+    """Gamma(a, b), or if `named`, Gamma(shape = a, rate = b). The `factor` is the statement that gave it."""
     if isinstance(distribution, Truncated):
-        support = distribution.support
-        return _CUT.of(notation_of(distribution.base, named), support.lower, support.upper)
+        return with_bounds(notation_of(distribution.base, named, factor), distribution)
     if isinstance(distribution, Shifted):
         return Call.of("add", formula(distribution.shift), notation_of(distribution.base, named))
-    labels = tuple(name if named else "" for name, _, _ in distribution.parameters)
-    return _template(title(distribution), labels, False).of(*(value for _, value, _ in distribution.parameters))
+    parameters = as_written(distribution, factor)
+    labels = tuple(name if named else "" for name in parameters)
+    return _template(title(distribution), labels, False).of(*parameters.values())
 
 
-def density(distribution: Distribution, value: Quantity) -> Expr:
-    """Gamma(x | a, b). Bounds follow as BUGS writes them, and a covariance is named, lest it pass for a precision."""
+def density(distribution: Distribution, value: Quantity, factor: Factor | None = None) -> Expr:
+    """Gamma(x | a, b). Bounds follow as BUGS writes them, and a parameter that is not the usual one has its name."""
     base = distribution.untruncated
-    labels = tuple(name if name == "covariance" else "" for name, _, _ in base.parameters)
-    shown = _template(title(base), labels, True).of(value, *(given for _, given, _ in base.parameters))
+    parameters = as_written(base, factor)
+    labels = tuple(name if name == "covariance" or name not in base.signature() else "" for name in parameters)
+    shown = _template(title(base), labels, True).of(value, *parameters.values())
     if not isinstance(distribution, Truncated):
         return shown
     bounds = distribution.lower, distribution.upper

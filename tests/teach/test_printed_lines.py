@@ -1,0 +1,87 @@
+"""Every line that a derivation prints is proportional to the joint density, and so to the line before it."""
+
+import re
+
+import numpy as np
+import pytest
+
+import fullcond as fc
+from fullcond import exercises
+from fullcond.expr.formula import Ref, unnested
+from fullcond.expr.pretty import board
+from fullcond.teach.document import Display
+from fullcond.teach.explain.cases import cases_of
+from fullcond.teach.explain.derivation import NodeDerivation
+from teach import classroom
+from teach.printed_values import PrintedValues
+
+CHANGE = (
+    "lambda[1] ~ dgamma(2, 3)\n lambda[2] ~ dgamma(3, 2)\n k ~ dcat(p[])\n for (i in 1:n) { y[i] ~ dpois(%s) \n %s}"
+)
+COUNTS = {"y": [4, 5, 4, 1, 0, 2], "n": 6, "p": [0.1, 0.2, 0.3, 0.1, 0.2, 0.1]}
+OTHERS = {
+    "change by step": (CHANGE % ("lambda[1] * step(k - i) + lambda[2] * step(i - k - 1)", ""), COUNTS),
+    "change by label": (CHANGE % ("lambda[era[i]]", "era[i] <- 1 + step(i - k - 0.5)"), COUNTS),
+    "change from k on": (CHANGE % ("ifelse(i < k, lambda[1], lambda[2])", ""), COUNTS),
+}
+DEBRIS = re.compile(
+    r"1 / \(1 / \w+\)|\+ 0\b(?!\.)|\b([a-z]\w*) / \1\b(?![\[.\w])|\bI\([^()]*\) = |\^1\b(?![./])|"
+    r"\(-\w+ - |Inf \+|\)\^-1\)\^-1"
+)
+
+
+def model_named(name):
+    if name in OTHERS:
+        return fc.Model.from_bugs(f"model {{ {OTHERS[name][0]} }}", OTHERS[name][1])
+    return classroom.model(name[6:]) if name.startswith("class ") else exercises.load(name).model
+
+
+def states_along(model, case, member):
+    """States that differ in one node alone, and the node's values."""
+    sweeps = [dict(update.state) for update in model.steps(1).sweeps(4)][:: len(model.plan("textbook").steps)]
+    name, elements = case.factor.variable.name, case.factor.elements[member]
+    values = [np.asarray(state[name], float).ravel()[elements] for state in sweeps]
+    if case.factor.distribution.support.whole and not case.factor.event:
+        values = [values[0] + step for step in (0, -1, 1, 2)]
+    for value in values:
+        moved = np.array(sweeps[0][name], float)
+        moved.put(elements, value)
+        yield sweeps[0] | {name: moved}, value
+
+
+def line_values(displays, case, member, state, value):
+    printed = PrintedValues(
+        state, [d for d in displays if d.relation == "=" and isinstance(d.left, Ref) and d.left.head.name not in state]
+    )
+    at = case.factor.rows.values_at(member)
+    for display in displays:
+        if display.relation == "∝":
+            printed.state = state | {part.head.name: value for part in display.left.parts[1:]}  # P(z = k | rest)
+            yield display, printed.product(display, at)
+        elif display.relation == "~":
+            is_reciprocal = not isinstance(unnested(display.left.parts[0])[1], Ref)
+            x, jacobian = (1 / value, value**-2) if is_reciprocal else (value, 1)
+            yield display, printed.distribution(display.factors[0], at, x) * jacobian
+
+
+# The others are like exercises, or have nodes with no data below them, which the joint has and a derivation omits.
+CLASSROOM = ["class tied", "class groups", "class mixture", "class vectors", "class walk", "class logistic"]
+
+
+@pytest.mark.parametrize("name", [*exercises.names(), *OTHERS, *CLASSROOM])
+def test_each_line_is_proportional_to_the_joint_density(name):
+    model = model_named(name)
+    trial_models = model._teacher.trial_models
+    unknowns = {factor.variable.name for factor in trial_models.graph.inputs}
+    for factor in trial_models.derivations.latent:
+        for case in cases_of(trial_models.derivations, factor):
+            displays = [b for b in NodeDerivation(case, "written", trial_models).blocks() if isinstance(b, Display)]
+            assert not DEBRIS.search(" ".join(board(factor) for display in displays for factor in display.factors))
+            member, ratios = case.conditional.members[-1], {}
+            for state, value in states_along(model, case, member):
+                joint = model.log_density({key: state[key] for key in unknowns})
+                for display, line in line_values(displays, case, member, state, value) if joint > -np.inf else ():
+                    ratios.setdefault(id(display), (display, []))[1].append(np.log(line) - joint)
+            assert ratios
+            for display, logs in ratios.values():
+                assert np.ptp(logs) < 1e-8, (board(case.target), [*map(board, display.factors)])
