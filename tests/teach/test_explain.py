@@ -61,7 +61,7 @@ def words(derivation):
         ("gaps", "mu", ["sum_{i: y[i] observed} y[i]"]),
         ("gaps", "y[3]", ["no data below it"]),
         ("censored", "t", ["I(limit[i] <= t[i])"]),
-        ("logistic", "b", ["/ (1 + exp(", "not conjugate to a Bernoulli child"]),
+        ("logistic", "b", ["/ (1 + exp(", "for a normal prior and a Bernoulli child"]),
         ("pair", "y", ["its prior (line 1) and x (line 2)"]),
         ("tied", "variance", ["is computed on line 5", "whenever tau changes"]),
         ("normal", "y", ["is observed"]),

@@ -54,12 +54,19 @@ _NOTATION = {
 }
 _BRACKETS = Template("(<0>)", latex=r"\left(<0>\right)")
 _INDICATOR = Template("I(<0>)", latex=r"\mathbf{1}(<0>)")
-_SIGNS = {"eq": ("=", "="), "ne": ("!=", r"\ne"), "lt": ("<", "<"), "le": ("<=", r"\le"), "gt": (">", ">")}
+_SIGNS = {
+    "ge": (">=", r"\ge"),
+    "eq": ("=", "="),
+    "ne": ("!=", r"\ne"),
+    "lt": ("<", "<"),
+    "le": ("<=", r"\le"),
+    "gt": (">", ">"),
+}
 _TESTS = {
     name: Template(f"<0> {sign} <1>", latex=f"<0> {latex} <1>", inside=Binding.SUM, binding=Binding.COMPARISON)
     for name, (sign, latex) in _SIGNS.items()
 }
-EQUAL, UNEQUAL = _TESTS["eq"], _TESTS["ne"]
+EQUAL = _TESTS["eq"]
 
 
 def board(expr: Quantity) -> str:
@@ -83,8 +90,8 @@ class PrettyPrinter(Printer):
     def condition(self, test: Expr) -> str:
         if not is_call(test, *COMPARISONS):
             return self.show(test)
-        if test.head == "lt" and isinstance(test.parts[1], Index):
-            return self.filled(_TESTS["gt"], test.parts[::-1])[0]
+        if test.head != "eq" and isinstance(test.parts[1], Index) and not isinstance(test.parts[0], Index):
+            return self.filled(_TESTS["gt" if test.head == "lt" else "ge"], test.parts[::-1])[0]  # i > k
         is_backwards = test.head == "eq" and isinstance(test.parts[0], Const)
         return self.filled(_TESTS[test.head], test.parts[::-1] if is_backwards else test.parts)[0]
 

@@ -43,8 +43,8 @@ from fullcond.expr.printing import LONGEST_LIST
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.blanket.children import ChildFactor
-from fullcond.graph.blanket.inline import written_out
-from fullcond.graph.relations import Definition, Factor, Variable
+from fullcond.graph.blanket.gates import plain_gate
+from fullcond.graph.relations import Factor
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers, distinct, groups
 from fullcond.plan.derivations import Derivations
@@ -192,28 +192,15 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
         for node in subformulas([child.value, *(formula(value) for _, value, _ in child.distribution.parameters)]):
             if is_call(node, "eq") and (child.factor.event or any(isinstance(part, Const) for part in node.parts)):
                 singled_out |= dict.fromkeys(node.free & columns.keys() if not node.symbols else ())
-        for test in filter(_holds_test, factors(written_gate(child))):  # each side of a change point has its own sums
-            singled_out |= dict.fromkeys(part for part in test.parts if part in columns)
+        for test in factors(child.gate):  # each side of a change point has its own sums
+            if is_call(test, "eq") and (counter := test.parts[1]) in columns:
+                at_first = substitute(test, {counter: columns[counter][0]})
+                if plain_gate(at_first, blanket.graph, child.link.rows) is not at_first:
+                    singled_out[counter] = None
     for chosen in ([*keys, *(column for c, column in columns.items() if c in singled_out)], keys):
         if chosen and len(parts := groups(distinct(*chosen)[1])) <= _MOST_CASES:
             return sorted((members[where] for _, where in parts), key=lambda part: int(part[0]))
     return [members]
-
-
-def written_gate(child: ChildFactor) -> Expr:
-    """The child's gate, with each label that a test defines, as in period[i] <- 1 + step(i - k), written out."""
-
-    def rule(node: Expr) -> Expr | None:
-        relations = node.head.relations if isinstance(node, Ref) and isinstance(node.head, Variable) else []
-        if isinstance(node, Ref) and len(relations) == 1 and isinstance(relations[0], Definition):
-            return written_out(relations[0], node) if _holds_test(relations[0].formula) else None
-        return None
-
-    return transform(child.gate, rule)
-
-
-def _holds_test(expr: Expr) -> bool:
-    return any(is_call(node, "le", "lt") for node in subformulas([expr]))
 
 
 def _is_short(array: Expr) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
@@ -13,27 +13,25 @@ from fullcond.distributions import Distribution
 from fullcond.expr.formula import (
     ONE,
     Array,
-    Call,
     Expr,
-    Index,
     Quantity,
     Total,
     call,
     elementwise,
-    factors,
     formula,
     is_call,
-    number,
     substitute,
-    terms,
+    unfolded,
 )
-from fullcond.expr.pretty import UNEQUAL, Template, board
+from fullcond.expr.functions import equal
+from fullcond.expr.pretty import Template, board
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket.children import ChildFactor
+from fullcond.graph.blanket.gates import plain_gate
 from fullcond.graph.integers import is_whole
 from fullcond.graph.relations import Role
 from fullcond.graph.rows import ChildRows, Rows
-from fullcond.teach.explain.cases import Case, SumRange, written_gate
+from fullcond.teach.explain.cases import Case, SumRange
 from fullcond.teach.explain.tidy import tidy
 
 
@@ -68,8 +66,7 @@ class Children:
     @cached_property
     def scope(self) -> SumRange:
         scope = self.case.scope(self.child.link)
-        summed = tuple(counter for counter in scope.summed if counter not in _settled(self.child))
-        spans = [self._loops.get(counter) for counter in summed]
+        spans = [self._loops.get(counter) for counter in scope.summed]
         limits = None
         if len(spans) == 1 and isinstance(span := spans[0], Array) and span.body is span.head:
             limits = span.first, span.last
@@ -80,11 +77,10 @@ class Children:
         is_all = sizes is not None and bool((sizes == counts).all())
         known = size if self.gate is ONE else self._count_of_range(limits)
         conditions = scope.conditions
-        if self.note and summed:
+        if self.note and scope.summed:
             conditions += (Template(f"<0> {self.note}", latex=rf"<0> \text{{ {self.note}}}").of(self.target),)
         return replace(
             scope,
-            summed=summed,
             conditions=conditions,
             link=self.link,
             limits=limits if is_all else None,
@@ -102,43 +98,42 @@ class Children:
         """The number of i from first to last with i <= k, or with i > k, if k is sure to lie between those."""
         if limits is None or not is_call(self.gate, "le", "lt"):
             return None
-        first, last = limits
-        counter, bound = self.gate.parts if self.gate.head == "le" else self.gate.parts[::-1]
-        if counter not in self._loops or counter in bound.free:
+        (first, last), (i,), (low, high) = limits, self.child.link.summed, self.gate.parts
+        slack = formula(high - low - (self.gate.head == "lt"))  # which the gate requires to be 0 or more
+        is_upper = i not in formula(slack + i).free
+        count = formula(slack + i - first + 1 if is_upper else last + 1 + slack - i)
+        if i in count.free:
             return None
         lowering = self.case.blanket.graph.lowering
-        below, above = formula(bound - first + 1), formula(last - bound)
-        counts = [lowering.scalar(self.child.at_target(count), self.link.rows) for count in (below, above)]
-        if all(is_whole(count) and count.range[0] >= 0 for count in counts):
-            return below if self.gate.head == "le" else above
-        return None
+        both = [lowering.scalar(self.child.at_target(n), self.link.rows) for n in (count, last - first + 1 - count)]
+        return count if all(is_whole(n) and n.range[0] >= 0 for n in both) else None
 
-    def branches(self) -> Iterator[Children]:
+    def branches(self) -> list[Children]:
         """Split the children at a test of their index against the node, as i <= k splits those of a change point."""
-        parameters = [formula(value) for _, value, _ in self.distribution.parameters]
-        tests = [
-            node
-            for node in subformulas(parameters)
-            if is_call(node, "le", "lt") and self.case.unknown in node.symbols and node.free & {*self.scope.summed}
-        ]
-        solved = {test: _solved(self.case, self.child, test) for test in tests}
-        if self.gate is not ONE or len({frozenset(each.parts) for each in solved.values()}) != 1:
-            yield self
-            return
-        first = solved[tests[0]]
-        for gate in sorted((first, _negated(first)), key=lambda test: test.head):
-            known = {form: float(each is gate) for test, each in solved.items() for form in (test, tidy(test))}
-            yield replace(self, gate=gate, tests=known)
+        case, summed = self.case, set(self.link.summed)
+        parts = subformulas(formula(value) for _, value, _ in self.distribution.parameters)
+        tests = [node for node in parts if is_call(unfolded(node), "le", "lt") and case.unknown in node.symbols]
+        if self.gate is not ONE or case.factor.event or not tests or not all(test.free & summed for test in tests):
+            return [self]
+        outcomes: dict[Expr, dict[Expr, float]] = {}  # for each gate, what it says of each test
+        for test, truth in product(tests, (1, 0)):
+            gate = plain_gate(equal(self.child.at_target(test), truth), case.blanket.graph, self.link.rows)
+            outcomes.setdefault(substitute(gate, {case.target: case.value}), {}).update(
+                {test: truth, tidy(test): truth}
+            )
+        return (
+            [replace(self, gate=gate, tests=known) for gate, known in outcomes.items()]
+            if len(outcomes) == 2
+            else [self]
+        )
 
 
 def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]:
     """The case's children. The parts into which missing data split a statement are joined again, if they are alike."""
     alike: dict[object, list[Children]] = {}
     for child in case.conditional.children:
-        settled = _settled(child)
-        tests = factors(substitute(written_gate(child), settled))
-        gate = formula(call("mul", ONE, *(_solved(case, child, case.plain(test, child)) for test in tests)))
-        distribution = child.distribution.map(lambda value: substitute(case.plain(value, child), settled))  # noqa: B023
+        gate = case.plain(child.gate, child)
+        distribution = child.distribution.map(partial(case.plain, child=child))
         each = Children(case, child, child.link, gate, distribution, plain, note=_note(case, child))
         shown = [case.plain(child.value, child), gate, *(value for _, value, _ in distribution.parameters)]
         key = child.factor.place, tuple(map(board, [*shown, *child.link.summed, *child.link.conditions]))
@@ -164,38 +159,3 @@ def _note(case: Case, child: ChildFactor) -> str:
     if Role.OBSERVED in roles and roles & {Role.LATENT, Role.PREDICTIVE} and factor.role is not Role.IMPLIED:
         return "observed" if factor.role is Role.OBSERVED else "missing"
     return "has data below" if Role.PREDICTIVE in roles else ""
-
-
-def _settled(child: ChildFactor) -> dict[Index, int]:
-    """The selectors that have one value in all the rows, such as the branch of an `ifelse` that holds the node."""
-    loops = {child.as_written(counter) for counter in child.factor.loops.keys() | child.factor.target.free}
-    columns = {counter: child.link.rows.columns[counter] for counter in child.link.summed if counter not in loops}
-    return {counter: int(values[0]) for counter, values in columns.items() if (values == values[0]).all()}
-
-
-def _solved(case: Case, child: ChildFactor, test: Expr) -> Expr:
-    """A test in its plainest form: 1 + step(i - k - 1/2) = 2 is k < i."""
-    inner = [node for node in subformulas(test.parts) if is_call(node, "le", "lt", "eq")]
-    if is_call(test, "eq") and len(inner) == 1:
-        outcomes = [number(substitute(test, {inner[0]: value})) for value in (0, 1)]
-        if outcomes in ([0, 1], [1, 0]):
-            return _solved(case, child, inner[0] if outcomes[1] else _negated(inner[0]))
-    if not is_call(test, "le", "lt"):
-        return test
-    difference = formula(test.parts[1] - test.parts[0])
-    for counter in child.link.summed:
-        if counter not in formula(difference - counter).free and counter in difference.free:
-            opposite = _solved(case, child, _negated(test))
-            return _negated(opposite)
-        if counter not in (bound := formula(difference + counter)).free:
-            shift = sum(number(term) or 0 for term in terms(bound))
-            if is_whole(case.blanket.graph.lowering.scalar(child.at_target(bound - shift), child.link.rows)):
-                rounded = math.floor(shift) if test.head == "le" else math.ceil(shift) - 1
-                return Call.of("le", counter, formula(bound - shift + rounded))
-    return test
-
-
-def _negated(test: Expr) -> Expr:
-    if test.head == "eq":
-        return UNEQUAL.of(*test.parts)
-    return Call.of("lt" if test.head == "le" else "le", *test.parts[::-1])

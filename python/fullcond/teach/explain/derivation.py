@@ -157,7 +157,7 @@ class NodeDerivation:
             yield from self._conjugate(self.conditional)
         elif isinstance(self.conditional, NonConjugate):
             yield from self._collecting(self.proportional(self._collected().factors()))
-            yield self.step(f"No conjugate pair gives this kernel a name, because {_cause(self.conditional)}.")
+            yield self.step(f"No conjugate pair was found. {_cause(self.conditional)}.")
             yield say(*step_instead(case))
 
     def _factors_of_joint(self) -> Iterator[Block]:
@@ -337,4 +337,4 @@ def _within(distribution: Distribution, posterior: Distribution) -> Distribution
 
 def _cause(conditional: NonConjugate) -> str:
     child, found, why = conditional.reason.partition(": ")
-    return with_capitals(f"in {child}, {why}" if found else child)
+    return with_capitals(f"In {child}, {why}" if found else child[:1].upper() + child[1:])

@@ -57,7 +57,7 @@ def with_symbols(derivation: Derivation, symbols: Mapping[str, str]) -> Derivati
 
 
 def _as_name(symbol: str) -> str:
-    r"""Turn `\sigma_0^2`, or the same in Unicode, into the name `sigma.0.sq`. So nothing but a name ever reaches LaTeX or HTML."""
+    r"""Turn `\sigma_0^2` into the name `sigma.0.sq`, so that nothing but a name reaches LaTeX or HTML."""
     name = _ACCENT.sub(r"\2\1", symbol) if isinstance(symbol, str) and len(symbol) <= _LONGEST else ""
     name = "".join(map(_in_latin, re.sub(r"²|\^\{?2\}?", ".sq", name)))
     name = _COMMAND.sub(lambda found: found[1] if found[1] in GREEK else "?", name)
