@@ -44,7 +44,7 @@ from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.blanket.gates import plain_gate
-from fullcond.graph.relations import Factor
+from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers, distinct, groups
 from fullcond.plan.derivations import Derivations
@@ -120,7 +120,7 @@ class Case:
                     return ZERO
                 return Total.of((node.head[0], self.scope(inner)), gate, body)
             if isinstance(node, Array) and _is_short(node) and _has_cases(node):
-                items = [self._plain(item, rows) for item in _items(node)]
+                items = [_if_constant(self._plain(item, rows)) for item in _items(node)]
                 return formula(over(node.shape[0], lambda k: choose(k, items)))
             is_test = is_call(node, *COMPARISONS) or _is_look_up(node)
             if is_test and node.free <= rows.columns.keys() and all(isinstance(s, Table) for s in node.symbols):
@@ -148,6 +148,8 @@ class Case:
         sizes = [v for v in variables if v and v not in used and not v.shape and v.values[0] == factor.event[-1]]
 
         def rule(node: Expr) -> Expr | None:
+            if isinstance(node, Array) and is_call(node.body, "ifelse"):  # a list, which is written out
+                return node
             if isinstance(node, Array) and node.first is ONE and number(node.last) == factor.event[-1]:
                 return array(node.head, ONE, Ref.of(sizes[0]), transform(node.body, rule))
             return None
@@ -193,7 +195,7 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
             if is_call(node, "eq") and (child.factor.event or any(isinstance(part, Const) for part in node.parts)):
                 singled_out |= dict.fromkeys(node.free & columns.keys() if not node.symbols else ())
         for test in factors(child.gate):  # each side of a change point has its own sums
-            if is_call(test, "eq") and (counter := test.parts[1]) in columns:
+            if is_call(test, "eq") and isinstance(counter := test.parts[1], Index) and counter in columns:
                 at_first = substitute(test, {counter: columns[counter][0]})
                 if plain_gate(at_first, blanket.graph, child.link.rows) is not at_first:
                     singled_out[counter] = None
@@ -209,6 +211,15 @@ def _is_short(array: Expr) -> bool:
 
 def _items(array: Expr) -> list[Expr]:
     return [at(array, k) for k in range(1, int(number(array.shape[0]) or 0) + 1)]
+
+
+def _if_constant(item: Expr) -> Expr:
+    """The number for an element that is defined as one, as by p[1] <- 1 / 2; any other formula as it is."""
+    if isinstance(item, Ref) and isinstance(item.head, Variable):
+        for relation in item.head.relations:
+            if isinstance(relation, Definition) and relation.target is item and isinstance(relation.formula, Const):
+                return relation.formula
+    return item
 
 
 def _is_look_up(expr: Expr) -> bool:

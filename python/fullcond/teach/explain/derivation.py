@@ -14,7 +14,7 @@ from fullcond.conditionals.natural_parameters import NormalTerms, Terms, VectorN
 from fullcond.conditionals.priors import own_terms, prior_terms
 from fullcond.conditionals.written_form import has_variance
 from fullcond.dataflow.symbols import Table
-from fullcond.distributions import Bernoulli, Distribution, Flat, Observable, Truncated
+from fullcond.distributions import Bernoulli, Distribution, Flat, Observable, ReciprocalInverseGaussian, Truncated
 from fullcond.distributions.naming import with_article, with_capitals
 from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, formula, is_call, number, substitute, transform
 from fullcond.expr.pretty import BESIDE, EQUAL, board
@@ -73,7 +73,8 @@ class NodeDerivation:
             0,
             1,
         )
-        self.node = KernelVariable(case.unknown, support, symbols, is_binary)
+        is_proved = isinstance(self.conditional, Conjugate) and not self.conditional.users_pairs
+        self.node = KernelVariable(case.unknown, support, symbols, is_binary, is_proved)
 
     def plain(self, expr: Quantity, child: ChildFactor | None = None) -> Expr:
         plain = self.case.with_named_size(self.case.plain(expr, child), child.factor if child else self.case.factor)
@@ -289,7 +290,8 @@ class NodeDerivation:
             result = named_distribution(self.shorthand, _within(terms.distribution(), posterior))
         yours = "".join(f", as your `{pair.__name__}` says" for pair in conditional.users_pairs)
         yield self.step(f"This is the kernel of {with_article(posterior.family)} distribution{yours}.")
-        yield from self.show(GIVEN_REST.of(self.case.target), "~", [result])
+        is_reciprocal = isinstance(posterior, ReciprocalInverseGaussian)
+        yield from self.show(GIVEN_REST.of(1 / self.case.target if is_reciprocal else self.case.target), "~", [result])
         if spans := meaning(prior, data, terms, isinstance(posterior, Truncated)):
             spans = [self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans]
             yield say(*spans)

@@ -24,6 +24,7 @@ from fullcond.expr.formula import (
     Symbol,
     Total,
     array,
+    at,
     call,
     coefficient,
     factors,
@@ -34,7 +35,8 @@ from fullcond.expr.formula import (
 )
 from fullcond.expr.functions import exp, inverse, log, logdet, product, rearranged, softplus, total
 from fullcond.expr.pretty import BESIDE, Template, board
-from fullcond.expr.printing import Binding
+from fullcond.expr.printing import LONGEST_LIST, Binding
+from fullcond.expr.traversal import subformulas
 from fullcond.teach.explain.algebra import cancelled, multiplied_out, powers_of, separated
 from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.explain.shorthand import held
@@ -57,6 +59,7 @@ class KernelVariable:
     support: Domain
     symbols: frozenset[Symbol]
     is_binary: bool = False  # then p^z (1 - p)^(1 - z) is kept whole
+    has_fixed_total: bool = False  # whether a child's probabilities are known to have one sum, whatever the node is
 
     def is_in(self, expr: Quantity) -> bool:
         return not self.symbols.isdisjoint(formula(expr).symbols)
@@ -65,6 +68,9 @@ class KernelVariable:
         if isinstance(expr, Ref):
             lower = number(self.support.lower)
             return expr.head is self.unknown and lower is not None and lower >= 0
+        if formula(1 - expr) is Ref.of(self.unknown):
+            upper = number(self.support.upper)
+            return upper is not None and upper <= 1
         if is_call(expr, "mul", "div"):
             return all(self.is_positive(part) for part in expr.parts if self.is_in(part))
         return is_call(expr, "exp", "sqrt", "ilogit") or (is_call(expr, "pow") and self.is_positive(expr.parts[0]))
@@ -91,10 +97,19 @@ class KernelVariable:
         elif (opened := self._log_opened(expr)) is not None:
             yield from self.pieces(opened)
         elif expr.head is total and isinstance(summand := expr.parts[0], Array) and len(summand.shape) == 1:
-            for piece in self.pieces(summand.body):
-                yield total(array(summand.head, summand.first, summand.last, piece))
+            yield from self._pieces_of_sum(summand)
         else:
             yield expr
+
+    def _pieces_of_sum(self, summand: Array) -> Iterator[Expr]:
+        """A sum over a list of different formulas, such as a multinomial's cells, is written out."""
+        tests = (node for node in subformulas([summand.body]) if is_call(node, "lt") and not node.symbols)
+        size = number(summand.shape[0])
+        if size is not None and size <= LONGEST_LIST and any(node.parts[0] is summand.head for node in tests):
+            yield from self.pieces(sum(at(summand, k) for k in range(1, int(size) + 1)))
+        else:
+            for piece in self.pieces(summand.body):
+                yield total(array(summand.head, summand.first, summand.last, piece))
 
     def _log_opened(self, expr: Expr) -> Quantity | None:
         """Apply a rule of logarithms, such as log(a b) = log a + log b; None if there is none to apply."""
@@ -103,7 +118,7 @@ class KernelVariable:
         if not is_call(expr, "log"):
             return None
         inner = expr.parts[0]
-        if inner.head is total and isinstance(self.support, Simplex) and self._is_whole(inner.parts[0]):
+        if inner.head is total and (self.has_fixed_total or self._is_whole(inner.parts[0])):
             return 0
         if is_call(inner, "exp"):
             return inner.parts[0]
@@ -121,7 +136,7 @@ class KernelVariable:
 
     def _is_whole(self, expr: Expr) -> bool:
         is_element = isinstance(expr, Array) and expr.body is Ref.of(self.unknown, expr.head)
-        return is_element and number(expr.shape[0]) == self.unknown.shape[0]
+        return isinstance(self.support, Simplex) and is_element and number(expr.shape[0]) == self.unknown.shape[0]
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fullcond.conditionals.written_form import in_written_form
-from fullcond.distributions import Distribution, Shifted
+from fullcond.distributions import Distribution, InverseGaussian, ReciprocalInverseGaussian, Shifted
 from fullcond.distributions.base import by_name
 from fullcond.expr.formula import ONE, Call, Expr, Quantity, formula
 from fullcond.expr.functions import exp
@@ -74,6 +74,8 @@ def named_distribution(shorthand: Shorthand, posterior: Distribution) -> Expr:
     base = posterior.untruncated
     if isinstance(base, Shifted):
         return notation_of(posterior, named=True)
+    if isinstance(posterior, ReciprocalInverseGaussian):  # which books give as the distribution of 1 / the node
+        return _fitted(shorthand, posterior, InverseGaussian, {label: value for label, value, _ in base.parameters})
     if (written := in_written_form(shorthand.case.conditional, posterior)) is not None:
         parameters = {_LABELS.get(label, label): value for label, value in written.values.items()}
         return _fitted(shorthand, posterior, by_name()[written.function], parameters)
