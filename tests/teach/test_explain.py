@@ -153,7 +153,7 @@ def test_a_conditional_changes_as_the_log_joint_does(name, node, values, family)
         (lambda m: m.explain("alpah"), "Did you mean `alpha`"),
         (lambda m: m.explain("rate[0]"), "count from 1"),
         (lambda m: m.explain("alpha + 1"), "is a formula"),
-        (lambda m: m.explain(3), "named by text"),
+        (lambda m: m.explain(3), "a name or a list of names"),
         (lambda m: m.explain(constants="letters"), "'symbols'"),
         (lambda m: m.conditional("rate[1]", {"alpha": 1}), "depends on `beta`"),
         (lambda m: m.conditional("rate[1]", {"alpha": 1, "beta": -1}), "`beta` in `at` is impossible"),
