@@ -30,7 +30,7 @@ from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.validate.arbitrary_state import at_arbitrary_state, is_sound_at
-from fullcond.graph.validate.arguments import guard_standard_deviation
+from fullcond.graph.validate.arguments import guard_standard_deviation, note_on_spelling
 from fullcond.graph.validate.cycles import refuse_cycle
 from fullcond.graph.validate.random_indices import check_random_indices
 from fullcond.graph.validate.values import check_references, fault_of, impossibility, violation
@@ -297,7 +297,7 @@ class Graph:
             if not found and not factor.is_unknown:
                 found = impossibility(factor, self.lowering)
             if found:
-                raise fault_of(*found[1])(found[0])
+                raise fault_of(*found[1])(found[0] + note_on_spelling(factor))
             is_implied_count = factor.role is Role.IMPLIED and factor.distribution.support.whole
             if is_implied_count and not is_whole(self.lowering.scalar(factor.value, factor.rows)):
                 name = text(factor.target)

@@ -141,6 +141,6 @@ def has_pinned_elements(nodes: Nodes, lowering: Lowering) -> bool:
 
 def refuse_pinned_elements(nodes: Nodes, lowering: Lowering) -> None:
     if has_pinned_elements(nodes, lowering):
-        problem = f"`{nodes}` has zeros in its Dirichlet prior but is not conjugate."
+        problem = f"`{nodes}` has zeros in its Dirichlet prior, and no conjugate pair was found for it."
         remedy = "Give the prior to the other elements alone, and set those to 0 with `<-`."
         raise ModelError(f"{problem} {remedy}", nodes.factor.place)

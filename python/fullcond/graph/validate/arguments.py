@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from fullcond.distributions import Truncated
+from fullcond.distributions import Gamma, InverseGamma, Truncated
 from fullcond.distributions.domains import INCREASING, PositiveDefinite, symmetry
 from fullcond.distributions.parameterisations import STANDARD_DEVIATIONS
 from fullcond.errors import Place
-from fullcond.expr.formula import Expr, substitute
+from fullcond.expr.formula import ZERO, Expr, substitute
 from fullcond.expr.functions import logdet, sqrt, total
-from fullcond.expr.printing import text
+from fullcond.expr.printing import Printer, text
 from fullcond.graph.integers import is_whole
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
@@ -85,3 +85,12 @@ def guard_standard_deviation(factor: Factor, lowering: Lowering) -> None:
             written = factor.distribution
             guarded = replace(written, base=signed) if isinstance(written, Truncated) else signed
             factor.distribution, factor.translate = guarded, partial(replace, guarded)
+
+
+def note_on_spelling(factor: Factor) -> str:
+    """A sentence to follow an error about a factor's parameters, which names them in their usual form."""
+    given = factor.distribution.untruncated
+    if isinstance(given, Gamma | InverseGamma) and all(value is ZERO for _, value, _ in given.parameters):
+        return " For the improper prior 1 / x, write `dreciprocal()`."
+    named = factor.named()
+    return f" The model writes this as `{named.show(Printer())}`." if named else ""
