@@ -70,6 +70,7 @@ nav:
       - conditionals.md
       - stepping.md
       - checking.md
+      - notation.md
       - integrating.md
   - Look up:
       - api.md

@@ -313,6 +313,7 @@ class Model:
         log_kernel: str | Callable[..., Any] | EllipsisType | None = None,
         draw: Callable[..., Any] | EllipsisType | None = None,
         integrate: str | Sequence[str] = (),
+        notation: str | Mapping[str, str] | None = None,
     ) -> Verdict:
         """Mark a full conditional that was derived by hand, and say what is wrong with it.
 
@@ -321,11 +322,13 @@ class Model:
 
         Args:
             node: Such as "rate" or "rate[i]"; or a list of nodes, for their joint conditional.
-            answer: A distribution as BUGS text, or a function of the state that returns a scipy distribution.
+            answer: A distribution in BUGS, LaTeX, plain mathematics or R, or a function of the state that returns a
+                scipy distribution.
             general: Whether a formula must also hold for other data.
             log_kernel: The log density up to a constant, as BUGS text or a function of (x, state).
             draw: A function of (state, rng) that returns a draw.
             integrate: Nodes that the answer has integrated out.
+            notation: What books disagree on, such as "hoff" or {"normal": "variance"}. What it leaves open is asked.
 
         Examples:
             >>> model.check("rate", "dgamma(2 + sum(y), 1 + 3)").ok
@@ -336,13 +339,35 @@ class Model:
         from fullcond.teach.selection import unknown_behind
 
         if request := request_for(self._teacher.derivations.graph, node, answer, integrate):
-            verdict = check_request(self._teacher.trial_models, request, answer, log_kernel, draw, general)
+            verdict = check_request(self._teacher.trial_models, request, answer, log_kernel, draw, general, notation)
             return replace(verdict, explain=partial(self.explain, request.asked, integrate=integrate))
         assert isinstance(node, str)
         if any(map(has_blanks, (answer, log_kernel, draw))):
             verdict = Verdict(False, f"Not answered yet: put your answer for {node} in place of the `...`.")
         else:
-            verdict = judged(self._teacher.trial_models, question_of(node, answer, log_kernel, draw), node, general)
+            models = self._teacher.trial_models
+            verdict = judged(models, question_of(models, node, answer, log_kernel, draw, notation), node, general)
+        return replace(verdict, explain=partial(self.explain, unknown_behind(self._teacher.derivations.graph, node)))
+
+    def check_derivation(
+        self, node: str, steps: str, general: bool = False, *, notation: str | Mapping[str, str] | None = None
+    ) -> Verdict:
+        """Check a derivation line by line. The verdict's `line` is the first that does not follow, if any.
+
+        Args:
+            node: Such as "rate" or "rate[i]".
+            steps: A chain of proportionalities, as text with a step on each line or as LaTeX.
+            general: Whether each step must also hold for other data.
+            notation: As for `check`.
+
+        Examples:
+            >>> model.check_derivation("rate", "p(y | rate) p(rate) \\n rate^sum(y) exp(-3 rate)").line
+            2
+        """
+        from fullcond.teach.checking.chain import checked_derivation
+        from fullcond.teach.selection import unknown_behind
+
+        verdict = checked_derivation(self._teacher.trial_models, node, steps, general, notation)
         return replace(verdict, explain=partial(self.explain, unknown_behind(self._teacher.derivations.graph, node)))
 
     def closed_form(self) -> ClosedForm:

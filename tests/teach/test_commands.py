@@ -19,7 +19,7 @@ ANSWERS = {
     "typed.bug": (RATES + BETA.replace("N", "7"), ["right", "right here"]),
     "part.bug": ("rate[1] ~ dgamma(alpha + y[1], beta + t[1])", ["incomplete", "missing"]),
     "typo.bug": (RATES + BETA.replace("alpha", "alhpa"), ["right", "error"]),
-    "broken.bug": ("beta ~ dgamma(a, ", ["error"]),
+    "broken.bug": ("beta ~ dgamma(a, \n" + RATES, ["right", "error"]),
     "empty.bug": ("", ["error"]),
     "=SUM(1).py": ("open('ran', 'w').close()", ["error"]),
 }

@@ -46,7 +46,8 @@ def register(add_command: AddCommand) -> None:
         "check",
         help="mark files of conditionals derived by hand",
         usage="%(prog)s MODEL [DATA] ANSWERS... [options]",
-        description="An answer file holds BUGS relations, such as `tau ~ dgamma(a + n / 2, b + sum((y - mu)^2) / 2)`.",
+        description="An answer file is in BUGS, LaTeX, plain mathematics or R, such as `tau ~ Gamma(a + n/2, "
+        "b + sum((y - mu)^2)/2)`. A chain of proportionalities is checked line by line.",
     )
     add_model_arguments(check)
     add = check.add_argument
@@ -56,6 +57,7 @@ def register(add_command: AddCommand) -> None:
     add("--block", action="store_true", help="each file gives the joint conditional of the nodes")
     add("--integrate", action="append", default=[], metavar="NODE", help="the answers have this integrated out")
     add("--general", action="store_true", help="fail answers that hold only for these numbers")
+    add("--notation", help="what books disagree on: bda, hoff, bugs, or settings such as normal=variance,gamma=rate")
     add("--csv", type=Path, metavar="FILE", help="also write a row for each file and node")
     check.set_defaults(run=_check)
 
@@ -130,9 +132,9 @@ def _check(arguments: argparse.Namespace) -> int:
     models, nodes = Teacher(model_from(arguments).spec).trial_models, arguments.node
     if arguments.block or arguments.integrate:
         request = Request.of(nodes[0] if len(nodes) == 1 and not arguments.block else nodes, arguments.integrate)
-        found = marks_for(models, files, request, arguments.general)
+        found = marks_for(models, files, request, arguments.general, arguments.notation)
     else:
-        found = marks(models, files, nodes, arguments.general)
+        found = marks(models, files, nodes, arguments.general, arguments.notation)
     if arguments.csv:
         with arguments.csv.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
             rows = ([_as_text(cell) for cell in (m.file, m.node, m.result, m.comment)] for m in found)

@@ -26,7 +26,7 @@ from fullcond.plan.derivations import Derivations
 from fullcond.teach.at_state import described, row_of
 from fullcond.teach.checking.difference import Difference
 from fullcond.teach.checking.judgement import judge
-from fullcond.teach.checking.question import KERNEL, Workings
+from fullcond.teach.checking.question import Workings
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict
@@ -44,6 +44,7 @@ from fullcond.teach.integrating.reference import is_written_rightly, log_margina
 from fullcond.teach.integrating.request import Request
 from fullcond.teach.integrating.to_scipy import compound_in_scipy, to_scipy
 from fullcond.teach.integrating.values import difference_in_value
+from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.selection import Selection, about, parsed_node, parts_of, select
 
 _GIVEN_DATA = Template("<0> | data", latex=r"<0> \mid \text{data}")

@@ -40,7 +40,7 @@ from fullcond.run.engines import fastest_machine
 from fullcond.teach.at_state import slots_of
 from fullcond.teach.checking.difference import Difference, LogDensity
 from fullcond.teach.checking.judgement import judge
-from fullcond.teach.checking.question import KERNEL, Workings
+from fullcond.teach.checking.question import Workings
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
@@ -53,6 +53,7 @@ from fullcond.teach.integrating.check import verdict_from
 from fullcond.teach.integrating.derivation import Steps, named
 from fullcond.teach.integrating.products import base_of, exponentiated, log_terms
 from fullcond.teach.integrating.values import difference_in_value
+from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.selection import about, parsed_node, parts_of, select
 
 _WALKS = {"random walk": "{}", "log": "log({})", "logit": "logit({})"}

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fullcond.distributions import Distribution
-from fullcond.errors import FullcondError
-from fullcond.expr.formula import Expr
+from fullcond.errors import FullcondError, pointing_at
+from fullcond.expr.formula import Expr, formula
+from fullcond.frontends.syntax import Stochastic
+from fullcond.graph.index_names import sources
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.scipy_distributions import bounds_of, from_scipy, log_density_by_scipy, remarks_on
 from fullcond.teach.evaluating import Formulas, distribution_at, log_density_of
+from fullcond.teach.reading.building import KERNEL, TRUNCATED, call
+from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.states import called
 
 
@@ -33,6 +39,7 @@ class Answer:
     """A student's answer about the nodes of one reference density. `read` holds the names that it uses."""
 
     in_python = False  # numpy and scipy take an sd and a scale, where BUGS takes a precision and a rate
+    in_words: Callable[[], str] = str  # how a written answer was read
 
     def __init__(self, reference: ReferenceDensity) -> None:
         self.reference, self.read = reference, set[str]()
@@ -81,6 +88,24 @@ class WrittenKernel(Answer):
 
     def at(self, states: Floats) -> Reply:
         return Reply(lambda points: self.reference.along(self._kernel, states, points)[0])
+
+
+def written(reference: ReferenceDensity, statement: Stochastic, translator: AnswerTranslator) -> Answer:
+    """The answer that a statement gives."""
+    law, node = statement.distribution, reference.factor
+    with pointing_at(law.place):
+        if law.function == KERNEL and len(law.arguments) == 1:
+            formulas = [translator.for_node(law.arguments[0], 0, "A kernel", node)]
+            answer: Answer = WrittenKernel(reference, formulas[0], translator.rows)
+        else:
+            if bounds := statement.bounds:
+                law = call(TRUNCATED, law, bounds.lower or -math.inf, bounds.upper or math.inf)
+            distribution = translator.law(law, node)
+            formulas = [formula(value) for _, value, _ in distribution.parameters]
+            answer = WrittenDistribution(reference, distribution, translator.rows)
+    answer.read = {variable.name for expr in formulas for variable in sources(expr.symbols)}
+    answer.in_words = partial(translator.in_words, law)
+    return answer
 
 
 @dataclass(frozen=True)

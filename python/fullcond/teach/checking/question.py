@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -11,30 +9,22 @@ from typing import Any, cast
 import numpy as np
 
 from fullcond.conditionals.derive import derive
-from fullcond.distributions import Distribution, Truncated
-from fullcond.errors import FullcondError, ModelError, did_you_mean, pointing_at
-from fullcond.expr.formula import Expr, at, formula, number
+from fullcond.errors import FullcondError, ModelError, Place, did_you_mean
+from fullcond.expr.formula import Expr
 from fullcond.expr.printing import text
-from fullcond.frontends import parse_bugs, syntax
+from fullcond.frontends import syntax
 from fullcond.frontends.syntax import terms_in
 from fullcond.graph.build.declare import Declarations, statements_in
-from fullcond.graph.build.translate import Translator, family_of, parameterisation_of
+from fullcond.graph.build.translate import Translator
 from fullcond.graph.graph import Graph
-from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.indexing import Floats, Integers
-from fullcond.teach.checking.answers import Answer, Asked, FunctionAnswer, WrittenDistribution, WrittenKernel
+from fullcond.teach.checking.answers import Answer, Asked, FunctionAnswer, written
 from fullcond.teach.checking.reference_density import ReferenceDensity, Scale
 from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.reading.claims import Reading
+from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.selection import Selection, parts_of, with_free_indices
-
-KERNEL = "logkernel"  # `alpha ~ logkernel(formula)` gives a conditional that has no name
-
-
-def statements_of(answer: str) -> Sequence[syntax.Statement]:
-    """BUGS relations, with or without `model { }` round them. They are parsed, and never run."""
-    is_wrapped = re.search(r"^[^#\n]*\bmodel\s*\{", answer, re.MULTILINE)
-    return parse_bugs(answer if is_wrapped else f"model {{ {answer}\n}}").model
 
 
 def without_conditionals(block: Sequence[syntax.Statement]) -> Iterator[syntax.Statement]:
@@ -50,7 +40,7 @@ class Workings(Declarations):
 
     def __init__(self, graph: Graph, block: Sequence[syntax.Statement]) -> None:
         self.graph, block = graph, list(without_conditionals(block))
-        own = {written.statement.target.name for written in statements_in(block)}
+        own = {each.statement.target.name for each in statements_in(block)}
         arrays = {name: values for name, values in graph.data.arrays.items() if name not in own}
         super().__init__(block, (), replace(graph.data, arrays=arrays), registry=graph.registry)
 
@@ -62,8 +52,8 @@ class Workings(Declarations):
             raise ModelError(f"`{use.name}` is in neither the model nor the data.{hint}", use.place)
         return super().variable(use)
 
-    def inside(self, loops: tuple[syntax.Loop, ...]) -> Translator:
-        return self.translator(self._scope(loops))
+    def inside(self, loops: tuple[syntax.Loop, ...]) -> AnswerTranslator:
+        return AnswerTranslator(**vars(self.translator(self._scope(loops))))
 
 
 @dataclass(frozen=True)
@@ -74,6 +64,11 @@ class Question:
     answer: syntax.Stochastic | tuple[type[FunctionAnswer], Callable[..., Any]]
     block: Sequence[syntax.Statement] = ()
     loops: tuple[syntax.Loop, ...] = ()
+    place: Place | None = None  # of an answer that is not in BUGS, and was rewritten
+
+    @staticmethod
+    def of(reading: Reading) -> Question:
+        return Question(reading.node, reading.statement, reading.block, reading.loops, reading.place)
 
     @property
     def names_one_row(self) -> bool:
@@ -96,7 +91,7 @@ class Question:
                     reference = _reference_density(trial, share, scale)
                     if isinstance(self.answer, syntax.Stochastic):
                         for_share = replace(translator, counters=share.counters, rows=share.rows)
-                        found.append(_written(reference, self.answer, for_share))
+                        found.append(written(reference, self.answer, for_share))
                     else:
                         asked = _asked(trial, reference, [part for part, _ in unknown], parts if scale is None else [])
                         found.append(self.answer[0](reference, self.answer[1], asked))
@@ -144,43 +139,6 @@ def _reference_density(trial: TrialStates, part: Selection, scale: Expr | None) 
                 del trial.references[key]
                 raise FullcondError(f"`{change.name}` is not a one-to-one function of `{reference.node_name(0)}`.")
     return cast(ReferenceDensity, trial.references[key])
-
-
-def _written(reference: ReferenceDensity, statement: syntax.Stochastic, translator: Translator) -> Answer:
-    call = statement.distribution
-    with pointing_at(call.place):
-        if call.function == KERNEL and len(call.arguments) == 1:
-            formulas = [_for_node(reference, translator, call.arguments[0], 0, "A log kernel")]
-            answer: Answer = WrittenKernel(reference, formulas[0], translator.rows)
-        else:
-            distribution = _distribution(reference, translator, call)
-            if bounds := statement.bounds:
-                lower, upper = translator.bound(bounds.lower, -math.inf), translator.bound(bounds.upper, math.inf)
-                distribution = Truncated(distribution, lower, upper)
-                if reference.factor.event or not distribution.base.defines("log_tail"):
-                    raise ModelError(f"`{call.function}` cannot be truncated.")
-            formulas = [formula(value) for _, value, _ in distribution.parameters]
-            answer = WrittenDistribution(reference, distribution, translator.rows)
-    answer.read = {variable.name for expr in formulas for variable in sources(expr.symbols)}
-    return answer
-
-
-def _distribution(reference: ReferenceDensity, translator: Translator, call: syntax.Call) -> Distribution:
-    if family_of(call, translator.registry).value_rank:
-        return translator.distribution(call)
-    way, terms = parameterisation_of(call, translator.registry)
-    parameters = []
-    for name, rank, term in zip(way.names, way.ranks, terms, strict=True):
-        parameters.append(_for_node(reference, translator, term, rank, f"The {name} of `{call.function}`"))
-    return way.build(*parameters)
-
-
-def _for_node(reference: ReferenceDensity, translator: Translator, term: syntax.Term, rank: int, role: str) -> Expr:
-    """Where one number is wanted, an array as large as the node's variable gives each node its own element."""
-    expr, variable = translator.term(term), reference.factor.variable
-    if not rank and not reference.factor.event and expr.shape and tuple(map(number, expr.shape)) == variable.shape:
-        return formula(at(expr, *reference.factor.reference.parts))
-    return translator.of_rank(term, rank, role)
 
 
 def _asked(trial: TrialStates, reference: ReferenceDensity, unknown: list[Selection], parts: list[Selection]) -> Asked:

@@ -19,6 +19,7 @@ from fullcond.plan.derivations import Derivations
 from fullcond.teach.checking.other_numbers import numbers_of, other_sizes, other_values
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.predictive import with_predictive_as_latent
+from fullcond.teach.reading.vocabulary import Vocabulary
 
 
 class TrialModels:
@@ -31,6 +32,10 @@ class TrialModels:
     @cached_property
     def _source(self) -> syntax.Source:
         return parse_bugs(self._code)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.graph, self._source.model)
 
     @property
     def readings(self) -> list[frozenset[str]]:

@@ -12,8 +12,6 @@ from functools import cache, partial
 import numpy as np
 
 from fullcond.errors import FullcondError, ModelError
-from fullcond.frontends import syntax
-from fullcond.graph.build.declare import statements_in
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer, FunctionAnswer, ReturnedDistribution, ReturnedKernel
 from fullcond.teach.checking.comparison import AnswerComparison, compared
@@ -22,10 +20,12 @@ from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
 from fullcond.teach.checking.evidence import needs, quoted, rounding, used
 from fullcond.teach.checking.judgement import Judgement, judge
 from fullcond.teach.checking.other_numbers import is_constant
-from fullcond.teach.checking.question import KERNEL, Question, statements_of
+from fullcond.teach.checking.question import Question
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.document import Derivation
+from fullcond.teach.reading.claims import answer_in, text_of, within_limits
+from fullcond.teach.reading.notation import Notation, notation_from
 from fullcond.teach.selection import about, parsed_node
 from fullcond.teach.states import require_arguments
 
@@ -47,6 +47,8 @@ class Verdict:
         findings: What is right and wrong in the answer. They do not give the solution away.
         general: Whether a right formula stays right for other data and constants; None if that was not tried.
         nodes: The nodes that the answer was about.
+        reading: How the answer was read, if it was not written in BUGS.
+        line: In a derivation, the first line that does not follow.
 
     Examples:
         >>> model = fc.Model.from_bugs("model { p ~ dbeta(1, 1); y ~ dbin(p, 10) }", {"y": 7})
@@ -60,6 +62,8 @@ class Verdict:
     general: bool | None = None
     nodes: Sequence[str] = ()
     explain: Callable[[], Derivation] | None = field(default=None, compare=False)
+    reading: str = ""
+    line: int | None = None
 
     def __bool__(self) -> bool:
         return self.ok
@@ -72,19 +76,28 @@ class Verdict:
 
     def __str__(self) -> str:
         wrapped = (textwrap.fill(line, 110, initial_indent="  - ", subsequent_indent="    ") for line in self.findings)
-        return "\n".join([self.headline, *wrapped])
+        reading = textwrap.wrap(self.reading, 110, initial_indent="  Read as: ", subsequent_indent="    ", max_lines=8)
+        return "\n".join([self.headline, *reading, *wrapped])
 
     __repr__ = __str__
 
 
 def has_blanks(answer: object) -> bool:
-    """Whether this is an exercise's placeholder, such as "dgamma(..., ...)". Comments and dotted names do not count."""
-    blanks = isinstance(answer, str) and re.search(r"(?m)^[^#\n]*(?<![\w.])\.{3}(?![\w.])", answer)
+    """Whether this is an exercise's placeholder, such as "dgamma(..., ...)". `mu | ...` and `1, ..., n` are not."""
+    text = re.sub(r"#.*|(\||\\mid) *\.{3}|[\w}] *, *\.{3} *, *\w", "", answer) if isinstance(answer, str) else ""
+    blanks = re.search(r"(?<![\w.])\.{3}(?![\w.])", text)
     return answer is ... or bool(blanks)
 
 
-def question_of(node: str, answer: object, log_kernel: object, draw: object) -> Question:
-    term = parsed_node(node)
+def question_of(
+    models: TrialModels,
+    node: str,
+    answer: object,
+    log_kernel: object,
+    draw: object,
+    notation: str | Notation | None = None,
+) -> Question:
+    term, settings = parsed_node(node), notation_from(notation)
     forms: dict[type[FunctionAnswer], object] = {ReturnedDistribution: answer, ReturnedKernel: log_kernel, Drawn: draw}
     given = [(kind, value) for kind, value in forms.items() if value is not None]
     if len(given) != 1:
@@ -98,31 +111,17 @@ def question_of(node: str, answer: object, log_kernel: object, draw: object) -> 
         raise FullcondError(f"An answer of this kind is {forms_in_words}, not a {type(value).__name__}.")
     if not value.strip():
         raise FullcondError("The answer is empty. Write a distribution, such as 'dgamma(a + 1, b)'.")
-    if kind is ReturnedKernel:
-        value = f"{KERNEL}({value}\n)"
-    has_left_side = re.search(r"^[^#\n]*~", value, re.MULTILINE)
     with about("the answer"):
-        block = statements_of(value if has_left_side else f"node ~ {value}")
-    found = [written for written in statements_in(block) if isinstance(written.statement, syntax.Stochastic)]
-    if len(found) != 1:
-        raise FullcondError(f"An answer has one `~`, but this has {len(found)}. `fullcond check` marks whole files.")
-    statement = found[0].statement
-    assert isinstance(statement, syntax.Stochastic)
-    if not has_left_side:
-        return Question(term, statement, block)
-    if not isinstance(term, syntax.Name) or statement.target.name != term.name:
-        raise FullcondError(f"The answer is about `{statement.target.name}`, but the question is about `{node}`.")
-    # The question says which nodes are meant, and the left side can only name their indices.
-    names_indices = all(slot is None or isinstance(slot, syntax.Name) for slot in statement.target.indices or ())
-    return Question(statement.target if term.indices is None and names_indices else term, statement, block)
+        return Question.of(answer_in(value, term, models.vocabulary, settings, kind is ReturnedKernel))
 
 
 def judged(models: TrialModels, question: Question, node: str, general: bool) -> Verdict:
     """Judge an answer. It is right if it is so for any of the model's `readings`."""
-    with about("the answer", ModelError):
+    with about("the answer", ModelError), within_limits(question.place):
         first = question.answers(models.actual())
+        reading = f"{text_of(question.node)} ~ {first[0].in_words()}" if question.place else ""
     nodes = [name for answer in first for name in answer.reference.node_names]
-    return replace(_judged(models, question, first, node, general), nodes=nodes)
+    return replace(_judged(models, question, first, node, general), nodes=nodes, reading=reading)
 
 
 def _judged(models: TrialModels, question: Question, first: list[Answer], node: str, general: bool) -> Verdict:

@@ -20,10 +20,12 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
 from fullcond.graph.rows import ONE_ROW
 from fullcond.indexing import Floats, Integers
-from fullcond.teach.checking.question import KERNEL, Workings, statements_of
+from fullcond.teach.checking.question import Workings
 from fullcond.teach.checking.scipy_distributions import log_density_by_scipy
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.evaluating import compiled, distribution_at, log_density_of
+from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.claims import statements_of
 from fullcond.teach.selection import Selection, about, with_free_indices
 from fullcond.teach.states import called, require_arguments
 

@@ -32,6 +32,7 @@ from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.names import Names
 from fullcond.teach.integrating.reference import log_marginal
 from fullcond.teach.integrating.request import Request
+from fullcond.teach.reading.notation import Notation
 from fullcond.teach.selection import about, select
 
 _MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
@@ -51,7 +52,13 @@ def request_for(
 
 
 def check_request(
-    models: TrialModels, request: Request, answer: object, log_kernel: object, draw: object, general: bool
+    models: TrialModels,
+    request: Request,
+    answer: object,
+    log_kernel: object,
+    draw: object,
+    general: bool,
+    notation: str | Notation | None = None,
 ) -> Verdict:
     if draw is not None:
         raise FullcondError("With a block or `integrate=`, give a distribution or `log_kernel=`, not `draw=`.")
@@ -59,7 +66,9 @@ def check_request(
         return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if request.is_block:
         return _check_block(models, request, answer, log_kernel, general)
-    return _check_node(models, request, question_of(request.nodes[0], answer, log_kernel, None), general)
+    return _check_node(
+        models, request, question_of(models, request.nodes[0], answer, log_kernel, None, notation), general
+    )
 
 
 def verdict_from(judgement: Judgement[Difference], what: str, findings: Sequence[str], general: bool) -> Verdict:

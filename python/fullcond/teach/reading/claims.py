@@ -1,0 +1,280 @@
+"""From a student's text to BUGS statements. Text that is BUGS already is left exactly as BUGS means it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from fullcond.distributions.base import by_name
+from fullcond.errors import FullcondError, ModelError, Place
+from fullcond.frontends import parse_bugs
+from fullcond.frontends.syntax import Assignment, Call, Loop, Name, Statement, Stochastic, Term, sides_of, terms_in
+from fullcond.graph.build.builtins import FUNCTIONS, density_function
+from fullcond.graph.build.declare import Written, statements_in
+from fullcond.teach.reading import building as b
+from fullcond.teach.reading.building import KERNEL, call, is_call, name, value_of
+from fullcond.teach.reading.draws import has_draw, law_of
+from fullcond.teach.reading.grammar import factors_of, kind, lone_word, parsed
+from fullcond.teach.reading.notation import Notation
+from fullcond.teach.reading.sheet import MOST_CHARACTERS, Claim, Sheet
+from fullcond.teach.reading.terms import PROBABILITIES, Reader
+from fullcond.teach.reading.vocabulary import Vocabulary
+
+_CONSTANTS = ("const", "constant", "C", "c", "K", "Z")  # in a kernel, unless the model has the name
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was claimed about a `node`: a statement, in `loops`, that may use the definitions in `block`."""
+
+    node: Term
+    statement: Stochastic
+    block: Sequence[Statement] = ()
+    loops: tuple[Loop, ...] = ()
+    place: Place | None = None  # None for BUGS, whose terms have places of their own
+
+
+def require_short(text: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise FullcondError(f"This is longer than the limit of {MOST_CHARACTERS:,} characters.")
+
+
+def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation, is_log_kernel: bool) -> Reading:
+    """The one answer that a text gives for a node."""
+    require_short(text)
+    code = f"{KERNEL}({text}\n)" if is_log_kernel else text
+    has_left_side = bool(re.search(r"^[^#\n]*~", code, re.MULTILINE))
+    if found := as_bugs(code if has_left_side else f"node ~ {code}", vocabulary, node):
+        _require_one(len(found))
+        head = _agreed(found[0].node, node, vocabulary)[0] if has_left_side else node
+        return _unshifted(replace(found[0], node=head, loops=()), vocabulary)
+    sheet = Sheet(text, vocabulary, notation)
+    claims = [claim for claim in sheet.claims if not claim.head or sheet.nodes_in(claim.head)] or sheet.claims
+    laws = [claim for claim in claims if claim.relation in ("~", "<-")]
+    if not (claims := laws or claims[-1:] or sheet.bare[-1:]) and sheet.unread:
+        raise sheet.unread[0].error or FullcondError("")
+    _require_one(len(claims))
+    return replace(read(sheet, claims[0], node, is_log_kernel), loops=())
+
+
+def _require_one(count: int) -> None:
+    if count != 1:
+        raise FullcondError(f"An answer has one `~`, but this has {count}. `fullcond check` marks whole files.")
+
+
+def statements_of(text: str) -> Sequence[Statement]:
+    """BUGS relations, with or without `model { }` round them."""
+    is_wrapped = re.search(r"^[^#\n]*\bmodel\s*\{", text, re.MULTILINE)
+    return parse_bugs(text if is_wrapped else f"model {{ {text}\n}}").model
+
+
+def as_bugs(text: str, vocabulary: Vocabulary, node: Term | None = None) -> list[Reading] | None:
+    """The text's `~` statements, if all of it is BUGS in the model's names and its own."""
+    try:
+        block = statements_of(text)
+    except FullcondError:
+        return None
+    statements = list(statements_in(block))
+    defined = [w.statement.target for w in statements if isinstance(w.statement, Assignment)]
+    known = vocabulary.shapes.keys() | {target.name for target in defined}
+    repeats = Counter(
+        (t.name, *(getattr(s, "name", id(s)) for s in t.indices or ())) for t in defined if not _numbered(t, statements)
+    )
+    if any(count > 1 for count in repeats.values()) or not all(
+        _is_bugs(w, known, vocabulary, node) for w in statements
+    ):
+        return None
+    drawn = ((w.statement, w.loops) for w in statements if isinstance(w.statement, Stochastic))
+    return [Reading(statement.target, statement, block, loops) for statement, loops in drawn]
+
+
+def _numbered(target: Name, statements: list[Written]) -> bool:
+    """Whether the target's loops may cover only part of it, so that another statement may define the rest."""
+    loops = (loop for w in statements if w.statement.target.name == target.name for loop in w.loops)
+    return any(not is_call(loop.values, ":") or value_of(loop.values.arguments[0]) != 1 for loop in loops)  # type: ignore[union-attr]
+
+
+def _is_bugs(written: Written, known: set[str], vocabulary: Vocabulary, node: Term | None) -> bool:
+    statement, registry = written.statement, vocabulary.graph.registry
+    known, roots = known | written.counters, sides_of(statement)
+    if isinstance(statement, Stochastic):
+        known |= vocabulary.own_counters(statement.target) | (vocabulary.own_counters(node) if node else set())
+        if statement.distribution.function not in (KERNEL, *by_name(registry)):
+            return False
+        roots = (*statement.distribution.arguments, *roots[2:])
+    for term in terms_in(*roots):
+        if (
+            isinstance(term, Call)
+            and term.function not in (*FUNCTIONS, ":")
+            and not density_function(term.function, registry)
+        ):
+            return False
+        if isinstance(term, Name):
+            if term.name not in known or (
+                term.indices and vocabulary.shapes.get(term.name) == () and value_of(term.indices[0]) != 1
+            ):
+                return False
+            for slot in filter(None, term.indices or ()):
+                if is_call(slot, "-", *b.TESTS) or (is_call(slot, ":") and vocabulary.unknowns_in(slot)):
+                    return False
+    return True
+
+
+@contextmanager
+def within_limits(place: Place | None) -> Iterator[None]:
+    """Point errors at the line of a rewritten answer, whose terms have no places. Refuse one too deep for the stack."""
+    try:
+        yield
+    except RecursionError:
+        raise ModelError("This is nested too deeply. Write it with fewer operations in a row.", place) from None
+    except FullcondError as error:
+        error.place = error.place if error.place not in (None, b.NOWHERE) else place
+        raise
+
+
+def text_of(node: Term | None) -> str:
+    """A left side, such as `theta[j]` or `1 / sigma2`."""
+    if isinstance(node, Name):
+        return node.name + (f"[{','.join(map(text_of, node.indices))}]" if node.indices else "")
+    if not isinstance(node, Call):
+        return f"{node.value:g}" if node else ""
+    parts = [f"({text_of(part)})" if is_call(part, "+", "/") else text_of(part) for part in node.arguments]
+    is_operator = len(parts) > 1 and not node.function[-1].isalpha()
+    return f" {node.function} ".join(parts) if is_operator else f"{node.function}({', '.join(parts)})"
+
+
+def readings_in(text: str, vocabulary: Vocabulary, notation: Notation) -> list[Reading]:
+    """Every claim of a text, each about the node that it names."""
+    require_short(text)
+    if (found := as_bugs(text, vocabulary)) is not None:
+        return found
+    sheet = Sheet(text, vocabulary, notation)
+    return [read(sheet, claim) for claim in sheet.claims]
+
+
+def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = False) -> Reading:
+    """One claim as a statement: about the node that is `asked` for, or else about the one that it names."""
+    with within_limits(claim.place):
+        if claim.error:
+            raise claim.error
+        vocabulary = sheet.vocabulary
+        head = _Head.of(claim.head, vocabulary, sheet.notation)
+        node, indices = _agreed(head.node, asked, vocabulary)
+        unknowns = vocabulary.unknowns_in(node)
+        reader = sheet.reader(claim.position, unknowns[0] if unknowns else "", claim.style)
+        reader.free = vocabulary.own_counters(node) | {loop.counter.name for loop in claim.loops}
+        reader.scope = {word: name(word) for word in reader.free - vocabulary.shapes.keys()} | indices
+        if head.value[:1].isalpha():
+            reader.scope[head.value] = node
+        is_log = is_log or head.is_log
+        reader.scope |= {
+            word: b.term_of(0 if is_log else 1)
+            for word in _CONSTANTS
+            if claim.relation == "=" and not reader.is_known(word)
+        }
+        term = reader.formula(claim.right)
+        reader.require_bound(term)
+        law = _law(term, claim, head, node, reader, is_log)
+        target = next((part for part in terms_in(node) if isinstance(part, Name)), name(""))
+        return _unshifted(Reading(node, Stochastic(target, law, None), (), claim.loops, claim.place), vocabulary)
+
+
+def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_log: bool) -> Call:
+    """The distribution that a right side gives, or else its log kernel."""
+    if isinstance(term, Call) and term.function == KERNEL:
+        return term
+    if head.value.isdigit():  # P(z = 1 | rest) = ...
+        if claim.relation != "=" or head.value not in ("0", "1") or not reader.vocabulary.is_binary(reader.node):
+            raise FullcondError(
+                f"The chance of one value does not give the distribution. Write P({reader.node} = k | rest)."
+            )
+        return call("dbern", term if head.value == "1" else b.minus(1, term))
+    is_kernel = is_log or claim.relation == "∝" or (claim.relation == "=" and claim.style != "R")
+    if not is_kernel or (has_draw(term) and not is_log and is_call(term, b.DRAW, b.SHIFTED, "+")):
+        if not has_draw(term):
+            raise FullcondError("This names no distribution. Write one, such as Gamma(a, b), or a kernel after `∝`.")
+        return law_of(term, reader.node, reader.registry)
+
+    def at_node(part: Term) -> Term | None:
+        if isinstance(part, Call) and part.function == b.DRAW:
+            return call("exp", call(b.LOG_DENSITY, node, *part.arguments))
+        return None
+
+    term = b.rewritten(term, at_node)
+    return call(KERNEL, term if is_log else call(b.LOG, term))
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The left side of a claim: `mu`, `p(mu | y)`, `log p(mu | y)` or `P(z_i = k | rest)`, whose `value` is k."""
+
+    node: Term | None = None
+    value: str = ""
+    is_log: bool = False
+
+    @staticmethod
+    def of(text: str, vocabulary: Vocabulary, notation: Notation) -> _Head:
+        if not text.strip():
+            return _Head()
+        tree, is_log = parsed(text).children[0], False
+        while kind(tree) == "product":
+            *before, last = factors_of(tree)
+            words = [factor.word for factor in before]
+            if not last.group or last.suffixes or not set(words) <= {"log", *PROBABILITIES} or last.operator:
+                break
+            if words == ["log"] and not (last.group.items[0] and re.match(r"\W*log\W+(p|P|f|pi)\b", text)):
+                break  # the log of the node itself
+            tree, is_log = last.group.items[0], is_log or "log" in words
+        tree, value = (tree.children[0], lone_word(tree.children[-1])) if kind(tree) == "equation" else (tree, "")
+        reader = Reader(vocabulary, lambda key, position: None, 0, "", notation, "BUGS")
+        return _Head(reader.formula(tree), value, is_log)
+
+
+def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> tuple[Term, dict[str, Term]]:
+    """The node that is meant, and what the left side's indices stand for. The question says which nodes are meant, but
+    the left side may name their indices, or a function of them.
+    """
+    if named is None or asked is None:
+        if (node := named or asked) is None:
+            raise FullcondError("This does not say which node it is about. Start it with the node, as in `mu ~ ...`.")
+        return node, {}
+    mine, theirs = (
+        [part for part in terms_in(term) if isinstance(part, Name) and vocabulary.unknowns_in(name(part.name))]
+        for term in (named, asked)
+    )
+    if (
+        not mine
+        or not theirs
+        or set(vocabulary.unknowns_in(name(mine[0].name))) != set(vocabulary.unknowns_in(name(theirs[0].name)))
+    ):
+        about = [
+            next(iter(found), None) or next(p for p in terms_in(term, name("a number")) if isinstance(p, Name))
+            for found, term in ((mine, named), (theirs, asked))
+        ]
+        raise FullcondError(f"The answer is about `{about[0].name}`, but the question is about `{about[1].name}`.")
+    left, right = mine[0], theirs[0]
+    if right.indices is None and all(slot is None or isinstance(slot, Name) for slot in left.indices or ()):
+        return named, {}
+    pairs = zip(left.indices or (), right.indices or (), strict=False)
+    indices = {slot.name: wanted for slot, wanted in pairs if isinstance(slot, Name) and wanted}
+    return b.rewritten(named, lambda part: replace(left, indices=right.indices) if part is left else None), indices
+
+
+def _unshifted(reading: Reading, vocabulary: Vocabulary) -> Reading:
+    """`N - x ~ Poisson(m)` as `N ~ x + Poisson(m)`."""
+    node, statement = reading.node, reading.statement
+    if (
+        not isinstance(node, Call)
+        or node.function != "+"
+        or statement.distribution.function == KERNEL
+        or statement.bounds
+    ):
+        return reading
+    count, *rest = node.arguments
+    if not isinstance(count, Name) or not any(f.distribution.support.whole for f in vocabulary.factors(count.name)):
+        return reading
+    law = call(b.SHIFTED, statement.distribution, call("-", call("+", *rest)))
+    return replace(reading, node=count, statement=Stochastic(count, law, None))

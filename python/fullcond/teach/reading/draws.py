@@ -1,0 +1,130 @@
+"""The distribution of a formula that holds one draw, such as `x + Poisson(m)` or `1 / rgamma(1, a, b)`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from fullcond.distributions.parameterisations import matched
+from fullcond.errors import FullcondError
+from fullcond.frontends.syntax import Call, Name, Term
+from fullcond.graph.build.translate import family_of
+from fullcond.registry import Registry
+from fullcond.teach.reading import building as b
+from fullcond.teach.reading.building import call, inside, is_call, value_of
+
+_PRODUCTS = ("*", b.TIMES, b.BESIDE)
+_RECIPROCALS = {"dgamma": "dinvgamma", "dinvgamma": "dgamma"}
+
+
+def has_draw(term: Term) -> bool:
+    return any(is_call(part, b.DRAW) for part in inside(term))
+
+
+def law_of(term: Term, node: str, registry: Registry) -> Call:
+    """The distribution of the term. An indicator beside it, such as I(x > 0), truncates the `node`."""
+    drawn = [part for part in getattr(term, "arguments", ()) if has_draw(part)]
+    if isinstance(term, Call) and term.function == b.DRAW and isinstance(law := term.arguments[0], Call):
+        return law
+    if isinstance(term, Call) and len(drawn) == 1:
+        others = [part for part in term.arguments if part is not drawn[0]]
+        law = law_of(drawn[0], node, registry)
+        if term.function in _PRODUCTS and is_call(others[0], *b.TESTS):
+            return _truncated(law, others[0], node)
+        if found := _transformed(term, law, others, registry):
+            return found
+    raise FullcondError(
+        "This is not one distribution. A draw may be shifted, scaled or inverted where that gives a known family; "
+        "otherwise name the transformed node on the left, as in `1 / sigma2 ~ Gamma(a, b)`."
+    )
+
+
+def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) -> Call | None:
+    function, is_first = term.function, not others or term.arguments[0] is not others[0]
+    if function in ("drop", "c", "t") and not others:
+        return law
+    if law.function in (b.SHIFTED, b.TRUNCATED):
+        return (
+            call(b.SHIFTED, law.arguments[0], call("+", law.arguments[1], *others))
+            if is_call(law, b.SHIFTED) and function == "+"
+            else None
+        )
+    if function in ("^", b.POWER) and is_first and value_of(others[0]) in (-1, -0.5):
+        inverse = _transformed(call("solve", law), law, [], registry)
+        return (
+            inverse
+            if not inverse or value_of(others[0]) == -1
+            else _transformed(call("sqrt", law), inverse, [], registry)
+        )
+    if law.function == "dnorm":
+        return _normal(term, law, others, is_first, registry)
+    if function == "+":
+        return call(b.SHIFTED, law, call("+", *others))
+    if function in ("solve", "inverse") and not others and law.function == "dwish":
+        swapped = tuple({"S": "R", "R": "S"}.get(word or "", word) for word in law.names or ("R", "df"))
+        return replace(law, function="dinvwish", names=swapped)
+    if (gamma := _as_gamma(law, registry)) is None:
+        return None
+    family, shape, rate = gamma  # of the draw or, for an inverse gamma, of its reciprocal
+    if function == "sqrt":
+        return call(
+            "drootinvgamma" if family == "dinvgamma" else "dgen.gamma",
+            shape,
+            *([rate] if family == "dinvgamma" else [call("sqrt", rate), 2]),
+        )
+    if function == "solve" and not others:
+        return call(_RECIPROCALS[family], shape, rate)
+    if function not in (*_PRODUCTS, "/"):
+        return None
+    family = family if function != "/" or is_first else _RECIPROCALS[family]
+    factor = call("/", 1, others[0]) if function == "/" and is_first else others[0]
+    return call(family, shape, call("/" if family == "dgamma" else "*", rate, factor))
+
+
+def _given(law: Call, registry: Registry) -> dict[str, Term]:
+    names = tuple(word and word.lstrip("?") for word in law.names)
+    way, terms = matched(law.function, family_of(law, registry), law.arguments, names)
+    return dict(zip(way.names, terms, strict=True))
+
+
+def _as_gamma(law: Call, registry: Registry) -> tuple[str, Term, Term] | None:
+    if law.function == "dchisqr":
+        return "dgamma", call("/", law.arguments[0], 2), b.term_of(0.5)
+    if law.function not in _RECIPROCALS or "shape" not in (given := _given(law, registry)):
+        return None
+    usual, other = ("rate", "scale") if law.function == "dgamma" else ("scale", "rate")
+    return law.function, given["shape"], given.get(usual) or call("/", 1, given[other])
+
+
+def _normal(term: Call, law: Call, others: list[Term], is_first: bool, registry: Registry) -> Call | None:
+    given = _given(law, registry)
+    mean, (spread, value) = given.pop("mean"), given.popitem()
+    if term.function == "+":
+        mean = call("+", mean, *others)
+    elif term.function in _PRODUCTS or (term.function == "/" and is_first):
+        factor = call("/", 1, others[0]) if term.function == "/" else others[0]
+        power = {"sd": 1, "var": 2, "tau": -2}[spread]
+        mean, value = call("*", mean, factor), call("*", value, call("^", call("abs", factor), power))
+    else:
+        return None
+    return Call("dnorm", (mean, value), law.place, ("mean", spread))
+
+
+def _truncated(law: Call, test: Term, node: str) -> Call:
+    bounds: list[Term | float] = [-math.inf, math.inf]
+    if law.function == b.TRUNCATED:
+        base, bounds[0], bounds[1] = law.arguments
+        assert isinstance(base, Call)
+        law = base
+    assert isinstance(test, Call)
+    for part in test.arguments if test.function == "&&" else [test]:
+        sides = [isinstance(side, Name) and side.name == node for side in getattr(part, "arguments", ())]
+        if not isinstance(part, Call) or part.function[0] not in "<>" or sum(sides) != 1:
+            raise FullcondError(f"Beside a distribution, an indicator must bound the node, as I({node} > 0) does.")
+        is_upper = sides[0] == (part.function[0] == "<")
+        bound = part.arguments[sides[0]]
+        is_count = law.function in ("dpois", "dbin", "dnegbin", "dcat", "dgeom", "dgeom0")
+        if is_count and "=" not in part.function:
+            bound = call("+", bound, -1 if is_upper else 1)
+        bounds[is_upper] = bound
+    return call(b.TRUNCATED, law, *bounds)

@@ -1,0 +1,249 @@
+"""LaTeX, Unicode and plain text to the one spelling that the grammar reads, split into statements."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from fullcond.errors import Place
+
+LONGEST_ROW = 4000  # characters
+INDEX, OPEN_BAR, CLOSE_BAR = "⟦", "⟨", "⟩"  # a `[` that subscripts, and the two sides of |x|
+OPENERS, CLOSERS = f"([{{{INDEX}", ")]}"
+
+_FONTS = (
+    r"math(?:rm|it|bf|sf|tt|cal|bb|bbm|scr|op)|text(?:rm|it|bf|sf|tt|normal)?|operatorname\*?|boldsymbol|bm|mbox|pmb"
+)
+_LAYOUT = r"left|right|middle|[bB]igg?[lrm]?|(?:no)?limits|(?:display|text)style|q?quad|nonumber|notag|rm|bf|cal"
+_ENVIRONMENT = r"(?:align|aligned|alignat|equation|eqnarray|gather|gathered|multline|split|displaymath)\*?"
+_MATHEMATICS = re.compile(rf"\$\$?|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{{_ENVIRONMENT}\}}")
+_ENGLISH = re.compile(r"(?i)\b(?:the|of|is|are|its|it|we|this|that|then|has|which|from|them)\b(?![(\[_.]\w)|^[-=]{3,}$")
+_COMMANDS = (
+    {"sim": "~", "propto": "∝", "mid": "|", "vert": "|", "lvert": OPEN_BAR, "rvert": CLOSE_BAR, "gets": "<-"}
+    | {"leftarrow": "<-", "cdot": "·", "bullet": "·", "times": "*", "ast": "*", "star": "*", "div": "/"}
+    | {"le": "<=", "leq": "<=", "ge": ">=", "geq": ">=", "ne": "!=", "neq": "!=", "lt": "<", "gt": ">", "colon": ": "}
+    | {"wedge": "&&", "vee": "||", "equiv": "=", "coloneqq": "=", "infty": "Inf", "ln": "log", "ell": "l"}
+    | dict.fromkeys(("top", "intercal", "prime"), "\u22a4")
+    | dict.fromkeys(("dots", "ldots", "cdots"), "...")
+    | {"dfrac": r"\frac", "tfrac": r"\frac", "overline": r"\bar", "widehat": r"\hat", "widetilde": r"\tilde"}
+    | {f"var{letter}": letter for letter in ("epsilon", "theta", "phi", "rho", "sigma", "pi")}
+    | {same: f"\\{same}" for same in ("frac", "binom", "sum", "prod", "bar", "hat", "tilde", "sqrt")}
+)
+_CHARACTERS = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | dict.fromkeys("\u2018\u2019\u2032\u00b4", "'")
+    | dict.fromkeys("\u223c\u02dc", "~")
+    | dict.fromkeys("\u00d7\u2217", "*")
+    | dict.fromkeys("\u22c5\u2219\u2022", "·")
+    | dict.fromkeys("\u00ad\u200b\u2061\u2062\ufeff", "")
+    | {"\u00f7": "/", "\u2215": "/", "\u2223": "|", "←": "<-", "≤": "<=", "≥": ">=", "≠": "!=", "∈": " in "}
+    | {"∑": r"\sum ", "∏": r"\prod ", "√": r"\sqrt ", "∞": " Inf ", "½": r"\frac{1}{2}", "¼": r"\frac{1}{4}"}
+)
+_ACCENTS = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"}
+
+# Each table is applied in order.
+_LATEX = (
+    (r"(?<![\\%*/o])%(?![*/o]?%).*", ""),
+    (r"\\(?:label|tag|hspace)\*?\{[^{}\n]{0,80}\}", ""),
+    (
+        r"\\begin\{[pb]matrix\}([^\0]{0,2000}?)\\end\{[pb]matrix\}",
+        lambda found: "(" + found[1].replace("\\\\", ",") + ")",
+    ),
+    (r"\\\\(?:\[\w{1,8}\])?", "\r"),
+    (r"\\left(?:\\\||\\Vert)|\\lVert", f"norm{OPEN_BAR}"),
+    (r"\\left\||\\left\\lvert", OPEN_BAR),
+    (r"\\right\||\\right\\\||\\right\\Vert|\\rVert", CLOSE_BAR),
+    (r"\\\||\\Vert", "‖"),
+    (r"\\#", " count "),
+    (rf"\\(?:left|right)\.|\\(?:{_LAYOUT})(?![A-Za-z])|\\[,;:! ]|(?<!&)&(?!&)", " "),
+    (r"\\([{}])", r" \1"),
+    (r"\\_", "."),
+    (r"\\math(?:bf|bb|bbm|ds) ?(?:\{1\}|1)", " Ind "),
+    (r"\^\{\([st](?:[-+]1)?\)\}", ""),  # the iteration at which a value was drawn
+    (r"\\[dt]?frac ?(\d) ?(\w)?", lambda found: rf"\frac {found[1]} {found[2] or ''} "),
+    (r"\\[dt]?frac ?([A-Za-z])(\w)", r"\frac \1 \2 "),
+    (r"(\^ ?[A-Za-z])(?=\w)|(_[A-Za-z])(?=[A-Za-z]_)", r"\1\2 "),  # TeX raises or lowers one letter
+    (rf"\\(?:{_FONTS}) ?\{{([^{{}}\n]{{0,80}})\}}", r" \1 "),
+    (rf"\\(?:{_FONTS})(?![A-Za-z])", " "),
+    (r"(\\[A-Za-z]+|[_^]\w)\[", r"\1 ["),
+    (r"\\([A-Za-z]+)", lambda found: f" {_COMMANDS.get(found[1], found[1])} "),
+)
+_INVERSE = r"(?:[Ss]caled?[- .]{0,3})?\b[Ii]nv(?:erse)?"
+_PLAIN = (
+    (r"\*\*", "^"),
+    (r":=", "="),
+    (r"\b\w{1,30}::", ""),  # an R package
+    (r"\bpropto\b", "∝"),
+    (r"\^ ?\{ ?(?:\u22a4|\*) ?\}|\^ ?[\u22a4*]|\u22a4", lambda found: "_{star}" if "*" in found[0] else "'"),
+    (r"\bchi ?(?:\^ ?2|\^ ?\{ ?2 ?\}|[- ]?squared?|2)", "chisq"),
+    (r"\bchi ?_ ?(\w+|\{[^{}]{1,80}\}) ?\^ ?(?:2|\{ ?2 ?\})", r"chisq_\1"),
+    (rf"{_INVERSE}[- .]{{1,5}}(?=(?i:gam|ga\b|chi|wish|gauss|normal))", "Inv"),
+    (r"\b(Gamma|Ga|W|Wishart|logit) ?\^ ?\{ ?-1 ?\}(?= ?\()", r"Inv\1"),
+    (r"\b(?i:(multivariate|neg|negative|log|beta|truncated))-(?=(?i:normal|binom|bin\b))", r"\1"),
+    (r"\binverse scale\b", "inverse.scale"),
+    (r"\btruncated to ?\[", "T ["),
+    (r", ?else\b", " else"),
+    (r"(?:,|\bfor\b)(?: ?for)? ?[a-z] ?= ?1 ?,(?: ?2 ?,)? ?\.\.\. ?,? ?\w+", ""),  # j = 1, ..., J
+    (r"\b(sum|prod)(?= ?_ ?(?:\{|\(|[a-z]{1,2}\b(?! ?(?:<-|=|[-+*/^,)\n]|$)))| [(\w\\])", r"\\\1"),
+    (r"(?<!\\)\\\\(sum|prod)", r"\\\1"),
+    (r"(\\(?:sum|prod) ?_\w+|\bexp|\blog)\[", r"\1 ["),
+    (r"([A-Za-z][\w.]{0,80}|[)\]])\[", rf"\1{INDEX}"),
+    (
+        r"([{(] ?[a-z]\w?'*(?: ?, ?[a-z]\w?'*){0,5}) ?:(?= |(?:[^{}()\n]|\{\w+\}){0,80}[=<>])",
+        r"\1 |",
+    ),
+    (r"(= ?\w+:(?:\w+|\([^()\n]{1,40}\))): ", r"\1 | "),
+    (
+        r"\b(?i:(where|with|and|so|hence|thus|therefore|let))\b(?![.(_]\w)",
+        lambda found: "\v" if found[1].lower() in ("where", "with") else ";",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One statement, a loop's heading, or the `}` that ends a loop. `is_aside` marks what follows a "where"."""
+
+    text: str
+    place: Place
+    is_aside: bool = False
+
+
+def rows_of(text: str, has_sigma: bool) -> list[Row]:
+    """The statements of a text. Unless the model `has_sigma`, a capital sigma is a sum."""
+    lines = text.splitlines()
+    text = re.sub(r"(?<!\\)#(?!\{\w ?:).*", "", "\n".join(lines)).replace("#", " count ").replace("\0", "?")
+    is_latex = bool(re.search(r"\\[A-Za-z(\[]", text)) or text.lstrip().startswith("$")
+    if is_latex:
+        text = _replaced(_mathematics_in(_replaced(text, _LATEX[:1])), _LATEX[1:])
+    else:
+        text = "\n".join(_without_prose(text.split("\n")))
+    text = _replaced(re.sub(r"[^\S\n\r\v]+", " ", _ascii(text, has_sigma)), _PLAIN)
+    rows: list[Row] = []
+    for number, piece, is_joinable, is_aside in _pieces(text):
+        if rows and is_joinable and _continues(rows[-1].text, piece, is_latex):
+            rows[-1] = Row(f"{rows[-1].text} {piece}", rows[-1].place, rows[-1].is_aside)
+        else:
+            rows.append(Row(piece, Place(number + 1, 1, len(lines[number]), lines[number]), is_aside))
+    return rows
+
+
+def _replaced(text: str, table: tuple[tuple[str, object], ...]) -> str:
+    for pattern, replacement in table:
+        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
+    return text
+
+
+def _without_prose(lines: list[str]) -> Iterator[str]:
+    """Blank out sentences and underlines, and the words that lead up to a formula."""
+    is_unfinished = False
+    for line in lines:
+        line = re.sub(r"^ *(?:\d+[.)]|\([a-z\d]\)) ", "", line.replace("is proportional to", "∝"))
+        if relation_in(line):
+            line = re.sub(r"^[^=~∝(\n]{0,200}\b(?:is|get|have|gives)\b:?", "", line)
+        relation = None if line.startswith("===") else relation_in(line)
+        is_prose = bool(_ENGLISH.search(line[: relation.start()] if relation and not is_unfinished else line))
+        is_prose |= is_unfinished and not relation
+        is_unfinished = is_prose and len(line) > 60 and not line.rstrip().endswith((".", ":"))
+        yield "" if is_prose else line
+
+
+def _mathematics_in(text: str) -> str:
+    """Blank out the prose round LaTeX's formulas. A text with no `$` or environment is all formula."""
+    kept, start, opened, has_prose = [], 0, list[str](), False
+    for mark in _MATHEMATICS.finditer(text):
+        between = text[start : mark.start()]
+        has_relation = re.search(r"\S ?&?(=|\\sim|\\propto)|(=|\\propto) ?\S", outside_brackets(between))
+        is_mention = opened in (["$"], ["\\("]) and has_prose and not has_relation
+        if not opened:
+            has_prose = bool(re.search(r"\w", between.rpartition("\n")[2])) or (has_prose and "\n" not in between)
+        is_aside = not opened and re.search(r"\bwhere\b", between)
+        kept.append(between if opened and not is_mention else "\n" * between.count("\n") + ("\v" if is_aside else ""))
+        is_closing = mark[0].startswith(("\\end", "\\]", "\\)")) or (mark[0][0] == "$" and opened[-1:] == [mark[0]])
+        opened, start = opened[:-1] if is_closing else [*opened, mark[0]], mark.end()
+        kept.append("" if opened else ";")
+    return "".join(kept) + (text[start:] if opened or not kept else "")
+
+
+def _ascii(text: str, has_sigma: bool) -> str:
+    """Spell out Greek letters, accents, superscripts and subscripts."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFD", text.translate(_CHARACTERS).replace("ᵀ", "'").replace("\U0001d7d9", " Ind "))
+    for sign, kind in (("^", "<super>"), ("_", "<sub>")):
+        if letters := "".join(c for c in set(text) if unicodedata.decomposition(c).startswith(kind)):
+            text = re.sub(f"[{letters}]+", rf"{sign}{{\g<0>}}", text)
+    text = unicodedata.normalize("NFKD", text).translate(_CHARACTERS)
+    text = re.sub(f"(\\w)([{''.join(_ACCENTS)}])", lambda found: rf" \{_ACCENTS[found[2]]} {found[1]}", text)
+    text = re.sub(r"Σ(?=_\{?[i-l]\b)" if has_sigma else "Σ", r"\\sum ", text)
+    text = re.sub(r"Π(?=_)", r"\\prod ", text)
+    return re.sub(
+        r"([\u0391-\u03a9\u03b1-\u03c9])(\d*)(\[?)",
+        lambda found: f" {_spelled(found[1])}{found[2]}{found[3] or ' '}",
+        text,
+    )
+
+
+def _spelled(letter: str) -> str:
+    name = unicodedata.name(letter, "?").split()[-1].lower().replace("lamda", "lambda")
+    return name.title() if letter.isupper() else name
+
+
+def depths(text: str) -> list[int]:
+    """How many brackets are open after each character."""
+    return list(accumulate((c in OPENERS) - (c in CLOSERS) for c in text))
+
+
+def outside_brackets(text: str) -> str:
+    """The text, with all that is in brackets blanked out."""
+    return "".join(c if depth <= 0 else " " for c, depth in zip(text, depths(text), strict=True))
+
+
+def relation_in(text: str) -> re.Match[str] | None:
+    return re.search(r"~|∝|<-|(?<![<>=!])=(?!=)", outside_brackets(text))
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str, bool, bool]]:
+    """Cut the text wherever a statement may end. Yield each piece's line, its text, whether it may continue the one
+    before, and whether it follows a "where".
+    """
+    number, depth, start, is_joinable, is_aside, has_relation = 0, 0, 0, False, False, False
+    heading = r"\bfor ?\((?:[^()\n]|\([^()\n]{0,80}\)){1,200}\)(?: ?\{)?|\bmodel ?\{"
+    for mark in re.finditer(rf"{heading}|[][(){{}}{INDEX};,\n\r\v~∝=]|<-|\Z", text):
+        sign = mark[0]
+        if sign in ("~", "∝", "=", "<-"):
+            has_relation = has_relation or not depth
+            continue
+        if len(sign) == 1 and (sign in OPENERS or (sign in CLOSERS and (depth or sign != "}"))):
+            depth = depth + 1 if sign in OPENERS else max(depth - 1, 0)
+            continue
+        has_relation |= (
+            sign == "," and not depth and bool(re.match(r"[^,~∝\n]{1,40}=[^~∝\n]*(\n|$)", text[mark.end() :][:400]))
+        )
+        if (sign == ";" and depth) or (sign == "," and (depth or not has_relation)):
+            continue
+        if piece := text[start : mark.start()].strip():
+            yield number, piece, is_joinable, is_aside
+        if len(sign) > 1 or sign == "}":
+            yield number, sign, False, False
+        if sign == "\n" and re.match(r"[^\n]{0,200}?(~|<-)", text[mark.end() : mark.end() + 210]):
+            depth, is_aside = 0, False  # so that a lost bracket spoils one statement only
+        is_joinable = sign in ("\n", "\r") and (is_joinable or bool(piece))
+        is_aside = sign == "\v" or (is_aside and not re.search("[~∝]", text[mark.end() :][:200].partition("\n")[0]))
+        number, start, has_relation = number + (sign == "\n"), mark.end(), has_relation and depth > 0
+
+
+def _continues(before: str, piece: str, is_latex: bool) -> bool:
+    """Whether a new line goes on with the statement before it."""
+    if len(before) > LONGEST_ROW or re.match(r"for ?\(|model ?\{|\}", before):
+        return False
+    if re.search("~|<-", piece) and relation_in(before):
+        return False
+    if depths(before)[-1] > 0 or before.endswith(("+", "-", "*", "/", "=", "~", "∝", "%")):
+        return True
+    if relation := relation_in(piece):
+        return is_latex and not relation.start() and not relation_in(before)
+    return is_latex or piece.startswith(("+", "-", "*", "/", "T(", "T ["))
