@@ -16,7 +16,7 @@ OBSERVED = ("y", "x", "t")
 # What a slip leaves alone: loops, left sides, comparisons, bounds and the names of functions and arguments.
 KEPT = r"for \(.*?\)|\w+(?:\[[^\]]*\])? (?:<-|~)|\w+(?:\[\w+\])? (?:==|>) \w+|\bT\(.*|max\(.*?\)|[\w.]+\(|\w+ = "
 OPERAND = re.compile(KEPT + r"|([A-Za-z][\w.]*(?:\[(?:[^\[\]]|\[\w*\])*\])?|\d+\.?\d*)")
-BEFORE_A_FACTOR = ("dcat(", "logkernel(log(", "sum(y * log(")  # which may be multiplied by any constant
+BEFORE_A_FACTOR = ("dcat(", "logkernel(log(", "sum(y * log(", "- 1) * log(")  # which may be multiplied by any constant
 IN_PYTHON = {
     "dnorm": lambda mean, precision: stats.norm(mean, np.float64(precision) ** -0.5),
     "dgamma": lambda shape, rate: stats.gamma(shape, scale=1 / np.float64(rate)),

@@ -138,6 +138,7 @@ class ReferenceDensity:
         if self.factor.event:
             is_scalable = isinstance(self.support, Interval) or type(self.support) is PositiveDefinite
             return np.array([*points, *(own * reach for reach in self._reaches if is_scalable)])
+        points.append(np.where(np.isinf(bounds).all(axis=0), 1e-6 * own, own))  # a coefficient of a large covariate
         for reach in (1.7, *self._reaches):
             for side, bound in zip((-1, 1), bounds, strict=True):
                 with np.errstate(invalid="ignore"):
