@@ -8,13 +8,14 @@ from scipy import special
 
 from fullcond.distributions.base import by_name
 from fullcond.distributions.parameterisations import matched
-from fullcond.expr.formula import Array, Call, Const, Element, Index, Ref, Total, unfolded
-from fullcond.expr.pretty import Held, Template
+from fullcond.expr.formula import Array, Call, Const, Element, Index, Ref, Total, is_call, unfolded
+from fullcond.expr.pretty import BESIDE, Held, Template
 from fullcond.expr.primitives import PRIMITIVES
+from fullcond.graph.relations import Definition
 from fullcond.teach.explain.notation import title
 
 FAMILIES = {title(family): (name, family) for name, family in reversed(by_name().items()) if family.names[0] == name}
-FAMILIES["MVNormal"] = "dmnorm", by_name()["dmnorm"]
+FAMILIES |= {title(by_name()[name]): (name, by_name()[name]) for name in ("dmnorm", "dweib")}
 TEMPLATES = {
     "<0>": lambda x: x,
     "<0>^-1": lambda x: np.linalg.inv(x),
@@ -43,6 +44,18 @@ class PrintedValues:
     def product(self, display, at):
         return reduce(np.multiply, [self.of(factor, at) for factor in display.factors])
 
+    def log(self, expr, at):
+        """The logarithm of a product, factor by factor, so that nothing underflows."""
+        if isinstance(expr, Total) and expr.head[0] == "prod":
+            return sum(self.log(expr.parts[1], place) for place in self.places(expr, at))
+        if expr.head is BESIDE or is_call(expr, "mul"):
+            return sum(self.log(part, at) for part in expr.parts)
+        if is_call(expr, "div"):
+            return self.log(expr.parts[0], at) - self.log(expr.parts[1], at)
+        if is_call(expr, "pow") and self.of(expr.parts[0], at) > 0:
+            return self.of(expr.parts[1], at) * self.log(expr.parts[0], at)
+        return self.of(expr.parts[0], at) if is_call(expr, "exp") else np.log(self.of(expr, at))
+
     def of(self, expr, at):
         if isinstance(expr, Const):
             return np.float64(expr.head)
@@ -57,6 +70,10 @@ class PrintedValues:
             return self.of(unfolded(expr), at)
         parts = [self.of(part, at) for part in expr.parts]
         if isinstance(expr, Ref):
+            for relation in getattr(expr.head, "relations", ()):  # a computed node follows the node that is moved
+                element = np.ravel_multi_index([int(k) - 1 for k in parts], expr.head.shape) if parts else 0
+                if isinstance(relation, Definition) and element in relation.elements:
+                    return self.of(relation.formula, relation.rows.values_at(expr.head.slot[element]))
             return self.named(expr.head.name, parts, at)
         if isinstance(expr, Element):
             return parts[0][tuple(int(k) - 1 for k in parts[1:])]
@@ -80,16 +97,19 @@ class PrintedValues:
             value = self.state[name]
         return np.asarray(value, float)[tuple(int(k) - 1 for k in indices)]
 
-    def total(self, expr, at):
-        (operation, scope), (gate, body) = expr.head, expr.parts
+    def places(self, expr, at):
+        scope, gate = expr.head[1], expr.parts[0]
         if scope.limits:
             rows = [(k,) for k in range(int(self.of(scope.limits[0], at)), int(self.of(scope.limits[1], at)) + 1)]
         else:
             rows = set(zip(*(scope.link.rows.columns[counter] for counter in scope.summed), strict=True)) or [()]
         tests = [gate, *(test for test in scope.conditions if not isinstance(test.head, Template))]
         places = (at | dict(zip(scope.summed, row, strict=True)) for row in rows)
-        values = [self.of(body, place) for place in places if all(self.of(test, place) for test in tests)]
-        return {"sum": np.sum, "prod": np.prod, "max": np.max, "min": np.min}[operation](values, axis=0)
+        return [place for place in places if all(self.of(test, place) for test in tests)]
+
+    def total(self, expr, at):
+        values = [self.of(expr.parts[1], place) for place in self.places(expr, at)]
+        return {"sum": np.sum, "prod": np.prod, "max": np.max, "min": np.min}[expr.head[0]](values, axis=0)
 
     def distribution(self, expr, at, x):
         """The density at x of the right side of a `~`."""

@@ -57,11 +57,11 @@ def line_values(displays, case, member, state, value):
     for display in displays:
         if display.relation == "∝":
             printed.state = state | {part.head.name: value for part in display.left.parts[1:]}  # P(z = k | rest)
-            yield display, printed.product(display, at)
+            yield display, sum(printed.log(factor, at) for factor in display.factors)
         elif display.relation == "~":
             is_reciprocal = not isinstance(unnested(display.left.parts[0])[1], Ref)
             x, jacobian = (1 / value, value**-2) if is_reciprocal else (value, 1)
-            yield display, printed.distribution(display.factors[0], at, x) * jacobian
+            yield display, np.log(printed.distribution(display.factors[0], at, x) * jacobian)
 
 
 # The others are like exercises, or have nodes with no data below them, which the joint has and a derivation omits.
@@ -81,7 +81,7 @@ def test_each_line_is_proportional_to_the_joint_density(name):
             for state, value in states_along(model, case, member):
                 joint = model.log_density({key: state[key] for key in unknowns})
                 for display, line in line_values(displays, case, member, state, value) if joint > -np.inf else ():
-                    ratios.setdefault(id(display), (display, []))[1].append(np.log(line) - joint)
+                    ratios.setdefault(id(display), (display, []))[1].append(line - joint)
             assert ratios
             for display, logs in ratios.values():
                 assert np.ptp(logs) < 1e-8, (board(case.target), [*map(board, display.factors)])

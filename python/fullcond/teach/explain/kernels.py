@@ -126,7 +126,7 @@ class KernelVariable:
             return inner.parts[0] - softplus(inner.parts[0])
         if is_call(rest := formula(1 - inner), "ilogit"):
             return -softplus(rest.parts[0])
-        if not isinstance(inner, Call) or not self.is_positive(inner):
+        if not is_call(inner, "mul", "div", "pow", "sqrt") or not self.is_positive(inner):
             return None
         if inner.head == "mul":
             return sum(log(part) for part in inner.parts if self.is_in(part))
