@@ -130,6 +130,16 @@ def test_a_switch_that_nothing_can_free_is_reported():
     assert [finding.nodes for finding in fit.warnings if finding.kind == "switch"] == [("on",)]
 
 
+def test_a_switch_on_a_narrow_peak_gets_its_share_or_is_doubted():
+    code = """model {
+      g ~ dbern(0.5); b ~ dunif(-1000, 1000); c ~ dnorm(0, 0.001)
+      for (i in 1:4) { y[i] ~ dnorm(g * b * exp(c * x[i]), 1) }
+    }"""
+    data = {"x": [-1.09, 0.18, 0.84, -1.62], "y": [-3.774415, -0.8628793, 2.661577, -2.879038]}
+    fit = fc.Model.from_bugs(code, data).sample(seed=1, cores=1)
+    assert not fit.converged or fit["g"].mean() == pytest.approx(0.023, abs=0.012)  # by tests/exact/quadrature.py
+
+
 @pytest.mark.parametrize(("shape", "is_doubted"), [(0.001, True), (1, False)])
 def test_a_switch_that_leaves_a_precision_to_its_prior(shape, is_doubted):
     code = """model {

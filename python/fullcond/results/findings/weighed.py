@@ -9,5 +9,5 @@ from fullcond.plan.parts import independent_parts
 
 
 def is_weighed(graph: Graph, factor: Factor) -> bool:
-    """Whether the nodes are in a part of the model that is small enough."""
-    return any(part and factor in part.derivations.latent for part in independent_parts(Derivations(graph)))
+    """Whether the search moves these nodes. If it sums a switch out, it may miss a narrow peak on the plateau."""
+    return any(part and factor in part.factors for part in independent_parts(Derivations(graph)))
