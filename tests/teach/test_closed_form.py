@@ -5,7 +5,11 @@ import pytest
 from scipy import special, stats
 
 import fullcond as fc
+from fullcond.graph.rows import ONE_ROW
+from fullcond.teach.evaluating import Formulas
+from fullcond.teach.integrating.products import exponentiated, log_terms
 from fullcond.teach.integrating.reference import is_written_rightly
+from teach.printed import multiplied
 
 U = np.linspace(-30, 30, 6001)
 GRIDS = {  # values, and the log of their spacing
@@ -44,6 +48,7 @@ PAIRS = [
     ("dpar(3, 2)", "dunif(0, t)", lambda t: stats.uniform(0, t)),
 ]
 Y = [1, 4, 2]
+MEAN = "mu[1:2] ~ dmnorm(m, 0.3 * t)"
 
 
 def log_density(frozen, x):
@@ -58,6 +63,10 @@ def exact_of(code, data):
     """The closed form, once its printed marginal likelihood is seen to have the right value."""
     exact = model_of(code, data).closed_form()
     assert is_written_rightly(exact._solution.elimination, exact._models.actual().states[:1])
+    graph, logs = exact._solution.graph, exact._solution.elimination.logs
+    printed = [(multiplied(exponentiated(list(log_terms(log)))), f.rows if f else ONE_ROW) for f, log in logs.items()]
+    values = [Formulas(graph, [product], rows)(exact._solution._any_state)[0] for product, rows in printed]
+    assert np.log(np.concatenate(values)).sum() == pytest.approx(exact.log_evidence)
     assert "p(data) =" in str(exact)
     assert "No closed form" not in str(exact)
     return exact
@@ -84,6 +93,12 @@ def test_each_pair_agrees_with_quadrature(prior, child, frozen):
         ("t[1:2] ~ ddirch(m)", "y[i] ~ dcat(t)", [1, 2, 2]),
         ("t[1:2] ~ dmnorm(m, S)", "y[i, 1:2] ~ dmnorm(t, 2 * S)", [[1, 4], [2, 3], [5, 0]]),
         ("t[1:2, 1:2] ~ dwish(S, 4)", "y[i, 1:2] ~ dmnorm(m, t)", [[1, 4], [2, 3], [5, 0]]),
+        (f"t[1:2, 1:2] ~ dwish(S, 4); {MEAN}", "y[i, 1:2] ~ dmnorm(mu, t)", [[1, 4], [2, 3], [5, 0]]),
+        (
+            "V[1:2, 1:2] ~ dinvwish(S, 4); t <- inverse(V); mu[1:2] ~ dmnorm(m, cov = V / 0.3)",
+            "y[i, 1:2] ~ dmnorm(mu, t)",
+            [[1, 4], [2, 3], [5, 0]],
+        ),
         ("t ~ dgamma(3, 2)", "y[i, 1:2] ~ dmnorm(m, t * S)", [[1, 4], [2, 3], [5, 0]]),
     ],
 )
@@ -92,6 +107,19 @@ def test_a_predictive_density_is_a_ratio_of_marginal_likelihoods(prior, child, y
     two, three = (exact_of(code, data | {"n": n, "y": y[:n]}) for n in (2, 3))
     new = two.predictive("y[1, ]" if np.ndim(y) > 1 else "y[1]")
     assert log_density(new, y[2]) == pytest.approx(three.log_evidence - two.log_evidence)
+
+
+def test_one_vector_under_a_normal_wishart_prior_is_a_t():
+    S = np.array([[2, 0.5], [0.5, 1]])
+    code = f"t[1:2, 1:2] ~ dwish(S, 4); {MEAN}; y[1:2] ~ dmnorm(mu, t)"
+    right = stats.multivariate_t([1.5, 2], S * (1 + 1 / 0.3) / 3, 3).logpdf([1, 4])
+    assert exact_of(code, {"m": [1.5, 2], "S": S, "y": [1, 4]}).log_evidence == pytest.approx(right)
+
+
+def test_latent_values_that_share_a_parent_have_no_closed_form():
+    code = "b ~ dnorm(0, 1); for (i in 1:3) { z[i] ~ dnorm(b, 1); y[i] ~ dinterval(z[i], 0) }"
+    with pytest.raises(fc.FullcondError, match="with `b` integrated out"):
+        model_of(code, {"y": [1, 0, 1]}).closed_form()
 
 
 def test_a_count_behind_a_binomial():

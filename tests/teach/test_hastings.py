@@ -5,6 +5,8 @@ import pytest
 from scipy import special, stats
 
 import fullcond as fc
+from fullcond.teach.document import Display
+from teach.printed import multiplied
 
 CODE = """model {
   a ~ dgamma(2, 3); p ~ dbeta(2, 5); mu ~ dnorm(1, 4)
@@ -39,7 +41,14 @@ def model():
 def test_the_ratio_is_the_joints_times_the_proposals(model, node, proposal, q):
     x, to = AT[node], 0.8
     right = model.log_density(AT | {node: to}) - model.log_density(AT) + q(x, to) - q(to, x)
-    assert model.metropolis(node, proposal).log_ratio(to, AT) == pytest.approx(right)
+    ratio = model.metropolis(node, proposal)
+    assert ratio.log_ratio(to, AT) == pytest.approx(right)
+    move, last = (
+        ratio._move(ratio._models.actual()),
+        [block for block in ratio.blocks if isinstance(block, Display)][-1],
+    )
+    printed = move.function_of(multiplied(last.factors))(move.trial.layout.pack(AT)[None], np.array([[to]]))
+    assert np.log(printed.item()) == pytest.approx(right)
 
 
 def test_the_derivation_shows_what_cancels(model):

@@ -14,7 +14,7 @@ import fullcond as fc
 from fullcond.cli import main
 from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.state import Layout
-from fullcond.teach.evaluating import compiled
+from fullcond.teach.evaluating import Formulas, compiled
 from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.labels import Label
 from fullcond.teach.integrating.names import Names
@@ -334,3 +334,23 @@ def test_the_command_line_derives_and_marks(tmp_path, capsys):
     assert main(["check", model, data, right, wrong, "--node", "s2", "--integrate", "mu"]) == 1
     assert "1 of 2 files" in capsys.readouterr().out
     assert main(["check", model, data, block, "--block", "--node", "mu", "--node", "s2"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "block"), [("regression", ["b0", "b1"]), ("groups", ["theta", "mu"]), ("conjugate regression", ["beta"])]
+)
+def test_a_blocks_printed_matrices_give_the_samplers_mean_and_precision(name, block):
+    elimination = eliminated(name, block)
+    stacked, state = elimination.stages[0].block, state_of(name, {"tau": 0.7})[None]
+    for named in (stacked.mean, stacked.precision):
+        (table,) = named.symbols
+        used, printed = Formulas(elimination.graph, [named, table.meaning], ONE_ROW)(state)
+        assert printed == pytest.approx(used)
+
+
+def test_coefficients_are_not_normal_once_a_probits_latent_values_are_out():
+    code = "b[1:2] ~ dmnorm(m, P); for (i in 1:6) { z[i] ~ dnorm(b[1] + b[2] * x[i], 1); y[i] ~ dinterval(z[i], 0) }"
+    model = fc.Model.from_bugs(f"model {{ {code} }}", {"m": [0, 0], "P": np.eye(2), "x": X, "y": 1 * (Y > 1)})
+    assert "is given no name" in str(model.explain("b", integrate="z"))
+    kernel = "sum(log(phi((2 * y - 1) * (b[1] + b[2] * x)))) - inprod(b, b) / 2"
+    assert model.check("b", log_kernel=kernel, integrate="z").ok

@@ -35,9 +35,9 @@ from fullcond.teach.evaluating import Formulas, compiled, distribution_at, evalu
 from fullcond.teach.integrating.algebra import at_one
 from fullcond.teach.integrating.block_answers import distribution_in, names_in, stated, statements_for
 from fullcond.teach.integrating.check import check_request, request_for, verdict_from
-from fullcond.teach.integrating.derivation import Steps, members_of, named, names_of
+from fullcond.teach.integrating.derivation import Steps, members_of, named
 from fullcond.teach.integrating.elimination import Elimination, values_of
-from fullcond.teach.integrating.names import Names, reads
+from fullcond.teach.integrating.names import Names, names_of, reads
 from fullcond.teach.integrating.predictive import Compound, marginal, predictive
 from fullcond.teach.integrating.products import as_product
 from fullcond.teach.integrating.reference import is_written_rightly, log_marginal
@@ -286,7 +286,7 @@ class _Written(Steps):
         solution, stages = self.solution, self.solution.stages
         yield Words(["The posterior"], 2)
         yield self.step("The posterior is proportional to the prior times the likelihood.")
-        left = _DENSITY.of(_GIVEN_DATA.of(names_of(members_of(stages))))
+        left = _DENSITY.of(_GIVEN_DATA.of(names_of(members_of(stages), bracketed=False)))
         yield from self.names.show(left, "∝", *self.densities(solution.elimination, self.graph.posterior_factors))
         for position, stage in enumerate(stages):
             yield from self.conditional(stage, members_of(stages[:position]), "Take ", stage.nodes, ". ")
@@ -311,10 +311,10 @@ class _Written(Steps):
         numbers = self.solution.numbers(distribution, rows)
         each = [described(row_of(numbers, row)) for row in range(rows.size)]
         if not any(formula(value).free for value in values_of(distribution)):
-            yield say(f"With the numbers put in, that is {each[0]}.")
+            yield say(f"With the numbers put in, {before}", factor.target, f" is {each[0]}.")
         else:
-            lines = "; ".join(f"{words} for {before}{factor.node_name(row)}" for row, words in enumerate(each))
-            yield say(f"With the numbers put in, that is {lines}{'; and so on' * (rows.size < factor.rows.size)}.")
+            lines = "; ".join(f"{before}{factor.node_name(row)} is {words}" for row, words in enumerate(each))
+            yield say(f"With the numbers put in, {lines}{'; and so on' * (rows.size < factor.rows.size)}.")
 
     def _evidence(self) -> Iterator[Block]:
         solution = self.solution
@@ -343,4 +343,4 @@ class _Written(Steps):
             yield from self.names.show(_DENSITY.of(_GIVEN_DATA.of(new)), "=", *as_product(self.graph, logs, bool))
         else:
             yield from self.names.show(_GIVEN_DATA.of(new), "~", named(distribution))
-            yield from self._with_numbers(factor, distribution, "one like " * is_observed)
+            yield from self._with_numbers(factor, distribution, "a new " * is_observed)

@@ -23,14 +23,14 @@ from fullcond.compiler.instructions import function
 from fullcond.conditionals.derive import derive
 from fullcond.data import read_data
 from fullcond.dataflow.vector import Input, Vector
-from fullcond.distributions import Distribution
+from fullcond.distributions import Distribution, Observable
 from fullcond.errors import FullcondError, ModelError
 from fullcond.expr.formula import Call, at, call, coefficient, factors, formula, substitute, terms, transform
-from fullcond.expr.functions import exp, log, logit
+from fullcond.expr.functions import exp, log, logit, total
 from fullcond.expr.linear import NotLinearError, replace_symbol, slope
 from fullcond.expr.nodes import ONE, ZERO, Expr, Quantity, Ref, Symbol, is_call, number
 from fullcond.expr.pretty import Template, board
-from fullcond.expr.printing import text
+from fullcond.expr.printing import LONGEST_LIST, text
 from fullcond.frontends import syntax
 from fullcond.graph.build.translate import Translator
 from fullcond.graph.graph import Graph
@@ -46,11 +46,13 @@ from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Block, Derivation, Display, Words, say
+from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.notation import DENSITY_GIVEN_REST, density
 from fullcond.teach.integrating.algebra import opened
 from fullcond.teach.integrating.block_answers import distribution_in, names_in, stated, statements_for
 from fullcond.teach.integrating.check import verdict_from
 from fullcond.teach.integrating.derivation import Steps, named
+from fullcond.teach.integrating.elimination import log_density_of
 from fullcond.teach.integrating.products import base_of, exponentiated, log_terms
 from fullcond.teach.integrating.values import difference_in_value
 from fullcond.teach.reading.building import KERNEL
@@ -108,7 +110,7 @@ class _Move:
         self.x, self.new = factor.target, replace_symbol(factor.target, variable, partial(Ref.of, self.proposed))
         with about("the proposal", ModelError):
             self._read(node, proposal)
-        forward = formula(self.distribution.log_density(self.swapped(self.scale)))
+        forward = log_density_of(self.distribution, self.swapped(self.scale))
         self.hastings = formula(_oriented(self.swapped(forward)) - _oriented(forward))
         self.jacobian = formula(self.log_slope - self.swapped(self.log_slope))
 
@@ -213,6 +215,16 @@ class _Move:
     def _corrections(self) -> LogDensity:
         return self.function_of(self.hastings, self.jacobian)
 
+    def as_kernel(self, logs: list[Expr]) -> list[Expr] | None:
+        """Those of these terms that vary with the proposed value; None unless they are the log conditional."""
+        reference, each = self.reference, self.function_of(ZERO, *logs)
+        states, points = reference.states, reference.points
+        if not Difference(self.trial, reference.truth, each, states, points, reference.support.whole).ok:
+            return None
+        values = each(states, points)[1:]
+        is_constant = [np.allclose(each, each[:1], rtol=1e-13, atol=1e-13) for each in values]
+        return [term for term, constant in zip(logs, is_constant, strict=True) if not constant]
+
     def logs(self, states: Floats, points: Floats) -> Floats:
         """The logs of the prior ratio, the likelihood ratio, the Hastings term and the Jacobian."""
         reference = self.reference
@@ -246,7 +258,11 @@ class MetropolisRatio(Derivation):
     def __init__(self, models: TrialModels, node: str, proposal: str) -> None:
         self._models, self._node = models, node
         self._move = cache(partial(_Move, node=node, proposal=proposal))
-        super().__init__(_Written(models).blocks(self._move(models.actual())))
+        self._move(models.actual())  # so that a fault in the proposal is reported at once
+
+    @cached_property
+    def blocks(self) -> list[Block]:  # type: ignore[override]
+        return list(_Written(self._models).blocks(self._move(self._models.actual())))
 
     def log_ratio(self, proposed: Any, at: Any) -> Any:
         """The log of the ratio for a move to the `proposed` value, from a state `at` that has every unknown."""
@@ -301,6 +317,18 @@ class MetropolisRatio(Derivation):
         return replace(verdict, explain=lambda: self)
 
 
+def _written_out(term: Expr) -> Iterator[Expr]:
+    """A short sum, such as a multinomial's over its cells, term by term."""
+    if (
+        term.head is total
+        and len(shape := term.parts[0].shape) == 1
+        and 0 < (size := number(shape[0]) or 0) <= LONGEST_LIST
+    ):
+        yield from log_terms(sum(at(term.parts[0], k + 1) for k in range(int(size))))
+    else:
+        yield term
+
+
 def _uncapped(expr: Expr) -> Expr:
     """r, if this is min(1, r) or min(0, r)."""
     if is_call(expr, "min") and len(rest := [part for part in expr.parts if part not in (ZERO, ONE)]) == 1:
@@ -324,14 +352,15 @@ class _Written(Steps):
         proposals = Call.of("div", _Q.of(x, new), _Q.of(new, x))
         yield Display(_R, "=", [targets, proposals])
 
-        kernel = self._kernel(move)
+        kernel = move.as_kernel(self._kernel(move))
         yield self.step(
             "The conditional is the prior times the children. Its normalising constant cancels, and so does every "
             "factor that does not contain ",
             x,
             ".",
         )
-        yield Display(targets, "=", self._ratio(move, kernel))
+        unwritten = [targets] if kernel is None else []  # as when it enters through a recursion
+        yield Display(targets, "=", self._ratio(move, kernel)) if kernel else say("Its ratio is left as it stands.")
 
         is_scaled = move.log_slope is not ZERO
         there, back = (density(d, v) for d, v in self._both_ways(move))
@@ -350,31 +379,38 @@ class _Written(Steps):
                 "The step is symmetric, so its two densities cancel", ", and the Jacobian is left." * is_scaled or "."
             )
         corrections = list(log_terms(move.hastings + move.jacobian))
-        own = self._of_new(move, corrections)
-        mixed = [term for term in corrections if {move.proposed, move.factor.variable} <= term.symbols]
+        # A term in the proposed value alone has its negative in the current one, and they are shown as one ratio.
+        mixed = [
+            term
+            for term in corrections
+            if move.proposed in term.symbols and move.proposed in move.swapped(term).symbols
+        ]
+        own = [term for term in corrections if move.proposed in term.symbols and term not in mixed]
         if corrections:
             yield Display(proposals, "=", self._ratio(move, own, mixed))
         yield self.step("Multiply the two, and cancel." if corrections else "So r is the ratio of the conditionals.")
-        yield Display(_R, "=", self._ratio(move, [*kernel, *own], mixed))
+        yield Display(_R, "=", [*unwritten, *self._ratio(move, [*(kernel or ()), *own], mixed)])
+        if np.isfinite(self.graph.inputs[move.factor].bounds).any() and not is_scaled:
+            yield say("If the proposed value is one that ", x, " cannot take, then r is 0.")
 
     @staticmethod
     def _both_ways(move: _Move) -> list[tuple[Distribution, Expr]]:
         return [(move.distribution, move.swapped(move.scale)), (move.distribution.map(move.swapped), move.scale)]
 
     @staticmethod
-    def _of_new(move: _Move, logs: list[Expr]) -> list[Expr]:
-        """The terms that hold only the proposed value. Each has its negative in the current one."""
-        return [term for term in logs if move.proposed in term.symbols and move.factor.variable not in term.symbols]
-
-    @staticmethod
     def _kernel(move: _Move) -> list[Expr]:
         """The terms of the log conditional at the proposed value."""
-        unknown = move.blanket.unknown
+        unknown, case = move.blanket.unknown, Case(move.blanket, move.conditional)
         found = [
-            term for term in log_terms(move.factor.distribution.log_density(move.new)) if move.proposed in term.symbols
+            term
+            for term in log_terms(log_density_of(move.factor.distribution, move.new))
+            if move.proposed in term.symbols
         ]
         for child in move.conditional.children:
-            each = log_terms(child.distribution.log_density(child.value))
+            if isinstance(child.distribution, Observable):  # it only rules values out
+                continue
+            given = child.distribution.map(partial(case.plain, child=child))
+            each = (term for whole in log_terms(log_density_of(given, child.value)) for term in _written_out(whole))
             totals = (formula(child.total(term)) for term in each if unknown in term.symbols)
             found += [replace_symbol(total, unknown, partial(at, move.new)) for total in totals]
         return found

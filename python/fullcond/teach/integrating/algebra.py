@@ -5,12 +5,26 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from fullcond.distributions.domains import PositiveDefinite, Simplex
-from fullcond.expr.formula import Apply, at, call, formula, substitute, transform, unfolded
-from fullcond.expr.functions import equal, inverse, log, logdet, rearranged, total
+from fullcond.expr.formula import at, call, formula, substitute, transform, unfolded
+from fullcond.expr.functions import inverse, log, logdet, matrix, rearranged, total
 from fullcond.expr.linear import replace_symbol
-from fullcond.expr.nodes import ONE, ZERO, Array, Call, Element, Expr, Quantity, Ref, Symbol, Total, is_call, number
+from fullcond.expr.nodes import (
+    ONE,
+    ZERO,
+    Array,
+    Call,
+    Element,
+    Expr,
+    Index,
+    Quantity,
+    Ref,
+    Symbol,
+    Total,
+    is_call,
+    number,
+)
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket.inline import written_out
 from fullcond.graph.graph import Graph
@@ -79,9 +93,7 @@ def degree(expr: Quantity, symbol: Symbol) -> float:
 
 
 def at_one(expr: Quantity, factor: Factor) -> Expr:
-    """The formula with the nodes at 1, or at the identity if they are matrices."""
-    is_matrix = isinstance(factor.distribution.support, PositiveDefinite)
-    return replace_symbol(formula(expr), factor.variable, lambda *index: equal(*index[-2:]) if is_matrix else ONE)
+    return replace_symbol(formula(expr), factor.variable, lambda *_: ONE)
 
 
 def summands(expr: Quantity) -> Iterator[Expr]:
@@ -115,20 +127,35 @@ def outside_kernel(log_density: Quantity, factor: Factor) -> Expr:
             return term.rebuilt(outside_kernel(part, factor) if part in moving else part for part in term.parts)
         if is_call(term, "xlogy") and len(moving) == 1 and moving[0] is term.parts[0]:
             return outside_kernel(term.parts[0], factor) * log(term.parts[1])
+        if term.head is logdet and (found := as_multiple(term.parts[0], factor)):
+            return factor.event[0] * log(found[0])
         is_logarithm = is_call(term, "log", "xlogy") or term.head is logdet
-        if is_logarithm and not isinstance(factor.distribution.support, Simplex):
+        if is_logarithm and not factor.event:
             is_power = not math.isnan(degree(term.parts[-1], variable))  # log(c x^k) is log(c) + k log(x)
-            if is_power and not _is_unit(at_one(term.parts[-1], factor)):
+            if is_power:
                 return at_one(term, factor)
         return ZERO
 
     return formula(sum(map(rest, summands(log_density))))
 
 
-def _is_unit(expr: Expr) -> bool:
-    if isinstance(expr, Apply) and expr.head is inverse:
-        return _is_unit(expr.parts[0])
-    return expr is ONE or (len(expr.shape) == 2 and is_call(at(expr, *(Ref.of(Symbol(k)) for k in "kl")), "eq"))
+def as_multiple(square: Quantity, factor: Factor) -> tuple[Expr, Expr] | None:
+    """A matrix as a number times one of the factor's matrices, or times its inverse; None if it is neither."""
+    position, variable = (Index("k"), Index("l")), factor.variable
+    if len(factor.event) != 2 or len(formula(square).shape) != 2:
+        return None
+    element = unfolded(at(square, *position))
+    node = next((n for n in subformulas([element]) if isinstance(n, Ref | Element) and variable in n.symbols), None)
+    if node is None or node.parts[-2:] != position or abs(degree(element, variable)) != 1:
+        return None
+    multiple = substitute(element, {node: ONE})
+    if variable in multiple.symbols or not multiple.free.isdisjoint(position) or node not in _sides(element)[0]:
+        return None
+    if isinstance(node, Ref):
+        size = formula(factor.event[0])
+        return multiple, formula(matrix(size, size, partial(Ref.of, variable, *node.parts[:-2])))
+    inner = as_multiple(node.parts[0].parts[0], factor) if node.parts[0].head is inverse else None
+    return inner and (cancelled(multiple, inner[0]), inverse(inner[1]))
 
 
 def cancelled(above: Quantity, below: Quantity) -> Expr:

@@ -15,7 +15,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, Quadratic
+from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
 from fullcond.conditionals.patterns import DeclinedError
 from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero
 from fullcond.dataflow.symbols import named
@@ -26,10 +26,11 @@ from fullcond.expr.functions import ifelse, inverse, less, matmul, matrix, over,
 from fullcond.expr.linear import NotLinearError, offset, replace_symbol, slope
 from fullcond.expr.pretty import Template
 from fullcond.expr.printing import LONGEST_LIST
-from fullcond.graph.relations import Definition, Factor, Variable
+from fullcond.graph.relations import Definition, Factor, Role, Variable
+from fullcond.indexing import spread
 from fullcond.plan.derivations import Derivations
 from fullcond.teach.integrating.algebra import at_one, opened
-from fullcond.teach.integrating.names import Names, listing_of, reads
+from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
 from fullcond.teach.states import node_words
 
 _EACH = Template("<0> for each <1>", latex=r"<0> \text{ for each } <1>")
@@ -64,18 +65,28 @@ class Stacked:
     """A block's conditional: `mean`, and `precision`, which is taken with any `scale` at 1."""
 
     def __init__(self, block: GaussianBlock, names: Names, scale: Factor | None) -> None:
-        self.block, self.names, self.graph, self._scale = block, names, block.graph, scale
+        self.block, self.graph, self._scale = block, block.graph, scale
         self.members, self.size = block.members, block.size
-        self.nodes = listing_of([self._each(member, member.target) for member in self.members])
-        self.nodes = self.members[0].target if len(self.members) == 1 and self.members[0].event else self.nodes
+        self.nodes = names_of(self.members)
         variables = {member.variable for member in self.members}
+        self._array = partial(names.array, apart=variables)
+        self._lowering = self.graph.lowering.given({scale: Vector.constant(1.0, 1)} if scale else {})
         priors = [v for v in block.views if v.factor in self.members and variables.isdisjoint(reads(v.normal.mean))]
         shares = [self._of_priors(priors)] if priors else []
         shares += [self._of_children(view) for view in block.views if view not in priors]
-        self.precision = names.name(sum(share[0] for share in shares), "QL")
+        precision = formula(sum(share[0] for share in shares))
+        self.precision = self._array("QL", (self.size, self.size), self._dense_precision, precision)
         shift = [share[1] for share in shares if share[1] is not ZERO]
         mean = matmul(inverse(self.precision), sum(shift)) if shift else over(formula(self.size), lambda _: ZERO)
-        self.mean = names.name(mean, ["m", "m.n"])
+        name = f"{self.members[0].variable.name}.n" if len(variables) == 1 else "m.n"
+        self.mean = self._array([name], (self.size,), lambda: block.given(self._lowering).mean, mean)
+
+    def _dense_precision(self) -> Vector:
+        block, lower = self.block, self.block.given(self._lowering).precision
+        rows, columns = np.argsort(block.pivot)[[block.rows, spread(np.diff(block.starts))[0]]]
+        mirrored = np.flatnonzero(rows != columns)
+        upper = (columns * self.size + rows)[mirrored], lower.take(mirrored)
+        return Vector.placed(self.size**2, [(rows * self.size + columns, lower), upper])
 
     def _plain(self, expr: Quantity) -> Expr:
         expr = opened(self.graph, expr)
@@ -88,12 +99,8 @@ class Stacked:
         counters = list(factor.loops)
         return _EACH.of(expr, counters[0] if len(counters) == 1 else listing_of(counters))
 
-    def _quadratic(self, view: NormalView) -> Quadratic:
-        one = {self._scale: Vector.constant(1.0, 1)} if self._scale else {}
-        return view.quadratic(self.graph.lowering.given(one))
-
     def _response(self, view: NormalView) -> Vector:
-        return -at_zero(self._quadratic(view).residual, {self.graph.inputs[member] for member in self.members})
+        return -at_zero(view.quadratic(self._lowering).residual, {self.graph.inputs[member] for member in self.members})
 
     def _of_priors(self, priors: list[NormalView]) -> tuple[Quantity, Quantity]:
         """P and P m0, of the priors that hold no other node of the block. Any other node has zeros there."""
@@ -105,7 +112,9 @@ class Stacked:
         starts = [int(self.block.first[self.members.index(factor)]) for factor in views]
 
         def square() -> Vector:
-            weights = ((start, self._quadratic(view).weights) for start, view in zip(starts, priors, strict=True))
+            weights = (
+                (start, view.quadratic(self._lowering).weights) for start, view in zip(starts, priors, strict=True)
+            )
             cells = [((start + w.rows) * self.size + start + w.columns, w.values) for start, w in weights]
             return Vector.placed(self.size**2, cells)
 
@@ -114,11 +123,11 @@ class Stacked:
             return Vector.placed(self.size, [(start + np.arange(len(values)), values) for start, values in each])
 
         diagonal = listing_of(list(map(self._each, self.members, precisions)), "diag")
-        precision = self.names.array(["P", "P.0"], (self.size, self.size), square, diagonal)
+        precision = self._array(["P", "P.0"], (self.size, self.size), square, diagonal)
         if all(mean is ZERO for mean in means):
             return precision, ZERO
         listed = listing_of(list(map(self._each, self.members, means)))
-        return precision, matmul(precision, self.names.array(["m.0", "c"], (self.size,), centre, listed))
+        return precision, matmul(precision, self._array(["m.0", "c"], (self.size,), centre, listed))
 
     def _of_children(self, view: NormalView) -> tuple[Quantity, Quantity]:
         """X' W X and X' W y, of one factor."""
@@ -126,7 +135,7 @@ class Stacked:
         sign = -1 if factor in self.members else 1  # so that a node's own slope in its prior is 1
         residual = opened(self.graph, sign * (view.normal.mean - factor.value))
         residual = at(residual, Index("i")) if factor.event else residual
-        quadratic = cache(lambda: self._quadratic(view))
+        quadratic = cache(lambda: view.quadratic(self._lowering))
 
         def dense(entries: Entries, columns: int) -> Vector:
             return Vector.placed(count * columns, [(entries.rows * columns + entries.columns, entries.values)])
@@ -136,8 +145,8 @@ class Stacked:
         for simple in (factor.value, ZERO) if is_known and not factor.event else ():  # though it be x' 0, say
             gap = self.graph.dependence.fixed(formula(rest - simple), factor.rows)
             rest = simple if gap is not None and not gap.any() else rest
-        design = self._in_data(view, sign, residual) or self.names.array(
-            "DEF" if factor in self.members else ["X", "X.1", "Z"],
+        design = self._in_data(view, sign, residual) or self._array(
+            "DEF" if factor in self.members else "XZA",
             (count, self.size),
             lambda: dense(self.block.design(quadratic().residual), self.size).scaled(sign),
             rows,
@@ -145,7 +154,7 @@ class Stacked:
         precision, weighted = self._plain(view.normal.precision), transpose(design)
         if not isinstance(view.normal, Normal) or precision.free:
             diagonal = listing_of([self._each(factor, precision)], "diag")
-            weights = self.names.array("WV", (count, count), lambda: dense(quadratic().weights, count), diagonal)
+            weights = self._array("WV", (count, count), lambda: dense(quadratic().weights, count), diagonal)
             precision, weighted = ONE, matmul(weighted, weights)
         if rest is ZERO:
             return precision * matmul(weighted, design), ZERO
@@ -153,14 +162,14 @@ class Stacked:
             response = over(formula(count), lambda k: Ref.of(factor.variable, k))
         else:
             each = listing_of([self._each(factor, rest)])
-            response = self.names.array("rst", (count,), lambda: self._response(view).scaled(sign), each)
+            response = self._array("rst", (count,), lambda: self._response(view).scaled(sign), each)
         return precision * matmul(weighted, design), precision * matmul(weighted, response)
 
     def _in_data(self, view: NormalView, sign: int, residual: Expr) -> Expr | None:
         """The matrix of the data that is the design, if there is one."""
         shape = (view.factor.elements.size, self.size)
         for variable in (s for s in residual.symbols if isinstance(s, Variable) and s.is_complete and s.shape == shape):
-            entries, design = self.block.design(self._quadratic(view).residual), np.zeros(shape)
+            entries, design = self.block.design(view.quadratic(self._lowering).residual), np.zeros(shape)
             design[entries.rows, entries.columns] = sign * entries.values.offset
             if not entries.values.blocks and np.array_equal(design.ravel(), variable.values):
                 return formula(matrix(formula(shape[0]), formula(shape[1]), partial(Ref.of, variable)))
@@ -169,7 +178,7 @@ class Stacked:
     def _linear_form(self, residual: Expr) -> tuple[Expr, Expr]:
         """A row of X, and y, for the residual X theta - y."""
         variables = list(dict.fromkeys(member.variable for member in self.members))
-        is_whole = sum(variable.size for variable in variables) == self.size
+        is_whole = all(map(self._is_zero_elsewhere, variables))
         is_open = all(variable in residual.symbols or variable not in reads(residual) for variable in variables)
         try:
             row = [entry for member in self.members for entry in self._slopes(residual, member)]
@@ -180,6 +189,15 @@ class Stacked:
         for variable in variables:
             residual = offset(residual, variable)
         return _ROWS.of(listing_of(row)), formula(-residual)
+
+    def _is_zero_elsewhere(self, variable: Variable) -> bool:
+        """Whether the elements that are not in the block are 0, as a baseline's effect is, or are read by no child."""
+        for relation, _ in variable.owners(np.arange(variable.size)):
+            if isinstance(relation, Definition) and relation.formula is not ZERO:
+                return False
+            if isinstance(relation, Factor) and relation not in self.members and relation.role is not Role.PREDICTIVE:
+                return False
+        return not np.nan_to_num(variable.values).any()
 
     @staticmethod
     def _slopes(residual: Expr, member: Factor) -> list[Expr]:

@@ -8,10 +8,10 @@ from itertools import count
 
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.patterns import DeclinedError
-from fullcond.distributions import Distribution, MultivariateNormal, Normal, Truncated, Uniform
+from fullcond.distributions import Distribution, MultivariateNormal, Normal, Observable, Truncated, Uniform
 from fullcond.distributions.naming import with_article
 from fullcond.errors import FullcondError
-from fullcond.expr.formula import Expr, Index, Quantity, Ref, Symbol, formula
+from fullcond.expr.formula import Expr, Index, Quantity, formula
 from fullcond.expr.linear import replace_symbol
 from fullcond.expr.pretty import Template
 from fullcond.graph.relations import Factor
@@ -21,7 +21,7 @@ from fullcond.teach.explain.notation import GIVEN_REST, density, notation_of
 from fullcond.teach.integrating.algebra import reciprocal
 from fullcond.teach.integrating.elimination import Elimination, Stage
 from fullcond.teach.integrating.labels import Label
-from fullcond.teach.integrating.names import Names, listing_of, reads
+from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
 from fullcond.teach.integrating.predictive import marginal
 from fullcond.teach.integrating.products import as_product, beside, over_counters, over_rows
 from fullcond.teach.integrating.reference import is_written_rightly
@@ -53,12 +53,6 @@ def explain_collapsed(
         return Derivation(block for target in targets for block in _Collapsed(models, [target], out).blocks())
 
 
-def names_of(factors: Sequence[Factor]) -> Expr:
-    """mu, or (mu, theta), without their indices."""
-    names = [Ref.of(Symbol(name)) for name in dict.fromkeys(factor.variable.name for factor in factors)]
-    return names[0] if len(names) == 1 else listing_of(names)
-
-
 def named(distribution: Distribution) -> Expr:
     return notation_of(distribution, named=True)
 
@@ -82,7 +76,7 @@ class Steps:
         return [other for other in others if not own.isdisjoint(self.derivations.touched_by(other))]
 
     def densities(self, elimination: Elimination, factors: Sequence[Factor]) -> list[Expr]:
-        return [over_rows(factor, density(elimination.prior(factor), factor.value)) for factor in factors]
+        return [over_rows(factor, density(elimination.prior(factor), factor.value, factor)) for factor in factors]
 
     def conditional(self, stage: Stage, out: Sequence[Factor], *opening: Span) -> Iterator[Block]:
         """The distribution of a stage's nodes, with `out` integrated out."""
@@ -106,7 +100,7 @@ class Steps:
         yield from self.conditional(stage, out, "Integrate out ", stage.nodes, ". ")
         if stage.evidence and stage.estimate is not None:
             yield say(
-                "The children speak of it only through ",
+                "The children depend on it only through ",
                 stage.estimate,
                 ". Their kernel and the prior integrate to a normal density of that, whose variance is the sum of the "
                 "prior's and its own:",
@@ -148,7 +142,7 @@ class _Collapsed(Steps):
         factors = [factor for factor in self.graph.factors if factor in touched]
         mentions = listing([[factor.target, f" (line {factor.place.line})"] for factor in factors])
         yield self.step("Keep the factors of the joint that contain any of these nodes: those of ", *mentions, ".")
-        joint = _DENSITY.of(GIVEN_REST.of(names_of(involved)))
+        joint = _DENSITY.of(GIVEN_REST.of(names_of(involved, bracketed=False)))
         yield from self.names.show(joint, "∝", *self.densities(elimination, factors))
 
         is_finite = all(isinstance(c, Enumerated) for t in self.targets for c in self.derivations.conditionals(t))
@@ -182,12 +176,16 @@ class _Collapsed(Steps):
     def _kernel(self, elimination: Elimination, factors: list[Factor]) -> list[Expr]:
         stages, variables = elimination.stages, {target.variable for target in self.targets}
         if not is_written_rightly(elimination, self.models.actual().states[:2]):
-            known = [density(s.posterior, s.nodes) for s in stages if s.posterior is not None]
-            return [_OVER.of(beside(self.densities(elimination, factors)), beside(known))]
+            known = [(s, density(s.posterior, s.nodes)) for s in stages if s.posterior is not None]
+            below = [each if stage.block else over_rows(stage.members[0], each) for stage, each in known]
+            return [_OVER.of(beside(self.densities(elimination, factors)), beside(below))]
         logs, sums = dict(elimination.logs), []
         for stage in (stage for stage in stages if stage.posterior is None):
             sums.append(self._summed(elimination, stage.members[0]))
             logs = {f: each for f, each in logs.items() if f not in self.derivations.touched_by(stage.members[0])}
+        for factor in (factor for factor in factors if isinstance(factor.distribution, Observable)):
+            if not variables.isdisjoint(reads(logs.pop(factor, 0))):
+                sums += self.densities(elimination, [factor])
         priors = [(target, elimination.prior(target)) for target in self.targets]
         bounded = [(t, prior.support) for t, prior in priors if isinstance(prior, Truncated | Uniform)]
         limits = [over_rows(t, _WITHIN.of(support.lower, t.target, support.upper)) for t, support in bounded]
@@ -215,7 +213,7 @@ class _Collapsed(Steps):
         margin = marginal(target, joint) if self.out and joint and is_one and is_apart else None
         if margin is None and not (self.out and len(joint) == 1 and joint[0].block):
             yield from self._what_is_left(stages, kernel or self._kernel(Elimination(self.derivations, self.names), []))
-            yield self.step(f"This kernel is given no name, because {reason}. A Metropolis or slice step can use it.")
+            yield self.step(f"This kernel is given no name, because {reason.replace('`', '')}.")
             return
         self.names = names
         for position, stage in enumerate(joint):

@@ -11,27 +11,31 @@ For a normal node the same is written at its mean, as plan/integrals.py has it, 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from fullcond.conditionals.conditional import Conjugate, Contribution, NonConjugate
+from fullcond.conditionals.conjugacy import forms
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.natural_parameters import NormalTerms, Terms, VectorNormalTerms
 from fullcond.conditionals.patterns import DeclinedError
 from fullcond.conditionals.priors import prior_terms
-from fullcond.distributions import Distribution, Flat, MultivariateNormal, Normal, Truncated
+from fullcond.distributions import Distribution, Flat, MultivariateNormal, Normal, Observable, Truncated
 from fullcond.distributions.real import LOG_TWO_PI
 from fullcond.expr.formula import ONE, ZERO, Expr, Index, Quantity, Ref, Total, call, formula
-from fullcond.expr.functions import equal, inverse, log, logdet, matmul
-from fullcond.expr.pretty import Template
+from fullcond.expr.functions import equal, exp, inverse, is_identity, log, logdet, matmul
+from fullcond.expr.pretty import Template, board
 from fullcond.expr.printing import Binding
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.relations import Factor
 from fullcond.plan.blocks import has_normal_prior
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import PlateIntegral
+from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.integrating.algebra import (
+    as_multiple,
     at_one,
     cancelled,
     degree,
@@ -48,6 +52,7 @@ from fullcond.teach.integrating.names import Names, listing_of, reads
 _OTHER = Template(
     "<0> != <1>", lambda a, b: 1 - call("mul", *map(equal, a.parts, b.parts)), latex=r"<0> \ne <1>", binding=Binding.SUM
 )
+_BETWEEN = Template("P(<0> <= <1> <= <2>)", latex=r"P\left(<0> \le <1> \le <2>\right)")
 _DIFFERENT = replace(_OTHER, meaning=lambda a, b: 1 - equal(a, b))
 
 
@@ -82,6 +87,21 @@ def values_of(distribution: Distribution) -> list[Quantity]:
     return [value for _, value, _ in distribution.parameters]
 
 
+def log_density_of(distribution: Distribution, x: Quantity) -> Expr:
+    """The log density, in which a truncation's mass keeps its name."""
+    if not isinstance(distribution, Truncated):
+        return formula(distribution.log_density(x))
+
+    def mass(_: Expr, *parameters: Expr) -> Quantity:
+        given = iter(parameters)
+        return exp(distribution.map(lambda _: next(given)).log_mass())
+
+    support, base = distribution.support, distribution.base
+    named = Template("<0>", mass, latex="<0>")
+    chance = _BETWEEN.of(support.lower, notation_of(base), support.upper)
+    return formula(base.log_density(x) - log(named.of(chance, *values_of(distribution))))
+
+
 def without_node(log_density: Quantity, factor: Factor, posterior: Distribution) -> Expr:
     """One part of a sum of log densities in which the node cancels, written without the node."""
     normal = posterior.untruncated
@@ -102,7 +122,7 @@ class Elimination:
         self.stages: list[Stage] = []
         self.logs: dict[Factor | None, Expr] = {None: ZERO}  # None has what belongs to no one factor
         for factor in self.graph.posterior_factors:
-            self.logs[factor] = formula(self.prior(factor).log_density(opened(self.graph, factor.value)))
+            self.logs[factor] = log_density_of(self.prior(factor), opened(self.graph, factor.value))
 
     def prior(self, factor: Factor) -> Distribution:
         return factor.distribution.map(lambda value: opened(self.graph, value))
@@ -136,7 +156,9 @@ class Elimination:
 
     def _block(self, members: list[Factor]) -> None:
         block = gaussian_block(self.derivations, members)
-        if self._label or any(stage.is_in(*view.factor.formulas) for stage in self.stages for view in block.views):
+        if self._label or any(
+            stage.is_in(view.factor.value, *view.factor.formulas) for stage in self.stages for view in block.views
+        ):
             raise DeclinedError("the normal nodes depend on one another, and on what else is integrated out")
         scale, power = self._scale_in([opened(self.graph, view.normal.precision) for view in block.views], None)
         means = (view.normal.mean for view in block.views)
@@ -145,8 +167,14 @@ class Elimination:
         stage = Stage(members, MultivariateNormal(stacked.mean, power * stacked.precision), scale, stacked)
         self._at_mean(stage, (block.size * (LOG_TWO_PI - log(power)) - logdet(stacked.precision)) / 2, None)
 
+    def _rewrite(self, members: Sequence[Factor], rule: Callable[[Expr], Expr]) -> None:
+        """Rewrite the logs that hold these nodes. Observed nodes of the same name stay as they are."""
+        touched = {None, *(factor for member in members for factor in self.derivations.touched_by(member))}
+        touched |= {member for stage in self.stages for member in stage.members}
+        self.logs = {factor: rule(each) if factor in touched else each for factor, each in self.logs.items()}
+
     def _at_mean(self, stage: Stage, log_volume: Quantity, owner: Factor | None) -> None:
-        self.logs = {factor: stage.at_mean(each) for factor, each in self.logs.items()}
+        self._rewrite(stage.members, stage.at_mean)
         self.logs[owner] += log_volume
         self.stages.append(stage)
 
@@ -178,42 +206,56 @@ class Elimination:
             return
         assert isinstance(conditional, Conjugate)
         if not conditional.contributions:
-            self._general(factor, conditional.distribution.map(lambda value: self._named(value, factor)))
+            self._general(factor, conditional.distribution.map(partial(self._plain, conditional)))
             return
         prior = prior_terms(self.prior(factor), type(conditional.contributions[0].terms))
         shares = [self._share(factor, part) for part in conditional.contributions]
         data = self._without_normal_volumes(factor, sum(shares[1:], shares[0]))
-        if stage := next((stage for stage in self.stages if stage.is_in(*prior.values, *data.values)), None):
-            other = stage.members[0].variable.name
-            raise DeclinedError(f"with `{other}` integrated out, no conjugate pair was found for `{name}`")
+        self._require_apart(factor, [*prior.values, *data.values])
         if isinstance(conditional.distribution, Truncated):
             base = (prior + data.map(lambda term: self._named(term, factor))).distribution()
-            bounds = conditional.distribution.map(lambda value: opened(self.graph, value))
-            lower, upper = (self._named(bound, factor) for bound in (bounds.lower, bounds.upper))
-            self._general(factor, Truncated(base, lower, upper))
+            bounds = conditional.distribution.lower, conditional.distribution.upper
+            self._general(factor, Truncated(base, *(self._plain(conditional, bound) for bound in bounds)))
         elif isinstance(data, NormalTerms | VectorNormalTerms):
             self._normal(conditional, prior, data)
         else:
             terms = prior + data.map(lambda term: self._named(term, factor))
             if any(stage.scale is factor for stage in self.stages):  # these are long, and a t repeats them
-                letters = zip(terms.values, ("a.n", "b.n"), strict=True)
+                letters = zip(terms.values, ("S.n", "nu.n") if factor.event else ("a.n", "b.n"), strict=True)
                 terms = type(terms)(*(self.names.name(term, [letter], factor) for term, letter in letters))
             self._general(factor, terms.distribution())
 
+    def _plain(self, conditional: Conjugate, expr: Quantity) -> Expr:
+        """A parameter or a bound, without the tests that come out the same for all the nodes."""
+        named = self._named(opened(self.graph, expr), conditional.target)
+        return Case(self.derivations.blanket(conditional.target), conditional).plain(named)
+
+    def _require_apart(self, factor: Factor, formulas: Sequence[Quantity]) -> None:
+        if stage := next((stage for stage in self.stages if stage.is_in(*formulas)), None):
+            names = stage.members[0].variable.name, factor.variable.name
+            raise DeclinedError("with `{}` integrated out, no conjugate pair was found for `{}`".format(*names))
+
     def _general(self, factor: Factor, posterior: Distribution) -> None:
-        self.logs[factor] -= posterior.log_density(factor.target)
-        self.logs = {other: without_node(each, factor, posterior) for other, each in self.logs.items()}
+        self._require_apart(factor, values_of(posterior))
+        self.logs[factor] -= log_density_of(posterior, factor.target)
+        for child in self.derivations.conditionals(factor)[0].children:
+            if isinstance(child.distribution, Observable):  # it is in the posterior's bounds
+                self.logs[child.factor] = ZERO
+        self._rewrite([factor], lambda each: without_node(each, factor, posterior))
         self.stages.append(Stage([factor], posterior))
 
     def _normal(self, conditional: Conjugate, prior: Terms, data: Terms) -> None:
         factor, name = conditional.target, self.names.name
+        wishes = [f"{factor.variable.name}.{'hat' if factor.rows.size > 1 else 'n'}"]  # for the posterior mean
+        if factor.event and self._with_matrix_scale(conditional, wishes):
+            return
         scale, power = self._scale_in([*prior.values, *data.values], factor)
         if scale:
             prior, data = (each.map(lambda term: at_one(term, scale)) for each in (prior, data))
         weight, shift = (self._named(term, factor, counts_only=True) for term in data.values)
         if factor.event:
             precision = name(prior.values[0] + weight, "QL", factor)
-            mean = name(matmul(inverse(precision), prior.values[1] + shift), ["m", "m.n"], factor)
+            mean = name(matmul(inverse(precision), prior.values[1] + shift), wishes, factor)
             log_volume = (factor.event[0] * (LOG_TWO_PI - log(power)) - logdet(precision)) / 2
             self._at_mean(Stage([factor], MultivariateNormal(mean, power * precision), scale), log_volume, factor)
             return
@@ -225,7 +267,7 @@ class Elimination:
             estimate = name(cancelled(shift, weight), self._estimate_names(conditional)[not is_plain :], factor)
             shift = weight * estimate
         precision = name(prior.values[0] + weight, "QL", factor)
-        mean = name((prior.values[1] + shift) / precision, ["m", "m.n"], factor)
+        mean = name((prior.values[1] + shift) / precision, wishes, factor)
         stage = Stage([factor], Normal(mean, power * precision), scale)
         if not is_pooled:
             self._at_mean(stage, (LOG_TWO_PI - log(power) - log(precision)) / 2, factor)
@@ -233,9 +275,36 @@ class Elimination:
         assert isinstance(own, Normal)
         variance = name(reciprocal(prior.values[0]) + reciprocal(weight), ["V", "v"], factor)
         evidence = Normal(own.mean, power / variance)
-        self.logs = {other: put(each, factor, estimate) for other, each in self.logs.items()}
+        self._rewrite([factor], lambda each: put(each, factor, estimate))
         self.logs[factor] = evidence.log_density(estimate) + (LOG_TWO_PI - log(power) - log(weight)) / 2
         self.stages.append(replace(stage, evidence=evidence, estimate=estimate))
+
+    def _with_matrix_scale(self, conditional: Conjugate, wishes: list[str]) -> bool:
+        """Integrate out the mean of a normal-Wishart model, where every precision is a number times one matrix."""
+        factor, parts = conditional.target, conditional.contributions
+        prior = next(form for form in forms(self.prior(factor)) if isinstance(form, MultivariateNormal))
+        precisions = [prior.precision, *(opened(self.graph, part.view.distribution.precision) for part in parts)]
+        for scale in self.derivations.latent:
+            found = [each for precision in precisions if (each := as_multiple(precision, scale))]
+            is_shared = len({board(matrix) for _, matrix in found}) == 1 and len(found) == len(precisions)
+            if (
+                is_shared
+                and all(is_identity(part.view.slope) for part in parts)
+                and scale.variable not in reads(prior.mean)
+            ):
+                break
+        else:
+            return False
+        (weight, power), children = found[0], [self._leaving_out(part.child) for part in parts]
+        shift = weight * prior.mean
+        for part, child, (multiple, _) in zip(parts, children, found[1:], strict=True):
+            weight += self._named(child.total(multiple), factor)
+            shift += self._named(child.total(multiple * opened(self.graph, part.view.value - part.view.offset)), factor)
+        weight = self.names.name(weight, "QL", factor)
+        posterior = MultivariateNormal(self.names.name(shift / weight, wishes, factor), weight * power)
+        log_volume = (factor.event[0] * (LOG_TWO_PI - log(weight)) - logdet(power)) / 2
+        self._at_mean(Stage([factor], posterior, scale), log_volume, factor)
+        return True
 
     def _informs(self, part: Contribution) -> bool:
         """Whether every node has a child here that says something about it, whatever the state."""
@@ -253,7 +322,7 @@ class Elimination:
         view = conditional.contributions[0].view
         is_plain = len(conditional.contributions) == 1 and view.slope is ONE and view.offset is ZERO
         is_mean = is_plain and isinstance(view.value, Ref)
-        estimate = f"{conditional.target.variable.name}.hat"
+        estimate = f"{conditional.target.variable.name}.tilde"
         return [f"{view.value.head.name}.bar" if is_mean else estimate, estimate]
 
     def _share(self, factor: Factor, part: Contribution) -> Terms:
@@ -277,6 +346,7 @@ class Elimination:
         In those nodes' own prior, the power of the scale cancels against that of their posterior.
         """
         assert stage.scale is not None
+        count = "df" if stage.scale.event else "shape"
         if stage.evidence is None:
             share = share.map(stage.at_mean)
         elif child.factor in stage.members:
@@ -284,7 +354,7 @@ class Elimination:
             share = type(share)(*[child.as_written(weight * (stage.estimate - stage.evidence.mean) ** 2 / 2)] * 2)
         else:
             share = share.map(lambda term: put(term, stage.members[0], stage.estimate))
-        return type(share)(**{**share.by_name, "shape": 0}) if child.factor in stage.members else share
+        return type(share)(**{**share.by_name, count: 0}) if child.factor in stage.members else share
 
     def _without_normal_volumes(self, factor: Factor, data: Terms) -> Terms:
         """A normal node with a flat prior takes half a power of the scale away with it."""
@@ -309,7 +379,7 @@ class Elimination:
         """Name the sums over children in a term: n for a count, and S for any other."""
         term = formula(term)
         if term.shape and factor.row in term.free:
-            is_count = factor.distribution.family == "dirichlet" or len(term.shape) == 1
+            is_count = factor.distribution.support.lower == 0 and len(term.shape) == 1
             return term if counts_only else self.names.name(term, "nNc" if is_count else "STU", factor)
 
         def is_wanted(node: Expr) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import chain, count
 
@@ -51,6 +51,13 @@ def listing_of(items: Sequence[Quantity], around: str = "") -> Expr:
     return Template(f"{around}({', '.join(gaps)})", latex=latex).of(*items)
 
 
+def names_of(factors: Sequence[Factor], bracketed: bool = True) -> Expr:
+    """mu, or (mu, theta), without their indices."""
+    names = [Ref.of(Symbol(name)) for name in dict.fromkeys(factor.variable.name for factor in factors)]
+    gaps = ", ".join(f"<{position}>" for position in range(len(names)))
+    return listing_of(names) if bracketed and len(names) > 1 else Template(gaps, latex=gaps).of(*names)
+
+
 class Names:
     """Gives names that the model does not use, and defines each where it is first shown.
 
@@ -92,10 +99,20 @@ class Names:
             table.left = self._known[key] = table.at(*counters)
         return self._known[key]
 
-    def array(self, wishes: Iterable[str], shape: tuple[int, ...], compute: Callable[[], Vector], shown: Expr) -> Expr:
-        """Name an array whose numbers come from elsewhere, and which is defined in print as `shown`."""
+    def array(
+        self,
+        wishes: Iterable[str],
+        shape: tuple[int, ...],
+        compute: Callable[[], Vector],
+        shown: Expr,
+        apart: Set[Symbol],
+    ) -> Expr:
+        """Name an array whose numbers come from elsewhere, and which is defined in print as `shown`.
+
+        It does not depend on the symbols that are `apart`, though that description may mention them.
+        """
         table = Named(self.fresh(*wishes), shape, compute, shown)
-        table.left = table.at()
+        table.left, table.reads = table.at(), table.reads - apart
         return table.left
 
     def show(self, left: Expr, relation: str, *factors: Quantity) -> Iterator[Display]:

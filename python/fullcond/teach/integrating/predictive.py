@@ -17,10 +17,11 @@ from fullcond.distributions.domains import Domain, Interval
 from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, at, formula, substitute
 from fullcond.expr.functions import inverse, listed, over, quadratic
 from fullcond.expr.linear import NotLinearError, slope
+from fullcond.expr.pretty import board
 from fullcond.graph.relations import Factor
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.integrating.algebra import at_node, at_one, degree, reciprocal, references
-from fullcond.teach.integrating.elimination import Stage, values_of, without_node
+from fullcond.teach.integrating.algebra import as_multiple, at_node, at_one, degree, reciprocal, references
+from fullcond.teach.integrating.elimination import Stage, log_density_of, values_of, without_node
 
 _POWER_IN_PRECISION = {d.Gamma: 1, d.InverseGamma: -1, d.RootInverseGamma: -2}
 
@@ -87,7 +88,7 @@ def _compound(child: Distribution, stage: Stage) -> Distribution | None:
         return None
     parent = stage.posterior.map(lambda value: at_node(value, factor, found[0].parts))
     if factor.event:
-        return _of_array(child, parent, factor)
+        return _of_array(child, parent, stage)
     if isinstance(parent, d.Normal) and isinstance(child, d.Normal | d.LogNormal):
         mean, precision = values_of(child)
         node = Symbol("node")
@@ -119,7 +120,9 @@ def _of_scale(child: Distribution, parent: Distribution, factor: Factor) -> Dist
     return None
 
 
-def _of_array(child: Distribution, parent: Distribution, factor: Factor) -> Distribution | None:
+def _of_array(child: Distribution, parent: Distribution, stage: Stage) -> Distribution | None:
+    factor = stage.members[0]
+
     def is_node(value: Expr) -> bool:
         element = at(value, *[1] * len(value.shape))
         is_whole = [*map(formula, factor.event)] == [*value.shape]
@@ -130,10 +133,14 @@ def _of_array(child: Distribution, parent: Distribution, factor: Factor) -> Dist
     if not isinstance(child, d.MultivariateNormal):
         return None
     if isinstance(parent, d.MultivariateNormal) and is_node(child.mean):
+        theirs, own = (stage.scale and as_multiple(each.precision, stage.scale) for each in (child, parent))
+        if theirs and own and board(theirs[1]) == board(own[1]):
+            return d.MultivariateNormal(parent.mean, 1 / (reciprocal(theirs[0]) + reciprocal(own[0])) * own[1])
         return d.MultivariateNormal(parent.mean, inverse(inverse(child.precision) + inverse(parent.precision)))
-    if isinstance(parent, d.Wishart) and is_node(child.precision):
-        df = parent.df - factor.event[0] + 1
-        return d.MultivariateT(child.mean, df * inverse(parent.inverse_scale), df)
+    if isinstance(parent, d.Wishart | d.InverseWishart) and (found := as_multiple(child.precision, factor)):
+        squares, df = values_of(parent)[0], parent.df - factor.event[0] + 1
+        if (found[1].head is inverse) == isinstance(parent, d.InverseWishart):
+            return d.MultivariateT(child.mean, found[0] * df * inverse(squares), df)
     return None
 
 
@@ -175,7 +182,7 @@ class Compound:
         after = (prior_terms(self.parent, type(more)) + more).distribution()
         after = replace(self.parent, base=after) if isinstance(self.parent, d.Truncated) else after
         node = substitute(factor.target, factor.rows.values_at(0))
-        ratio = self.child.log_density(x) + self.parent.log_density(node) - after.log_density(node)
+        ratio = self.child.log_density(x) + log_density_of(self.parent, node) - log_density_of(after, node)
         return without_node(ratio, factor, after)
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from fullcond.distributions.real import LOG_TWO_PI
 from fullcond.expr.formula import Call, array, call, coefficient, factors, formula, substitute, terms
-from fullcond.expr.functions import exp, logdet, product, total
+from fullcond.expr.functions import exp, lgamma, logdet, product, total
 from fullcond.expr.nodes import ONE, ZERO, Array, Expr, Quantity, is_call, number
 from fullcond.expr.pretty import BESIDE, Template
 from fullcond.expr.printing import Binding, fraction
@@ -16,9 +16,9 @@ from fullcond.graph.relations import Factor
 from fullcond.graph.rows import ONE_ROW
 from fullcond.teach.integrating.algebra import summands
 
-_GAMMA = Template("Gamma(<0>)", latex=r"\Gamma\left(<0>\right)")
-_DETERMINANT = Template("det(<0>)", latex=r"\left|<0>\right|")
-_TWO_PI = Template("(2 pi)", latex=r"(2\pi)").of()
+_GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0>\right)")
+_DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
+_TWO_PI = Template("(2 pi)", lambda: 2 * math.pi, latex=r"(2\pi)").of()
 
 
 def beside(items: list[Expr]) -> Expr:
@@ -89,22 +89,26 @@ def base_of(expr: Expr) -> Expr | None:
 def exponentiated(logs: list[Expr]) -> list[Expr]:
     """A ratio of powers, and an exponential."""
     powers, exponent, products = dict[Expr, Expr](), list[Expr](), list[Expr]()
+    vectors: dict[tuple[Expr, ...], list[tuple[float, Array]]] = {}  # sums over elements, by their range
     for term in logs:
         if (value := number(term)) is not None and abs(value) < 600:
             powers[ONE] = formula(powers.get(ONE, ZERO) + value)
-        elif term.head is total and isinstance(each := term.parts[0], Array) and len(each.shape) == 1:
-            inner = beside(exponentiated(list(log_terms(each.body))))
-            products.append(formula(product(array(each.head, each.first, each.last, Call.of("mul", ONE, inner)))))
+        elif (rest := coefficient(term)[1]).head is total and isinstance(rest.parts[0], Array):
+            each = rest.parts[0]
+            if len(each.shape) > 1:
+                exponent.append(term)
+            else:
+                vectors.setdefault(each.parts[:2], []).append((coefficient(term)[0], each))
         elif logarithm := next((part for part in factors(term) if base_of(part) is not None), None):
             base = formula(base_of(logarithm))
             powers[base] = formula(powers.get(base, ZERO) + substitute(term, {logarithm: ONE}))
-        elif coefficient(term)[1].head is total and abs(coefficient(term)[0]) == 1 and coefficient(term)[0] < 0:
-            each = coefficient(term)[1].parts[0]
-            is_vector = isinstance(each, Array) and len(each.shape) == 1
-            products += exponentiated([total(each.rebuilt([*each.parts[:2], -each.parts[2]]))]) if is_vector else []
-            exponent += [] if is_vector else [term]
         else:
             exponent.append(term)
+    for (first, last), sums in vectors.items():
+        k = sums[0][1].head
+        body = sum(weight * substitute(each.body, {each.head: k}) for weight, each in sums)
+        inner = beside(exponentiated(list(log_terms(body))))
+        products.append(formula(product(array(k, first, last, Call.of("mul", ONE, inner)))))
     constant = number(powers.pop(ONE, ZERO)) or 0.0
     above, below = [formula(math.exp(constant))] * (abs(constant) > 1e-12), list[Expr]()
     for base, power in powers.items():

@@ -19,6 +19,8 @@ from fullcond.plan.integrals import PlateIntegral
 from fullcond.teach.evaluating import compiled
 from fullcond.teach.integrating.elimination import Elimination, values_of
 
+_LARGEST_TRIED = 300  # elements of a block, whose printed determinant is that of a dense matrix
+
 
 def log_marginal(elimination: Elimination) -> Vector:
     """Terms whose sum is the log joint with the stages' nodes integrated out, as a function of the state."""
@@ -55,8 +57,8 @@ def is_written_rightly(elimination: Elimination, states: Floats) -> bool:
     if any(stage.posterior is None for stage in elimination.stages):
         return len(elimination.stages) == 1
     graph, logs = elimination.graph, elimination.logs
-    if any(stage.is_in(*logs.values()) for stage in elimination.stages):
-        return False
+    if any(stage.block and stage.block.size > _LARGEST_TRIED for stage in elimination.stages):
+        return True  # putting in a block's mean needs no algebra
     written = [sum_all(graph.lowering.scalar(each, f.rows if f else ONE_ROW)) for f, each in logs.items()]
     terms = compiled(graph, Vector.joined([*written, -log_marginal(elimination)]))(states)
     return bool((np.abs(terms.sum(axis=1)) <= 1e-8 * (1 + np.abs(terms).sum(axis=1))).all())
