@@ -39,6 +39,28 @@ def test_a_hierarchy_with_hundreds_of_effects():
     assert found.log == pytest.approx(log_joint(1.7) + np.log(area), abs=5 * found.se)
 
 
+@pytest.mark.parametrize("groups", [15, 200])
+def test_a_poisson_hierarchy_with_normal_effects(groups):
+    rng = np.random.default_rng(0)
+    y = rng.poisson(np.exp(rng.normal(3, 0.5, groups)))
+    code = "s ~ dunif(0, 2); for (i in 1:n) { u[i] ~ dnorm(3, 1 / s^2); y[i] ~ dpois(exp(u[i])) }"
+    s, u = np.linspace(0.1, 2, 400), np.linspace(-2, 7, 1000)
+    each = stats.norm(3, s[:, None]).pdf(u) @ stats.poisson(np.exp(u[:, None])).pmf(y) * (u[1] - u[0])
+    found = evidence(code, {"y": y, "n": groups})
+    assert 0 < found.se < 0.05
+    assert found.log == pytest.approx(
+        special.logsumexp(np.log(each).sum(axis=1), b=(s[1] - s[0]) / 2), abs=5 * found.se
+    )
+
+
+def test_hundreds_of_conjugate_effects():
+    y = np.random.default_rng(0).negative_binomial(3, 0.4, 300)
+    b = np.linspace(0.3, 1.5, 2000)
+    log_joint = stats.nbinom(3, (b / (1 + b))[:, None]).logpmf(y).sum(axis=1) - b
+    found = evidence("b ~ dexp(1); for (i in 1:300) { r[i] ~ dgamma(3, b); y[i] ~ dpois(r[i]) }", {"y": y})
+    assert found.log == pytest.approx(special.logsumexp(log_joint, b=b[1] - b[0]), abs=5 * found.se)
+
+
 EACH = "for (i in 1:3) { y[i] ~ %s }"
 
 

@@ -1,5 +1,7 @@
 """Regions that no chain visits are found, weighed and mended."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -10,7 +12,7 @@ from fullcond.plan.jump import Jump
 from fullcond.plan.plan import Plan
 from fullcond.plan.t_mixture import DEGREES, TMixture
 from fullcond.search.concavity import is_log_concave
-from fullcond.search.density import Density
+from fullcond.search.density import Density, held_at
 from support.geweke import assert_invariant
 
 # Two narrow modes, at 303 and -297, whose shares are as the prior's densities there.
@@ -225,6 +227,49 @@ def test_a_jump_on_another_scale_leaves_the_posterior_invariant(scale, centre):
 
     code = "model { a ~ dunif(-2, 3); s ~ dgamma(3, 3); for (i in 1:2) { y[i] ~ dt(a, s, 4) } }"
     assert_invariant(code, {"y": [0.8, 1.9]}, plan=only_a_jump, sweeps=6)
+
+
+@pytest.mark.parametrize("slope", ["u[i] ~ dnorm(0, s); e[i] <- m + u[i]", "u[i] ~ dnorm(1, 4); e[i] <- m + s * u[i]"])
+def test_a_jump_that_carries_effects_leaves_the_posterior_invariant(slope):
+    def only_a_jump(model):
+        (part,) = model.spec.searcher.parts
+        fixed = held_at(part.standardised, np.full((1, 4), 0.5))
+        return Plan(model.spec.derivations, "edited", [Jump(replace(fixed, held=None), skewed_mixture([0]))])
+
+    code = f"model {{ m ~ dnorm(0, 2); s ~ dgamma(4, 4); for (i in 1:2) {{ {slope}; y[i] ~ dbin(ilogit(e[i]), 9) }} }}"
+    assert_invariant(code, {"y": [3, 6]}, plan=only_a_jump, sweeps=6)
+
+
+@pytest.mark.parametrize("effects", ["dnorm(0, 1 / v); e[j] <- m + u[j]", "dnorm(m, 1 / v); e[j] <- u[j]"])
+def test_a_vague_variance_of_many_effects_with_counts(effects):
+    """The probabilities are by quadrature over log v and m, with Gauss-Hermite quadrature for each effect."""
+    code = f"""model {{ m ~ dnorm(0, 1.0E-4); v ~ dgamma(0.001, 0.001)
+        for (j in 1:20) {{ u[j] ~ {effects}; y[j] ~ dpois(exp(e[j])) }} }}"""
+    rng = np.random.default_rng(0)
+    y = rng.poisson(np.exp(1.5 + 0.55 * rng.normal(size=20)))
+    fit = fc.Model.from_bugs(code, {"y": y}).sample(2000, seed=1, cores=1)
+    assert fit.converged
+    assert [(fit["v"] < np.exp(cut)).mean() for cut in (-100, -20)] == pytest.approx([0.911, 0.982], abs=0.025)
+
+
+def test_vague_variances_at_two_nested_levels():
+    """The probabilities are from the normal marginal likelihood on a grid of the two log variances."""
+    code = """model { m ~ dnorm(0, 1.0E-4); v1 ~ dgamma(0.001, 0.001); v2 ~ dgamma(0.001, 0.001)
+        for (s in 1:5) { a[s] ~ dnorm(m, 1 / v1) }; for (c in 1:15) { b[c] ~ dnorm(a[school[c]], 1 / v2) }
+        for (i in 1:45) { y[i] ~ dnorm(b[room[i]], 1) } }"""
+    rng, school, room = np.random.default_rng(1), np.repeat(np.arange(5), 3), np.repeat(np.arange(15), 3)
+    y = 5 + 0.6 * rng.normal(size=5)[school][room] + 0.3 * rng.normal(size=15)[room] + rng.normal(size=45)
+    fit = fc.Model.from_bugs(code, {"school": school + 1, "room": room + 1, "y": y}).sample(2000, seed=1, cores=1)
+    assert fit.converged
+    assert [(fit[name] < np.exp(-20.2)).mean() for name in ("v1", "v2")] == pytest.approx([0.972, 0.978], abs=0.015)
+
+
+def test_the_long_tail_of_a_slope_on_a_noisy_dose():
+    """The standard deviation is by quadrature. Most of it is from the 0.5% of the posterior beyond 10."""
+    code = """model { a ~ dnorm(0, 1.0E-4); b ~ dnorm(0, 1.0E-4)
+        for (j in 1:3) { x[j] ~ dnorm(1.5 * j - 0.5, 1.234568); r[j] ~ dbin(ilogit(a + b * x[j]), 30) } }"""
+    fit = fc.Model.from_bugs(code, {"r": [9, 14, 19]}).sample(seed=1, cores=1)
+    assert fit["b"].std() == pytest.approx(1.846, rel=0.3)
 
 
 def test_rounding_errors_make_no_peak():

@@ -5,7 +5,8 @@ It proposes u' from a fixed mixture q, whatever the present coordinates u, and a
     min(1, p(u') q(u) / (p(u) q(u')))
 
 where p is the marginal posterior. What was integrated out of p is then drawn again. A discrete node's coordinate is its
-value plus fresh uniform noise on (-1/2, 1/2), so that rounding a coordinate gives the node.
+value plus fresh uniform noise on (-1/2, 1/2), so that rounding a coordinate gives the node. Effects that are carried
+keep their standardised values, on which p is then conditional.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.vector import Copy, Vector
 from fullcond.graph.graph import Graph
 from fullcond.indexing import Floats
+from fullcond.plan.collapsed import coordinates
+from fullcond.plan.laplace import Reparameterised, Standardised
 from fullcond.plan.parts import Part
 from fullcond.plan.plan import Candidate, Plan
 from fullcond.plan.step import Nodes, Step, Update
@@ -39,7 +42,7 @@ class Jump(Step):
 
     @property
     def nodes(self) -> list[Nodes]:
-        return [*self.part.proposal.nodes, *(nodes for own in self.part.integrals for nodes in own.nodes)]
+        return [*self.part.nodes, *(nodes for own in self.part.integrals for nodes in own.nodes)]
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         part, size = self.part, self.mixture.dimension
@@ -55,19 +58,35 @@ class Jump(Step):
         uniform = Random("random_uniform", f"{label} accept", 1, []).output
         log_ratio = (new - old).written()
         is_accepted = mul(apply("lt", log(uniform), log_ratio), apply("lt", log_ratio, np.inf))
-        values = Vector.joined([graph.inputs[factor].output for factor in part.factors])
-        yield Update(part.proposal.nodes, apply("ifelse", is_accepted, at(rounded, part.proposal.stored), values))
+        values = Vector.joined([graph.inputs[nodes.factor].output for nodes in part.nodes])
+        yield Update(part.nodes, apply("ifelse", is_accepted, at(rounded, part.stored), values))
         yield from (own.at(graph, graph.lowering, f"{label} {k}").redraw for k, own in enumerate(part.integrals))
 
 
 def with_jumps(plan: Plan, jumps: Sequence[Jump]) -> Plan:
     """The plan with these steps at the start of its sweep, and of each alternative's."""
+    if not jumps:
+        return plan
+    if carrying := {jump.part.carried: jump.part for jump in jumps if jump.part.carried}:
+        return replace(plan, steps=_standardising(plan, jumps, carrying), alternatives=())
 
     def after_jumps(candidate: Candidate) -> list[Step]:
         return [*jumps, *candidate()]
 
     alternatives = [partial(after_jumps, candidate) for candidate in plan.alternatives]
-    return replace(plan, steps=[*jumps, *plan.steps], alternatives=alternatives) if jumps else plan
+    return replace(plan, steps=[*jumps, *plan.steps], alternatives=alternatives)
+
+
+def _standardising(plan: Plan, jumps: Sequence[Jump], carrying: dict[Standardised, Part]) -> list[Step]:
+    """A sweep in which carried effects are always moved in standardised form, by the step that learns that form."""
+    derivations = plan.derivations
+    own: list[Step] = [
+        Reparameterised(derivations, effects.block, [coordinates(derivations, f, label="carry") for f in part.factors])
+        for effects, part in carrying.items()
+    ]
+    taken = {nodes.factor for step in own for nodes in step.nodes}
+    kept = [step for step in plan.steps if taken.isdisjoint(nodes.factor for nodes in step.nodes)]
+    return [*own, *jumps, *derivations.remaining_steps([*own, *kept]), *kept]
 
 
 def _draw(mixture: TMixture, label: str) -> Vector:

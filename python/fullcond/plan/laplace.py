@@ -13,6 +13,7 @@ a poor approximation costs speed and never exactness. The parabolas are learnt i
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -30,7 +31,7 @@ from fullcond.graph.dice import Plate
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
-from fullcond.indexing import distinct
+from fullcond.indexing import Floats, distinct
 from fullcond.plan.blocks import Linearity
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
@@ -52,6 +53,13 @@ class LaplaceApproximation(NormalView):
         # Averages over warm-up of the log likelihood's curvature and slope, and of the predictor.
         name = factor.node_name(0)
         self.memory = [Input(f"{part} of {name}", factor.rows.size) for part in ("weight", "slope", "eta")]
+        self.averages = [part.output for part in self.memory]
+
+    def fixed(self, tangent: Floats) -> LaplaceApproximation:
+        """The same, with known values of `tangent` in place of what warm-up learns."""
+        twin = copy.copy(self)
+        twin.averages = [Vector.constant(part) for part in np.split(tangent, 3)]
+        return twin
 
     def residual(self, lowering: Lowering) -> Vector:
         parameter = getattr(self.factor.distribution, self.parameter)
@@ -66,7 +74,7 @@ class LaplaceApproximation(NormalView):
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
         every = np.arange(self.factor.rows.size)
-        weight, slope, eta = (part.output for part in self.memory)
+        weight, slope, eta = self.averages
         return Quadratic(self.residual(lowering), Entries(every, every, weight), slope + mul(weight, eta))
 
     def tangent(self, lowering: Lowering) -> Vector:
@@ -113,6 +121,31 @@ def _variety(vector: Vector) -> int:
     return sum(len(distinct(block.columns)[0]) for block in vector.blocks)
 
 
+class Standardised:
+    """A block's values x as a function of their standardised values u, and of the other nodes."""
+
+    def __init__(self, block: GaussianBlock, has_limits: bool = True) -> None:
+        self.block = block
+        self._limited = PrecisionLimits(block, may_vanish=False).applied if has_limits else lambda same: same
+        self.factors = [view.factor for view in block.views]
+        self.approximations = [view for view in block.views if isinstance(view, LaplaceApproximation)]
+
+    @property
+    def present(self) -> Vector:
+        """The u of the present state."""
+        lowering = self.block.graph.lowering
+        values = Vector.joined([lowering.values[member] for member in self.block.members])
+        return self.block.given(self._limited(lowering)).whitened(values)
+
+    def at(self, lowering: Lowering, u: Vector) -> tuple[Vector, Vector]:
+        """x, and the log density of all the factors that it appears in, plus the log Jacobian."""
+        lowering = self._limited(lowering)
+        conditional = self.block.given(lowering)
+        values = conditional.unwhitened(u)
+        joint = self.block.graph.log_density(self.factors, lowering.given(self.block.split(values)))
+        return values, joint - conditional.log_density_at_mean
+
+
 @dataclass(frozen=True, eq=False)
 class Reparameterised(Step):
     """Move the `parents` h and then the block's standardised values u; or both at once, if they are few."""
@@ -149,28 +182,21 @@ class Reparameterised(Step):
         return f"{opening}{first}; move them by {MOVE_NAMES['elliptical']}"
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
-        yield self._learning(graph, label)
-        present = Vector.joined([graph.lowering.values[member] for member in self.block.members])
         # Indicators leave the precisions to other steps, which would not know of a limit.
-        limited = PrecisionLimits(self.block, False).applied if self._move == "independence" else lambda same: same
-        start = self.block.given(limited(graph.lowering)).whitened(present)
-        noise = Input(f"{label} noise", self.block.size)
+        standardised = Standardised(self.block, has_limits=self._move == "independence")
+        yield self._learning(graph, standardised.approximations, label)
+        start, noise = standardised.present, Input(f"{label} noise", self.block.size)
         proposal = Proposal(self.derivations, label, self.parents, extra=start if self.is_small else None)
-        conditional = self.block.given(parents := limited(proposal.lowering))
-        values = conditional.unwhitened(proposal.extra if self.is_small else noise.output)
-        proposal.include(effects := self.block.split(values))
-        factors = [view.factor for view in self.block.views]
-        joint = proposal.log_density(leaving_out=factors) + graph.log_density(factors, parents.given(effects))
-        log_density = joint - conditional.log_density_at_mean
+        values, log_density = standardised.at(proposal.lowering, proposal.extra if self.is_small else noise.output)
+        log_density += proposal.log_density(leaving_out=standardised.factors)
         transitions = [proposal.transition(self._move, log_density)] if proposal.position.size else []
         if not self.is_small:
             slope = gradient(log_density, noise)
             transitions.append(Transition("elliptical", noise, start, log_density.only([noise]), slope))
         yield Update(self.nodes, Vector.joined([proposal.stored, values]), transitions)
 
-    def _learning(self, graph: Graph, label: str) -> Update:
+    def _learning(self, graph: Graph, approximations: list[LaplaceApproximation], label: str) -> Update:
         """The update that averages the approximations over warm-up."""
-        approximations = [view for view in self.block.views if isinstance(view, LaplaceApproximation)]
         memory, clock = [part for view in approximations for part in view.memory], Input(f"{label} clock", 1)
         old = Vector.joined([part.output for part in memory])
         new = Vector.joined([view.tangent(graph.lowering) for view in approximations])

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,11 +21,14 @@ from fullcond.graph.dependence import EntangledError
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Flags
-from fullcond.plan.collapsed import coordinates, integrals, movable
+from fullcond.plan.blocks import affordable_block, has_normal_prior, linear_normals
+from fullcond.plan.collapsed import coordinate_count, coordinates, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import Proposal
+from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
+from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, listed
 from fullcond.plan.transforms import Placed, Unconstrained, bound_inputs
 from fullcond.plan.underflow import WithAtom, coordinates_of
@@ -36,16 +40,32 @@ _LARGEST_TERMS, _MOST_CANCELLATION = 1e12, 1e4  # terms above the first may be a
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Unknowns that share no factor with any others. The `integrals` are integrated out, and the rest are `moved`."""
+    """Unknowns that share no factor with any others. The `integrals` are integrated out, and the rest are `moved`.
+
+    Normal effects that cannot be integrated out may be `carried` instead: their standardised values stay as they are,
+    which is nearly as good. Those values are the state's, unless they are `held` at known ones.
+    """
 
     derivations: Derivations
     moved: Sequence[Unconstrained]
     integrals: Sequence[Integral]
     scale: str = ""  # of the coordinates, if they are not the usual ones
+    carried: Standardised | None = None
+    held: Vector | None = None
 
     @property
     def name(self) -> str:
         return listed(own.nodes for own in self.moved) + (f" ({self.scale})" if self.scale else "")
+
+    @cached_property
+    def variants(self) -> list[Part]:
+        """Every form of this part that a jump may have been made for."""
+        return [self, *self.rescaled, *(self.standardised.variants if self.standardised else [])]
+
+    @cached_property
+    def standardised(self) -> Part | None:
+        """The same part with its normal effects carried, if that leaves fewer coordinates."""
+        return None if self.carried or self.integrals else _standardised_part(self.derivations)
 
     @cached_property
     def rescaled(self) -> list[Part]:
@@ -57,7 +77,7 @@ class Part:
         for scale, kind in (("linear scale", _Untransformed), ("log scale", _SignedLog)):
             moved = [kind(own.nodes) if kind.suits(own, lowering) else _for_jump(own, scale) for own in self.moved]
             if any(type(new) is not type(old) for new, old in zip(moved, self.moved, strict=True)):
-                found.append(Part(self.derivations, moved, self.integrals, scale))
+                found.append(replace(self, moved=moved, scale=scale))
         return found
 
     @property
@@ -80,7 +100,23 @@ class Part:
         graph, proposal = self.derivations.graph, self.proposal
         marginals = (own.at(graph, proposal.lowering, "search").log_density for own in self.integrals)
         total = sum(marginals, proposal.log_density(leaving_out=self._integrated_factors))
-        return _unless_cancelled(if_accurate(total))
+        return _unless_cancelled(if_accurate(total + self._carrying[1]))
+
+    @property
+    def nodes(self) -> list[Nodes]:
+        """Those that a position decides: the moved, then the carried."""
+        return [*self.proposal.nodes, *map(Nodes.whole, self.carried.block.members if self.carried else [])]
+
+    @property
+    def stored(self) -> Vector:
+        """Their values at `proposal.position`."""
+        return Vector.joined([self.proposal.stored, self._carrying[0]])
+
+    @cached_property
+    def _carrying(self) -> tuple[Vector, Vector]:
+        if not self.carried:
+            return Vector.constant([]), Vector.constant(0.0)
+        return self.carried.at(self.proposal.lowering, self.held or self.carried.present)
 
     @property
     def log_prior(self) -> Vector:
@@ -90,7 +126,8 @@ class Part:
 
     @property
     def _integrated_factors(self) -> list[Factor]:
-        return [factor for own in self.integrals for factor in own.factors]
+        carried = self.carried.factors if self.carried else []
+        return [factor for own in self.integrals for factor in own.factors] + carried
 
 
 def _unless_cancelled(total: Vector) -> Vector:
@@ -197,4 +234,23 @@ def _small_part(derivations: Derivations) -> Part | None:
     if switched := switched_precisions(derivations, integrated):
         integrated = down_to_zero(integrated)
     moved = [*(_coordinates(derivations, f, f in switched) for f in continuous), *Unconstrained.of_each(discrete)]
-    return Part(derivations, moved, integrated) if sum(own.size for own in moved) <= MOST_COORDINATES else None
+    is_small = sum(own.size for own in moved) <= MOST_COORDINATES
+    laws = (PowerLaw.of(derivations.graph, factor) for factor in continuous)
+    if is_small and not any(law and law.may_be_huge(derivations.graph) for law in laws):
+        return Part(derivations, moved, integrated)
+    return _standardised_part(derivations) or (Part(derivations, moved, integrated) if is_small else None)
+
+
+def _standardised_part(derivations: Derivations) -> Part | None:
+    """The part as a generalised linear mixed model, if it is one: a few nodes, and normal effects that they carry."""
+    continuous = movable(derivations)
+    if not HAS_RUST or len(continuous) < len(derivations.latent):
+        return None
+    if coordinate_count([factor for factor in continuous if not has_normal_prior(factor)]) > MOST_COORDINATES:
+        return None
+    linear = linear_normals(derivations, partial(normal_or_laplace, derivations.graph))
+    moved = [_coordinates(derivations, factor, False) for factor in continuous if factor not in linear]
+    if uses_laplace(linear) and 0 < sum(own.size for own in moved) <= MOST_COORDINATES:
+        with suppress(TooLargeError, NonlinearError):
+            return Part(derivations, moved, [], carried=Standardised(affordable_block(derivations, linear)))
+    return None

@@ -95,9 +95,12 @@ class PrecisionLimits:
         for laws in self._vanishing:
             least = Vector.constant(-_LOG_RANGE - min(law.offset.min() for law in laws))
             lowering = self._stopped(lowering, laws[0], least, is_upper=False)
+        effective = lowering  # with no precision above the information that it can pass on to the next level up
         for laws in self._huge:
-            most = self._log_largest(lowering, [law.child for law in laws]) - min(law.offset.min() for law in laws)
+            most = self._log_largest(effective, [law.child for law in laws]) - min(law.offset.min() for law in laws)
             lowering = self._stopped(lowering, laws[0], most, is_upper=True)
+            passed_on = most if laws[0].child.role is Role.OBSERVED else most - _LOG_DOMINANCE
+            effective = self._stopped(effective, laws[0], passed_on, is_upper=True)
         return lowering
 
     def _stopped(self, lowering: Lowering, law: PowerLaw, limit: Vector, is_upper: bool) -> Lowering:

@@ -45,7 +45,10 @@ def _percent(share: float) -> str:
 
 
 class Comparison:
-    """The chains' draws beside the weighted ones."""
+    """The chains' draws beside the weighted ones.
+
+    Where effects are carried, the weights are conditional on one draw of them, so only the range is compared.
+    """
 
     def __init__(self, survey: Survey, weighted: Weighted) -> None:
         self.survey, self.weighted = survey, weighted
@@ -69,6 +72,8 @@ class Comparison:
     @property
     def unvisited_share(self) -> float:
         """That, or the weight of higher importance ratios than the chains met, as on a thin ridge."""
+        if self.survey.density.part.carried:
+            return self.share_out_of_reach
         is_higher = self.weighted.log_ratios > self._visited_ratios.max()
         by_chance = _BY_CHANCE / len(self._visited_ratios)
         return max(self.share_out_of_reach, float(self.weighted.weights[is_higher].sum() - by_chance))
@@ -81,6 +86,8 @@ class Comparison:
 
     def disagreement(self, errors: float) -> Disagreement | None:
         """The largest gap of more than so many standard errors."""
+        if self.survey.density.part.carried:
+            return None
         # The largest ratios are capped, or a single one would make the errors so large that no gap could be told.
         weights = np.exp(np.minimum(self.weighted.log_ratios[self._is_possible] - self._log_cap, 0))
         weights /= weights.sum()

@@ -14,11 +14,30 @@ from fullcond.dataflow.vector import Vector
 from fullcond.extension import HAS_RUST
 from fullcond.indexing import Flags, Floats
 from fullcond.plan.forward import drawn, in_order
+from fullcond.plan.laplace import Standardised
 from fullcond.plan.parts import Part
 from fullcond.run.engines import Machine, fastest_machine
 
 _NUDGE, _ROUGHNESS = 1e-12, 0.01  # relative to a coordinate; and in log density
 _NUMPY_CALL = 3000.0  # the work of one instruction without Rust
+
+
+def held_at(part: Part, states: Floats) -> Part:
+    """The part with any carried effects held at the standardised values of the first state, and so free of the state.
+
+    The approximation that standardises them is the average of those at these states.
+    """
+    if not part.carried:
+        return part
+    graph, block, views = part.derivations.graph, copy.copy(part.carried.block), part.carried.approximations
+    inputs, tangents = list(graph.inputs.values()), [view.tangent(graph.lowering) for view in views]
+    averages = fastest_machine(function(inputs, Vector.joined(tangents))).evaluate(states).mean(axis=0)
+    each = np.split(averages, np.cumsum([len(tangent) for tangent in tangents])[:-1])
+    fixed = {view.factor: view.fixed(own) for view, own in zip(views, each, strict=True)}
+    block.views = [fixed.get(view.factor, view) for view in block.views]
+    carried = Standardised(block)
+    held = fastest_machine(function(inputs, carried.present)).evaluate(states[:1])
+    return replace(part, carried=carried, held=Vector.constant(held))
 
 
 class Density:

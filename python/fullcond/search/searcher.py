@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -53,15 +54,15 @@ class Searcher:
                 values = ahead()[part]
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy())
-                is_needed = may_mend if is_slow else not is_log_concave(part.derivations)
-                search = Search(self._density, part, run.work, np.random.default_rng(seed)) if is_needed else None
-                if search and search.is_affordable and (miss := search.miss(values, states, is_slow)):
-                    found.append(miss)
+                if may_mend if is_slow else not is_log_concave(part.derivations):
+                    search = partial(Search, self._density, states=states, work=run.work, seed=seed)
+                    if miss := search(part).miss(values, is_slow):
+                        found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
         return found
 
     def mended(self, plan: Plan, mixtures: Mapping[str, list[list[float]]]) -> Plan:
         """The plan with a jump for each part that has a mixture, as `TMixture.rows` gives it."""
-        parts = [p for part in self.parts for p in (part, *part.rescaled) if p.name in mixtures] if mixtures else []
+        parts = [p for part in self.parts for p in part.variants if p.name in mixtures] if mixtures else []
         return with_jumps(plan, [Jump(p, TMixture.from_rows(mixtures[p.name], len(p.is_discrete))) for p in parts])
 
     def _sweeps_ahead(self, run: Run) -> dict[Part, Floats]:
@@ -75,6 +76,15 @@ class Searcher:
             values.append([chain.state[wanted] for chain in chains])
         each = np.split(np.array(values).swapaxes(0, 1), np.cumsum([len(own) for own in places])[:-1], axis=2)
         return dict(zip(self.parts, each, strict=True))
+
+
+def _standardised(search: Callable[[Part], Search], part: Part, miss: Miss, values: Floats) -> Miss | None:
+    """The same miss with a second jump, which carries the part's normal effects, if the mixture fits only roughly."""
+    if not miss.is_rough or not (other := part.standardised):
+        return None
+    is_moved = np.repeat([f in other.factors for f in part.factors], [f.elements.size for f in part.factors])
+    found = search(other).miss(values[..., is_moved], is_slow=True)
+    return found and replace(miss, part=found.part, mixture=found.mixture)
 
 
 def _kept_values(part: Part, draws: Draws) -> Floats | None:

@@ -11,7 +11,7 @@ from fullcond.indexing import Floats
 from fullcond.plan.parts import Part
 from fullcond.plan.t_mixture import TMixture
 from fullcond.search.comparison import Comparison
-from fullcond.search.density import Density
+from fullcond.search.density import Density, held_at
 from fullcond.search.peaks import evaluations_a_start
 from fullcond.search.survey import Survey, has_likely_relabelling, surveyed
 from fullcond.search.weighing import weighed
@@ -22,7 +22,7 @@ _FEWEST_STARTS, _MOST_STARTS = 7, 56
 _FEWEST_POINTS, _MOST_POINTS = 600, 4500  # of importance sampling
 _QUICK_ROUNDS, _THOROUGH_ROUNDS = 3, 25  # of adapting the mixture: at first, and again if a miss is suspected
 _THOROUGH = 4  # times as many points, that second time
-_SUSPECT, _CERTAIN = 3.5, 4.5  # standard errors
+_DOUBTFUL, _SUSPECT, _CERTAIN = 3, 3.5, 4.5  # standard errors, that lead to: weighing again, a jump, a finding
 _SUSPECT_SHARE, _CERTAIN_SHARE = 0.004, 0.05  # of the weight, on points unlike any that the chains visited
 _GOOD, _USEFUL = 0.7, 0.05  # efficiencies: at which no other scale is tried, and at which jumps are worth making
 _HANDED_ON = 200  # weighted draws, that a weighing on another scale must cover
@@ -38,24 +38,31 @@ class Miss:
     words: str  # what the search found
     is_certain: bool  # the draws are wrong. Otherwise there is reason to add a jump, but none to condemn them
     mixes_labellings: bool
+    is_rough: bool  # the mixture fits only roughly
 
 
 class Search:
     """Search, weigh and compare, with a share of the `work` that the chains have done."""
 
-    def __init__(self, densities: Callable[[Part], Density], part: Part, work: float, rng: np.random.Generator) -> None:
-        self._densities, self._part, self._rng = densities, part, rng
-        density = densities(part)
+    def __init__(
+        self, densities: Callable[[Part], Density], part: Part, states: Floats, work: float, seed: int
+    ) -> None:
+        """`densities` keeps what it compiles, and `states` are the chains' last."""
+        self._part, self._states, self._rng = held_at(part, states), states, np.random.default_rng(seed)
+        self._densities = Density if part.carried else densities
+        self._density = density = self._densities(self._part)
         each_start = evaluations_a_start(density.dimension)
         least_work = (_FEWEST_STARTS * each_start + 2 * _FEWEST_POINTS) * density.cost
-        self.is_affordable = least_work <= max(work, 4 * _ALLOWANCE)
+        self._is_affordable = least_work <= max(work, 4 * _ALLOWANCE)
         evaluations = max(_ALLOWANCE, _SHARE * work) / (density.cost + _OVERHEAD * density.dimension)
         self._starts = int(np.clip(0.6 * evaluations / each_start, _FEWEST_STARTS, _MOST_STARTS))
         self._points = int(np.clip(0.2 * evaluations, _FEWEST_POINTS, _MOST_POINTS))
 
-    def miss(self, values: Floats, states: Floats, is_slow: bool) -> Miss | None:
-        """`values` are draws of the moved nodes, as (chain, draw, element), and `states` the chains' last states."""
-        survey = surveyed(self._densities(self._part), values, states, self._starts, self._rng)
+    def miss(self, values: Floats, is_slow: bool) -> Miss | None:
+        """`values` are the chains' draws of the moved nodes, as (chain, draw, element)."""
+        if not self._is_affordable:
+            return None
+        survey = surveyed(self._density, values, self._states, self._starts, self._rng)
         if survey is None or survey.has_relabellings:
             return None
         quick = self._compared(survey, survey.mixture, survey.known, self._points, _QUICK_ROUNDS)
@@ -65,16 +72,16 @@ class Search:
         if not best or not (is_slow or _has_doubt(best)):
             return None
         for part in self._part.rescaled:
-            best = best if best.weighted.efficiency > _GOOD else self._better(best, part, values, states)
+            best = best if best.weighted.efficiency > _GOOD else self._better(best, part, values)
         return self._judged(best, values, is_slow)
 
     def _compared(self, survey: Survey, mixture: TMixture, known: Floats, count: int, rounds: int) -> Comparison | None:
         weighted = weighed(survey.density, mixture, known, count, rounds, self._rng)
         return Comparison(survey, weighted) if np.isfinite(weighted.log_mean) else None
 
-    def _better(self, best: Comparison, part: Part, values: Floats, states: Floats) -> Comparison:
+    def _better(self, best: Comparison, part: Part, values: Floats) -> Comparison:
         """Weigh in other coordinates too, and keep whichever weighing sees more of the posterior."""
-        if not (survey := surveyed(self._densities(part), values, states, self._starts, self._rng)):
+        if not (survey := surveyed(self._densities(part), values, self._states, self._starts, self._rng)):
             return best
         found = self._rng.choice(best.weighted.points, _HANDED_ON, p=best.weighted.weights)
         known = np.vstack([survey.known, survey.density.points(best.survey.density.values(found))])
@@ -98,8 +105,16 @@ class Search:
         else:
             return None
         mixes_labellings = has_likely_relabelling(density, values)
-        return Miss(density.part, best.weighted.mixture, node, words, is_certain, mixes_labellings)
+        return Miss(
+            density.part,
+            best.weighted.mixture,
+            node,
+            words,
+            is_certain,
+            mixes_labellings,
+            best.weighted.efficiency < _GOOD,
+        )
 
 
 def _has_doubt(found: Comparison) -> bool:
-    return bool(found.unvisited_share > _SUSPECT_SHARE or found.disagreement(_SUSPECT) or found.far_region())
+    return bool(found.unvisited_share > _SUSPECT_SHARE or found.disagreement(_DOUBTFUL) or found.far_region())

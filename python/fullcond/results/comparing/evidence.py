@@ -7,11 +7,13 @@ over the remaining coordinates is the mean of the search's importance ratios.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fullcond.compiler.instructions import function
+from fullcond.dataflow.elementwise import Random, apply
+from fullcond.dataflow.sums import sum_all
 from fullcond.distributions.domains import PositiveDefinite
 from fullcond.distributions.spatial import IntrinsicCAR, RandomWalk
 from fullcond.errors import FullcondError
@@ -26,9 +28,9 @@ from fullcond.results.posterior import Posterior
 from fullcond.run.constrained_prior import constraints_of
 from fullcond.run.engines import fastest_machine
 from fullcond.search.comparison import Comparison
-from fullcond.search.density import Density
+from fullcond.search.density import Density, held_at
 from fullcond.search.survey import surveyed
-from fullcond.search.weighing import THINLY_COVERED, weighed
+from fullcond.search.weighing import THINLY_COVERED, Weighted, weighed
 
 _STARTS, _POINTS, _ROUNDS = 112, 30_000, 25
 _MOST_DRAWS = 8000  # of the chains, that the weights are compared with
@@ -93,18 +95,32 @@ def _omitted_constant(part: Part) -> float:
     return blocks * math.log(2 * math.pi) / 2 + orders + rows * math.log(2)
 
 
+def _with_effects_drawn(part: Part, weighted: Weighted) -> Weighted:
+    """The ratios when each point's standardised effects are drawn too, from a standard normal."""
+    assert part.held
+    u = Random("random_normal", "evidence", len(part.held), []).output
+    log_proposal = sum_all(apply("square", u) + math.log(2 * math.pi)).scaled(-0.5)
+    ratio = replace(part, held=u).log_density - log_proposal
+    logs = fastest_machine(function([part.proposal.position], ratio)).evaluate(weighted.points)[:, 0]
+    logs -= weighted.mixture.log_density(weighted.points)
+    return replace(weighted, log_ratios=np.where(np.isfinite(logs), logs, -np.inf))
+
+
 def _by_importance_sampling(part: Part, posterior: Posterior) -> Evidence:
     """The log integral of a part's density. The chains are a check that the weights have seen all of it."""
     if not posterior.converged:
         raise _refusal("the fit has not converged")
     draws, rng = posterior.draws.at_most(_MOST_DRAWS), np.random.default_rng(posterior.seed_for(None, part.name))
     drawn = np.concatenate([draws.elements(f.variable, f.elements.ravel()) for f in part.factors], axis=2)
-    survey = surveyed(Density(part), drawn, posterior.checkpoint.states, _STARTS, rng)
+    states = posterior.checkpoint.states
+    survey = surveyed(Density(held := held_at(part, states)), drawn, states, _STARTS, rng)
     if survey and survey.has_relabellings:
         raise _refusal(f"there is a mode for each numbering of the components of `{part.name}`, so put them in order")
     if survey:
         weighted = weighed(survey.density, survey.mixture, survey.known, _POINTS, _ROUNDS, rng)
+        if held.carried:
+            weighted = _with_effects_drawn(held, weighted)
         found = Comparison(survey, weighted) if weighted.weights.max() <= THINLY_COVERED else None
-        if found and not found.unseen_share and not found.disagreement(_ERRORS):
+        if found and (held.carried or not (found.unseen_share or found.disagreement(_ERRORS))):
             return Evidence(weighted.log_mean, weighted.log_error)
     raise _refusal(f"the importance weights for `{part.name}` are too uneven, or disagree with the chains")
