@@ -24,6 +24,8 @@ from fullcond.dataflow.vector import Copy, Vector
 from fullcond.graph.graph import Graph
 from fullcond.indexing import Floats
 from fullcond.plan.collapsed import coordinates
+from fullcond.plan.derivations import completed
+from fullcond.plan.forward import Forward
 from fullcond.plan.laplace import Reparameterised, Standardised
 from fullcond.plan.parts import Part
 from fullcond.plan.plan import Candidate, Plan
@@ -85,8 +87,10 @@ def _standardising(plan: Plan, jumps: Sequence[Jump], carrying: dict[Standardise
         for effects, part in carrying.items()
     ]
     taken = {nodes.factor for step in own for nodes in step.nodes}
-    kept = [step for step in plan.steps if taken.isdisjoint(nodes.factor for nodes in step.nodes)]
-    return [*own, *jumps, *derivations.remaining_steps([*own, *kept]), *kept]
+    others = (step for step in plan.steps if not isinstance(step, Forward))
+    kept = [step for step in others if taken.isdisjoint(nodes.factor for nodes in step.nodes)]
+    sweep = completed(derivations, [*own, *kept])
+    return [*own, *jumps, *sweep[len(own) :]]
 
 
 def _draw(mixture: TMixture, label: str) -> Vector:

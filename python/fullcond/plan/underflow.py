@@ -97,14 +97,17 @@ def _rules_out_zero(graph: Graph, factor: Factor, child: Factor) -> bool:
     """Whether the child's density falls as a power of the nodes near 0, with the other unknowns at 1/2.
 
     A steeper fall, as with a variance, may vanish at other values of those unknowns. So may any, if one is discrete.
+    Nor is 0 ruled out if the data are almost certain when those unknowns are near 0 too, as counts of 0 can be.
     """
-    density = graph.log_density([child])
-    others = {f: Vector.constant(0.5, node.size) for f, node in graph.inputs.items() if node in density.inputs}
+    inputs, size = graph.log_density([child]).inputs, factor.elements.size
+    others = [f for f, node in graph.inputs.items() if node in inputs and f is not factor]
     if any(graph.inputs[f].discrete for f in others):
         return False
-    size = factor.elements.size
-    near, nearer = (
-        graph.log_density([child], graph.lowering.given(others | {factor: Vector.constant(x, size)})).offset.item()
-        for x in (1e-50, 1e-100)
-    )
-    return bool(_LEAST_POWER < (near - nearer) / (size * math.log(1e50)) < _MOST_POWER)
+
+    def log_density(own: float, other: float) -> float:
+        values = {f: Vector.constant(other if graph.is_positive(f) else 0.5, f.elements.size) for f in others}
+        lowering = graph.lowering.given({**values, factor: Vector.constant(own, size)})
+        return float(graph.log_density([child], lowering).offset.item())
+
+    power = (log_density(1e-50, 0.5) - log_density(1e-100, 0.5)) / (size * math.log(1e50))
+    return _LEAST_POWER < power < _MOST_POWER and not (others and log_density(1e-100, 1e-6) > -1)

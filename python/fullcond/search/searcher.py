@@ -45,7 +45,7 @@ class Searcher:
         """
         if draws.values.shape[1] < _LEAST_DRAWS:
             return []
-        found, ahead = [], cache(partial(self._sweeps_ahead, run))
+        found, ahead = list[Miss](), cache(partial(self._sweeps_ahead, run))
         states = np.array([chain.state[: Layout(draws.graph).size] for chain in run.chains])
         for part in self.parts:
             if (values := _kept_values(part, draws)) is None:

@@ -19,6 +19,7 @@ from fullcond.distributions.spatial import IntrinsicCAR, RandomWalk
 from fullcond.errors import FullcondError
 from fullcond.extension import require_rust
 from fullcond.graph.relations import Role
+from fullcond.indexing import Floats
 from fullcond.plan.integrals import GaussianIntegral
 from fullcond.plan.ordered import Ordered
 from fullcond.plan.parts import MOST_COORDINATES, Part, independent_parts
@@ -26,6 +27,7 @@ from fullcond.results.findings import named
 from fullcond.results.findings.improper import is_flat
 from fullcond.results.posterior import Posterior
 from fullcond.run.constrained_prior import constraints_of
+from fullcond.run.draws import Draws
 from fullcond.run.engines import fastest_machine
 from fullcond.search.comparison import Comparison
 from fullcond.search.density import Density, held_at
@@ -34,6 +36,7 @@ from fullcond.search.weighing import THINLY_COVERED, Weighted, weighed
 
 _STARTS, _POINTS, _ROUNDS = 112, 30_000, 25
 _MOST_DRAWS = 8000  # of the chains, that the weights are compared with
+_STATES = 200  # over which a Laplace approximation is averaged
 _ERRORS = 5  # standard errors, by which those two may differ
 
 
@@ -95,6 +98,12 @@ def _omitted_constant(part: Part) -> float:
     return blocks * math.log(2 * math.pi) / 2 + orders + rows * math.log(2)
 
 
+def _states(draws: Draws, last: Floats) -> Floats:
+    """A state for each draw. Nodes that were not kept have their values in the `last` state."""
+    columns = np.concatenate([draws.selection.columns(f.variable, f.elements.ravel()) for f in draws.graph.inputs])
+    return np.where(columns < 0, last[: len(columns)], draws.values[..., columns].reshape(-1, len(columns)))
+
+
 def _with_effects_drawn(part: Part, weighted: Weighted) -> Weighted:
     """The ratios when each point's standardised effects are drawn too, from a standard normal."""
     assert part.held
@@ -112,7 +121,7 @@ def _by_importance_sampling(part: Part, posterior: Posterior) -> Evidence:
         raise _refusal("the fit has not converged")
     draws, rng = posterior.draws.at_most(_MOST_DRAWS), np.random.default_rng(posterior.seed_for(None, part.name))
     drawn = np.concatenate([draws.elements(f.variable, f.elements.ravel()) for f in part.factors], axis=2)
-    states = posterior.checkpoint.states
+    states = _states(draws.at_most(_STATES), posterior.checkpoint.states[0])
     survey = surveyed(Density(held := held_at(part, states)), drawn, states, _STARTS, rng)
     if survey and survey.has_relabellings:
         raise _refusal(f"there is a mode for each numbering of the components of `{part.name}`, so put them in order")
