@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,16 +10,28 @@ from dataclasses import dataclass, replace
 from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError, ModelError, Place
 from fullcond.frontends import parse_bugs
-from fullcond.frontends.syntax import Assignment, Call, Loop, Name, Statement, Stochastic, Term, sides_of, terms_in
+from fullcond.frontends.syntax import (
+    Assignment,
+    Call,
+    Loop,
+    Name,
+    Statement,
+    Stochastic,
+    Term,
+    parts_of,
+    sides_of,
+    terms_in,
+)
 from fullcond.graph.build.builtins import FUNCTIONS, density_function
 from fullcond.graph.build.declare import Written, statements_in
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import KERNEL, call, is_call, name, value_of
+from fullcond.teach.reading.calls import PROBABILITIES
 from fullcond.teach.reading.draws import has_draw, law_of
 from fullcond.teach.reading.grammar import factors_of, kind, lone_word, parsed
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.sheet import MOST_CHARACTERS, Claim, Sheet
-from fullcond.teach.reading.terms import PROBABILITIES, Reader
+from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary
 
 _CONSTANTS = ("const", "constant", "C", "c", "K", "Z")  # in a kernel, unless the model has the name
@@ -53,6 +64,8 @@ def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation,
         return _unshifted(replace(found[0], node=head, loops=()), vocabulary)
     sheet = Sheet(text, vocabulary, notation)
     claims = [claim for claim in sheet.claims if not claim.head or sheet.nodes_in(claim.head)] or sheet.claims
+    asked = set(vocabulary.unknowns_in(node))
+    claims = [claim for claim in claims if not claim.head or asked.intersection(sheet.nodes_in(claim.head))] or claims
     laws = [claim for claim in claims if claim.relation in ("~", "<-")]
     if not (claims := laws or claims[-1:] or sheet.bare[-1:]) and sheet.unread:
         raise sheet.unread[0].error or FullcondError("")
@@ -80,21 +93,18 @@ def as_bugs(text: str, vocabulary: Vocabulary, node: Term | None = None) -> list
     statements = list(statements_in(block))
     defined = [w.statement.target for w in statements if isinstance(w.statement, Assignment)]
     known = vocabulary.shapes.keys() | {target.name for target in defined}
-    repeats = Counter(
-        (t.name, *(getattr(s, "name", id(s)) for s in t.indices or ())) for t in defined if not _numbered(t, statements)
-    )
-    if any(count > 1 for count in repeats.values()) or not all(
-        _is_bugs(w, known, vocabulary, node) for w in statements
-    ):
+    whole = [w.statement.target.name for w in statements if isinstance(w.statement, Assignment) and _defines_all(w)]
+    if len(set(whole)) < len(whole) or not all(_is_bugs(written, known, vocabulary, node) for written in statements):
         return None
     drawn = ((w.statement, w.loops) for w in statements if isinstance(w.statement, Stochastic))
     return [Reading(statement.target, statement, block, loops) for statement, loops in drawn]
 
 
-def _numbered(target: Name, statements: list[Written]) -> bool:
-    """Whether the target's loops may cover only part of it, so that another statement may define the rest."""
-    loops = (loop for w in statements if w.statement.target.name == target.name for loop in w.loops)
-    return any(not is_call(loop.values, ":") or value_of(loop.values.arguments[0]) != 1 for loop in loops)  # type: ignore[union-attr]
+def _defines_all(written: Written) -> bool:
+    """Whether a statement defines a name from its first element on. BUGS allows no second such statement."""
+    firsts = {loop.counter.name: parts_of(loop.values)[:1] for loop in written.loops}
+    slots = written.statement.target.indices or ()
+    return all(isinstance(slot, Name) and [*map(value_of, firsts.get(slot.name, ()))] == [1] for slot in slots)
 
 
 def _is_bugs(written: Written, known: set[str], vocabulary: Vocabulary, node: Term | None) -> bool:
@@ -178,7 +188,7 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         term = reader.formula(claim.right)
         reader.require_bound(term)
         law = _law(term, claim, head, node, reader, is_log)
-        target = next((part for part in terms_in(node) if isinstance(part, Name)), name(""))
+        target = _subject(node, vocabulary)
         return _unshifted(Reading(node, Stochastic(target, law, None), (), claim.loops, claim.place), vocabulary)
 
 
@@ -193,6 +203,7 @@ def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_l
             )
         return call("dbern", term if head.value == "1" else b.minus(1, term))
     is_kernel = is_log or claim.relation == "∝" or (claim.relation == "=" and claim.style != "R")
+    is_kernel |= not claim.relation and not has_draw(term) and reader.node in reader.vocabulary.unknowns_in(term)
     if not is_kernel or (has_draw(term) and not is_log and is_call(term, b.DRAW, b.SHIFTED, "+")):
         if not has_draw(term):
             raise FullcondError("This names no distribution. Write one, such as Gamma(a, b), or a kernel after `∝`.")
@@ -241,26 +252,21 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
         if (node := named or asked) is None:
             raise FullcondError("This does not say which node it is about. Start it with the node, as in `mu ~ ...`.")
         return node, {}
-    mine, theirs = (
-        [part for part in terms_in(term) if isinstance(part, Name) and vocabulary.unknowns_in(name(part.name))]
-        for term in (named, asked)
-    )
-    if (
-        not mine
-        or not theirs
-        or set(vocabulary.unknowns_in(name(mine[0].name))) != set(vocabulary.unknowns_in(name(theirs[0].name)))
-    ):
-        about = [
-            next(iter(found), None) or next(p for p in terms_in(term, name("a number")) if isinstance(p, Name))
-            for found, term in ((mine, named), (theirs, asked))
-        ]
-        raise FullcondError(f"The answer is about `{about[0].name}`, but the question is about `{about[1].name}`.")
-    left, right = mine[0], theirs[0]
+    left, right = _subject(named, vocabulary), _subject(asked, vocabulary)
+    mine, theirs = (set(vocabulary.unknowns_in(name(each.name))) for each in (left, right))
+    if not mine or mine != theirs:
+        raise FullcondError(f"The answer is about `{left.name}`, but the question is about `{right.name}`.")
     if right.indices is None and all(slot is None or isinstance(slot, Name) for slot in left.indices or ()):
         return named, {}
     pairs = zip(left.indices or (), right.indices or (), strict=False)
     indices = {slot.name: wanted for slot, wanted in pairs if isinstance(slot, Name) and wanted}
     return b.rewritten(named, lambda part: replace(left, indices=right.indices) if part is left else None), indices
+
+
+def _subject(node: Term, vocabulary: Vocabulary) -> Name:
+    """The name in a left side that is unknown, as N is in `N - x`; failing that, any."""
+    names = [part for part in terms_in(node) if isinstance(part, Name)]
+    return next((part for part in names if vocabulary.unknowns_in(name(part.name))), names[0] if names else name("?"))
 
 
 def _unshifted(reading: Reading, vocabulary: Vocabulary) -> Reading:

@@ -43,19 +43,15 @@ def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) 
     function, is_first = term.function, not others or term.arguments[0] is not others[0]
     if function in ("drop", "c", "t") and not others:
         return law
+    if law.function == b.SHIFTED and function == "+":
+        return call(b.SHIFTED, law.arguments[0], call("+", law.arguments[1], *others))
     if law.function in (b.SHIFTED, b.TRUNCATED):
-        return (
-            call(b.SHIFTED, law.arguments[0], call("+", law.arguments[1], *others))
-            if is_call(law, b.SHIFTED) and function == "+"
-            else None
-        )
+        return None
     if function in ("^", b.POWER) and is_first and value_of(others[0]) in (-1, -0.5):
         inverse = _transformed(call("solve", law), law, [], registry)
-        return (
-            inverse
-            if not inverse or value_of(others[0]) == -1
-            else _transformed(call("sqrt", law), inverse, [], registry)
-        )
+        if inverse and value_of(others[0]) == -0.5:
+            return _transformed(call("sqrt", law), inverse, [], registry)
+        return inverse
     if law.function == "dnorm":
         return _normal(term, law, others, is_first, registry)
     if function == "+":
@@ -66,12 +62,10 @@ def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) 
     if (gamma := _as_gamma(law, registry)) is None:
         return None
     family, shape, rate = gamma  # of the draw or, for an inverse gamma, of its reciprocal
+    if function == "sqrt" and family == "dgamma":
+        return call("dgen.gamma", shape, call("sqrt", rate), 2)
     if function == "sqrt":
-        return call(
-            "drootinvgamma" if family == "dinvgamma" else "dgen.gamma",
-            shape,
-            *([rate] if family == "dinvgamma" else [call("sqrt", rate), 2]),
-        )
+        return call("drootinvgamma", shape, rate)
     if function == "solve" and not others:
         return call(_RECIPROCALS[family], shape, rate)
     if function not in (*_PRODUCTS, "/"):

@@ -30,7 +30,7 @@ class Family:
 
 
 _IN_BOOKS = {
-    "n normal norm gaussian gauss mvn mvnormal multivariatenormal": Family("dnorm", "mean <normal>"),
+    "n phi normal norm gaussian gauss mvn mvnormal multivariatenormal": Family("dnorm", "mean <normal>"),
     "gamma": Family("dgamma", "shape <gamma>", "rate"),  # as `explain` prints it
     "ga g gam": Family("dgamma", "shape <gamma>"),
     "ig invgamma inversegamma invga invgam igamma": Family("dinvgamma", "shape <inverse_gamma>", "scale"),
@@ -81,7 +81,7 @@ _R_NAMES = {
     "dgeom0": {"prob": "p"},
 }
 # What a setting, or a student's own label, is called among the named arguments.
-_LABELS = {"variance": "var", "precision": "tau", "prec": "tau", "covariance": "var", "cov": "var"}
+_LABELS = {"variance": "var", "precision": "tau", "prec": "tau", "covariance": "var", "cov": "var", "mu": "mean"}
 _MATRICES = {"scale": "S", "inverse_scale": "R"}
 
 

@@ -25,9 +25,22 @@ def _solved(matrix: Term, right: Term | None = None) -> Term:
     return call("solve", matrix) if right is None else call("%*%", call("solve", matrix), right)
 
 
-def _counts(labels: Term, size: Term) -> Term:
+def _counts(labels: Term, size: Term | None = None) -> Term:
     counter = b.name("k#")
-    return call(b.ARRAY, counter, call(":", 1, size), call("sum", call("==", labels, counter)))
+    return call(b.ARRAY, counter, call(":", 1, size or call("max", labels)), call("sum", call("==", labels, counter)))
+
+
+def by_group(values: Term, labels: Term, function: str) -> Term:
+    """R's `tapply`."""
+    counter = b.name("k#")
+    group = call(b.SELECTION, values, call("==", labels, counter), 0)
+    return call(b.ARRAY, counter, call(":", 1, call("max", labels)), call(function, group))
+
+
+def _swept(matrix: Term, margin: Term, values: Term) -> Term:
+    if b.value_of(margin) == 1:
+        return call("t", _swept(call("t", matrix), b.term_of(2), values))
+    return minus(matrix, _outer(call("rep", 1, call(b.EXTENT, matrix, 0)), values))
 
 
 def _outer(x: Term, y: Term) -> Term:
@@ -66,6 +79,9 @@ _TABLE: dict[str, Callable[..., Term]] = {
     "rowSums": lambda x: call("colSums", call("t", x)),
     "colMeans": _column_means,
     "rowMeans": lambda x: _column_means(call("t", x)),
-    "tabulate": _counts,
+    "tabulate table": _counts,
+    "sweep": _swept,
+    "chol": lambda x: call("t", call("cholesky", x)),
+    "chol2inv": lambda x: call("solve", call("%*%", call("t", x), x)),
 }
 FUNCTIONS = {word: function for words, function in _TABLE.items() for word in words.split()}

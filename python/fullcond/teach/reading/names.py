@@ -188,6 +188,11 @@ class Names:
             return call("sum", self._in_group(slots[0]))
         if stem == "n" and not slots and [len(self.vocabulary.shapes[y]) for y in self.vocabulary.observed] == [1]:
             return call("length", name(self.vocabulary.observed[0]))
+        if len(slots) == 1 and len(stem) == 1 and len(self.vocabulary.shapes.get(stem.upper(), ())) == 2:
+            return self.subscripted(stem.upper(), slots)  # x_i is a row of X
+        if not items and stem[-1] in self.vocabulary.counters | self.scope.keys() and stem[1:]:  # yi for y_i
+            found = self.symbol(replace(symbol, stem=stem[:-1], items=(stem[-1],)))
+            return found and found[0]
         if stem == "I" and len(items) < 2 and self.node:
             rank = len(self.vocabulary.shapes[self.node])
             return call("diag", self.term(items[0]) if items else call(b.EXTENT, name(self.node), max(rank - 1, 0)))

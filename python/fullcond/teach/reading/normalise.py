@@ -20,7 +20,9 @@ _FONTS = (
 _LAYOUT = r"left|right|middle|[bB]igg?[lrm]?|(?:no)?limits|(?:display|text)style|q?quad|nonumber|notag|rm|bf|cal"
 _ENVIRONMENT = r"(?:align|aligned|alignat|equation|eqnarray|gather|gathered|multline|split|displaymath)\*?"
 _MATHEMATICS = re.compile(rf"\$\$?|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{{_ENVIRONMENT}\}}")
-_ENGLISH = re.compile(r"(?i)\b(?:the|of|is|are|its|it|we|this|that|then|has|which|from|them)\b(?![(\[_.]\w)|^[-=]{3,}$")
+_ENGLISH = re.compile(
+    r"(?i)\b(?:the|of|is|are|its|it|we|this|that|then|has|which|from|them|was|were)\b(?![(\[_.]\w)|^[-=]{3,}$"
+)
 _COMMANDS = (
     {"sim": "~", "propto": "∝", "mid": "|", "vert": "|", "lvert": OPEN_BAR, "rvert": CLOSE_BAR, "gets": "<-"}
     | {"leftarrow": "<-", "cdot": "·", "bullet": "·", "times": "*", "ast": "*", "star": "*", "div": "/"}
@@ -57,6 +59,8 @@ _LATEX = (
     (r"\\left\||\\left\\lvert", OPEN_BAR),
     (r"\\right\||\\right\\\||\\right\\Vert|\\rVert", CLOSE_BAR),
     (r"\\\||\\Vert", "‖"),
+    (r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]{0,20}\}){0,30}\}\{?(\\sim|\\propto|=)\}?", r"\1 "),
+    (r"\\boxed ?\{(.{1,2000})\}", r"\1"),
     (r"\\#", " count "),
     (rf"\\(?:left|right)\.|\\(?:{_LAYOUT})(?![A-Za-z])|\\[,;:! ]|(?<!&)&(?!&)", " "),
     (r"\\([{}])", r" \1"),
@@ -64,7 +68,7 @@ _LATEX = (
     (r"\\math(?:bf|bb|bbm|ds) ?(?:\{1\}|1)", " Ind "),
     (r"\^\{\([st](?:[-+]1)?\)\}", ""),  # the iteration at which a value was drawn
     (r"\\[dt]?frac ?(\d) ?(\w)?", lambda found: rf"\frac {found[1]} {found[2] or ''} "),
-    (r"\\[dt]?frac ?([A-Za-z])(\w)", r"\frac \1 \2 "),
+    (r"\\[dt]?frac ?([A-Za-z])(\w)", r"\\frac \1 \2 "),
     (r"(\^ ?[A-Za-z])(?=\w)|(_[A-Za-z])(?=[A-Za-z]_)", r"\1\2 "),  # TeX raises or lowers one letter
     (rf"\\(?:{_FONTS}) ?\{{([^{{}}\n]{{0,80}})\}}", r" \1 "),
     (rf"\\(?:{_FONTS})(?![A-Za-z])", " "),
@@ -75,6 +79,14 @@ _INVERSE = r"(?:[Ss]caled?[- .]{0,3})?\b[Ii]nv(?:erse)?"
 _PLAIN = (
     (r"\*\*", "^"),
     (r":=", "="),
+    (r"\b(?:everything|all) else\b", "rest"),
+    (r"(?<=\))\[, ?, ?1\]", ""),  # after rWishart
+    (r"(?<=\w)\*(?= ?[,)=/])", "^*"),
+    (r"\b(sum|prod) ?_ ?([a-z] ?= ?\d+)(?= ?\^)", r"\1_{\2}"),
+    (
+        r"\( ?([^(),\n]{1,80}),(?:[^(),.\n]{1,80},)? ?\.\.\. ?,([^(),\n]{1,80})\)",
+        lambda found: _listed(*found.groups()) or found[0],
+    ),
     (r"\b\w{1,30}::", ""),  # an R package
     (r"\bpropto\b", "∝"),
     (r"\^ ?\{ ?(?:\u22a4|\*) ?\}|\^ ?[\u22a4*]|\u22a4", lambda found: "_{star}" if "*" in found[0] else "'"),
@@ -90,7 +102,7 @@ _PLAIN = (
     (r"\b(sum|prod)(?= ?_ ?(?:\{|\(|[a-z]{1,2}\b(?! ?(?:<-|=|[-+*/^,)\n]|$)))| [(\w\\])", r"\\\1"),
     (r"(?<!\\)\\\\(sum|prod)", r"\\\1"),
     (r"(\\(?:sum|prod) ?_\w+|\bexp|\blog)\[", r"\1 ["),
-    (r"([A-Za-z][\w.]{0,80}|[)\]])\[", rf"\1{INDEX}"),
+    (r"([A-Za-z][\w.]{0,80}|[)\]](?=\[[\w, =<>!]{1,40}\]))\[", rf"\1{INDEX}"),
     (
         r"([{(] ?[a-z]\w?'*(?: ?, ?[a-z]\w?'*){0,5}) ?:(?= |(?:[^{}()\n]|\{\w+\}){0,80}[=<>])",
         r"\1 |",
@@ -153,19 +165,30 @@ def _without_prose(lines: list[str]) -> Iterator[str]:
 
 def _mathematics_in(text: str) -> str:
     """Blank out the prose round LaTeX's formulas. A text with no `$` or environment is all formula."""
-    kept, start, opened, has_prose = [], 0, list[str](), False
+    kept, start, opened, sentence = [], 0, list[str](), ""
     for mark in _MATHEMATICS.finditer(text):
         between = text[start : mark.start()]
-        has_relation = re.search(r"\S ?&?(=|\\sim|\\propto)|(=|\\propto) ?\S", outside_brackets(between))
-        is_mention = opened in (["$"], ["\\("]) and has_prose and not has_relation
         if not opened:
-            has_prose = bool(re.search(r"\w", between.rpartition("\n")[2])) or (has_prose and "\n" not in between)
-        is_aside = not opened and re.search(r"\bwhere\b", between)
-        kept.append(between if opened and not is_mention else "\n" * between.count("\n") + ("\v" if is_aside else ""))
+            sentence = re.split(r"\n\s*\n|\.\s|\n(?=\W*$)", sentence[-200:] + between)[-1]
+        if opened and not (opened in (["$"], ["\\("]) and _is_mention(between, sentence)):
+            kept.append(between)
+        else:
+            kept.append("\n" * between.count("\n") + ("\v" if not opened and re.search(r"\bwhere\b", between) else ""))
         is_closing = mark[0].startswith(("\\end", "\\]", "\\)")) or (mark[0][0] == "$" and opened[-1:] == [mark[0]])
         opened, start = opened[:-1] if is_closing else [*opened, mark[0]], mark.end()
         kept.append("" if opened else ";")
     return "".join(kept) + (text[start:] if opened or not kept else "")
+
+
+def _is_mention(formula: str, sentence: str) -> bool:
+    """Whether a formula within a sentence only mentions something, and neither claims nor defines it."""
+    if not re.search(r"[A-Za-z]", sentence) or re.search(r"\S\s*\\sim|\\propto|^\s*[pP]\(.*=", formula):
+        return False
+    if re.search(r"(?i)\b(?:is|get|have|answer)\W*$", sentence) and re.search(r"\(.*,.*\)", formula):
+        return False
+    return "=" not in outside_brackets(formula) or not re.search(
+        r"(?i)\b(where|let|with|define|set|write|so)\b", sentence
+    )
 
 
 def _ascii(text: str, has_sigma: bool) -> str:
@@ -185,6 +208,16 @@ def _ascii(text: str, has_sigma: bool) -> str:
         lambda found: f" {_spelled(found[1])}{found[2]}{found[3] or ' '}",
         text,
     )
+
+
+def _listed(first: str, last: str) -> str | None:
+    """`(a_1 + n_1, ..., a_K + n_K)` as an array, if the ends differ only in a 1 that becomes a K."""
+    ones, ends = (re.findall(r"\\?[A-Za-z]+|\d+|\S", text) for text in (first, last))
+    changes = {pair for pair in zip(ones, ends, strict=False) if pair[0] != pair[1]}
+    if len(ones) != len(ends) or len(changes) != 1 or (change := changes.pop())[0] != "1":
+        return None
+    body = " ".join(one if one == end else "kk0" for one, end in zip(ones, ends, strict=True)).replace(" [", "[")
+    return f"(array_{{kk0 = 1:{change[1]}}}({body}))"
 
 
 def _spelled(letter: str) -> str:

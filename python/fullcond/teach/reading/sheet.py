@@ -15,7 +15,8 @@ from fullcond.teach.reading.families import is_r_draw
 from fullcond.teach.reading.grammar import parsed
 from fullcond.teach.reading.normalise import Row, outside_brackets, relation_in, rows_of
 from fullcond.teach.reading.notation import Notation
-from fullcond.teach.reading.terms import Reader, Style
+from fullcond.teach.reading.operators import Style
+from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working, working_from
 
@@ -101,6 +102,7 @@ class Sheet:
         head, rest = (
             (row.text[: relation.start()].strip(), row.text[relation.start() :]) if relation else ("", row.text)
         )
+        is_conditional = "|" in head and not head.startswith("|")
         head, sign = head[: (outside_brackets(head) + "|").index("|")], relation[0] if relation else ""
         words = set(re.findall(_WORD, rest))
         is_drawn = any(map(is_r_draw, words)) or bool(words & self._drawn)
@@ -121,7 +123,7 @@ class Sheet:
             self.bare += claims
         elif not head and sign == "=" and isinstance(self._last, Working):  # the working line goes on
             self._workings[self._last.key][-1] = self._last = replace(self._last, right=claims[-1].right, error=error)
-        elif sign in ("~", "∝") or not head or self._is_claim(head, is_drawn):
+        elif sign in ("~", "∝") or not head or is_conditional or self._is_claim(head, is_drawn):
             if not head and self.claims:
                 claims = [replace(each, head=self.claims[-1].head) for each in claims]
             self.claims += claims

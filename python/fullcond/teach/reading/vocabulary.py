@@ -104,6 +104,13 @@ class Vocabulary:
             for axis, slot in enumerate(term.indices or ())
             if (offset := _offset(slot, counter)) is not None
         ]
+        tests = (term.arguments for term in inside(body) if isinstance(term, Call) and term.function == "==")
+        labels = {
+            side.name for sides in tests for side in sides if isinstance(side, Name) and _offset(sides[1], counter) == 0
+        }
+        reaches = reaches or [
+            (word, axis, 0) for word, axis, slot in self._indexing if slot.indices and slot.name in labels
+        ]
         shown = counter.partition("#")[0]
         if not reaches:
             loops = [loop.values for w in self.statements for loop in w.loops if loop.counter.name == shown]

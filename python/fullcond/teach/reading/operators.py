@@ -1,0 +1,235 @@
+"""From the grammar's trees to BUGS terms: operators, products, and sums over indices."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
+from typing import Literal
+
+from fullcond.errors import FullcondError
+from fullcond.frontends.grammars import ParseTree
+from fullcond.frontends.syntax import Call, Name, Term
+from fullcond.teach.reading import building as b
+from fullcond.teach.reading.building import call, is_call, name, names_in, value_of
+from fullcond.teach.reading.functions import FUNCTIONS
+from fullcond.teach.reading.grammar import Factor, Group, factors_of, kind, lone_factor, lone_word, lowered
+from fullcond.teach.reading.names import ROOT, Lookup, Names
+from fullcond.teach.reading.notation import AmbiguityError, Notation, question_about
+from fullcond.teach.reading.symbols import Item
+from fullcond.teach.reading.vocabulary import Vocabulary
+
+Style = Literal["mathematics", "BUGS", "R"]  # in code `*` and `^` go element by element, and `dnorm` is that code's
+
+
+@dataclass(frozen=True)
+class Operand:
+    """One factor of a product, read. It is `apart` if it is a density or a sum, and so plainly starts something new."""
+
+    operator: str
+    term: Term
+    is_apart: bool = False
+
+
+class Operators(Names):
+    """Reads formulas down to the factors of their products."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, lookup: Lookup, position: float, node: str, notation: Notation, style: Style
+    ) -> None:
+        super().__init__(vocabulary, lookup, position, node)
+        self.notation, self.style, self.registry = notation, style, vocabulary.graph.registry
+        self.free: set[str] = set()  # the node's own indices, which no sum takes unless it names them
+        self._budget = b.MOST_TERMS
+
+    def formula(self, tree: Item) -> Term:
+        """A whole side of a statement."""
+        term = self.term(tree)
+        b.inside(term)
+        return b.rewritten(term, _without_roots)
+
+    def term(self, item: Item) -> Term:
+        if item is None:
+            raise FullcondError("Something is missing between these brackets or commas.")
+        if isinstance(item, Factor):
+            return self._joined(self._operands(deque([item])))
+        parts = item.children
+        match kind(item):
+            case "product":
+                return self._joined(self._operands(deque(factors_of(item))))
+            case "script":
+                return self.term(lone_factor(item))
+            case "sum" | "subscript":
+                signs = ["", *parts]
+                terms = [(sign, self.term(part)) for sign, part in pairwise(signs) if kind(part) != "SIGN"]
+                signed = [call("-", term) if sign == "-" else term for sign, term in terms]
+                return call("+", *signed) if signed[1:] else signed[0]
+            case "range":
+                if any(kind(part) == "sum" for part in parts):
+                    raise AmbiguityError("Is `1:n - 1` meant as `1:(n - 1)`, or as `(1:n) - 1`? Put brackets in.")
+                return call(":", *map(self.term, parts))
+            case "choice":
+                return call("ifelse", self.term(parts[1]), self.term(parts[0]), self.term(parts[2]))
+            case "operation":
+                return call("||" if parts[1] == "||" else "&&", self.term(parts[0]), self.term(parts[2]))
+        sides, signs = [self.term(part) for part in parts[::2]], ["==" if sign == "=" else sign for sign in parts[1::2]]
+        tests = [compared(str(sign), *pair) for sign, pair in zip(signs, pairwise(sides), strict=True)]
+        return reduce(lambda left, right: call("&&", left, right), tests)
+
+    def _joined(self, operands: list[Operand]) -> Term:
+        """Multiply and divide from left to right."""
+        times = b.TIMES if self.style == "mathematics" else "*"
+        functions = {"": b.BESIDE, "*": times}
+        result, divisor = operands[0].term, False
+        for before, operand in pairwise(operands):
+            divisor = before.operator == "/" or divisor
+            divisor = divisor and not operand.operator and not (operand.is_apart and value_of(before.term) is not None)
+            if divisor and "division" not in self.notation:
+                question = "Is a product after `/`, as in `a/2b`, all in the denominator? Write a/(2b) or (a/2)b."
+                raise question_about("division", question)
+            if divisor and self.notation["division"] == "a/(2b)":
+                result = call("/", result, operand.term)
+            elif operand.operator == "%o%":
+                result = FUNCTIONS["outer"](result, operand.term)
+            else:
+                result = call(functions.get(operand.operator, operand.operator), result, operand.term)
+        return result
+
+    def _operands(self, factors: deque[Factor]) -> list[Operand]:
+        operands = []
+        while factors:
+            first = factors[0]
+            found = self._big(factors.popleft(), factors) if kind(first.atom) == "BIG" else [self._operand(factors)]
+            term = call("-", found[0].term) if first.is_negated else found[0].term
+            operands += [replace(found[0], operator=first.operator, term=term), *found[1:]]
+        return operands
+
+    def _big(self, sign: Factor, factors: deque[Factor]) -> list[Operand]:
+        """A sum or a product over indices, and the factors that follow it. It reaches as far as its indices do, and
+        on over any factors that merely stand beside those.
+        """
+        if not factors:
+            raise FullcondError("A sum or product sign has nothing after it.")
+        spans, conditions = self._limits(sign)
+        counters = {word: self.counter(word) for word in spans}
+        with self.binding(counters):
+            operands = self._operands(factors)
+            tests = [self._condition(condition) for condition in conditions]
+            ranges = {counters[word].name: self._span(*span) for word, span in spans.items()}
+        if not spans:
+            reach = next((k for k, operand in enumerate(operands) if k and operand.is_apart), len(operands))
+            free = self._free(*tests) or self._free(*(operand.term for operand in operands[:reach]))
+            ranges = dict.fromkeys(free)
+        end = max(
+            (k for k, each in enumerate(operands) if not ranges.keys().isdisjoint(names_in(each.term))), default=0
+        )
+        while end + 1 < len(operands) and operands[end + 1].operator in ("", "/") and not operands[end + 1].is_apart:
+            end += 1
+        is_sum = sign.atom == r"\sum"
+        if (
+            is_sum
+            and end
+            and operands[end].operator == "/"
+            and ranges
+            and ranges.keys().isdisjoint(names_in(operands[end].term))
+        ):
+            end -= 1  # the same number either way, and this is how it is read aloud
+        total = self._over(is_sum, ranges, tests, self._joined(operands[: end + 1]))
+        return [Operand("", total, is_apart=True), *operands[end + 1 :]]
+
+    def _limits(self, sign: Factor) -> tuple[dict[str, tuple[Item, Item]], list[ParseTree]]:
+        """The counters that are written on a sum, with their first and last values if given, and its conditions."""
+        below = [lowered(suffix) for suffix in sign.suffixes if kind(suffix) == "subscript"]
+        above = next((suffix.children[-1] for suffix in sign.suffixes if kind(suffix) == "power"), None)
+        return self._counters(below[0], above) if below else ({}, [])
+
+    def _counters(self, group: Group, last: Item) -> tuple[dict[str, tuple[Item, Item]], list[ParseTree]]:
+        spans: dict[str, tuple[Item, Item]] = {}
+        conditions = list(filter(None, group.items[group.given :] if group.given else ()))
+        for item in filter(None, group.items[: group.given]):
+            word = lone_word(item) or (lone_word(item.children[0]) if len(item.children) == 3 else "")
+            if word == lone_word(item) and word[:1].isalpha():
+                is_letters = len(word) < 4 and word.isalpha() and word not in self.vocabulary.counters
+                spans |= dict.fromkeys(word if is_letters else [word], (None, last))
+            elif word[:1].isalpha() and item.children[1] in ("=", "in"):
+                spans[word] = item.children[2], last
+            else:
+                spans |= {word: (None, last)} if word[:1].isalpha() and not group.given else {}
+                conditions.append(item)
+        return spans, conditions
+
+    def _span(self, first: Item, last: Item) -> Term | None:
+        if last is None:
+            return self.index(first)
+        return call(":", 1 if first is None else self.term(first), self.term(last))
+
+    def _condition(self, tree: ParseTree) -> Term:
+        factors = list(factors_of(tree)) if kind(tree) == "product" else []
+        if len(factors) == 2 and factors[1].word in ("observed", "missing"):
+            test = call(b.OBSERVED, self.term(factors[0]))
+            return test if factors[1].word == "observed" else call("!", test)
+        return self.term(tree)
+
+    def _free(self, *terms: Term) -> list[str]:
+        """The indices in these terms that nothing has bound."""
+        parts = b.inside(*terms)
+        bound = {
+            names_in(part.arguments[0])[0]
+            for part in parts
+            if isinstance(part, Call) and is_call(part, b.SUM, b.PRODUCT, b.ARRAY)
+        }
+        plain = (part.name for part in reversed(parts) if isinstance(part, Name) and part.indices is None)
+        shapes, counters = self.vocabulary.shapes, self.vocabulary.counters
+        slots = {
+            slot.name
+            for part in parts
+            if isinstance(part, Name)
+            for slot in part.indices or ()
+            if isinstance(slot, Name)
+        }
+        free = (word for word in plain if word not in shapes or (word in counters and word in slots))
+        return [word for word in dict.fromkeys(free) if word not in bound | self.free and "#" not in word]
+
+    def require_bound(self, term: Term) -> None:
+        for word in self._free(term):
+            if len(word) > 1 and word not in self.vocabulary.counters:
+                raise self.unknown(word)
+            raise FullcondError(f"`{word}` is an index that nothing sums over, and the node does not have it.")
+
+    def _over(self, is_sum: bool, ranges: dict[str, Term | None], tests: list[Term], body: Term) -> Term:
+        for counter, span in list(ranges.items()):
+            if span is not None and self.vocabulary.unknowns_in(span):  # such as a sum up to a change point
+                tests, ranges[counter] = [*tests, compared("in", name(counter), span)], None
+        for test in tests:
+            body = call("ifelse", test, body, 0 if is_sum else 1)
+        if not ranges:
+            return call("sum" if is_sum else "prod", body)
+        for counter, span in reversed(ranges.items()):
+            span = span or self.vocabulary.range_of(counter, body)
+            body = call(b.SUM if is_sum else b.PRODUCT, name(counter), span, body)
+        return body
+
+    def _count(self, spans: dict[str, tuple[Item, Item]], conditions: list[ParseTree]) -> Term:
+        counters = {word: self.counter(word) for word in spans}
+        with self.binding(counters):
+            tests = [self._condition(condition) for condition in conditions]
+            ranges = {counters[word].name: self._span(*span) for word, span in spans.items()}
+        return self._over(True, ranges or dict.fromkeys(self._free(*tests)), tests, b.term_of(1))
+
+    def _operand(self, factors: deque[Factor]) -> Operand:
+        raise NotImplementedError
+
+
+def compared(sign: str, left: Term, right: Term) -> Term:
+    if sign != "in":
+        return call(sign, left, right)
+    if not isinstance(right, Call) or right.function != ":":
+        raise FullcondError("After `in` write a range, such as 1:n, or give a test, such as g[i] = j.")
+    return call("&&", call("<=", right.arguments[0], left), call("<=", left, right.arguments[1]))
+
+
+def _without_roots(term: Term) -> Term | None:
+    if isinstance(term, Call) and term.function == ROOT:
+        return call("sqrt", b.rewritten(term.arguments[0], _without_roots))
+    return None
