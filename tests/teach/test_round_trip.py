@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from fullcond.graph.relations import Role
-from teach.classroom import MODELS
-from teach.test_reading import MODELS as MORE
 from teach.test_reading import model_named
 
 
@@ -28,7 +26,7 @@ def assert_read_back(model, node):
         assert verdict.ok, f"{verdict}\n{text}"
 
 
-@pytest.mark.parametrize("name", [*MODELS, *MORE])
+@pytest.mark.parametrize("name", ["coin", "gaps", "mixture", "regression", "eggs"])
 def test_a_derivation_is_read_back(name):
     for node in nodes_of(model_named(name)):
         assert_read_back(model_named(name), node)

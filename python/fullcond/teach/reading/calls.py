@@ -37,8 +37,10 @@ class Calls(Operators):
         if factor.accents or (factor.suffixes and not below):
             return None
         if group.bracket == OPEN_BAR:
-            inner = self.term(group.items[0]) if word in ("norm", "log") else None
-            return inner and Operand("", self._function(word, [inner if word == "norm" else call("bars", inner)]))
+            if word not in ("norm", "log"):
+                return None
+            inner = self.term(group.items[0])
+            return Operand("", self._function(word, [inner if word == "norm" else call("bars", inner)]))
         if word == "count" and not is_known:
             return Operand("", self._count(*self._counters(group, None)))
         if word in (*PROBABILITIES, "L") and self._is_probability(word, group, following):
