@@ -113,7 +113,7 @@ def test_steps_that_share_a_node_at_the_atom_leave_the_posterior_invariant():
 
 
 def cut_off(fit):
-    return list(underflow_findings(fit.posterior.draws, fit.posterior.checkpoint.steps))
+    return list(underflow_findings(fit.posterior.draws, fit.posterior.checkpoint.steps, is_automatic=False))
 
 
 def test_gibbs_steps_for_a_shape_given_values_that_underflow_are_doubted():

@@ -10,4 +10,5 @@ from fullcond.plan.parts import independent_parts
 
 def is_weighed(graph: Graph, factor: Factor) -> bool:
     """Whether the search moves these nodes. If it sums a switch out, it may miss a narrow peak on the plateau."""
-    return any(part and factor in part.factors for part in independent_parts(Derivations(graph)))
+    parts = independent_parts(Derivations(graph))
+    return any(part and not part.carried and factor in part.factors for part in parts)
