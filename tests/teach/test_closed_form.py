@@ -67,6 +67,7 @@ def exact_of(code, data):
     printed = [(multiplied(exponentiated(list(log_terms(log)))), f.rows if f else ONE_ROW) for f, log in logs.items()]
     values = [Formulas(graph, [product], rows)(exact._solution._any_state)[0] for product, rows in printed]
     assert np.log(np.concatenate(values)).sum() == pytest.approx(exact.log_evidence)
+    assert "log(1)" not in str(exact)
     assert "p(data) =" in str(exact)
     assert "No closed form" not in str(exact)
     return exact
@@ -184,3 +185,13 @@ def test_what_has_no_closed_form_is_refused():
     assert exact.posterior("mu").mean() == pytest.approx(7 / 3)
     with pytest.raises(fc.FullcondError, match="flat prior"):
         _ = exact.log_evidence
+
+
+def test_answers_may_be_in_a_books_notation():
+    exact = exact_of("mu ~ dnorm(0, var = v); for (i in 1:n) { y[i] ~ dnorm(mu, 1) }", {"y": Y, "n": 3, "v": 2.5})
+    assert "variance =" in str(exact).partition("Take mu")[2]
+    answer = "Q = 1/v + n\n" + r"\tilde y \sim N(n \bar y / Q, 1 + 1/Q)"
+    assert exact.check_predictive("y", answer, notation="hoff")
+    assert not exact.check_predictive("y", answer.replace("1 + 1/Q", "1/Q"), notation="hoff")
+    squares = r"\frac12 \sum_i y_i^2 + \frac{n^2 \bar y^2}{2 (n + 1/v)}"
+    assert exact.check_log_evidence(r"-\frac{n}{2} \log(2 \pi) - \frac12 \log(1 + n v) - " + squares)

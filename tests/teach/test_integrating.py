@@ -240,19 +240,17 @@ SCALE = "s2 ~ dinvgamma(a + n / 2, b + (sum((y - mean(y))^2) + k0 * n / (k0 + n)
 CHAIN = f"{SCALE}; mu ~ dnorm((k0 * m0 + sum(y)) / (k0 + n), (k0 + n) / s2)"
 BETAS = """logkernel(-a - 2 * b + sum(loggam(a + y) + loggam(b + n - y) - loggam(a + b + n)) -
   J * (loggam(a) + loggam(b) - loggam(a + b)))"""
+ANSWERS = [
+    ("groups", "mu", ["theta"], POOLED, {"1 / phi + ": "", "k0 * m0 + ": ""}),
+    ("topics", "z", ["theta", "phi"], TOPIC, {"z[i] == k\n": "0\n", "sum(beta)": "beta[1]"}),
+    ("regression", ["b0", "b1"], [], BLOCK, {"2 * m0 + ": "", "<- tau * sum(x);": "<- 0;"}),
+    ("normal", "s2", ["mu"], SCALE, {"a + n / 2": "a + (n + 1) / 2", "k0 * n / (k0 + n)": "k0"}),
+    ("normal", ["mu", "s2"], [], CHAIN, {"(k0 + n) / s2": "n / s2", "a + n / 2": "a + (n + 1) / 2"}),
+    ("binomial", ["a", "b"], ["p"], BETAS, {"J * ": "", "-a - ": "-"}),
+]
 
 
-@pytest.mark.parametrize(
-    ("name", "node", "out", "answer", "slips"),
-    [
-        ("groups", "mu", ["theta"], POOLED, {"1 / phi + ": "", "k0 * m0 + ": ""}),
-        ("topics", "z", ["theta", "phi"], TOPIC, {"z[i] == k\n": "0\n", "sum(beta)": "beta[1]"}),
-        ("regression", ["b0", "b1"], [], BLOCK, {"2 * m0 + ": "", "<- tau * sum(x);": "<- 0;"}),
-        ("normal", "s2", ["mu"], SCALE, {"a + n / 2": "a + (n + 1) / 2", "k0 * n / (k0 + n)": "k0"}),
-        ("normal", ["mu", "s2"], [], CHAIN, {"(k0 + n) / s2": "n / s2", "a + n / 2": "a + (n + 1) / 2"}),
-        ("binomial", ["a", "b"], ["p"], BETAS, {"J * ": "", "-a - ": "-"}),
-    ],
-)
+@pytest.mark.parametrize(("name", "node", "out", "answer", "slips"), ANSWERS)
 def test_a_right_answer_passes_and_each_slip_fails(name, node, out, answer, slips):
     model = model_of(name)
     assert model.check(node, answer, True, integrate=out).ok
@@ -354,3 +352,23 @@ def test_coefficients_are_not_normal_once_a_probits_latent_values_are_out():
     assert "is given no name" in str(model.explain("b", integrate="z"))
     kernel = "sum(log(phi((2 * y - 1) * (b[1] + b[2] * x)))) - inprod(b, b) / 2"
     assert model.check("b", log_kernel=kernel, integrate="z").ok
+
+
+def test_answers_may_be_in_a_books_notation():
+    scale = r"s2 \sim IG(a + n/2, b + \frac12 \sum_i (y_i - \bar y)^2 + \frac{k_0 n}{2 (k_0 + n)} (\bar y - m_0)^2)"
+    mean = r"\mu \sim N(\frac{k_0 m_0 + n \bar y}{k_0 + n}, \frac{s2}{k_0 + n})"
+    assert model_of("normal").check("s2", scale, integrate="mu")
+    assert model_of("normal").check(["mu", "s2"], f"{scale}\n{mean}", notation="hoff")
+    block = "Q = k0 I + X'X\nbeta ~ N(Q^{-1} X'y, Q^{-1} / tau)"
+    assert model_of("conjugate regression").check(["beta"], block, notation="hoff")
+    misread = model_of("conjugate regression").check(["beta"], block, notation="bugs")
+    assert not misread.ok
+    assert misread.reading.startswith("dmnorm")
+
+
+def test_sums_over_observed_and_censored_rows_are_kept_apart():
+    code = "rate ~ dgamma(2, 1); for (i in 1:4) { t[i] ~ dexp(rate); late[i] ~ dinterval(t[i], 3) }"
+    model = fc.Model.from_bugs(f"model {{ {code} }}", {"t": [1, 2, np.nan, np.nan], "late": [0, 0, 1, 1]})
+    words = str(model.explain("t", integrate="rate"))
+    assert "S + T" in words
+    assert "t[i] observed" in words

@@ -33,7 +33,7 @@ from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Block, Derivation, Words, say
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at, evaluated, log_density_of
 from fullcond.teach.integrating.algebra import at_one
-from fullcond.teach.integrating.block_answers import distribution_in, names_in, stated, statements_for
+from fullcond.teach.integrating.block_answers import distribution_in, in_any_notation, is_rewritten, names_in, stated
 from fullcond.teach.integrating.check import check_request, request_for, verdict_from
 from fullcond.teach.integrating.derivation import Steps, members_of, named
 from fullcond.teach.integrating.elimination import Elimination, values_of
@@ -45,6 +45,7 @@ from fullcond.teach.integrating.request import Request
 from fullcond.teach.integrating.to_scipy import compound_in_scipy, to_scipy
 from fullcond.teach.integrating.values import difference_in_value
 from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.notation import Notation
 from fullcond.teach.selection import Selection, about, parsed_node, parts_of, select
 
 _GIVEN_DATA = Template("<0> | data", latex=r"<0> \mid \text{data}")
@@ -186,21 +187,25 @@ class ClosedForm(Derivation):
         frozen = [each for _, each in sorted(found, key=lambda pair: pair[0])]
         return frozen if len(frozen) > 1 else frozen[0]
 
-    def check_posterior(self, node: str, answer: Any, general: bool = False) -> Verdict:
+    def check_posterior(
+        self, node: str, answer: Any, general: bool = False, *, notation: str | Notation | None = None
+    ) -> Verdict:
         """Mark a node's posterior, written as for `Model.check`."""
         graph = self._solution.graph
         own = select(graph, node)[0]
         others = [v.name for v in dict.fromkeys(f.variable for f in graph.with_role(Role.LATENT)) if v is not own]
         request = request_for(graph, node, answer, others) or Request.of(node, ())
         verdict = check_request(
-            self._models, replace(request, title=f"the posterior of {node}"), answer, None, None, general
+            self._models, replace(request, title=f"the posterior of {node}"), answer, None, None, general, notation
         )
         return replace(verdict, explain=lambda: self)
 
-    def check_predictive(self, node: str, answer: str, general: bool = False) -> Verdict:
-        """Mark a predictive distribution, written in BUGS, such as "dnegbin(b / (b + 1), a)"."""
-        block, read, models = statements_for(answer), set[str](), self._models
-        name = parsed_node(node)
+    def check_predictive(
+        self, node: str, answer: str, general: bool = False, *, notation: str | Notation | None = None
+    ) -> Verdict:
+        """Mark a predictive distribution, written as for `Model.check`, such as "dnegbin(b / (b + 1), a)"."""
+        block, read, models = in_any_notation(answer, "", node, self._models, notation), set[str](), self._models
+        name, laws = parsed_node(node), list[str]()
 
         def compare(trial: TrialStates) -> Iterator[Difference]:
             solution = Solution(trial.derivations)
@@ -210,19 +215,22 @@ class ClosedForm(Derivation):
                 with about("the answer", ModelError):
                     given = distribution_in(statement, replace(translator, counters=part.counters, rows=part.rows))
                 read.update(names_in(*values_of(given)))
+                laws.append(str(given))
                 yield _compared(trial, solution, factor, part, given)
 
         judgement = judge(models, lambda trial: list(compare(trial)), read, resized="[" not in node)
-        return verdict_from(judgement, f"the predictive distribution of {node}", self._uses_unknowns(read), general)
+        verdict = verdict_from(judgement, f"the predictive distribution of {node}", self._uses_unknowns(read), general)
+        return replace(verdict, reading=laws[0] if is_rewritten(block) else "", explain=lambda: self)
 
     def check_log_evidence(self, answer: str | float, general: bool = False) -> Verdict:
-        """Mark the log of the marginal likelihood: a formula in BUGS, or a number right to 2 decimals or more."""
+        """Mark the log of the marginal likelihood: a formula, or a number right to 2 decimals or more."""
         what, truth = "the log of the marginal likelihood", self.log_evidence
         if isinstance(answer, int | float):
             places = max(2, len(repr(float(answer)).partition(".")[2]))
             is_right = abs(answer - truth) <= max(0.5 * 10.0**-places, 1e-9 * abs(truth))
             return Verdict(is_right, f"Right: this is {what}." if is_right else f"Not right: this is not {what}.")
-        block, read = statements_for(answer, KERNEL), set[str]()
+        observed = self._solution.graph.with_role(Role.OBSERVED)[0].variable.name
+        block, read = in_any_notation(answer, KERNEL, observed, self._models, None), set[str]()
 
         def compare(trial: TrialStates) -> list[Difference]:
             (statement, translator), *_ = stated(Workings(trial.graph, block), block)
@@ -295,7 +303,7 @@ class _Written(Steps):
                 if (alone := marginal(factor, stages)) is not None:
                     if alone is not stage.posterior:
                         yield self.step("Integrate the others out, for the posterior of ", factor.target, " alone.")
-                        yield from self.names.show(_GIVEN_DATA.of(factor.target), "~", named(alone))
+                        yield from self.names.show(_GIVEN_DATA.of(factor.target), "~", named(alone, factor))
                     yield from self._with_numbers(factor, alone, "")
         yield from self._evidence()
         yield Words(["The posterior predictive distribution"], 2)
@@ -342,5 +350,5 @@ class _Written(Steps):
             logs: dict[Factor | None, Expr] = {None: distribution.log_density(new)}
             yield from self.names.show(_DENSITY.of(_GIVEN_DATA.of(new)), "=", *as_product(self.graph, logs, bool))
         else:
-            yield from self.names.show(_GIVEN_DATA.of(new), "~", named(distribution))
+            yield from self.names.show(_GIVEN_DATA.of(new), "~", named(distribution, factor))
             yield from self._with_numbers(factor, distribution, "a new " * is_observed)

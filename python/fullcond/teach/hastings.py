@@ -32,7 +32,6 @@ from fullcond.expr.nodes import ONE, ZERO, Expr, Quantity, Ref, Symbol, is_call,
 from fullcond.expr.pretty import Template, board
 from fullcond.expr.printing import LONGEST_LIST, text
 from fullcond.frontends import syntax
-from fullcond.graph.build.translate import Translator
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role, Variable
 from fullcond.indexing import Floats
@@ -56,6 +55,7 @@ from fullcond.teach.integrating.elimination import log_density_of
 from fullcond.teach.integrating.products import base_of, exponentiated, log_terms
 from fullcond.teach.integrating.values import difference_in_value
 from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.selection import about, parsed_node, parts_of, select
 
 _WALKS = {"random walk": "{}", "log": "log({})", "logit": "logit({})"}
@@ -174,7 +174,7 @@ class _Move:
             f"Its left side is the node, or the log or the logit of it, but here it is `{text(self.scale)}`."
         )
 
-    def stated(self, block: Sequence[syntax.Statement]) -> tuple[syntax.Stochastic, Translator]:
+    def stated(self, block: Sequence[syntax.Statement]) -> tuple[syntax.Stochastic, AnswerTranslator]:
         (statement, translator), *_ = stated(_Workings(self.graph, block, self.factor.variable, self.proposed), block)
         return statement, replace(translator, counters=self.part.counters, rows=self.part.rows)
 

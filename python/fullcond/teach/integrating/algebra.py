@@ -132,7 +132,7 @@ def outside_kernel(log_density: Quantity, factor: Factor) -> Expr:
         is_logarithm = is_call(term, "log", "xlogy") or term.head is logdet
         if is_logarithm and not factor.event:
             is_power = not math.isnan(degree(term.parts[-1], variable))  # log(c x^k) is log(c) + k log(x)
-            if is_power:
+            if is_power and at_one(term.parts[-1], factor) is not ONE:
                 return at_one(term, factor)
         return ZERO
 

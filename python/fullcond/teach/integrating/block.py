@@ -18,11 +18,10 @@ import numpy as np
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
 from fullcond.conditionals.patterns import DeclinedError
 from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero
-from fullcond.dataflow.symbols import named
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Flat, Normal
-from fullcond.expr.formula import ONE, ZERO, Apply, Expr, Index, Quantity, Ref, at, formula, substitute
-from fullcond.expr.functions import ifelse, inverse, less, matmul, matrix, over, transpose
+from fullcond.expr.formula import ONE, ZERO, Apply, Expr, Index, Quantity, Ref, Symbol, at, formula, substitute
+from fullcond.expr.functions import inverse, matmul, matrix, over, transpose
 from fullcond.expr.linear import NotLinearError, offset, replace_symbol, slope
 from fullcond.expr.pretty import Template
 from fullcond.expr.printing import LONGEST_LIST
@@ -36,7 +35,7 @@ from fullcond.teach.states import node_words
 _EACH = Template("<0> for each <1>", latex=r"<0> \text{ for each } <1>")
 _ROWS = Template("the matrix with rows <0>", latex=r"\text{the matrix with rows } <0>")
 _SLOPES = Template("the slopes of <0>", latex=r"\text{the slopes of } <0>")
-_WITHOUT = Template("<0> with the block at 0", latex=r"<0> \text{ with the block at } 0")
+_AT = Template("<0> with the block at <1>", latex=r"<0> \text{ with the block at } <1>")
 
 
 def gaussian_block(derivations: Derivations, members: Sequence[Factor]) -> GaussianBlock:
@@ -71,6 +70,7 @@ class Stacked:
         variables = {member.variable for member in self.members}
         self._array = partial(names.array, apart=variables)
         self._lowering = self.graph.lowering.given({scale: Vector.constant(1.0, 1)} if scale else {})
+        self._means: dict[Variable, Expr] = {}
         priors = [v for v in block.views if v.factor in self.members and variables.isdisjoint(reads(v.normal.mean))]
         shares = [self._of_priors(priors)] if priors else []
         shares += [self._of_children(view) for view in block.views if view not in priors]
@@ -185,7 +185,7 @@ class Stacked:
         except NotLinearError:
             is_open = False
         if not (is_whole and is_open):
-            return _ROWS.of(_SLOPES.of(residual)), _WITHOUT.of(-residual)
+            return _ROWS.of(_SLOPES.of(residual)), _AT.of(-residual, 0)
         for variable in variables:
             residual = offset(residual, variable)
         return _ROWS.of(listing_of(row)), formula(-residual)
@@ -231,9 +231,12 @@ class Stacked:
         places = np.concatenate([np.arange(*self.block.first[k : k + 2]) for k in own])
         if len(index) <= 1 and len(elements) == variable.size and len(set(places - elements)) == 1:
             return at(self.mean, sum(index, formula(0 if index else 1)) + int(places[0] - elements[0]))
-        numbers = np.zeros(variable.size)
-        numbers[elements] = places + 1
-        place = at(named(f"place.of.{variable.name}", numbers.reshape(variable.shape)), *index)
-        if variable.from_data or any(isinstance(relation, Definition) for relation in variable.relations):
-            return ifelse(less(0, place), at(self.mean, place), Ref.of(variable, *index))
-        return at(self.mean, place)
+        if variable not in self._means:  # it has other elements too, or several indices
+
+            def compute() -> Vector:
+                at_mean = self._lowering.given(self.block.split(self.block.given(self._lowering).mean))
+                return at_mean.elements(variable, np.arange(variable.size))
+
+            shown = _AT.of(Ref.of(Symbol(variable.name)), self.mean)
+            self._means[variable] = self._array([f"{variable.name}.hat"], variable.shape, compute, shown)
+        return at(self._means[variable], *index)

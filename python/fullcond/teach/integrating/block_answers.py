@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,47 +14,90 @@ from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution, Truncated
 from fullcond.errors import FullcondError, ModelError
 from fullcond.expr.formula import Expr, formula
+from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.graph.build.declare import statements_in
-from fullcond.graph.build.translate import Translator
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
 from fullcond.graph.rows import ONE_ROW
 from fullcond.indexing import Floats, Integers
-from fullcond.teach.checking.question import Workings
+from fullcond.teach.checking.question import Workings, without_conditionals
 from fullcond.teach.checking.scipy_distributions import log_density_by_scipy
+from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.evaluating import compiled, distribution_at, log_density_of
-from fullcond.teach.reading.building import KERNEL
-from fullcond.teach.reading.claims import statements_of
-from fullcond.teach.selection import Selection, about, with_free_indices
+from fullcond.teach.reading.building import KERNEL, NOWHERE, name
+from fullcond.teach.reading.claims import answer_in, as_bugs, readings_in, require_short, statements_of
+from fullcond.teach.reading.notation import Notation, notation_from
+from fullcond.teach.reading.translator import AnswerTranslator
+from fullcond.teach.selection import Selection, about, parsed_node, with_free_indices
 from fullcond.teach.states import called, require_arguments
+
+Given = Callable[..., Any] | Sequence[syntax.Statement]
+_TILDE = r"~|\\sim\b"
 
 
 def statements_for(answer: object, around: str = "") -> Sequence[syntax.Statement]:
-    """Working lines and then a last one, which may lack its left side. It is put inside a call of `around`."""
+    """BUGS working lines and then a last one, which may lack its left side. It is put inside a call of `around`."""
+    with about("the answer"):
+        return statements_of(_with_left_side(answer, around))
+
+
+def in_any_notation(
+    answer: object, around: str, node: str, models: TrialModels, notation: str | Notation | None
+) -> Sequence[syntax.Statement]:
+    """The same for an answer that may also be in LaTeX, plain mathematics or R. `node` is one that it is about."""
+    term, vocabulary, settings = parsed_node(node), models.vocabulary, notation_from(notation)
+    if as_bugs(_with_left_side(answer, around), vocabulary, term) is not None:
+        return statements_for(answer, around)
+    words = str(answer)
+    with about("the answer"):
+        if len(re.findall(_TILDE, words)) > 1:
+            readings = readings_in(words, vocabulary, settings)
+        else:  # its left side, such as (b0, b1) or y.new, is not a node
+            words = re.sub(rf"(?m)^[^\n;$]*({_TILDE})", "~ ", words)
+            reading = answer_in(words, term, vocabulary, settings, bool(around))
+            readings = [replace(reading, statement=replace(reading.statement, target=name("answer")))]
+    block: list[syntax.Statement] = []
+    for reading in readings:
+        statement: syntax.Statement = reading.statement
+        for loop in reversed(reading.loops):
+            statement = replace(loop, body=(statement,))
+        block += [*without_conditionals(reading.block), statement]
+    return block
+
+
+def is_rewritten(given: Given) -> bool:
+    """Whether an answer was in another notation than BUGS, so that its verdict should say how it was read."""
+    statements = () if callable(given) else (each.statement for each in statements_in(given))
+    return any(isinstance(each, syntax.Stochastic) and each.distribution.place == NOWHERE for each in statements)
+
+
+def _with_left_side(answer: object, around: str) -> str:
     if not isinstance(answer, str) or not answer.strip():
         raise FullcondError(f"This answer is written as text, but it is {answer!r}.")
-    text = re.sub(r"#.*", "", answer).strip().rstrip(";")
-    if "~" not in text:
-        working = re.match(r"(?s)(?:.*<-[^;\n]*[;\n}][\s;}]*)?", text)
-        lines, last = text[: working.end() if working else 0], text[working.end() if working else 0 :]
-        if named := re.match(r"\s*([\w.]+)\s*<-", last):  # the last line gives the answer a name
-            lines, last = text, named[1]
-        text = f"{lines}\nanswer ~ {around}({last})" if around else f"{lines}\nanswer ~ {last}"
-    with about("the answer"):
-        return statements_of(text)
+    require_short(answer)
+    words = re.sub(r"#.*", "", answer).strip().rstrip(";")
+    if "~" in words:
+        return words
+    working = re.match(r"(?s)(?:.*<-[^;\n]*[;\n}][\s;}]*)?", words)
+    lines, last = words[: working.end() if working else 0], words[working.end() if working else 0 :]
+    if named := re.match(r"\s*([\w.]+)\s*<-", last):  # the last line gives the answer a name
+        lines, last = words, named[1]
+    return f"{lines}\nanswer ~ {around}({last})" if around else f"{lines}\nanswer ~ {last}"
 
 
-def stated(workings: Workings, block: Sequence[syntax.Statement]) -> Iterator[tuple[syntax.Stochastic, Translator]]:
+def stated(
+    workings: Workings, block: Sequence[syntax.Statement]
+) -> Iterator[tuple[syntax.Stochastic, AnswerTranslator]]:
     """Each `~` statement of an answer, with a translator for its terms."""
     for written in statements_in(block):
         if isinstance(written.statement, syntax.Stochastic):
             yield written.statement, workings.inside(written.loops)
 
 
-def distribution_in(statement: syntax.Stochastic, translator: Translator) -> Distribution:
-    distribution = translator.distribution(statement.distribution)
+def distribution_in(statement: syntax.Stochastic, translator: AnswerTranslator) -> Distribution:
+    distribution = translator.law(statement.distribution)
     if not (bounds := statement.bounds):
         return distribution
     if not distribution.defines("log_tail"):
@@ -72,21 +116,19 @@ class BlockAnswer:
     """
 
     def __init__(
-        self, trial: TrialStates, parts: list[Selection], slots: Integers, answer: object, log_kernel: object
+        self, trial: TrialStates, parts: list[Selection], slots: Integers, given: Given, is_kernel: bool
     ) -> None:
         self.trial, self.slots, self.read = trial, slots, set[str]()
+        self.laws: list[str] = []  # each distribution, as BUGS would write it
         self.names = list(dict.fromkeys(part.relation.variable.name for part in parts))
-        if (answer is None) == (log_kernel is None):
-            raise FullcondError("Give exactly one of an answer and `log_kernel=`.")
         self.log_density: Callable[[Floats, Floats], Floats]
-        given, self._is_kernel = (log_kernel, True) if answer is None else (answer, False)
+        self._is_kernel = is_kernel
         if callable(given):
             require_arguments("The function", given, *(["x"] * self._is_kernel), "state")
             self._function, self.log_density = given, self._by_function
         else:
-            block = statements_for(given, KERNEL if self._is_kernel else "")
             with about("the answer", ModelError):
-                self.log_density = self._written(trial.graph, block)
+                self.log_density = self._written(trial.graph, given)
 
     def moved(self, states: Floats, points: Floats) -> Floats:
         moved = np.tile(states, (len(points), 1))
@@ -118,19 +160,22 @@ class BlockAnswer:
             elif statement.target.name not in self.names:
                 raise ModelError(f"`{statement.target.name}` is not in the block.")
             else:
-                translator = with_free_indices(graph, statement.target, replace(translator))
+                free = with_free_indices(graph, statement.target, translator)
+                translator = replace(translator, counters=free.counters, rows=free.rows)
                 distribution, value = distribution_in(statement, translator), translator.term(statement.target)
                 if len(statements) == 1 and value.shape:
                     return self._of_all(graph, distribution)
                 if [*value.shape] != [*map(formula, distribution.event_shape)]:
                     raise ModelError(f"This {distribution.family} distribution has not the shape of its left side.")
                 log = formula(distribution.guarded_log_density(value))
+                self.laws.append(f"{text(value)} ~ {distribution}")
             self.read |= names_in(log)
             logs.append(sum_all(graph.lowering.given({}).scalar(log, translator.rows)))
         evaluate = compiled(graph, Vector.joined(logs))
         return lambda states, points: evaluate(self.moved(states, points)).sum(axis=1).reshape(points.shape[:2])
 
     def _of_all(self, graph: Graph, distribution: Distribution) -> Callable[[Floats, Floats], Floats]:
+        self.laws.append(str(distribution))
         size, at = len(self.slots), distribution_at(graph, distribution, ONE_ROW)
         shape = [int(graph.lowering.whole_numbers(extent, ONE_ROW)[0]) for extent in distribution.event_shape]
         if np.prod(shape) != size:

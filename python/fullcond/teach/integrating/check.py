@@ -27,11 +27,13 @@ from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
 from fullcond.teach.evaluating import compiled
-from fullcond.teach.integrating.block_answers import BlockAnswer
+from fullcond.teach.integrating.block_answers import BlockAnswer, Given, in_any_notation, is_rewritten
 from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.names import Names
 from fullcond.teach.integrating.reference import log_marginal
 from fullcond.teach.integrating.request import Request
+from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.claims import text_of, within_limits
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.selection import about, select
 
@@ -65,7 +67,11 @@ def check_request(
     if any(map(has_blanks, (answer, log_kernel))):
         return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if request.is_block:
-        return _check_block(models, request, answer, log_kernel, general)
+        if (answer is None) == (log_kernel is None):
+            raise FullcondError("Give exactly one of an answer and `log_kernel=`.")
+        given, around = (log_kernel, KERNEL) if answer is None else (answer, "")
+        read = given if callable(given) else in_any_notation(given, around, request.nodes[0], models, notation)
+        return _check_block(models, request, read, bool(around), general)
     return _check_node(
         models, request, question_of(models, request.nodes[0], answer, log_kernel, None, notation), general
     )
@@ -125,7 +131,7 @@ def _check_node(models: TrialModels, request: Request, question: Question, gener
     @cache
     def compare(trial: TrialStates) -> list[AnswerComparison]:
         marginal, comparisons = marginal_in(trial, request), []
-        with about("the answer", ModelError):
+        with about("the answer", ModelError), within_limits(question.place):
             answers = question.answers(trial)
         for answer in map(copy, answers):
             answer.reference = reference = _Collapsed(answer.reference, marginal)
@@ -148,12 +154,13 @@ def _check_node(models: TrialModels, request: Request, question: Question, gener
     nodes = [each.reference.node_name(cell) for each in here for cell in range(each.count)]
     if judgement.ok and (tried := sum(int(each.is_judged.sum()) for each in here)) < len(nodes):
         verdict = replace(verdict, findings=[f"It was tried at {tried} of the {len(nodes)} nodes."])
-    return replace(verdict, nodes=nodes)
+    reading = f"{text_of(question.node)} ~ {here[0].answer.in_words()}" if question.place else ""
+    return replace(verdict, nodes=nodes, reading=reading)
 
 
-def _check_block(models: TrialModels, request: Request, answer: object, log_kernel: object, general: bool) -> Verdict:
+def _check_block(models: TrialModels, request: Request, answer: Given, is_kernel: bool, general: bool) -> Verdict:
     """Judge the joint conditional of several nodes."""
-    read = set[str]()
+    read, laws = set[str](), list[str]()
 
     def compare(trial: TrialStates) -> list[Difference]:
         parts, marginal = request.parts(trial.graph), marginal_in(trial, request)
@@ -163,7 +170,7 @@ def _check_block(models: TrialModels, request: Request, answer: object, log_kern
         ]
         slots, states = np.concatenate(each), trial.states
         is_whole = np.repeat([factor.distribution.support.whole for factor in factors], list(map(len, each)))
-        given = BlockAnswer(trial, parts, slots, answer, log_kernel)
+        given = BlockAnswer(trial, parts, slots, answer, is_kernel)
 
         def truth(states: Floats, points: Floats) -> Floats:
             return marginal(given.moved(states, points)).T.reshape(-1, *points.shape[:2])
@@ -173,12 +180,14 @@ def _check_block(models: TrialModels, request: Request, answer: object, log_kern
             points.append(own + np.where(is_whole, 1, share) * (np.roll(own, shift, axis=0) - own))
         difference = Difference(trial, truth, given.log_density, states, np.array(points))
         read.update(given.read)
+        laws.append("; ".join(given.laws))
         return [difference]
 
     judgement = judge(models, compare, read, resized=not any("[" in node for node in request.nodes))
     findings = [] if judgement.ok else [*_reads_what_is_out(models, request, read), *_example(judgement.differences[0])]
     verdict = verdict_from(judgement, str(request), findings, general)
-    return replace(verdict, nodes=[p.relation.node_name(row) for p in request.parts(models.graph) for row in p.members])
+    nodes = [part.relation.node_name(row) for part in request.parts(models.graph) for row in part.members]
+    return replace(verdict, nodes=nodes, reading=laws[0] if is_rewritten(answer) else "")
 
 
 def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:

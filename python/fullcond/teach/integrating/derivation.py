@@ -8,6 +8,7 @@ from itertools import count
 
 from fullcond.conditionals.enumeration import Enumerated
 from fullcond.conditionals.patterns import DeclinedError
+from fullcond.conditionals.written_form import has_variance
 from fullcond.distributions import Distribution, MultivariateNormal, Normal, Observable, Truncated, Uniform
 from fullcond.distributions.naming import with_article
 from fullcond.errors import FullcondError
@@ -17,7 +18,7 @@ from fullcond.expr.pretty import Template
 from fullcond.graph.relations import Factor
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Derivation, Span, Words, listing, say
-from fullcond.teach.explain.notation import GIVEN_REST, density, notation_of
+from fullcond.teach.explain.notation import GIVEN_REST, density, notation_of, with_labels
 from fullcond.teach.integrating.algebra import reciprocal
 from fullcond.teach.integrating.elimination import Elimination, Stage
 from fullcond.teach.integrating.labels import Label
@@ -30,10 +31,6 @@ from fullcond.teach.integrating.request import Request, whole_statements
 _GIVEN = Template("<0> | rest but <1>", latex=r"<0> \mid \text{rest but } <1>")
 _DENSITY = Template("p(<0>)", latex=r"p\left(<0>\right)")
 _CHANCE = Template("P(<0> = <1> | rest but <2>)", latex=r"P\left(<0> = <1> \mid \text{rest but } <2>\right)")
-_BY_VARIANCE = Template(
-    "Normal(mean = <0>, variance = <1>)",
-    latex=r"\operatorname{Normal}\left(\text{mean} = <0>,\ \text{variance} = <1>\right)",
-)
 _OVER = Template("<0> / (<1>)", latex=r"\frac{<0>}{<1>}")
 _WITHIN = Template("I(<0> <= <1> <= <2>)", latex=r"\mathbf{1}(<0> \le <1> \le <2>)")
 
@@ -53,8 +50,9 @@ def explain_collapsed(
         return Derivation(block for target in targets for block in _Collapsed(models, [target], out).blocks())
 
 
-def named(distribution: Distribution) -> Expr:
-    return notation_of(distribution, named=True)
+def named(distribution: Distribution, factor: Factor | None = None) -> Expr:
+    """With its parameters by name. A normal has a variance if the `factor` gives one."""
+    return notation_of(distribution, True, factor if isinstance(distribution, Normal | MultivariateNormal) else None)
 
 
 class Steps:
@@ -91,7 +89,9 @@ class Steps:
             family = with_article(stage.posterior.family)
             how = f"{'What is left of its factors' if out else 'Its prior times its children'} is {family} kernel."
         yield self.step(*opening, how)
-        yield from self.names.show(self.given(stage.nodes, out), "~", named(stage.posterior))
+        touched = (factor for member in stage.members for factor in self.derivations.touched_by(member))
+        written = next(filter(has_variance, touched), None)
+        yield from self.names.show(self.given(stage.nodes, out), "~", named(stage.posterior, written))
 
     def integral(self, stage: Stage, out: Sequence[Factor]) -> Iterator[Block]:
         if stage.posterior is None:
@@ -105,7 +105,9 @@ class Steps:
                 ". Their kernel and the prior integrate to a normal density of that, whose variance is the sum of the "
                 "prior's and its own:",
             )
-            evidence = _BY_VARIANCE.of(stage.evidence.mean, reciprocal(stage.evidence.precision))
+            evidence = with_labels(
+                Normal, {"mean": stage.evidence.mean, "variance": reciprocal(stage.evidence.precision)}
+            )
             yield from self.names.show(stage.estimate, "~", evidence)
         elif stage.is_normal:
             yield say(
@@ -150,13 +152,13 @@ class _Collapsed(Steps):
             yield from self._leaving_one_out(label)
             return
         stages = list(elimination.integrate(self.out).stages)
-        kernel = self._kernel(elimination, factors) if self.out else []
+        kernel = self._kernel(elimination, factors)
         try:
             own = [] if is_finite else elimination.integrate(self.targets).stages[len(stages) :]
         except DeclinedError as reason:
             yield from self._otherwise(stages, kernel, str(reason))
             return
-        yield from self._what_is_left(stages, kernel)
+        yield from self._what_is_left(stages, kernel if self.out or is_finite else [])
         if is_finite:
             yield self.step("It has finitely many values. Put in each, and divide these weights by their sum.")
         if len(own) > 1:
@@ -175,7 +177,7 @@ class _Collapsed(Steps):
 
     def _kernel(self, elimination: Elimination, factors: list[Factor]) -> list[Expr]:
         stages, variables = elimination.stages, {target.variable for target in self.targets}
-        if not is_written_rightly(elimination, self.models.actual().states[:2]):
+        if stages and not is_written_rightly(elimination, self.models.actual().states[:2]):
             known = [(s, density(s.posterior, s.nodes)) for s in stages if s.posterior is not None]
             below = [each if stage.block else over_rows(stage.members[0], each) for stage, each in known]
             return [_OVER.of(beside(self.densities(elimination, factors)), beside(below))]
@@ -212,7 +214,7 @@ class _Collapsed(Steps):
         is_apart = all(m.rows.size == target.rows.size for s in joint if not s.is_normal for m in s.members)
         margin = marginal(target, joint) if self.out and joint and is_one and is_apart else None
         if margin is None and not (self.out and len(joint) == 1 and joint[0].block):
-            yield from self._what_is_left(stages, kernel or self._kernel(Elimination(self.derivations, self.names), []))
+            yield from self._what_is_left(stages, kernel)
             yield self.step(f"This kernel is given no name, because {reason.replace('`', '')}.")
             return
         self.names = names

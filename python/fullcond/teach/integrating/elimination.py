@@ -47,7 +47,7 @@ from fullcond.teach.integrating.algebra import (
     replaced,
 )
 from fullcond.teach.integrating.block import Stacked, gaussian_block
-from fullcond.teach.integrating.names import Names, listing_of, reads
+from fullcond.teach.integrating.names import Names, listing_of, reads, which_rows
 
 _OTHER = Template(
     "<0> != <1>", lambda a, b: 1 - call("mul", *map(equal, a.parts, b.parts)), latex=r"<0> \ne <1>", binding=Binding.SUM
@@ -159,7 +159,7 @@ class Elimination:
         if self._label or any(
             stage.is_in(view.factor.value, *view.factor.formulas) for stage in self.stages for view in block.views
         ):
-            raise DeclinedError("the normal nodes depend on one another, and on what else is integrated out")
+            raise DeclinedError("what is left is not a normal kernel")
         scale, power = self._scale_in([opened(self.graph, view.normal.precision) for view in block.views], None)
         means = (view.normal.mean for view in block.views)
         scale, power = (None, ONE) if scale and scale.variable in reads(*means) else (scale, power)
@@ -295,7 +295,7 @@ class Elimination:
                 break
         else:
             return False
-        (weight, power), children = found[0], [self._leaving_out(part.child) for part in parts]
+        (weight, power), children = found[0], [self._counted(part.child) for part in parts]
         shift = weight * prior.mean
         for part, child, (multiple, _) in zip(parts, children, found[1:], strict=True):
             weight += self._named(child.total(multiple), factor)
@@ -327,7 +327,7 @@ class Elimination:
 
     def _share(self, factor: Factor, part: Contribution) -> Terms:
         """What one statement's children add to a node's terms, now that the earlier stages' nodes are gone."""
-        child, share = self._leaving_out(part.child), part.terms
+        child, share = self._counted(part.child), part.terms
         for stage in self.stages:
             is_member = child.factor in stage.members
             if stage.is_normal and stage.scale is factor:
@@ -363,17 +363,18 @@ class Elimination:
             return type(data)(**{**data.by_name, "shape": data.by_name["shape"] - flat / factor.rows.size / 2})
         return data
 
-    def _leaving_out(self, child: ChildFactor) -> ChildFactor:
-        if child.factor not in self._label:
-            return child
-        pairs = [(child.as_written(counter), value) for counter, value in self._label[child.factor].items()]
-        theirs, own = zip(*[pair for pair in pairs if pair[0] is not pair[1]] or pairs, strict=True)
-        others = copy.copy(child)
-        vars(others).pop("_count", None)
-        others.gate = child.gate * (
-            _DIFFERENT.of(*theirs, *own) if len(own) == 1 else _OTHER.of(listing_of(theirs), listing_of(own))
-        )
-        return others
+    def _counted(self, child: ChildFactor) -> ChildFactor:
+        """The children, with a condition on their sums that says which rows they are, and that leaves a label out."""
+        conditions = [child.as_written(note)] if child.link.summed and (note := which_rows(child.factor)) else []
+        if child.factor in self._label:
+            pairs = [(child.as_written(counter), value) for counter, value in self._label[child.factor].items()]
+            theirs, own = zip(*[pair for pair in pairs if pair[0] is not pair[1]] or pairs, strict=True)
+            is_one = len(own) == 1
+            conditions.append(_DIFFERENT.of(*theirs, *own) if is_one else _OTHER.of(*map(listing_of, (theirs, own))))
+        counted = copy.copy(child)
+        vars(counted).pop("_count", None)
+        counted.gate = formula(call("mul", child.gate, *conditions))
+        return counted
 
     def _named(self, term: Quantity, factor: Factor, counts_only: bool = False) -> Expr:
         """Name the sums over children in a term: n for a count, and S for any other."""

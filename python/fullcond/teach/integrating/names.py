@@ -16,8 +16,8 @@ from fullcond.expr.printing import Binding, lifted
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
-from fullcond.graph.relations import Factor
-from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.relations import Factor, Role
+from fullcond.graph.rows import ONE_ROW, ChildRows
 from fullcond.teach.document import Display
 
 _WITHOUT = Template("<0>^(-<1>)", latex="{<0>}^{-<1>}", binding=Binding.ATOM)
@@ -58,6 +58,15 @@ def names_of(factors: Sequence[Factor], bracketed: bool = True) -> Expr:
     return listing_of(names) if bracketed and len(names) > 1 else Template(gaps, latex=gaps).of(*names)
 
 
+def which_rows(factor: Factor) -> Expr | None:
+    """The condition "y[i] observed" or "y[i] missing", where gaps in the data have split a statement."""
+    owners = (relation for relation, _ in factor.variable.owners(np.arange(factor.variable.size)))
+    if not factor.variable.from_data or sum(relation.place == factor.place for relation in owners) < 2:
+        return None
+    note = "observed" if factor.role is Role.OBSERVED else "missing"
+    return Template(f"<0> {note}", lambda _: 1, latex=rf"<0> \text{{ {note}}}").of(factor.target)
+
+
 class Names:
     """Gives names that the model does not use, and defines each where it is first shown.
 
@@ -82,7 +91,10 @@ class Names:
         if isinstance(expr, Ref) or (not expr.symbols and not expr.free):
             return formula(expr)
         # The same count arises once for each node that it is a parent of.
-        key = (board(expr), *(plate.loops if plate else ())) if isinstance(expr, Total) else expr
+        key: object = expr
+        if isinstance(expr, Total) and isinstance(link := expr.head[1], ChildRows):
+            covered = (link.rows.columns[counter].tobytes() for counter in link.summed)
+            key = (board(expr), link.parent.tobytes(), *covered, *(plate.loops if plate else ()))
         if key not in self._known:
             rows, lowering = plate.rows if plate else ONE_ROW, self.graph.lowering
             counters = list(plate.loops) if plate else []

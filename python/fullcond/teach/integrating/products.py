@@ -15,6 +15,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import ONE_ROW
 from fullcond.teach.integrating.algebra import summands
+from fullcond.teach.integrating.names import which_rows
 
 _GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0>\right)")
 _DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
@@ -29,13 +30,18 @@ def over_counters(operation: str, counters: Iterable[Expr], body: Expr) -> Expr:
     """The "sum" or "prod" of a formula over some counters, for printing."""
     counters = list(counters)
     gaps = ",".join(f"<{position + 1}>" for position in range(len(counters)))
-    plain, latex = f"{operation}_{gaps if len(counters) == 1 else f'{{{gaps}}}'} <0>", rf"\{operation}_{{{gaps}}} <0>"
+    plain, latex = (
+        f"{operation}_{gaps if len(counters) == 1 and not counters[0].parts else f'{{{gaps}}}'} <0>",
+        rf"\{operation}_{{{gaps}}} <0>",
+    )
     return Template(plain, latex=latex, inside=Binding.PRODUCT, binding=Binding.PRODUCT).of(body, *counters)
 
 
 def over_rows(factor: Factor, body: Expr) -> Expr:
     if factor.rows.size == 1 or not factor.loops:
         return substitute(body, factor.rows.values_at(0))
+    if note := which_rows(factor):
+        return over_counters("prod", [note], body)
     return over_counters("prod", factor.loops, body)
 
 
