@@ -86,6 +86,13 @@ def state_of(spec, parameters: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return state
 
 
+def log_jacobian(factor: np.ndarray) -> float:
+    """Stan's density is of a Cholesky factor L, and the translation's is of L L'."""
+    is_of_correlations = np.allclose(np.square(factor).sum(axis=-1), 1)
+    powers = np.arange(factor.shape[-1], 0, -1) - is_of_correlations
+    return (powers * np.log(np.diagonal(factor, axis1=-2, axis2=-1))).sum()
+
+
 def compare(program: Path, built: Path) -> str:
     import fullcond as fc
 
@@ -97,8 +104,10 @@ def compare(program: Path, built: Path) -> str:
         names, values, theirs, free = saved["names"].tolist(), saved["values"], saved["densities"], int(saved["free"])
     ours = np.zeros(len(theirs))
     for k, point in enumerate(values):
-        state = state_of(model.spec, arrays_of(names[:free], point[:free]))
-        ours[k] = model.log_density(state)
+        parameters = arrays_of(names[:free], point[:free])
+        state = state_of(model.spec, parameters)
+        factors = (own for name, own in parameters.items() if f"{name}.squared" in state)
+        ours[k] = model.log_density(state) + sum(map(log_jacobian, factors))
         derived = arrays_of(names[free:], point[free:]) if k < 3 else {}
         for name, mine in computed(model.spec, state, derived).items():
             gaps = np.abs(mine - derived[name]) / (1 + np.abs(derived[name]))

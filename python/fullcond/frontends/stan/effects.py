@@ -10,7 +10,7 @@ from fullcond.frontends.grammars import ParseTree
 # A jump sets a flag of its own name, under which the statements that it passes over are not run.
 FLAGS = frozenset({"break", "continue", "return"})
 RESULT = "result.0"  # the variable that `return` assigns
-_OF_SIZES = ("size", "rows", "cols", "num_elements", "dims")
+OF_SIZES = ("size", "rows", "cols", "num_elements", "dims")
 
 
 class Assignment(NamedTuple):
@@ -34,7 +34,7 @@ def reads(tree: ParseTree) -> list[str]:
     """Each mention of a function, or of a variable whose values matter and not just its sizes."""
     found, waiting = [], [tree]
     while waiting:
-        if hasattr(part := waiting.pop(), "data") and not (part.data == "call" and part.children[0] in _OF_SIZES):
+        if hasattr(part := waiting.pop(), "data") and not (part.data == "call" and part.children[0] in OF_SIZES):
             found += [str(part.children[0])] if part.data in ("name", "call") else []
             waiting += part.children
     return found

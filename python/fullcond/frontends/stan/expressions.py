@@ -12,6 +12,7 @@ from dataclasses import replace
 from fullcond.errors import ModelError, did_you_mean
 from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.stan.densities import DENSITIES, as_function, density_named, log_densities, vectorised
+from fullcond.frontends.stan.effects import OF_SIZES
 from fullcond.frontends.stan.functions import FUNCTIONS, GIVING_INTS, listed, negation, operation, truth
 from fullcond.frontends.stan.matrices import product
 from fullcond.frontends.stan.output import Output
@@ -82,6 +83,8 @@ class Expressions:
                 return subscripted(self.value(first), self.subscripts(rest))
             case "transposed":
                 return transposed(self.value(first))
+            case "call" if first in OF_SIZES and [each.data for each in rest] == ["name"]:  # it needs no value yet
+                return self._call(str(first), [self.variable(str(rest[0].children[0])).value])
             case "row" | "array":
                 return listed(self.out, list(map(self.value, parts)), is_array=tree.data == "array")
         refuse_solver(str(first))  # before its arguments, one of which is a function
@@ -135,7 +138,7 @@ class Expressions:
                 return all(map(self._is_int, rest))
             case "call":
                 density = DENSITIES.get(first.removesuffix("_rng"))
-                return first in GIVING_INTS or bool(density and density.variate in ("int", "counts"))
+                return first in (*GIVING_INTS, *OF_SIZES) or bool(density and density.variate in ("int", "counts"))
         return False
 
     def _if_so(self, test: Value, tree: ParseTree) -> Value:

@@ -96,7 +96,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
     "fmax": "max({0}, {1})",
 }
 _ELEMENTWISE |= {"multiply_log": _ELEMENTWISE["lmultiply"], "binomial_coefficient_log": _ELEMENTWISE["lchoose"]}
-GIVING_INTS = ("choose", "is_nan", "is_inf", "int_step", "to_int", "size", "rows", "cols", "num_elements", "dims")
+GIVING_INTS = ("choose", "is_nan", "is_inf", "int_step", "to_int")
 _CONSTANTS = {"pi": repr(math.pi), "e": repr(math.e), "sqrt2": "sqrt(2)", "machine_precision": "pow(2, -52)"}
 _CONSTANTS |= {"not_a_number": NAN, "positive_infinity": INFINITY, "negative_infinity": f"-{INFINITY}"}
 # These reject an argument outside their domain. The others give NaN.

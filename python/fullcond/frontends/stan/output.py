@@ -148,17 +148,15 @@ class Output:
             self.unfinished.add(line.name)
         if len(self.lines) >= MOST_LINES:
             raise ModelError(f"Written out, the program passes the limit of {MOST_LINES:,} statements. Use loops.")
-        if all(loop.passes != 0 for loop in line.loops):
-            self.lines.append(line)
+        self.lines.append(line)
         return line
 
     def observe(self, loops: tuple[Loop, ...], stem: str, value: str, distribution: str) -> None:
         """Write a new observed node with this value and distribution, inside the given loops only."""
         with self.inside(loops):
             node = self.temporary(stem, "real", ()).text
-        if all(loop.passes != 0 for loop in loops):
-            self.lines.append(Line(loops, node, "<-", value, self.place, is_data=True))
-            self.lines.append(Line(loops, node, "~", distribution, self.place, is_data=False))
+        self.lines.append(Line(loops, node, "<-", value, self.place, is_data=True))
+        self.lines.append(Line(loops, node, "~", distribution, self.place, is_data=False))
 
     def assign(self, target: Value, value: Value) -> list[Line]:
         elements = self.each(value.sizes, value.is_listed)

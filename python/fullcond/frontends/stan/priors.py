@@ -13,7 +13,7 @@ import numpy as np
 
 from fullcond.frontends.stan.densities import DENSITIES, Limits, log_densities, vectorised
 from fullcond.frontends.stan.output import Output
-from fullcond.frontends.stan.texts import fill, renamed
+from fullcond.frontends.stan.texts import INFINITY, fill, renamed
 from fullcond.frontends.stan.values import RANKS, Loop, Size, Value, Vectorised, filled_with, scalar, stored
 from fullcond.frontends.stan.variables import KINDS, Variable
 from fullcond.indexing import Flags
@@ -151,7 +151,10 @@ def _last_from_others(out: Output, variable: Variable) -> None:
 
 def _bare(out: Output, variable: Variable, sizes: tuple[Size, ...]) -> Iterator[tuple[tuple[Loop, ...], list[str]]]:
     """Loops and indices, over the variable's first dimensions, for what has no prior."""
-    if not np.prod(variable.shape) or any(map(variable.is_filled_by, variable.lines)) or (variable.lines and not sizes):
+    if any(map(variable.is_filled_by, variable.lines)) or (variable.lines and not sizes):
+        return
+    if not all(variable.shape):  # a statement with no rows still lets others name it
+        yield from out.each(sizes) if not all(variable.shape[: len(sizes)]) else ()
         return
     is_bare = np.ones(variable.shape[: len(sizes)], bool)
     for table in out.elements(variable.lines) if variable.lines else ():
@@ -174,7 +177,7 @@ def _runs(out: Output, is_bare: Flags) -> Iterator[tuple[tuple[Loop, ...], list[
 
 def put_in_order(out: Output, variable: Variable) -> None:
     """Bound each element of an ordered vector below by the one before."""
-    value, first = variable.value, "0" if variable.type == "positive_ordered" else "-1e300"
+    value, first = variable.value, "0" if variable.type == "positive_ordered" else f"-{INFINITY}"
     variable.lower = below = stored(f"{variable.name}.below", "vector", value.sizes)
     for loops, (*outer, k) in out.each(value.sizes):
         out.write(loops[:-1], below.at([*outer, "1"]), "<-", first)

@@ -94,8 +94,7 @@ def _doubted(out: Output, comparison: Comparison, reason: str) -> Claim | None:
     claim = Claim(out.loops + loops, all_of(*out.conditions), relation, *sides, reason, out.place)
     if number in out.hindsight.doubtful:
         return claim
-    if all(loop.passes != 0 for loop in claim.loops):
-        out.claims[number] = claim
+    out.claims[number] = claim
     return None
 
 

@@ -64,7 +64,7 @@ class Statements(Declarations):
         hindsight, unchecked, unended = self.out.hindsight, self.unchecked, self.unended
         self.unchecked, self.unended, self.out.unfinished = {}, [], set()
         for variable in unchecked:
-            if repeating(self.out, [line for line in variable.lines if line in self.out.lines]):
+            if repeating(self.out, variable.lines):
                 hindsight.reassigned.add(variable.position)
                 raise Restart
         for tree, flag in unended:
@@ -200,9 +200,10 @@ class Statements(Declarations):
 
     def _loop(self, loop: Loop, body: ParseTree, counters: dict[str, Value]) -> None:
         """Run the body once, for any pass."""
-        if loop.passes == 0:
-            return
         out, jumps, changes = self.out, effects.jumps(body), list(effects.assignments(body))
+        has_versions = any(self.scope[each.name].has_versions for each in changes if each.name in self.scope)
+        if loop.passes == 0 and (has_versions or not (out.is_generated or out.is_data)):
+            return  # but a loop that only fills arrays for predictions is kept, since new data may give it passes
         with out.inside((*out.loops, loop)), self._local_scope(*jumps & {"continue"}):
             self.scope.update({name: Variable(name, v.kind, "fixed", v, None) for name, v in counters.items()})
             carried = self._carried(changes, body, jumps - {"continue"})

@@ -69,9 +69,8 @@ class Target:
                 right = priors.distribution(out, call, indices, self.variables.get(element[0]), element[1], truncation)
             if node and right:
                 line = Line(out.loops + loops, left, "~", right, out.place, is_data=False)
-                if all(loop.passes != 0 for loop in line.loops):
-                    out.lines.append(line)
-                    self.definitions[line.name][line] = term
+                out.lines.append(line)
+                self.definitions[line.name][line] = term
             else:
                 self._factor(out.loops + loops, term)
         out.place = around

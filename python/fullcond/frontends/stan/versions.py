@@ -64,7 +64,7 @@ def replaced(out: Output, old: Value, subscripts: Sequence[Value | Range], part:
                 within.append(Loop("", first, last).position_of(index))
             elif axis in writers:
                 within.append(writers[axis].at([index]))
-                tests.append(f"{within[-1]} > 0")
+                tests.append(compared("1", "<=", within[-1]))
             else:
                 tests.append(compared(index, "==", subscript.text))
         within += indices[len(subscripts) :]
@@ -126,7 +126,7 @@ class Carried:
         self.moving = next((k for k, index in enumerate(self.indices) if self.loop.counter in names_in(index)), None)
         self.is_sum = self.only_adds and self.moving is None
         counts = [*(loop.passes for loop in self.out.loops), *(size.number for size in self.free)]
-        if math.prod(filter(None, counts)) > MOST_CARRIED and self.free and self.moving is None:
+        if math.prod(filter(None, counts)) > MOST_CARRIED and self.moving is None and (self.free or not self.is_sum):
             raise ModelError(
                 f"This loop makes a new `{self.name.partition('.')[0]}` in each pass, and together they pass the limit "
                 f"of {MOST_CARRIED:,} numbers. Index it by the loop's counter, or declare it inside the loop."
