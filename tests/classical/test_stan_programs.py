@@ -86,7 +86,7 @@ def test_the_translation_is_bugs_that_reads_back_and_survives_pickling():
     [
         ("vector[n] a = rep_vector(0, n); for (i in 1:n) a[i + 1] += 1;", "on the left must be from 1 to 10"),
         ("real a = 1; while (a > spread) a /= 2;", "only if the data fix its number of passes"),
-        ("int k = 0; while (k >= 0) k += 1;", "limit of 100,000 passes"),
+        ("int k = 0; while (k >= 0) k += 1;", "limit of 20,000 passes"),
         ('if (n > 5) reject("too many");', "reaches this `reject`"),
         ("break;", "belongs in a loop"),
         ("return 1;", "belongs in a function"),

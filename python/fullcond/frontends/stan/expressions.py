@@ -11,10 +11,12 @@ from dataclasses import replace
 
 from fullcond.errors import ModelError, did_you_mean
 from fullcond.frontends.grammars import ParseTree
+from fullcond.frontends.stan.containers import listed
 from fullcond.frontends.stan.densities import DENSITIES, as_function, density_named, log_densities, vectorised
 from fullcond.frontends.stan.effects import OF_SIZES
-from fullcond.frontends.stan.functions import FUNCTIONS, GIVING_INTS, listed, negation, operation, truth
+from fullcond.frontends.stan.functions import FUNCTIONS, GIVING_INTS
 from fullcond.frontends.stan.matrices import product
+from fullcond.frontends.stan.operators import negation, operation, truth
 from fullcond.frontends.stan.output import Output
 from fullcond.frontends.stan.signatures import Function, suited
 from fullcond.frontends.stan.texts import element_of

@@ -15,7 +15,7 @@ from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.stan import effects
 from fullcond.frontends.stan.declarations import Compute, Declarations
 from fullcond.frontends.stan.effects import FLAGS, RESULT, Assignment
-from fullcond.frontends.stan.functions import negation, operation, truth
+from fullcond.frontends.stan.operators import negation, operation, truth
 from fullcond.frontends.stan.output import Hindsight, Restart
 from fullcond.frontends.stan.requirements import ONE, ZERO
 from fullcond.frontends.stan.signatures import Function
@@ -26,7 +26,8 @@ from fullcond.frontends.stan.versions import Carried, is_regular, replaced, sele
 from fullcond.frontends.text import Text
 
 MOST_CALLS = 20  # one inside another
-MOST_PASSES = 100_000  # of a `while`, over all the passes of the loops around it
+MOST_PASSES = 20_000  # of a `while`, over all the passes of the loops around it
+FEW_PASSES = 64  # which a `while` may make in each of those, however many they are
 
 
 class Statements(Declarations):
@@ -72,7 +73,7 @@ class Statements(Declarations):
             flags = self.out.computed(names=[name]).get(name, np.zeros(0))
             if np.nansum(flags):
                 hindsight.passes[tree.meta.start_pos] *= 4
-                if hindsight.passes[tree.meta.start_pos] * flags.size > MOST_PASSES:
+                if hindsight.passes[tree.meta.start_pos] > max(FEW_PASSES, MOST_PASSES / flags.size):
                     place = self.text.place(tree.meta.start_pos, tree.meta.end_pos)
                     raise ModelError(f"This `while` has not ended within the limit of {MOST_PASSES:,} passes.", place)
                 raise Restart

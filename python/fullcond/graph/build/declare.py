@@ -201,6 +201,8 @@ class Declarations:
         if given is not None:
             return tuple(given.shape)
         statements = [(written.statement, self.translator(scope)) for written, scope in self._statements(name)]
+        if not statements:  # its loops run no times, but a branch that is not taken may still name its elements
+            return (0,) * len(self.written[name][0].statement.target.indices or ())
         return reached_shape(statements, self.dependence)
 
     def _add(self, relation: Relation) -> list[Overlap]:
