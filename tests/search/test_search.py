@@ -111,6 +111,20 @@ def test_a_ridge_that_the_usual_coordinates_bend():
     assert (fit["a"] < -1000).mean() > 0.03
 
 
+def test_a_switch_that_is_on_only_in_a_narrow_region():
+    code = """model { g ~ dbern(0.5); b ~ dunif(-1000, 1000); c ~ dnorm(0, 0.001)
+        for (i in 1:4) { y[i] ~ dnorm(g * b * exp(c * x[i]), 1) } }"""
+    x, y = np.array([-1.09, 0.18, 0.84, -1.62]), np.array([-3.77, -0.86, 2.66, -2.88])
+    c = np.linspace(-40, 40, 8001)
+    slopes = np.exp(c[:, None] * x)
+    precision = (slopes**2).sum(axis=1)
+    ratios = np.exp((slopes @ y) ** 2 / precision / 2) * np.sqrt(2 * np.pi / precision) / 2000  # with b integrated out
+    odds = ratios @ stats.norm(0, 1000**0.5).pdf(c) * (c[1] - c[0])
+    fit = fc.Model.from_bugs(code, {"x": x, "y": y}).sample(seed=1, cores=1)
+    assert fit.converged
+    assert fit["g"].mean() == pytest.approx(odds / (1 + odds), abs=0.01)
+
+
 def test_a_vague_noise_level_with_more_coefficients_than_data():
     """The data can be fitted exactly, so they say nothing between tiny values of the sd."""
     code = """model { l ~ dnorm(0, 0.01); t ~ dgamma(2, 2); for (j in 1:6) { u[j] ~ dnorm(0, t) }

@@ -24,7 +24,7 @@ from fullcond.indexing import Flags
 from fullcond.plan.blocks import affordable_block, has_normal_prior, linear_normals
 from fullcond.plan.collapsed import coordinate_count, coordinates, integrals, movable
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.indicators import down_to_zero, switched_precisions
+from fullcond.plan.indicators import down_to_zero, is_indicator, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import Proposal
 from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
@@ -34,6 +34,7 @@ from fullcond.plan.transforms import Placed, Unconstrained, bound_inputs
 from fullcond.plan.underflow import WithAtom, coordinates_of
 
 MOST_COORDINATES = 12  # beyond about this many, a few thousand importance draws no longer weigh a posterior
+_SWITCH_VALUES = 10  # at most, so that the starts of a search can take each
 _LINEAR_BELOW = 1e-8  # the size at which a log scale gives way to a linear one, to pass through 0
 _LARGEST_TERMS, _MOST_CANCELLATION = 1e12, 1e4  # terms above the first may be at most the second times their sum
 
@@ -224,8 +225,19 @@ def _coordinates(derivations: Derivations, factor: Factor, may_vanish: bool) -> 
     return _Untransformed(usual.nodes) if is_wide else _for_jump(usual)
 
 
+def _sums_only_one_switch(derivations: Derivations, integrated: Sequence[Integral]) -> bool:
+    """Summed out, a switch would leave a spike on a plateau, which no start could climb to."""
+    summed = [member for own in integrated if own.is_discrete for member in own.members]
+    if len(summed) != 1 or summed[0].elements.size > 1:
+        return False
+    low, high = derivations.graph.inputs[summed[0]].bounds
+    return high - low < _SWITCH_VALUES and is_indicator(derivations, summed[0])
+
+
 def _small_part(derivations: Derivations) -> Part | None:
     integrated = integrals(derivations) if HAS_RUST else []  # which factorises the normal blocks
+    if movable(derivations, integrated) and _sums_only_one_switch(derivations, integrated):
+        integrated = integrals(derivations, with_discrete=False)
     continuous = movable(derivations, integrated)
     done = {*continuous, *(member for own in integrated for member in own.members)}
     discrete = [factor for factor in derivations.latent if factor not in done]

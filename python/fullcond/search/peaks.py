@@ -76,6 +76,9 @@ def dispersed_starts(density: Density, prior: Floats, typical: Floats, count: in
     ]
     own = np.repeat(np.arange(count) % (len(sources) - 1), _TRIES)[:, None]
     candidates = np.choose(np.where(rng.random(shape) < 0.6, own, rng.integers(len(sources), size=shape)), sources)
+    # In every third start the tries share their discrete values, or the best would always have a switch off.
+    is_shared = density.part.is_discrete & (np.arange(shape[0]) // _TRIES % 3 == 0)[:, None]
+    candidates = np.where(is_shared, np.repeat(sources[0][::_TRIES], _TRIES, axis=0), candidates)
     best = density(candidates).reshape(count, _TRIES).argmax(axis=1)
     return np.asarray(candidates[np.arange(count) * _TRIES + best])
 
@@ -86,7 +89,9 @@ def climbed(density: Density, starts: Floats, by_likelihood: Flags) -> tuple[Pea
     Some starts go by way of a maximum of the likelihood. The points passed reveal ridges, which need have no peak.
     """
     points, left_out = starts.copy(), by_likelihood.astype(np.float64)
-    roots = np.eye(density.dimension) * np.where(density.part.is_discrete, 4, 0.1) * np.ones((len(points), 1, 1))
+    # Those starts keep their discrete values at first, since a width takes many iterations to grow to a whole step.
+    discrete_widths = np.where(by_likelihood, _MOST_GROWTH**-_TYPICAL_ITERATIONS, 4)[:, None]
+    roots = np.eye(density.dimension) * np.where(density.part.is_discrete, discrete_widths, 0.1)[:, None]
     peaks = Peaks(points, density(points, left_out), roots)
     is_kept = np.isfinite(peaks.heights)
     is_active, passed = is_kept.copy(), [starts]

@@ -54,7 +54,7 @@ class Searcher:
                 values = ahead()[part]
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy())
-                if may_mend if is_slow else not is_log_concave(part.derivations):
+                if may_mend if is_slow else part.integrals or not is_log_concave(part.derivations):
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
