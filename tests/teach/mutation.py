@@ -1,6 +1,7 @@
 """Mark right answers in several forms, and slips in them, with data of any scale and amount.
 
-A problem is plain data, as in `problems.py`: "model", "data", "answers" by node, and optionally "units".
+A problem is plain data, as in `problems.py`: "model", "data", "answers" by node, and optionally "units". It is
+not resampled if "resized" is false, and "is_slip" may say which changes to an answer make it wrong.
 """
 
 import re
@@ -30,11 +31,11 @@ IN_PYTHON = {
 def rescaled(problem, scale, rows, rng):
     """The data with other rows and in other units. The priors follow the units only half of the time."""
     data, has_scaled_priors = {}, rng.random() < 0.5
-    size = problem["data"].get("n")
+    size = problem["data"].get("n") if problem.get("resized", True) else None
     chosen = np.resize(np.arange(size or 1), rows)
     for name, values in problem["data"].items():
         values, power = np.array(values, float), problem.get("units", {}).get(name, 0)
-        is_count = not (values % 1).any()
+        is_count = not np.nan_to_num(values % 1).any()
         if values.ndim and len(values) == size:
             values = values[chosen]
             values = values if is_count else values * rng.uniform(0.9, 1.1, values.shape)
@@ -65,7 +66,7 @@ def slips(answer):
 
 def in_python(answer, closed_over):
     """The answer as a function of the state, if it is one simple formula. Some data may be built into it."""
-    if re.search(r"[\[~=]|\bT\(", answer) or not set(re.findall(r"(\w+)\(", answer)) <= IN_PYTHON.keys():
+    if re.search(r"[\[~=%]|\bT\(|\blambda\b", answer) or not set(re.findall(r"(\w+)\(", answer)) <= IN_PYTHON.keys():
         return None
     code = compile(re.sub(r"\^(\w+|\(.*?\))", r"**\1", answer), "answer", "eval")
     names = [name for name in code.co_names if name not in IN_PYTHON]
@@ -79,12 +80,14 @@ def in_python(answer, closed_over):
 
 def cases(problem, data, rng, most_slips):
     """Yield (node, form, its text, the answer, whether it is right)."""
+    has_gaps = any(np.isnan(values).any() for values in data.values())
     for node, answers in problem["answers"].items():
         for right in answers:
             wrong = rng.permutation(list(slips(right)))[:most_slips].tolist()
+            wrong = [text for text in wrong if problem.get("is_slip", lambda *_: True)(node, text)]
             for text in [right, *wrong]:
                 forms = {"names": text, "numbers": with_numbers_typed(text, data), "Python": in_python(text, {})}
-                if text is right:  # beside data that cannot change, a slip may be below rounding
+                if text is right and not has_gaps:  # beside data that cannot change, a slip may be below rounding
                     forms["Python, own data"] = in_python(text, data)
                 forms = [(form, answer) for form, answer in forms.items() if answer]
                 for form, answer in forms if text is right else [forms[rng.integers(len(forms))]]:

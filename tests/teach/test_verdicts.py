@@ -82,6 +82,11 @@ def test_a_right_formula_that_loses_its_digits_is_right(squares, centre):
     assert normal(centre, 1).check("tau", f"dgamma(a + n / 2, b + ({squares}) / 2)", general=True).ok
 
 
+def test_a_large_constant_that_is_typed_in_may_cancel():
+    answer = "Q <- 3.0E-13 + n * tau\n mu ~ dnorm(7.0E5 + (mean(y) - 7.0E5) * n * tau / Q, Q)"
+    assert normal(3e6, 7e5, m=7e5, p=3e-13).check("mu", answer).ok
+
+
 def test_a_sum_of_squares_left_out_is_caught_though_the_data_hardly_vary():
     assert not normal(1e9, 1).check("tau", "dgamma(a + n / 2, b + n * (mean(y) - mu)^2 / 2)").ok
 

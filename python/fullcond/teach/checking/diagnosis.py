@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -41,10 +42,11 @@ class Diagnosis:
         given, truth = comparison.reply.distribution, self.reference.distribution
         self.mine: dict[str, Floats] = {}  # the answer's parameters, if it is of the right family
         self.right: dict[str, Floats] = {}
-        for form in forms(given.untruncated) if given and truth else ():
-            if truth and type(form) is type(truth.untruncated):
-                self.mine, self.right = _parameters(form), _parameters(truth.untruncated)
-                break
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):  # a covariance that has no inverse
+            for form in forms(given.untruncated) if given and truth else ():
+                if truth and type(form) is type(truth.untruncated):
+                    self.mine, self.right = _parameters(form), _parameters(truth.untruncated)
+                    break
         self.cells: Flags = np.asarray((comparison.usable | comparison.undefined).any(axis=0))
         self.wrong = [name for name in self.mine if not _close(self.mine[name], self.right[name], self.cells)]
         self.is_explained = False

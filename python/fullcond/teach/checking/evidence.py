@@ -10,14 +10,13 @@ from fullcond.conditionals.conditional import Conjugate
 from fullcond.expr.formula import Symbol, formula
 from fullcond.frontends import syntax
 from fullcond.frontends.syntax import terms_in
-from fullcond.graph.build.declare import statements_in
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.other_numbers import is_constant, numbers_of
+from fullcond.teach.checking.other_numbers import is_constant, numbers_of, right_sides
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.refit import terms_of
 
@@ -92,8 +91,7 @@ def dependence(answer: Answer) -> Iterator[str]:
 
 def rounding(block: Sequence[syntax.Statement], comparisons: Sequence[AnswerComparison]) -> list[str]:
     """Say so if the error is no more than the rounding of a number that was typed to three digits or more."""
-    statements = (written.statement for written in statements_in(block))
-    terms = terms_in(*(s.distribution if isinstance(s, syntax.Stochastic) else s.value for s in statements))
+    terms = terms_in(*right_sides(block))
     given = {float(values) for values in numbers_of(comparisons[0].trial.graph).values() if not values.ndim}
     shares = {}
     for value in {term.value for term in terms if isinstance(term, syntax.Number)} - given:

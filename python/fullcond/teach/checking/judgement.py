@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Role
 from fullcond.teach.checking.difference import Difference
+from fullcond.teach.checking.other_numbers import numbers_of
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 
@@ -82,7 +83,9 @@ def judge(
     # The answer may have some numbers typed in, so only the names that it reads can change.
     tamed = elsewhere(models.with_changed(read, counted, order_one=True)) or here
     reads_data = any(factor.variable.name in read for factor in models.graph.with_role(Role.OBSERVED))
-    holds_tamed = agree(tamed, 0 if reads_data else _LOST_IN_DATA)
+    typed = [abs(float(v)) for name, v in numbers_of(models.graph).items() if not v.ndim and name not in read]
+    cancelled = 1e-15 * max(typed, default=0)  # a large constant that stays can cancel beside small data
+    holds_tamed = agree(tamed, min(cancelled, _LOST_IN_DATA) if reads_data else _LOST_IN_DATA)
     if holds_tamed and (general or all(each.is_within(_LOST_IN_DATA) for each in here)):
         return Judgement(True, general, anywhere)
     if not agree(here, _LOST_IN_DATA):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -10,6 +10,9 @@ import numpy as np
 from fullcond.distributions import Observable
 from fullcond.expr.formula import Array, Index, Ref, formula
 from fullcond.expr.traversal import subformulas
+from fullcond.frontends import syntax
+from fullcond.frontends.syntax import terms_in
+from fullcond.graph.build.declare import statements_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import structural, trials
 from fullcond.graph.relations import Definition, Factor, Role, Variable
@@ -26,6 +29,18 @@ def is_constant(variable: Variable) -> bool:
     return all(isinstance(relation, Definition) and not relation.formula.symbols for relation in variable.relations)
 
 
+def right_sides(block: Sequence[syntax.Statement]) -> list[syntax.Term]:
+    statements = (written.statement for written in statements_in(block))
+    return [each.distribution if isinstance(each, syntax.Stochastic) else each.value for each in statements]
+
+
+def names_in_indices(block: Sequence[syntax.Statement]) -> set[str]:
+    """Such as the p of `beta[1:p]`, which the graph knows only as a number."""
+    terms = terms_in(*right_sides(block), *(written.statement.target for written in statements_in(block)))
+    indices = (index for term in terms if isinstance(term, syntax.Name) for index in term.indices or ())
+    return {term.name for term in terms_in(*indices) if isinstance(term, syntax.Name)}
+
+
 def numbers_of(graph: Graph) -> dict[str, Floats]:
     """The data and the named constants."""
     first, constants = np.zeros(1, np.int64), filter(is_constant, graph.variables.values())
@@ -33,12 +48,12 @@ def numbers_of(graph: Graph) -> dict[str, Floats]:
     return {**graph.data.arrays, **named}
 
 
-def other_values(graph: Graph, order_one: bool) -> Iterator[tuple[str, Floats, Floats]]:
+def other_values(graph: Graph, in_indices: set[str], order_one: bool) -> Iterator[tuple[str, Floats, Floats]]:
     """Each name that can change, with its values brought to order one if that is asked for, and then moved at random.
 
     The first step keeps all numbers in their order, so a model that the second makes impossible can still take it.
     """
-    rng, fixed, whole = np.random.default_rng(SEED), structural(graph), trials(graph)
+    rng, fixed, whole = np.random.default_rng(SEED), structural(graph) | in_indices, trials(graph)
     is_shared_out = any(f.event and f.distribution.support.whole for f in graph.factors)
     numbers = {name: values for name, values in numbers_of(graph).items() if name in graph.variables}
     taken = {float(values) for values in numbers.values() if not values.ndim}  # so that no two counts are equal

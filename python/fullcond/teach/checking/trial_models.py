@@ -16,7 +16,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.checking.other_numbers import numbers_of, other_sizes, other_values
+from fullcond.teach.checking.other_numbers import names_in_indices, numbers_of, other_sizes, other_values
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.predictive import with_predictive_as_latent
 from fullcond.teach.reading.vocabulary import Vocabulary
@@ -92,7 +92,8 @@ class TrialModels:
                 return TrialStates(Derivations(self._graph({**sizes, **changes}, counted)))
             return None
 
-        found = [each for each in other_values(graph, order_one) if names is None or each[0] in names]
+        values = other_values(graph, names_in_indices(self._source.model), order_one)
+        found = [each for each in values if names is None or each[0] in names]
         if not found and not sizes:
             return None
         if trial := attempt({name: moved for name, _, moved in found}):
