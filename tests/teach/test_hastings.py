@@ -81,6 +81,11 @@ def test_a_ratio_is_marked_and_its_mistake_named(model, proposal, answer, words)
     assert words in str(model.metropolis("a", proposal).check(answer))
 
 
+def test_a_distribution_is_not_a_ratio(model):
+    with pytest.raises(fc.FullcondError, match="not a distribution"):
+        model.metropolis("mu").check("mu ~ dflat()")
+
+
 def test_each_node_of_a_plate_has_its_ratio(model):
     likelihood = "y[i] * (u.new[i] - u[i]) - exp(u.new[i]) + exp(u[i])"
     assert model.metropolis("u").check(log_ratio=f"{likelihood} - (u.new[i] - mu)^2 + (u[i] - mu)^2", general=True)
@@ -99,6 +104,7 @@ def test_each_node_of_a_plate_has_its_ratio(model):
         ("a", "sqrt(a) ~ dnorm(0, 1)", "log or the logit"),
         ("a", "dpois(3)", "cannot take the values"),
         ("a", "dnorm(a, s)", "`s` is in neither"),
+        ("a", "log walk", "or one of 'random walk'"),
         ("y", "log", "must name unknowns"),
     ],
 )

@@ -33,7 +33,14 @@ from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Block, Derivation, Words, say
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at, evaluated, log_density_of
 from fullcond.teach.integrating.algebra import at_one
-from fullcond.teach.integrating.block_answers import distribution_in, in_any_notation, is_rewritten, names_in, stated
+from fullcond.teach.integrating.block_answers import (
+    distribution_in,
+    formula_in,
+    in_any_notation,
+    is_rewritten,
+    names_in,
+    stated,
+)
 from fullcond.teach.integrating.check import check_request, request_for, verdict_from
 from fullcond.teach.integrating.derivation import Steps, members_of, named
 from fullcond.teach.integrating.elimination import Elimination, values_of
@@ -235,7 +242,7 @@ class ClosedForm(Derivation):
         def compare(trial: TrialStates) -> list[Difference]:
             (statement, translator), *_ = stated(Workings(trial.graph, block), block)
             with about("the answer", ModelError):
-                expr = translator.of_rank(statement.distribution.arguments[0], 0, "A marginal likelihood")
+                expr = formula_in(statement, translator, "A marginal likelihood")
             read.update(names_in(expr))
             terms, given = Solution(trial.derivations).terms, Formulas(trial.graph, [expr], ONE_ROW)
             states = trial.states[:2]

@@ -48,7 +48,7 @@ from fullcond.teach.document import Block, Derivation, Display, Words, say
 from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.notation import DENSITY_GIVEN_REST, density
 from fullcond.teach.integrating.algebra import opened
-from fullcond.teach.integrating.block_answers import distribution_in, names_in, stated, statements_for
+from fullcond.teach.integrating.block_answers import distribution_in, formula_in, names_in, stated, statements_for
 from fullcond.teach.integrating.check import verdict_from
 from fullcond.teach.integrating.derivation import Steps, named
 from fullcond.teach.integrating.elimination import log_density_of
@@ -123,6 +123,8 @@ class _Move:
         if self.is_walk:
             scale = _WALKS[proposal.strip()].format(written)
             proposal = f"{scale} ~ dnorm({scale}, 1)"
+        if "(" not in proposal:
+            raise ModelError(f"Write a distribution, such as 'dgamma(2, 1)', or one of {', '.join(map(repr, _WALKS))}.")
         left = re.search(r"([^;\n~]*)~", proposal)
         block = statements_for(proposal.replace(left[0], " answer ~", 1) if left else proposal)
         statement, translator = self.stated(block)
@@ -289,7 +291,7 @@ class MetropolisRatio(Derivation):
             move = self._move(trial)
             with about("the answer", ModelError):
                 statement, translator = move.stated(block)
-                expr = translator.of_rank(statement.distribution.arguments[0], 0, "A ratio")
+                expr = formula_in(statement, translator, "A ratio")
             read.update(names_in(expr))
             expr = _uncapped(expr)
             return move.function_of(expr if is_log else formula(log(expr)))

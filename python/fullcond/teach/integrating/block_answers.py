@@ -83,8 +83,8 @@ def _with_left_side(answer: object, around: str) -> str:
     working = re.match(r"(?s)(?:.*<-[^;\n]*[;\n}][\s;}]*)?", words)
     lines, last = words[: working.end() if working else 0], words[working.end() if working else 0 :]
     if named := re.match(r"\s*([\w.]+)\s*<-", last):  # the last line gives the answer a name
-        lines, last = words, named[1]
-    return f"{lines}\nanswer ~ {around}({last})" if around else f"{lines}\nanswer ~ {last}"
+        lines, last = f"{words}\n", named[1]
+    return f"{lines} answer ~ {f'{around}({last})' if around else last}"
 
 
 def stated(
@@ -94,6 +94,14 @@ def stated(
     for written in statements_in(block):
         if isinstance(written.statement, syntax.Stochastic):
             yield written.statement, workings.inside(written.loops)
+
+
+def formula_in(statement: syntax.Stochastic, translator: AnswerTranslator, role: str) -> Expr:
+    """The one number that an answer gives, such as a ratio."""
+    call = statement.distribution
+    if call.function != KERNEL or len(call.arguments) != 1:
+        raise ModelError(f"{role} is a formula, not a distribution.")
+    return translator.of_rank(call.arguments[0], 0, role)
 
 
 def distribution_in(statement: syntax.Stochastic, translator: AnswerTranslator) -> Distribution:
@@ -153,8 +161,8 @@ class BlockAnswer:
         statements, logs = list(stated(Workings(graph, block), block)), list[Vector]()
         for statement, translator in statements:
             call = statement.distribution
-            if call.function == KERNEL and len(call.arguments) == 1:
-                log = translator.of_rank(call.arguments[0], 0, "A log kernel")
+            if call.function == KERNEL:
+                log = formula_in(statement, translator, "A log kernel")
             elif len(statements) == 1 and (statement.target.name not in self.names or len(self.names) > 1):
                 return self._of_all(graph, distribution_in(statement, translator))
             elif statement.target.name not in self.names:
