@@ -101,6 +101,7 @@ DOUBLING = "x0 = a\n" + "".join(f"x{k + 1} = x{k} + x{k}\n" for k in range(60)) 
         ("Gamma(a, b" + " + b" * 10_000 + ")", "limit of 20,000 characters"),
         ("Gamma(a, " + "(" * 50 + "b" + ")" * 50 + ")", "limit of 30 levels"),
         ("Gamma(a, " + r"\sqrt " * 600 + "b)", "nested too deeply"),
+        ("Gamma(a, " + "mean(y[y > " * 9 + "1" + "])" * 9 + ")", "limit of 3 levels"),
         (DOUBLING, "limit of 4,000 symbols"),
         (r"Gamma(a, \frac{b}{2)", "not closed"),
         ("Gamma(a, b + y_i)", "nothing sums over"),

@@ -215,6 +215,8 @@ def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_l
         return None
 
     term = b.rewritten(term, at_node)
+    if any(factor.event for factor in reader.vocabulary.factors(reader.node)):
+        term = _for_every_element(term)
     return call(KERNEL, term if is_log else call(b.LOG, term))
 
 
@@ -261,6 +263,13 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
     pairs = zip(left.indices or (), right.indices or (), strict=False)
     indices = {slot.name: wanted for slot, wanted in pairs if isinstance(slot, Name) and wanted}
     return b.rewritten(named, lambda part: replace(left, indices=right.indices) if part is left else None), indices
+
+
+def _for_every_element(kernel: Term) -> Term:
+    """In the kernel of a vector, I(0 <= x) is one indicator: that all the elements pass."""
+    if isinstance(kernel, Call) and is_call(kernel, b.TIMES, b.BESIDE):
+        return replace(kernel, arguments=tuple(map(_for_every_element, kernel.arguments)))
+    return call("prod", kernel) if is_call(kernel, *b.TESTS) else kernel
 
 
 def _subject(node: Term, vocabulary: Vocabulary) -> Name:

@@ -128,7 +128,12 @@ def from_book(word: str, arguments: Sequence[Argument], notation: Notation, regi
         labelled = [(_LABELS.get(label or "", label), term) for label, term in labelled]
     if family.function in ("dwish", "dinvwish"):
         labelled = [(_MATRICES.get(label or "", label), term) for label, term in labelled]
-    return _law(family.function, _named(word, family, labelled, notation))
+    if family.function == "dlnorm":
+        labelled = [({"variance": "varlog", "sd": "sdlog"}.get(label or "", label), term) for label, term in labelled]
+    named = _named(word, family, labelled, notation)
+    if family.function == "dweib":  # `explain` calls BUGS's second parameter the rate, and NIMBLE does not
+        named = [("lambda" if label == "rate" else label, term) for label, term in named]
+    return _law(family.function, named)
 
 
 def from_r(word: str, arguments: Sequence[Argument], notation: Notation) -> Call:

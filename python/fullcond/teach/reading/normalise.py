@@ -159,7 +159,7 @@ def _without_prose(lines: list[str]) -> Iterator[str]:
         relation = None if line.startswith("===") else relation_in(line)
         is_prose = bool(_ENGLISH.search(line[: relation.start()] if relation and not is_unfinished else line))
         is_prose |= is_unfinished and not relation
-        is_unfinished = is_prose and len(line) > 60 and not line.rstrip().endswith((".", ":"))
+        is_unfinished = is_prose and (is_unfinished or len(line) > 40) and not line.rstrip().endswith((".", ":"))
         yield "" if is_prose else line
 
 

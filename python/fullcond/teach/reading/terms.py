@@ -68,7 +68,7 @@ class Reader(Calls):
             raise FullcondError(f"`{word}` takes one index below it, as in {word}_i.")
         index, span = spans.popitem()
         with self.binding({index: (counter := self.counter(index))}):
-            body = self._operand(factors).term
+            body = self._operand(factors).term if word == "array" else self._joined(self._operands(factors))
         values = call(b.ARRAY, counter, self._span(*span) or self.vocabulary.range_of(counter.name, body), body)
         return values if word == "array" else call(word, values)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,6 +41,7 @@ from fullcond.graph.relations import Factor, Variable
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, is_call, rewritten
 
+_DEEPEST = 3
 _REDUCTIONS = ("sum", "prod", "mean", "var", "sd", "length")
 _AS_VECTORS = {"tau": "prec", "var": "cov", "variance": "cov", "?sd": "cov"}
 
@@ -122,13 +123,21 @@ def _number(value: Expr) -> Expr:
     return value
 
 
+@dataclass
 class AnswerTranslator(Translator):
     """Translates the terms of an answer."""
+
+    depth: int = 0  # of selections and densities, whose arguments are translated several times
+
+    def _deeper(self) -> AnswerTranslator:
+        if self.depth == _DEEPEST:
+            raise ModelError(f"Selections or densities are nested past the limit of {_DEEPEST} levels.")
+        return replace(self, depth=self.depth + 1)
 
     def _call(self, call: syntax.Call) -> Expr:
         function, arguments = call.function, call.arguments
         if function in _REDUCTIONS and len(arguments) == 1 and _selections(arguments[0]):
-            return self._reduced(function, arguments[0])
+            return self._deeper()._reduced(function, arguments[0])
         if _multiplies_selections(call):
             return self._call(replace(call, arguments=tuple(_selected(side, _zeroed) for side in arguments)))
         if function in _OF_ONE and len(arguments) == 1:
@@ -146,7 +155,7 @@ class AnswerTranslator(Translator):
                 whole, axis = replace(self, codes_allowed=True).term(arguments[0]), int(b.value_of(arguments[1]) or 0)
                 return (*whole.shape, ONE, ONE)[axis]
             case b.LOG_DENSITY:
-                return self._log_density(self.term(arguments[0]), arguments[1])
+                return self._deeper()._log_density(self.term(arguments[0]), arguments[1])
             case b.SELECTION:
                 raise ModelError("A selection such as `y[g == j]` can stand only in sum, mean, var, length or `%*%`.")
             case b.DRAW:
@@ -236,7 +245,13 @@ class AnswerTranslator(Translator):
             return elementwise(lambda x: of(x, distribution), value)
         for mine, its in zip(value.shape, distribution.event_shape if rank else (), strict=True):
             self._require_extents(mine, formula(its), [value], "A value and its distribution")
-        return formula(Function(f"log.{distribution}", lambda x: of(x, distribution))(value))
+
+        def with_parameters(x: Expr, *given: Expr) -> Quantity:
+            values = iter(given)
+            return of(x, distribution.map(lambda _: next(values)))
+
+        title = f"log.{distribution.untruncated.family.replace(' ', '.')}"
+        return formula(Function(title, with_parameters)(value, *(given for _, given, _ in distribution.parameters)))
 
     def settled(self, law: syntax.Call) -> syntax.Call:
         """Make the choices that shapes settle: which argument of a Wishart or a binomial is which, and whether a

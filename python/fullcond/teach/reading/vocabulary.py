@@ -95,6 +95,11 @@ class Vocabulary:
             "Which observations are in this group? Write a sum or a count with a test, such as g[i] = j."
         )
 
+    def _probabilities(self, label: str) -> list[str]:
+        """The arrays from which a categorical node takes its probabilities."""
+        laws = (w.statement.distribution for w in self.stochastic(label) if isinstance(w.statement, Stochastic))
+        return [p.name for law in laws if law.function == "dcat" and isinstance(p := law.arguments[0], Name)]
+
     def range_of(self, counter: str, body: Term) -> Term:
         """The values of a counter for which the body's indices are in range, or else the model's loop."""
         reaches = [
@@ -111,6 +116,7 @@ class Vocabulary:
         reaches = reaches or [
             (word, axis, 0) for word, axis, slot in self._indexing if slot.indices and slot.name in labels
         ]
+        reaches = reaches or [(p, len(self.shapes[p]) - 1, 0) for label in labels for p in self._probabilities(label)]
         shown = counter.partition("#")[0]
         if not reaches:
             loops = [loop.values for w in self.statements for loop in w.loops if loop.counter.name == shown]
