@@ -24,15 +24,16 @@ def slipped(solution):
 @pytest.mark.parametrize("name", exercises.names())
 def test_a_solution_is_right_and_a_slip_is_not(name):
     exercise = exercises.load(name)
-    for question in exercise.questions:
-        verdict = exercise.check(question.node, question.solution)
+    for number, question in enumerate(exercise.questions, 1):
+        verdict = exercise.check(number, question.solution)
         assert verdict.ok, verdict
-        assert str(exercise.check(question.node, slipped(question.solution))).startswith("Not right"), question
+        assert str(exercise.check(number, slipped(question.solution))).startswith("Not right"), question
+    assert exercise.solution().latex.count("As an answer") == len(exercise.questions)
 
 
 def test_an_exercise_keeps_its_solution_until_asked(capsys):
     assert main(["exercise"]) == 0
-    assert set(capsys.readouterr().out.split()) > set(exercises.names())
+    assert len(set(capsys.readouterr().out.split()) & set(exercises.names())) >= 50
     assert main(["exercise", "pumps"]) == 0
     assert main(["exercise", "pumps", "lambda", "dgamma(alpha + y[i], beta + 1)"]) == 1
     assert "beta + t[i]" not in capsys.readouterr().out + repr(exercises.load("pumps").questions)

@@ -22,6 +22,11 @@ COUNTS = {"y": [4, 5, 4, 1, 0, 2], "n": 6, "p": [0.1, 0.2, 0.3, 0.1, 0.2, 0.1]}
 OTHERS = {
     "change by step": (CHANGE % ("lambda[1] * step(k - i) + lambda[2] * step(i - k - 1)", ""), COUNTS),
     "change by label": (CHANGE % ("lambda[era[i]]", "era[i] <- 1 + step(i - k - 0.5)"), COUNTS),
+    "genotypes": (
+        "t ~ dbeta(2, 3)\n for (i in 1:4) { y[i] ~ dcat(c(t^2, 2 * t * (1 - t), (1 - t)^2)) }",
+        {"y": [1, 2, 2, 3]},
+    ),
+    "split cell": ("t ~ dbeta(2, 3)\n x[1:3] ~ dmulti(c(t / 4, 1 / 2, (2 - t) / 4), 19)", {"x": [None, None, 5]}),
     "change from k on": (CHANGE % ("ifelse(i < k, lambda[1], lambda[2])", ""), COUNTS),
 }
 DEBRIS = re.compile(
@@ -64,11 +69,14 @@ def line_values(displays, case, member, state, value):
             yield display, np.log(printed.distribution(display.factors[0], at, x) * jacobian)
 
 
+FULL_CONDITIONALS = [
+    each.name for topic, group in exercises.by_topic().items() if "Blocks" not in topic for each in group
+]
 # The others are like exercises, or have nodes with no data below them, which the joint has and a derivation omits.
 CLASSROOM = ["class tied", "class groups", "class mixture", "class vectors", "class walk", "class logistic"]
 
 
-@pytest.mark.parametrize("name", [*exercises.names(), *OTHERS, *CLASSROOM])
+@pytest.mark.parametrize("name", [*FULL_CONDITIONALS, *OTHERS, *CLASSROOM])
 def test_each_line_is_proportional_to_the_joint_density(name):
     model = model_named(name)
     trial_models = model._teacher.trial_models

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import sys
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Literal
 
 from fullcond.errors import FullcondError, did_you_mean
 from fullcond.model import Model
-from fullcond.teach.document import Derivation, Words, say
+from fullcond.teach.document import Block, Derivation, Words, say
 from fullcond.teach.selection import unknown_behind
 
 if sys.version_info >= (3, 11):
@@ -34,14 +34,49 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Question:
-    """One full conditional to derive. The `solution` is BUGS text, and `form` says whether it is a log kernel."""
+    """One thing to derive, and its `solution` as an answer is written. Several nodes are a block."""
 
-    node: str
+    node: str | Sequence[str]
     solution: str = field(repr=False)
-    form: Literal["distribution", "log_kernel"] = "distribution"
+    form: Literal["distribution", "log_kernel", "predictive", "log_evidence", "ratio"] = "distribution"
+    integrate: Sequence[str] = ()
+    proposal: str = "random walk"  # for a ratio, as `Model.metropolis` takes it
+
+    @property
+    def name(self) -> str:
+        return self.node if isinstance(self.node, str) else ", ".join(self.node)
 
     def __str__(self) -> str:
-        return f"{self.node}, as a log kernel" if self.form == "log_kernel" else self.node
+        given = f" with {', '.join(self.integrate)} integrated out" if self.integrate else ""
+        return {
+            "distribution": f"the conditional of {self.name}{given}",
+            "log_kernel": f"the log kernel of {self.name}{given}",
+            "predictive": f"the predictive distribution of a new {self.name}",
+            "log_evidence": f"the log of the marginal likelihood of {self.name}",
+            "ratio": f"the Metropolis-Hastings ratio for {self.name}, whose proposed value is {self.name}.new",
+        }[self.form]
+
+    def check(self, model: Model, answer: str) -> Verdict:
+        """Mark an answer. That of a conditional must hold for any data."""
+        match self.form:
+            case "predictive":
+                return model.closed_form().check_predictive(self.name, answer)
+            case "log_evidence":
+                return model.closed_form().check_log_evidence(answer)
+            case "ratio":
+                return model.metropolis(self.name, self.proposal).check(answer)
+            case "log_kernel":
+                return model.check(self.node, log_kernel=answer, general=True, integrate=self.integrate)
+        return model.check(self.node, answer, general=True, integrate=self.integrate)
+
+    def derivation(self, model: Model) -> Derivation:
+        match self.form:
+            case "predictive" | "log_evidence":
+                return model.closed_form()
+            case "ratio":
+                return model.metropolis(self.name, self.proposal)
+        node = unknown_behind(model.spec.graph, self.node) if isinstance(self.node, str) else self.node
+        return model.explain(node, integrate=self.integrate)
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,27 +104,31 @@ class Exercise:
     def question(self, node: str | int) -> Question:
         """The question with this number, counting from 1, or about this node. `theta` will do for `theta[j]`."""
         wanted = str(node).replace(" ", "")
+        found = []
         for number, question in enumerate(self.questions, 1):
-            own = question.node.replace(" ", "")
-            if wanted in (str(number), own, own.partition("[")[0]):
-                return question
-        asked = ", ".join(f"`{question.node}`" for question in self.questions)
+            own = question.name.replace(" ", "")
+            found += [question] if wanted in (str(number), own, own.partition("[")[0]) else []
+        if len(found) > 1:
+            raise FullcondError(f"The exercise `{self.name}` has several questions about `{node}`. Give the number.")
+        if found:
+            return found[0]
+        asked = ", ".join(f"`{question.name}`" for question in self.questions)
         raise FullcondError(f"The exercise `{self.name}` asks for {asked}, and not for `{node}`.")
 
     def check(self, node: str | int, answer: str) -> Verdict:
-        """Mark an answer, as `Model.check` does, without showing the solution. It must hold for any data."""
-        question = self.question(node)
-        if question.form == "log_kernel":
-            return self.model.check(question.node, log_kernel=answer, general=True)
-        return self.model.check(question.node, answer, general=True)
+        """Mark an answer, as `Model.check` does, without showing the solution."""
+        return self.question(node).check(self.model, answer)
 
     def solution(self, node: str | int | None = None) -> Derivation:
         """The worked solution of one question, or of all."""
-        blocks = []
+        blocks: list[Block] = [Words([self.title], 1)]
+        shown = set()
         for question in self.questions if node is None else [self.question(node)]:
-            blocks += self.model.explain(unknown_behind(self.model.spec.graph, question.node)).blocks
-            blocks.append(say(f"As an answer for {question}: {'; '.join(question.solution.strip().splitlines())}"))
-        return Derivation([Words([self.title], 1), *blocks])
+            derivation = question.derivation(self.model)
+            blocks += [] if str(derivation) in shown else derivation.blocks  # a closed form answers several
+            shown.add(str(derivation))
+            blocks.append(say(f"As an answer, {question} is: {'; '.join(question.solution.strip().splitlines())}"))
+        return Derivation(blocks)
 
 
 def names() -> list[str]:

@@ -61,7 +61,15 @@ def product_of(weight: float, powers: Powers) -> Expr:
 
 
 def cancelled(expr: Quantity) -> Expr:
-    return product_of(*powers_of(expr))
+    """A product with like factors cancelled, and 1 / (4 (x / 4 + 1 / 2)) written as 1 / (x + 2)."""
+    weight, powers = powers_of(expr)
+    for base in [base for base, power in powers.items() if power == -1 and is_call(base, "add")]:
+        multiples = [abs(coefficient(term)[0]) for term in base.parts]
+        if min(multiples) == abs(weight) < 1 and not any(multiple % abs(weight) for multiple in multiples):
+            del powers[base]
+            cleared = gathered(formula(base * (1 / abs(weight))))
+            return product_of(weight / abs(weight), {**powers, cleared: powers.get(cleared, 0) - 1})
+    return product_of(weight, powers)
 
 
 def separated(expr: Expr, kept: Iterable[Expr]) -> tuple[Expr, Expr]:

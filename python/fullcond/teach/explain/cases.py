@@ -11,7 +11,7 @@ import numpy as np
 from fullcond.conditionals.conditional import Conditional
 from fullcond.conditionals.derive import derive
 from fullcond.dataflow.symbols import Listing, Table
-from fullcond.distributions import Observable
+from fullcond.distributions import Flat, MissingCount, Observable
 from fullcond.expr.formula import (
     COMPARISONS,
     ONE,
@@ -44,6 +44,7 @@ from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.blanket.gates import plain_gate
+from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers, distinct, groups
@@ -166,6 +167,12 @@ class Case:
         """Put the node's own name in place of the symbol that stands for it."""
         named = replace_symbol(formula(expr), self.unknown, lambda *position: at(self.target, *position))
         return transform(named, _without_needless_test)
+
+
+def is_gap(factor: Factor, graph: Graph) -> bool:
+    """Whether it stands for the missing elements of an observed vector, which have no density but the vector's."""
+    is_flat = isinstance(factor.distribution.untruncated, Flat | MissingCount)
+    return is_flat and any(other.place == factor.place and other.event for other in graph.factors)
 
 
 def whole(symbol: Symbol, *indices: Expr) -> Expr:

@@ -14,7 +14,7 @@ from fullcond.conditionals.natural_parameters import NormalTerms, Terms, VectorN
 from fullcond.conditionals.priors import own_terms, prior_terms
 from fullcond.conditionals.written_form import has_variance
 from fullcond.dataflow.symbols import Table
-from fullcond.distributions import Bernoulli, Distribution, Flat, Observable, ReciprocalInverseGaussian, Truncated
+from fullcond.distributions import Bernoulli, Distribution, Observable, ReciprocalInverseGaussian, Truncated
 from fullcond.distributions.naming import with_article, with_capitals
 from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, formula, is_call, number, substitute, transform
 from fullcond.expr.pretty import BESIDE, EQUAL, board
@@ -26,7 +26,7 @@ from fullcond.teach.checking.pairs import has_kernel_of_factors
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Display, Span, Words, listing, say
 from fullcond.teach.explain.algebra import multiplied_out
-from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.cases import Case, is_gap
 from fullcond.teach.explain.children import Children, children_of
 from fullcond.teach.explain.interpretation import meaning, step_instead
 from fullcond.teach.explain.kernels import KernelVariable, ShownKernel, beside, in_short_factors
@@ -166,8 +166,7 @@ class NodeDerivation:
         mentions = {each.child: _mention(each) for each in self.children}
         densities = [each.total(self._density(each), "prod") for each in self.children]
         sources = list(mentions.values())
-        is_gap = isinstance(self.prior, Flat) and any(child.factor.place == case.factor.place for child in mentions)
-        if not is_gap:  # which is a missing element of an observed vector, and has no prior of its own
+        if not is_gap(case.factor, case.blanket.graph):
             sources.insert(0, [f"its prior (line {case.factor.place.line})"])
             densities.insert(0, density(self.prior, self.value, case.factor))
         yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")

@@ -18,7 +18,7 @@ from fullcond.indexing import Flags
 from fullcond.plan.step import Step
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Derivation, Display, Span, Words, listing, say
-from fullcond.teach.explain.cases import Case, SumRange, cases_of
+from fullcond.teach.explain.cases import Case, SumRange, cases_of, is_gap
 from fullcond.teach.explain.derivation import Constants, NodeDerivation
 from fullcond.teach.explain.notation import JOINT, density, notation_of
 from fullcond.teach.explain.tidy import tidy
@@ -98,7 +98,8 @@ def _nodes_meant(case: Case) -> list[Span]:
 
 def _joint(graph: Graph) -> Iterator[Block]:
     """One factor for each `~` statement, though missing data may have split it."""
-    statements = {(f.place, type(f.distribution)): f for f in graph.factors if f.loops or not f.target.free}
+    factors = [f for f in graph.factors if (f.loops or not f.target.free) and not is_gap(f, graph)]
+    statements = {(f.place, type(f.distribution)): f for f in factors}
     usual = (factor for factor in statements.values() if not has_variance(factor))
     families = {factor.distribution.untruncated.family for factor in usual}
     notes = [note for family, note in _CONVENTIONS.items() if family in families]

@@ -44,18 +44,22 @@ def meaning(prior: Terms, data: Terms, posterior: Terms, is_cut: bool) -> list[S
     (prior_top, prior_weight), (top, weight), (_, whole) = map(_mean_as_ratio, (prior, data, posterior))
     if formula(prior_weight) is ZERO:
         return ["The prior adds no weight of its own, so the children alone set the spread."]
-    estimate = _ratio(top, weight)
-    own: list[Span] = [", ", estimate] if len(board(estimate)) < _LONGEST_ESTIMATE else []
+    estimate, share = _ratio(top, weight), tidy(prior_weight / whole)
+    own: list[Span] = [", ", estimate] if _is_short(estimate) else []
+    shrinkage: list[Span] = [". It shrinks towards the prior mean with weight ", share] if _is_short(share) else []
     kind = "precision-weighted" if isinstance(prior, NormalTerms) else "weighted"
     return [
         f"{'Before truncation, its' if is_cut else 'Its'} mean is a {kind} average of the prior mean, ",
         _ratio(prior_top, prior_weight),
         ", and the children's own estimate",
         *own,
-        ". It shrinks towards the prior mean with weight ",
-        formula(prior_weight / whole),
+        *shrinkage,
         ".",
     ]
+
+
+def _is_short(expr: Expr) -> bool:
+    return len(board(expr)) < _LONGEST_ESTIMATE
 
 
 def _mean_as_ratio(terms: Terms) -> tuple[Quantity, Quantity]:

@@ -24,7 +24,6 @@ from fullcond.expr.formula import (
     Symbol,
     Total,
     array,
-    at,
     call,
     coefficient,
     factors,
@@ -35,12 +34,11 @@ from fullcond.expr.formula import (
 )
 from fullcond.expr.functions import exp, inverse, log, logdet, product, rearranged, softplus, total
 from fullcond.expr.pretty import BESIDE, Template, board
-from fullcond.expr.printing import LONGEST_LIST, Binding
-from fullcond.expr.traversal import subformulas
+from fullcond.expr.printing import Binding
 from fullcond.teach.explain.algebra import cancelled, multiplied_out, powers_of, separated
 from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.explain.shorthand import held
-from fullcond.teach.explain.tidy import tidy
+from fullcond.teach.explain.tidy import listed_items, tidy
 
 _Kernel = TypeVar("_Kernel", bound="DensityKernel")
 
@@ -103,10 +101,8 @@ class KernelVariable:
 
     def _pieces_of_sum(self, summand: Array) -> Iterator[Expr]:
         """A sum over a list of different formulas, such as a multinomial's cells, is written out."""
-        tests = (node for node in subformulas([summand.body]) if is_call(node, "lt") and not node.symbols)
-        size = number(summand.shape[0])
-        if size is not None and size <= LONGEST_LIST and any(node.parts[0] is summand.head for node in tests):
-            yield from self.pieces(sum(at(summand, k) for k in range(1, int(size) + 1)))
+        if items := listed_items(summand):
+            yield from self.pieces(sum(items))
         else:
             for piece in self.pieces(summand.body):
                 yield total(array(summand.head, summand.first, summand.last, piece))
@@ -197,6 +193,10 @@ class DensityKernel:
         for factor in sorted(factors(piece), key=lambda factor: not self.node.is_in(factor)):
             if (base := self._exponential(factor)) is not None:
                 return formula(base ** call("mul", ONE, *(other for other in factors(piece) if other is not factor)))
+        multiple, rest = coefficient(piece)
+        whole = math.exp(min(abs(multiple), 10))
+        if multiple and math.isclose(whole, round(whole), rel_tol=1e-14):  # the logarithm of a number, evaluated
+            return formula(round(whole) ** (math.copysign(1, multiple) * rest))
         return None
 
     def _exponential(self, expr: Expr) -> Expr | None:

@@ -132,8 +132,10 @@ class Shorthand:
         within = list(total.free - {*counters, total.head[1].parent_row})
         key = board(substitute(total, dict.fromkeys(within, _ELEMENT)))
         if key not in self._counts:
+            gate = total.parts[0]
+            value = board(gate.parts[1]) if is_call(gate, "eq") and board(gate.parts[1]).isdigit() else ""
             shape = (*(0 for _ in counters), *self.case.factor.event[: len(within)])
-            self._counts[key] = Symbol(self.fresh("n", "N", "m"), shape)
+            self._counts[key] = Symbol(self.fresh(*(f"{letter}{value}" for letter in "nNm")), shape)
             self._names[total] = Ref.of(self._counts[key], *counters, *within)
         return Ref.of(self._counts[key], *counters, *within)
 

@@ -26,6 +26,7 @@ from fullcond.expr.formula import (
     array,
     at,
     call,
+    coefficient,
     formula,
     is_call,
     number,
@@ -35,7 +36,8 @@ from fullcond.expr.formula import (
 )
 from fullcond.expr.functions import inverse, logdet, total
 from fullcond.expr.pretty import BESIDE, HELD, INVERSE, TRANSPOSE, Template
-from fullcond.expr.printing import prints_whole
+from fullcond.expr.printing import LONGEST_LIST, prints_whole, reads_along
+from fullcond.expr.traversal import subformulas
 from fullcond.graph.relations import Factor, Variable
 from fullcond.teach.explain.algebra import (
     MATRIX_PRODUCT,
@@ -71,6 +73,12 @@ def _tidy(expr: Expr) -> Expr:
         return _of_sum(expr.head[1], *map(_tidy, expr.parts))
     if isinstance(expr, Total):
         return expr.rebuilt(map(_tidy, expr.parts))
+    if (
+        isinstance(expr, Element)
+        and getattr(expr.parts[0].head, "name", "") == "c"
+        and number(expr.parts[1]) is not None
+    ):
+        return _tidy(unfolded(expr))
     expr = expr.rebuilt(map(_in_shape, expr.parts))
     if is_call(expr, "add"):
         return gathered(expr)
@@ -110,7 +118,7 @@ def _of_array(expr: Array) -> Expr:
         is_all = all(dimension.first is ONE for dimension in dimensions)
         if is_all and [*map(_size, expr.shape)] == [*map(_size, body.parts[0].shape)]:
             return _tidy(body.parts[0])
-    if is_call(body, "add") and all(map(varies, body.parts)):
+    if is_call(body, "add") and all(map(varies, body.parts)) and reads_along(body, set(counters)):
         return gathered(formula(sum(_tidy(spread(term)) for term in body.parts)))
     if is_call(body, "mul", "div"):
         shared, own = separated(body, filter(varies, powers_of(body)[1]))
@@ -157,6 +165,8 @@ def _of_function(expr: Apply) -> Expr:
     if expr.head is total and isinstance(summand := parts[0], Array) and len(summand.shape) == 1:
         if _sums_to_one(summand):
             return ONE
+        if items := listed_items(summand):
+            return tidy(sum(items))
         vectors = [array(summand.head, summand.first, summand.last, factor) for factor in summand.body.parts]
         is_pair = is_call(summand.body, "mul") and len(vectors) == 2 and all(map(prints_whole, vectors))
         if is_pair and all(isinstance(v.body, Ref) for v in vectors) and any(v.body.parts[1:] for v in vectors):
@@ -176,6 +186,14 @@ def _of_product(name: str, expr: Apply) -> Expr:
     if not expr.shape:
         return matrix_product([transposed(left), right], SCALAR_PRODUCT)
     return matrix_product([transposed(right), left] if len(expr.parts[0].shape) == 1 else [left, right])
+
+
+def listed_items(vector: Array) -> list[Expr]:
+    """The elements of a short list of different formulas, such as a multinomial's cells. Other vectors have none."""
+    size = number(vector.shape[0]) or np.inf
+    tests = (node for node in subformulas([vector.body]) if is_call(node, "lt") and not node.symbols)
+    is_list = size <= LONGEST_LIST and any(test.parts[0] is vector.head for test in tests)
+    return [at(vector, k) for k in range(1, int(size) + 1)] if is_list else []
 
 
 def _sums_to_one(vector: Array) -> bool:
@@ -245,6 +263,8 @@ def _of_sum(scope: SumRange, gate: Expr, body: Expr) -> Expr:
         return Total.of(("sum", scope), gate, ONE) if scope.size is None or gate is not scope.gate else scope.size
     if is_call(body, *COMPARISONS):
         return Total.of(("sum", scope), formula(gate * body), ONE)
+    if is_call(body, "add") and all(is_call(coefficient(term)[1], *COMPARISONS) for term in body.parts):
+        return gathered(formula(sum(_of_sum(scope, gate, term) for term in body.parts)))
     if is_call(body, "add") and (constant := [term for term in body.parts if not varies(term)]):
         parts = [formula(sum(term for term in body.parts if varies(term))), *constant]
         parts = parts[::-1] if body.parts[0] in constant else parts
