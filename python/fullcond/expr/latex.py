@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call
-from fullcond.expr.pretty import PrettyPrinter, Template, reaches
+from fullcond.expr.pretty import Beside, PrettyPrinter, Template, reaches
 from fullcond.expr.printing import Binding, Piece, as_ratio, number_text
 
 Spelling = tuple[str, tuple[str, ...]]  # a letter and its subscripts
@@ -84,7 +84,7 @@ class Latex(PrettyPrinter):
     def __init__(self, reserved: Iterable[Index] = (), spellings: Mapping[str, Spelling] | None = None) -> None:
         super().__init__(reserved)
         self.spellings = spellings or {}
-        self.in_exponent = False
+        self.is_small = False  # in an exponent or a fraction, where another fraction takes a slash
 
     def form(self, template: Template) -> str:
         return template.latex
@@ -141,9 +141,9 @@ class Latex(PrettyPrinter):
         return super().infix(_OPERATORS.get(operator, operator), parts, binding)
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        outer, self.in_exponent = self.in_exponent, True
+        outer, self.is_small = self.is_small, True
         raised = self.exponent(exponent, Binding.COMPARISON)
-        self.in_exponent = outer
+        self.is_small = outer
         shown = self.show(base, Binding.ATOM)
         if isinstance(base, Ref) and "^" in shown.partition("_")[0]:  # a name that is itself a square
             shown = self.bracketed(shown)
@@ -154,7 +154,7 @@ class Latex(PrettyPrinter):
         return rf"\{operation}{limits} {self.show(body, Binding.PRODUCT)}", Binding.PRODUCT
 
     def reaches(self, expr: Expr) -> bool:
-        return reaches(expr, divisors=self.in_exponent)
+        return reaches(expr, divisors=self.is_small)
 
     def spaced(self, shown: list[str]) -> str:
         rest = ((r" \cdot " if item[0].isdigit() else r"\,") + item for item in shown[1:])
@@ -162,12 +162,14 @@ class Latex(PrettyPrinter):
 
     def ratio(self, above: list[Expr], below: list[Expr]) -> str:
         """Print a fraction. If its denominator is short, sums and squares go after it and not in the numerator."""
-        if self.in_exponent:
+        if self.is_small:
             return super().ratio(above, below)
-        is_small = not any(is_call(item, "add") or reaches(item) for item in below)
-        after = [item for item in above if is_small and _is_long(item)]
+        is_short = not any(is_call(item, "add") or reaches(item) for item in below)
+        after = [item for item in above if is_short and _is_long(item)]
         above = [item for item in above if item not in after]
+        self.is_small = True
         top, bottom = (self.show(side[0]) if len(side) == 1 else self.beside(side) or "1" for side in (above, below))
+        self.is_small = False
         return rf"\frac{{{top}}}{{{bottom}}}" + (rf"\,{self.beside(after)}" if after else "")
 
 
@@ -177,4 +179,5 @@ def _primed(name: str) -> str:
 
 def _is_long(expr: Expr) -> bool:
     is_square = is_call(expr, "pow") and is_call(expr.parts[0], "add")
-    return reaches(expr) or is_square or getattr(expr.head, "name", "") == "quadratic"
+    is_of_matrices = isinstance(expr.head, Beside) or getattr(expr.head, "name", "") == "quadratic"
+    return reaches(expr) or is_square or is_of_matrices
