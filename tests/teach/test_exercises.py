@@ -31,6 +31,15 @@ def test_a_solution_is_right_and_a_slip_is_not(name):
     assert exercise.solution().latex.count("As an answer") == len(exercise.questions)
 
 
+@pytest.mark.parametrize("name", ["hierarchical-variances", "g-prior", "multivariate-normal", "occupancy", "lasso"])
+def test_a_derivation_is_an_answer_as_it_is_printed(name):
+    exercise = exercises.load(name)
+    for question in exercise.questions:
+        derivation = question.derivation(exercise.model)
+        assert exercise.check(question.node, str(derivation)).ok
+        assert exercise.check(question.node, derivation.latex).ok
+
+
 def test_an_exercise_keeps_its_solution_until_asked(capsys):
     assert main(["exercise"]) == 0
     assert len(set(capsys.readouterr().out.split()) & set(exercises.names())) >= 50

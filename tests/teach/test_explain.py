@@ -236,3 +236,14 @@ def test_bad_symbols_are_refused(symbols, expected):
 def test_exercises_are_derived_as_the_books_derive_them(name, node, lines):
     shown = words(exercises.load(name).model.explain(node))
     assert [line for line in lines if line not in shown] == [], shown
+
+
+def test_the_index_of_a_sum_is_never_a_name_that_the_sum_holds():
+    tried = fc.Model.from_bugs("model { w[1:3] ~ ddirch(k * a[]); z ~ dcat(w[]) }", {"k": 2, "a": [1, 2, 3], "z": 1})
+    assert "prod_l w[l]^(k a[l] - 1)" in words(tried.explain("w"))
+
+
+def test_a_change_point_has_sums_up_to_k():
+    shown = words(exercises.load("change-point").model.explain())
+    assert "Gamma(shape = a + sum_{i: i <= k} y[i], rate = b + k)" in shown
+    assert "Gamma(shape = c + sum_{i: i > k} y[i], rate = d + n - k)" in shown

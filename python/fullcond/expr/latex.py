@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from fullcond.expr.formula import Const, Element, Expr, Index, Ref, is_call
+from fullcond.expr.formula import Const, Element, Expr, Index, Ref, Symbol, is_call
 from fullcond.expr.pretty import Beside, PrettyPrinter, Template, reaches
 from fullcond.expr.printing import Binding, Piece, as_ratio, number_text
 
@@ -118,8 +118,8 @@ class Latex(PrettyPrinter):
     def subscripted(self, letter: str, below: list[str]) -> str:
         return f"{letter}_{{{','.join(below)}}}" if below else letter
 
-    def bind(self, counters: Iterable[Index]) -> str:
-        return ", ".join(map(_primed, filter(None, super().bind(counters).split(", "))))
+    def bind(self, counters: Iterable[Index], symbols: Collection[Symbol] = ()) -> str:
+        return ", ".join(map(_primed, filter(None, super().bind(counters, symbols).split(", "))))
 
     def operator(self, operation: str, counters: str, tests: list[str], body: Expr) -> Piece:
         scope = r":\, ".join(filter(None, [counters, r",\ ".join(tests)]))

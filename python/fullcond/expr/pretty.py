@@ -128,7 +128,7 @@ class PrettyPrinter(Printer):
 
     def over(self, operation: str, expr: Array) -> str:
         """A sum or product over an array. A sum whose term j is set to zero is printed as a sum over k != j."""
-        counter = self.bind([expr.head])
+        counter = self.bind([expr.head], expr.symbols)
         body = expr.body
         tests = []
         for factor in factors(body) if operation == "sum" else ():

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from fractions import Fraction
 
 from fullcond.expr.formula import Apply, at, coefficient, factors, formula, unnested
-from fullcond.expr.nodes import ONE, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Total, is_call, number
+from fullcond.expr.nodes import ONE, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Symbol, Total, is_call, number
 
 _COMPARISONS = {"eq": "==", "lt": "<", "le": "<="}
 _OPERATORS = {">", ">=", "!=", "&&", "||"}
@@ -178,7 +178,7 @@ class Printer:
         return self.function("rbind" if items and items[0].shape else "c", items)
 
     def over(self, operation: str, expr: Array) -> str:
-        counter = self.bind([expr.head])
+        counter = self.bind([expr.head], expr.symbols)
         shown = f"{operation}_{{{counter} in {self.span(expr)}}}({self.show(expr.body)})"
         self.names.pop(expr.head, None)
         return shown
@@ -207,11 +207,12 @@ class Printer:
     def summand(self, body: Expr) -> Piece:
         return f"({self.show(body)})", Binding.ATOM
 
-    def bind(self, counters: Iterable[Index]) -> str:
-        """Give each counter a name that is not in use, and list those names."""
+    def bind(self, counters: Iterable[Index], symbols: Collection[Symbol] = ()) -> str:
+        """Give each counter a name that no index or symbol has, and list those names."""
         for counter in counters:
-            name = "l" if counter.head == "k" and "k" in self.names.values() else counter.head
-            while name in self.names.values():
+            taken = {*self.names.values(), *(symbol.name for symbol in symbols)}
+            name = "l" if counter.head == "k" and "k" in taken else counter.head
+            while name in taken:
                 name += "'"
             self.names[counter] = name
         return ", ".join(self.names[counter] for counter in counters)
