@@ -8,7 +8,21 @@ from enum import IntEnum
 from fractions import Fraction
 
 from fullcond.expr.formula import Apply, at, coefficient, factors, formula, unnested
-from fullcond.expr.nodes import ONE, Array, Call, Const, Element, Expr, Index, Quantity, Ref, Symbol, Total, is_call, number
+from fullcond.expr.nodes import (
+    ONE,
+    Array,
+    Call,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Quantity,
+    Ref,
+    Symbol,
+    Total,
+    is_call,
+    number,
+)
 
 _COMPARISONS = {"eq": "==", "lt": "<", "le": "<="}
 _OPERATORS = {">", ">=", "!=", "&&", "||"}
