@@ -115,6 +115,8 @@ ANSWERS = [
     ("vectors", "Omega", "S <- R + crossprod(sweep(v, 2, mu)); Omega <- rWishart(1, 4 + J, chol2inv(chol(S)))[,,1]", "R + >"),
     ("mixture", "z", r"\Pr(z_i = k \mid \cdot) \propto q_k \phi(y_i - \mu_k)", r"\phi>\Phi"),
     ("mixture", "q", r"Dir(a_1 + n_1, \dots, a_3 + n_3)", r"n_1, \dots, a_3 + n_3>2 n_1, \dots, a_3 + 2 n_3"),
+    ("mixture", "q", "for (v in 1:3) { count[v] <- length(z[z == v]) }; q ~ ddirch(a + count)", "==>!="),
+    ("normal", "mu", r"p(\mu|y) \propto p(\mu) \prod_i \sqrt{\tau/(2\pi)} e^{-\tau(y_i-\mu)^2/2}", "^2/2>^2"),
     ("walk", "w", r"Ga(3 + (N - 1)/2, 2 + \frac12 \sum_t (x_t - x_{t-1})^2)", "N - 1>N"),
     ("positive", "mu", "N(sum(y)/(n + p), 1/(n + p)) I(mu > 0)", " 0)> 1)"),
     ("positive", "mu", "dnorm(sum(y)/(n + p), n + p) T(0, Inf)", "T(0>T(-1"),

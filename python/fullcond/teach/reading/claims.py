@@ -258,7 +258,9 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
     mine, theirs = (set(vocabulary.unknowns_in(name(each.name))) for each in (left, right))
     if not mine or mine != theirs:
         raise FullcondError(f"The answer is about `{left.name}`, but the question is about `{right.name}`.")
-    if right.indices is None and all(slot is None or isinstance(slot, Name) for slot in left.indices or ()):
+    if right.indices is None and all(
+        slot is None or (isinstance(slot, Name) and not slot.indices) for slot in left.indices or ()
+    ):
         return named, {}
     pairs = zip(left.indices or (), right.indices or (), strict=False)
     indices = {slot.name: wanted for slot, wanted in pairs if isinstance(slot, Name) and wanted}

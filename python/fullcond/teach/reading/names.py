@@ -190,13 +190,15 @@ class Names:
             return call("length", name(self.vocabulary.observed[0]))
         if len(slots) == 1 and len(stem) == 1 and len(self.vocabulary.shapes.get(stem.upper(), ())) == 2:
             return self.subscripted(stem.upper(), slots)  # x_i is a row of X
+        if stem in CONSTANTS and not items:
+            return b.term_of(CONSTANTS[stem])
         if not items and stem[-1] in self.vocabulary.counters | self.scope.keys() and stem[1:]:  # yi for y_i
             found = self.symbol(replace(symbol, stem=stem[:-1], items=(stem[-1],)))
             return found and found[0]
         if stem == "I" and len(items) < 2 and self.node:
             rank = len(self.vocabulary.shapes[self.node])
             return call("diag", self.term(items[0]) if items else call(b.EXTENT, name(self.node), max(rank - 1, 0)))
-        return b.term_of(CONSTANTS[stem]) if stem in CONSTANTS and not items else None
+        return None
 
     def _in_group(self, index: Term) -> Term:
         return call("==", name(self.vocabulary.grouping(index, [self.node])), index)

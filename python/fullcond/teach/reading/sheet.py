@@ -90,9 +90,12 @@ class Sheet:
         with pointing_at(row.place):
             if not (heading := re.match(r"for ?\( ?([\w.]+) in (.*)\)", row.text)):
                 raise FullcondError("A loop is written `for (j in 1:J) { ... }`.")
-            if heading[1] not in self.vocabulary.counters | set("ijkl"):
-                return None  # the loop over iterations, in a sampler
+        try:
             values = self.reader(position, "", "R").formula(parsed(heading[2]).children[0])
+        except FullcondError:
+            if heading[1] in self.vocabulary.counters:
+                raise
+            return None  # the loop over a sampler's iterations, whose number the model does not know
         return Loop(name(heading[1]), values, ())
 
     def _add(self, row: Row, position: int, loops: tuple[Loop, ...]) -> None:
@@ -115,7 +118,8 @@ class Sheet:
             sides = [(str(s), side) for s, side in zip(parts[1::2], parts[2::2], strict=True)] or [("", parts[0])]
         except FullcondError as failure:
             error = type(failure)(failure.message, row.place)
-        claim = Claim(head, sign, None, row.place, position, loops, style, error)
+        own_loops = tuple(loop for loop in loops if loop.counter.name in re.split(r"[\W_]", head))
+        claim = Claim(head, sign, None, row.place, position, own_loops, style, error)
         claims = [replace(claim, relation=each, right=side) for each, side in sides] or [claim]
         if not relation and self._every_line and re.search(r"[(^*]", rest):
             self.claims.append(replace(claims[0], relation="∝"))

@@ -43,7 +43,7 @@ class Reader(Calls):
             return replace(called, term=self._suffixed(term, following.suffixes, factors))
         symbol = Symbol.of(factor)
         if following and factor.word in ("max", "min", "array") and len(symbol.items) == 1:
-            return Operand("", self._extreme(factor.word, symbol.items[0], factors))
+            return Operand("", self._extreme(factor, factors))
         if (found := self.symbol(symbol)) is not None:
             return Operand("", self._suffixed(found[0], found[1].suffixes, factors))
         if following and not factor.suffixes and factor.word in ("log", "ln", "exp", "det", "tr", "logit"):  # log x
@@ -61,9 +61,9 @@ class Reader(Calls):
             return Operand("", self._suffixed(name(factor.word), symbol.suffixes, factors))
         raise self._meaningless(factor, symbol, group)
 
-    def _extreme(self, word: str, below: Item, factors: deque[Factor]) -> Term:
+    def _extreme(self, sign: Factor, factors: deque[Factor]) -> Term:
         """`max_i y_i`, or the whole `array_i y_i`."""
-        spans, conditions = self._counters(Group("{", (below,)), None)
+        word, (spans, conditions) = sign.word, self._limits(sign)
         if len(spans) != 1 or conditions:
             raise FullcondError(f"`{word}` takes one index below it, as in {word}_i.")
         index, span = spans.popitem()
