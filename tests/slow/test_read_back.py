@@ -10,6 +10,13 @@ from fullcond import examples, exercises
 from teach import classroom, test_reading
 from teach.test_round_trip import assert_read_back, nodes_of
 
+UNREADABLE = {
+    "test_gamma_intrinsic_car": "uses lists of neighbours that it does not define",
+    "test_gamma_proper_car": "uses lists of neighbours that it does not define",
+    "test_multinomial_counts": "has a sum with no range",
+    "geyser": "uses a label that it does not define",
+}
+
 
 def assert_all_read_back(model):
     for node in nodes_of(model):
@@ -23,6 +30,8 @@ def test_an_exercise(name):
 
 @pytest.mark.parametrize("name", examples.names())
 def test_an_example(name):
+    if name in UNREADABLE:
+        pytest.xfail(UNREADABLE[name])
     assert_all_read_back(fc.Model.from_bugs(*examples.files(name)))
 
 
@@ -37,8 +46,8 @@ def test_a_classroom_model(name):
 )
 def test_a_pair(name, monkeypatch):
     """Each model of the pairs' own tests, with the last data that it is given."""
-    if name.endswith("_car"):
-        pytest.skip("The derivation of a CAR's precision uses lists of neighbours that it does not define.")
+    if name in UNREADABLE:
+        pytest.xfail(UNREADABLE[name])
     models = {}
 
     def note(code, posterior, shift=0, **data):

@@ -21,7 +21,7 @@ from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lon
 from fullcond.teach.reading.names import ROOT
 from fullcond.teach.reading.normalise import OPEN_BAR
 from fullcond.teach.reading.operators import Operand
-from fullcond.teach.reading.symbols import Item, Symbol
+from fullcond.teach.reading.symbols import Symbol
 
 
 class Reader(Calls):
