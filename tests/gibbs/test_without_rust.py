@@ -80,3 +80,12 @@ def test_distinct_rows_are_numbered_as_in_rust(monkeypatch, size):
     monkeypatch.setattr(indexing, "HAS_RUST", False)
     for found, in_rust in zip(indexing.distinct(*columns), expected, strict=True):
         np.testing.assert_array_equal(found, in_rust)
+
+
+def test_a_missed_mode_is_reported(without_rust):
+    output = without_rust("""
+code = "model { mu ~ dnorm(0, 0.001); tau ~ dgamma(0.001, 0.001); for (i in 1:30) { y[i] ~ dnorm(mu, tau) } }"
+fit = fc.Model.from_bugs(code, {"y": [496, 500, 504] * 10}).sample(500, warmup=100, seed=1)
+print(fit.converged, *(warning.kind for warning in fit.warnings))
+""")
+    assert output.startswith("False") and "missed region" in output

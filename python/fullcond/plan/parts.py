@@ -11,31 +11,29 @@ from functools import cached_property, partial
 import numpy as np
 
 from fullcond.dataflow.cross_products import TooLargeError
-from fullcond.dataflow.elementwise import apply, log, nan_beyond
+from fullcond.dataflow.elementwise import apply, nan_beyond
 from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.rounding import if_accurate
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Vector
 from fullcond.extension import HAS_RUST
 from fullcond.graph.dependence import EntangledError
-from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Flags
 from fullcond.plan.blocks import affordable_block, has_normal_prior, linear_normals
-from fullcond.plan.collapsed import coordinate_count, coordinates, integrals, movable
+from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, is_indicator, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import Proposal
 from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
 from fullcond.plan.precisions import PowerLaw
+from fullcond.plan.scales import SCALES, on_scale, search_coordinates
 from fullcond.plan.step import Nodes, listed
-from fullcond.plan.transforms import Placed, Unconstrained, bound_inputs
-from fullcond.plan.underflow import WithAtom, coordinates_of
+from fullcond.plan.transforms import Unconstrained
 
 MOST_COORDINATES = 12  # beyond about this many, a few thousand importance draws no longer weigh a posterior
 _SWITCH_VALUES = 10  # at most, so that the starts of a search can take each
-_LINEAR_BELOW = 1e-8  # the size at which a log scale gives way to a linear one, to pass through 0
 _LARGEST_TERMS, _MOST_CANCELLATION = 1e12, 1e4  # terms above the first may be at most the second times their sum
 
 
@@ -70,13 +68,10 @@ class Part:
 
     @cached_property
     def rescaled(self) -> list[Part]:
-        """The same part in other coordinates, where a curved ridge may be straight.
-
-        If the data fix a + b, the ridge is straight on a linear scale. If they fix a b or a / b, on a log scale.
-        """
-        found, lowering = [], self.derivations.graph.lowering
-        for scale, kind in (("linear scale", _Untransformed), ("log scale", _SignedLog)):
-            moved = [kind(own.nodes) if kind.suits(own, lowering) else _for_jump(own, scale) for own in self.moved]
+        """The same part in other coordinates, where a curved ridge may be straight."""
+        found = []
+        for scale in SCALES:
+            moved = [on_scale(own, scale, self.derivations.graph.lowering) for own in self.moved]
             if any(type(new) is not type(old) for new, old in zip(moved, self.moved, strict=True)):
                 found.append(replace(self, moved=moved, scale=scale))
         return found
@@ -165,66 +160,6 @@ def _independent_sets(derivations: Derivations) -> list[list[Factor]]:
     return [[factor for factor in derivations.latent if factor in group] for group in groups]
 
 
-class _Untransformed(Unconstrained):
-    """Scalars between known bounds, as their own coordinates."""
-
-    @staticmethod
-    def suits(usual: Unconstrained, lowering: Lowering) -> bool:
-        """Whether it can stand in for these coordinates, which are a log or a logit."""
-        return _is_plain(usual, lowering) and bool(np.isfinite(lowering.values[usual.nodes.factor].range).any())
-
-    def place(self, position: Vector, lowering: Lowering) -> Placed:
-        support = self.nodes.factor.distribution.support
-        lower, upper = (lowering.scalar(bound, self.nodes.rows) for bound in (support.lower, support.upper))
-        value = apply("min", apply("max", position, lower), upper)
-        return Placed(value, value, apply("barrier", apply("eq", value, position)))
-
-    def of_state(self, lowering: Lowering) -> Vector:
-        return lowering.values[self.nodes.factor]
-
-
-class _SignedLog(_Untransformed):
-    """Scalars of either sign, as x = c sinh(u). The constant c is tiny, so that |u| is log |x| plus a constant."""
-
-    @staticmethod
-    def suits(usual: Unconstrained, lowering: Lowering) -> bool:
-        return _is_plain(usual, lowering) and lowering.values[usual.nodes.factor].range[0] < 0
-
-    def place(self, position: Vector, lowering: Lowering) -> Placed:
-        placed = super().place(apply("sinh", position).scaled(_LINEAR_BELOW), lowering)
-        return replace(placed, log_weight=placed.log_weight + log(apply("cosh", position).scaled(_LINEAR_BELOW)))
-
-    def of_state(self, lowering: Lowering) -> Vector:
-        x = super().of_state(lowering).scaled(1 / _LINEAR_BELOW)
-        size = log(apply("abs", x) + apply("sqrt", apply("square", x) + 1.0))
-        return apply("ifelse", apply("lt", x, 0.0), -size, size)
-
-
-def _is_plain(usual: Unconstrained, lowering: Lowering) -> bool:
-    """Whether these are continuous scalars with known bounds, and no coordinates of a special kind."""
-    factor = usual.nodes.factor
-    is_continuous_scalar = not factor.event and not factor.distribution.support.whole
-    return (
-        type(usual) in (Unconstrained, _Untransformed)
-        and is_continuous_scalar
-        and not bound_inputs(usual.nodes, lowering)
-    )
-
-
-def _for_jump(usual: Unconstrained, scale: str = "") -> Unconstrained:
-    """The same coordinates, with random draws that are not those of another step."""
-    return replace(usual, label=f"jump{scale}") if isinstance(usual, WithAtom) else usual
-
-
-def _coordinates(derivations: Derivations, factor: Factor, may_vanish: bool) -> Unconstrained:
-    """The usual ones, except for a prior like dunif(-1000, 1000), whose logit would bend a straight ridge."""
-    if may_vanish:
-        return coordinates_of(Nodes.whole(factor), derivations.blanket(factor), "jump", may_vanish)
-    usual, (lower, upper) = coordinates(derivations, factor, by_gradient=False), derivations.graph.inputs[factor].bounds
-    is_wide = -np.inf < lower < 0 < upper < np.inf and _is_plain(usual, derivations.graph.lowering)
-    return _Untransformed(usual.nodes) if is_wide else _for_jump(usual)
-
-
 def _sums_only_one_switch(derivations: Derivations, integrated: Sequence[Integral]) -> bool:
     """Summed out, a switch would leave a spike on a plateau, which no start could climb to."""
     summed = [member for own in integrated if own.is_discrete for member in own.members]
@@ -245,7 +180,7 @@ def _small_part(derivations: Derivations) -> Part | None:
         return None  # such as a vector of counts with a fixed total, which has no free coordinates
     if switched := switched_precisions(derivations, integrated):
         integrated = down_to_zero(integrated)
-    moved = [*(_coordinates(derivations, f, f in switched) for f in continuous), *Unconstrained.of_each(discrete)]
+    moved = [*(search_coordinates(derivations, f, f in switched) for f in continuous), *Unconstrained.of_each(discrete)]
     is_small = sum(own.size for own in moved) <= MOST_COORDINATES
     laws = (PowerLaw.of(derivations.graph, factor) for factor in continuous)
     if is_small and not any(law and law.may_be_huge(derivations.graph) for law in laws):
@@ -261,7 +196,7 @@ def _standardised_part(derivations: Derivations) -> Part | None:
     if coordinate_count([factor for factor in continuous if not has_normal_prior(factor)]) > MOST_COORDINATES:
         return None
     linear = linear_normals(derivations, partial(normal_or_laplace, derivations.graph))
-    moved = [_coordinates(derivations, factor, False) for factor in continuous if factor not in linear]
+    moved = [search_coordinates(derivations, factor) for factor in continuous if factor not in linear]
     if uses_laplace(linear) and 0 < sum(own.size for own in moved) <= MOST_COORDINATES:
         with suppress(TooLargeError, NonlinearError):
             return Part(derivations, moved, [], carried=Standardised(affordable_block(derivations, linear)))
