@@ -104,6 +104,8 @@ class Calls(Operators):
         return arguments
 
     def _from_book(self, word: str, below: tuple[Item, ...], group: Group) -> Operand:
+        if word.lower() in ("flat", "reciprocal") and len(group.items) == 1:  # they have no parameters, and so no `|`
+            group = Group(group.bracket, group.items, 1) if group.items[0] else Group(group.bracket, ())
         value = self.term(group.items[0]) if group.given else None
         with self.binding({"I": call("diag", call(b.EXTENT, value, 0))} if value and not self.is_known("I") else {}):
             arguments = self._arguments(group.items[group.given or 0 :])
