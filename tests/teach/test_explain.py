@@ -247,3 +247,9 @@ def test_a_change_point_has_sums_up_to_k():
     shown = words(exercises.load("change-point").model.explain())
     assert "Gamma(shape = a + sum_{i: i <= k} y[i], rate = b + k)" in shown
     assert "Gamma(shape = c + sum_{i: i > k} y[i], rate = d + n - k)" in shown
+
+
+def test_a_precision_that_only_turns_a_variance_over_is_written_as_the_variance():
+    code = "model { m ~ dflat(); v ~ dinvgamma(3, 2); tau <- 1 / v; for (i in 1:n) { y[i] ~ dnorm(m, tau) } }"
+    shown = words(fc.Model.from_bugs(code, {"y": [1, 2, 4], "n": 3}).explain("m"))
+    assert "Normal(mean = ybar, variance = v / n)" in shown

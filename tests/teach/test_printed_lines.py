@@ -27,11 +27,20 @@ OTHERS = {
         {"y": [1, 2, 2, 3]},
     ),
     "split cell": ("t ~ dbeta(2, 3)\n x[1:3] ~ dmulti(c(t / 4, 1 / 2, (2 - t) / 4), 19)", {"x": [None, None, 5]}),
+    "variance by name": (
+        "m ~ dnorm(0, 1)\n v ~ dinvchisq(3, 2)\n tau <- 1 / v\n for (i in 1:3) { y[i] ~ dnorm(m, tau) }",
+        {"y": [1, 2, 4]},
+    ),
+    "ordered means": (
+        "m[1] ~ dnorm(0, 1)\n m[2] <- m[1] + d\n d ~ dexp(1)\n"
+        "for (i in 1:3) { y[i] ~ dnorm(m[z[i] + 1], 2)\n z[i] ~ dbern(0.3) }",
+        {"y": [1, 2, 4]},
+    ),
     "change from k on": (CHANGE % ("ifelse(i < k, lambda[1], lambda[2])", ""), COUNTS),
 }
 DEBRIS = re.compile(
     r"1 / \(1 / \w+\)|\+ 0\b(?!\.)|\b([a-z]\w*) / \1\b(?![\[.\w])|\bI\([^()]*\) = |\^1\b(?![./])|"
-    r"\(-\w+ - |Inf \+|\)\^-1\)\^-1"
+    r"\(\(-\w+ - |Inf \+|\)\^-1\)\^-1"
 )
 
 

@@ -107,7 +107,8 @@ class PrettyPrinter(Printer):
     def exponent(self, expr: Expr, within: Binding) -> str:
         """-(a + 1), and not -a - 1."""
         if is_call(expr, "add") and all(coefficient(term)[0] < 0 for term in expr.parts):
-            expr = Call.of("mul", formula(-1), HELD.of(-expr))
+            inside = sorted((-term for term in expr.parts), key=lambda term: isinstance(term, Const))
+            expr = Call.of("mul", formula(-1), HELD.of(Call.of("add", *inside)))
         return self.show(expr, within)
 
     def total(self, expr: Total) -> Piece:

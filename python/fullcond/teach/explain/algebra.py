@@ -103,7 +103,8 @@ def gathered(expr: Expr) -> Expr:
         is_half = below is ONE and coefficient(part)[0] % 1 == 0.5
         fractions.setdefault(formula(2) if is_half else part if below is ONE else below, []).append(part)
     groups = [_outside(1 / below, group) if len(group) > 1 else group[0] for below, group in fractions.items()]
-    groups.sort(key=lambda group: number(group) == -1)  # a + n - 1
+    if any(coefficient(group)[0] > 0 for group in groups):
+        groups.sort(key=lambda group: number(group) == -1)  # a + n - 1
     return groups[0] if len(groups) == 1 else Call.of("add", *groups)
 
 

@@ -9,12 +9,14 @@ from itertools import product
 
 import numpy as np
 
+from fullcond.dataflow.symbols import Table
 from fullcond.distributions import Distribution
 from fullcond.expr.formula import (
     ONE,
     Array,
     Expr,
     Quantity,
+    Ref,
     Total,
     call,
     elementwise,
@@ -25,6 +27,7 @@ from fullcond.expr.formula import (
 )
 from fullcond.expr.functions import equal
 from fullcond.expr.pretty import Template, board
+from fullcond.expr.printing import LONGEST_LIST
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.blanket.gates import plain_gate
@@ -45,7 +48,7 @@ class Children:
     gate: Expr
     distribution: Distribution
     plain: Callable[[Quantity], Expr]  # writes the model's constants as the derivation does
-    tests: Mapping[Expr, float] = field(default_factory=dict)  # those of the node that the gate settles
+    settled: Mapping[Expr, Quantity] = field(default_factory=dict)  # the values that the gate settles
     note: str = ""  # which rows are meant, if missing data split the statement
 
     @cached_property
@@ -54,7 +57,7 @@ class Children:
 
     def total(self, expr: Quantity, operation: str = "sum") -> Expr:
         """The sum, or the product or maximum, of a formula over each node's children."""
-        body, scope = substitute(formula(expr), self.tests), self.scope
+        body, scope = substitute(formula(expr), self.settled), self.scope
         if body.shape:
             return elementwise(lambda entry: self.total(entry, operation), body)
         if not (scope.summed or scope.conditions or self.gate is not ONE) or (operation, body) == ("prod", ONE):
@@ -65,8 +68,8 @@ class Children:
 
     @cached_property
     def scope(self) -> SumRange:
-        scope = self.case.scope(self.child.link)
-        spans = [self._loops.get(counter) for counter in scope.summed]
+        scope = replace(self.case.scope(self.child.link), summed=self.link.summed)
+        spans = [self.loops.get(counter) for counter in scope.summed]
         limits = None
         if len(spans) == 1 and isinstance(span := spans[0], Array) and span.body is span.head:
             limits = span.first, span.last
@@ -90,7 +93,7 @@ class Children:
         )
 
     @cached_property
-    def _loops(self) -> dict[Expr, Expr]:
+    def loops(self) -> dict[Expr, Expr]:
         written = self.child.as_written
         return {written(c): substitute(written(span), self.case.pinned) for c, span in self.child.factor.loops.items()}
 
@@ -122,7 +125,7 @@ class Children:
                 {test: truth, tidy(test): truth}
             )
         return (
-            [replace(self, gate=gate, tests=known) for gate, known in outcomes.items()]
+            [replace(self, gate=gate, settled=known) for gate, known in outcomes.items()]
             if len(outcomes) == 2
             else [self]
         )
@@ -138,7 +141,29 @@ def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]
         shown = [case.plain(child.value, child), gate, *(value for _, value, _ in distribution.parameters)]
         key = child.factor.place, tuple(map(board, [*shown, *child.link.summed, *child.link.conditions]))
         alike.setdefault(key if child.link.summed else child, []).append(each)
-    return [each for parts in alike.values() for each in _joined(parts)]
+    return [each for parts in alike.values() for joined in _joined(parts) for each in _by_label(joined)]
+
+
+def _by_label(children: Children) -> list[Children]:
+    """Split the children by a label, if its few values pick elements that are defined in different ways."""
+    case, child, link = children.case, children.child, children.link
+    parts = subformulas(formula(value) for _, value, _ in children.distribution.parameters)
+    look_ups = [part for part in parts if isinstance(part, Ref) and isinstance(part.head, Table)]
+    for label in (k for k in link.summed if k in children.gate.free and any(ref.free == {k} for ref in look_ups)):
+        values = np.unique(link.rows.columns[label]).tolist()
+        if len(values) <= LONGEST_LIST and label not in children.loops:
+            rest = replace(link, summed=tuple(k for k in link.summed if k is not label))
+            found = []
+            for value in values:
+                known: dict[Expr, Quantity] = {label: value}
+                known |= {ref: case.plain(substitute(ref, known), child) for ref in look_ups}
+                put = partial(substitute, replacements=known)
+                distribution = children.distribution.map(put)
+                found.append(
+                    replace(children, link=rest, gate=put(children.gate), distribution=distribution, settled=known)
+                )
+            return found
+    return [children]
 
 
 def _joined(parts: list[Children]) -> list[Children]:

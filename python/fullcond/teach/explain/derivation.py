@@ -19,6 +19,7 @@ from fullcond.distributions.naming import with_article, with_capitals
 from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, formula, is_call, number, substitute, transform
 from fullcond.expr.pretty import BESIDE, EQUAL, board
 from fullcond.graph.blanket.children import ChildFactor
+from fullcond.graph.blanket.inline import written_out
 from fullcond.graph.relations import Definition, Role
 from fullcond.graph.rows import ONE_ROW
 from fullcond.teach.checking.evidence import quoted
@@ -30,7 +31,15 @@ from fullcond.teach.explain.cases import Case, is_gap
 from fullcond.teach.explain.children import Children, children_of
 from fullcond.teach.explain.interpretation import meaning, step_instead
 from fullcond.teach.explain.kernels import KernelVariable, ShownKernel, beside, in_short_factors
-from fullcond.teach.explain.notation import CHANCE_GIVEN_REST, DENSITY_GIVEN_REST, GIVEN_REST, density, notation_of
+from fullcond.teach.explain.notation import (
+    CHANCE_GIVEN_REST,
+    DENSITY_GIVEN_REST,
+    GIVEN_REST,
+    density,
+    notation_of,
+    precision_behind,
+    with_variance,
+)
 from fullcond.teach.explain.recognition import (
     LETTERS,
     completed_square,
@@ -60,6 +69,8 @@ class NodeDerivation:
         self._symbols: list[Display] = []
         self._by_name: set[Symbol] = set()  # deterministic nodes that contain the node, but are not written out
         self._last_line: list[str] = []
+        factors = [case.factor, *(child.factor for child in self.conditional.children)]
+        self._precisions = {name: relation for f in factors for name, relation in precision_behind(f).items()}
         self.value = self.plain(case.value)
         self.prior = self._with_symbols(case.factor.distribution.map(self.plain))
         self.children = [
@@ -78,7 +89,13 @@ class NodeDerivation:
 
     def plain(self, expr: Quantity, child: ChildFactor | None = None) -> Expr:
         plain = self.case.with_named_size(self.case.plain(expr, child), child.factor if child else self.case.factor)
+        plain = transform(plain, self._as_variance)
         return transform(plain, self._as_number) if self.constants == "numbers" else plain
+
+    def _as_variance(self, node: Expr) -> Expr | None:
+        if isinstance(node, Ref) and node.head in self._precisions:
+            return written_out(self._precisions[node.head], node)
+        return None
 
     def _as_number(self, node: Expr) -> Expr | None:
         if isinstance(node, Ref) and not node.free and not node.parts and node.head is not self.case.unknown:
@@ -143,7 +160,9 @@ class NodeDerivation:
         if not self.children:
             why = " has no children" if case.factor.role is Role.LATENT else " has no data below it"
             yield say(target, f"{why}, so it is drawn from its own distribution, given its parents.")
-            yield from self.show(GIVEN_REST.of(target), "~", [notation_of(self.prior, True, case.factor)])
+            yield from self.show(
+                GIVEN_REST.of(target), "~", [notation_of(self.prior, True, with_variance(case.factor))]
+            )
             yield from self._symbols
             return
         yield from self._factors_of_joint()
@@ -168,7 +187,7 @@ class NodeDerivation:
         sources = list(mentions.values())
         if not is_gap(case.factor, case.blanket.graph):
             sources.insert(0, [f"its prior (line {case.factor.place.line})"])
-            densities.insert(0, density(self.prior, self.value, case.factor))
+            densities.insert(0, density(self.prior, self.value, with_variance(case.factor)))
         yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")
         yield from self.proportional(densities)
         yield from self._symbols
@@ -180,7 +199,7 @@ class NodeDerivation:
         if isinstance(children.distribution, Observable):
             return beside(self._kernel(children).limits)
         child = children.child
-        return density(children.distribution, self.plain(child.value, child), child.factor)
+        return density(children.distribution, self.plain(child.value, child), with_variance(child.factor))
 
     def _kernel(self, children: Children) -> ShownKernel:
         return ShownKernel.of(self.node, children.distribution, self.plain(children.child.value, children.child))

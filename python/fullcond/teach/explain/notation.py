@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 from fullcond.conditionals.written_form import has_variance
-from fullcond.distributions import Distribution, Shifted, Truncated
+from fullcond.distributions import Distribution, Normal, Shifted, Truncated
 from fullcond.distributions.naming import with_capitals
-from fullcond.expr.formula import Call, Expr, Quantity, formula, number
+from fullcond.expr.formula import Call, Expr, Quantity, Ref, Symbol, formula, number
 from fullcond.expr.latex import escaped
 from fullcond.expr.pretty import Template
-from fullcond.graph.relations import Factor
+from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.teach.explain.tidy import inverted, tidy
 
 GIVEN_REST = Template("<0> | rest", latex=r"<0> \mid \text{rest}")
@@ -41,6 +42,24 @@ def _template(name: str, labels: tuple[str, ...], with_value: bool) -> Template:
     if with_value:
         plain, latex = (f"<0> | {plain}", rf"<0> \mid {latex}") if labels else ("<0>", "<0>")
     return Template(f"{name}({plain})", latex=rf"\operatorname{{{escaped(name)}}}\left({latex}\right)")
+
+
+def precision_behind(factor: Factor) -> dict[Symbol, Definition]:
+    """The definition of a normal's precision, if it only turns a variance over, as `tau <- 1 / sigma2` does."""
+    normal = factor.distribution.untruncated
+    if isinstance(normal, Normal) and isinstance(name := normal.precision, Ref) and isinstance(name.head, Variable):
+        relations = name.head.relations
+        if len(relations) == 1 and isinstance(relation := relations[0], Definition) and not name.head.from_data:
+            opened = factor.with_distribution(replace(normal, precision=relation.formula))
+            return {name.head: relation} if has_variance(opened) else {}
+    return {}
+
+
+def with_variance(factor: Factor) -> Factor:
+    """The statement, with such a definition in place of its precision."""
+    for relation in precision_behind(factor).values():
+        return factor.with_distribution(Normal(0, relation.formula))
+    return factor
 
 
 def as_written(distribution: Distribution, factor: Factor | None) -> dict[str, Quantity]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fullcond.conditionals.written_form import in_written_form
+from fullcond.conditionals.written_form import has_variance, in_written_form
 from fullcond.distributions import Distribution, InverseGaussian, ReciprocalInverseGaussian, Shifted
 from fullcond.distributions.base import by_name
 from fullcond.expr.formula import ONE, Call, Expr, Quantity, formula
 from fullcond.expr.functions import exp
 from fullcond.expr.pretty import board
-from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix
-from fullcond.teach.explain.notation import notation_of, with_bounds, with_labels
+from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix, powers_of
+from fullcond.teach.explain.notation import notation_of, with_bounds, with_labels, with_variance
 from fullcond.teach.explain.shorthand import Shorthand, held
 from fullcond.teach.explain.tidy import inverted, matrix_product, tidy, transposed
 
@@ -53,7 +53,9 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
     """The normal with these terms, given by its variance if that is how the model gives its normals."""
     variance = inverted(precision)
     parameters = {"mean": matrix_product([variance, shift])}
-    if in_written_form(shorthand.case.conditional, posterior) is None:
+    case = shorthand.case
+    factors = [case.factor, *(child.factor for child in case.conditional.children)]
+    if not any(has_variance(with_variance(factor)) for factor in factors):
         parameters["precision"] = precision
     else:
         parameters["covariance" if is_matrix(variance) else "variance"] = variance
@@ -62,7 +64,8 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
         name = shorthand.name(parameters[label], *LETTERS[label])
         below = denominator(shift)
         is_plain_ratio = below is ONE and not is_matrix(shift) and not _is_too_long(shorthand, parameters["mean"])
-        has_cancelled = not below.symbols <= denominator(parameters["mean"]).symbols
+        multiples = {base for base in powers_of(shift)[1] if not is_matrix(base)}
+        has_cancelled = not multiples <= powers_of(parameters["mean"])[1].keys()
         if not (is_plain_ratio or has_cancelled):
             parameters["mean"] = matrix_product([inverted(name) if label == "precision" else name, shift])
         parameters[label] = name

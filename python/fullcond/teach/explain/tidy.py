@@ -82,6 +82,9 @@ def _tidy(expr: Expr) -> Expr:
     expr = expr.rebuilt(map(_in_shape, expr.parts))
     if is_call(expr, "add"):
         return gathered(expr)
+    if is_call(expr, "eq") and is_call(expr.parts[0], "add") and number(expr.parts[1]) is not None:
+        shift = sum(number(term) or 0 for term in expr.parts[0].parts)  # z + 1 = 2 is z = 1
+        return expr.rebuilt(formula(side - shift) for side in expr.parts)
     if is_call(expr, "pow") and expr.parts[0] is ZERO:  # the chance of a count, at a rate of 0
         return formula(call("eq", expr.parts[1], 0))
     if is_call(expr, "pow") and expr.parts[0] is ONE:
