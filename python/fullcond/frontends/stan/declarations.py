@@ -16,7 +16,7 @@ from fullcond.frontends.stan.expressions import Expressions
 from fullcond.frontends.stan.output import Hindsight, Output
 from fullcond.frontends.stan.priors import put_in_order
 from fullcond.frontends.stan.requirements import OF_TYPE, POSITIVE, Comparison, impose, require
-from fullcond.frontends.stan.texts import NAN
+from fullcond.frontends.stan.texts import INFINITY, NAN
 from fullcond.frontends.stan.values import RANKS, Size, filled_with, require_same
 from fullcond.frontends.stan.variables import KINDS, Variable, given_values
 from fullcond.frontends.text import Text
@@ -24,6 +24,7 @@ from fullcond.indexing import Floats
 
 Compute = Callable[[str, Data], dict[str, Floats]]  # the nodes of BUGS text that has no unknowns
 
+_NO_BOUND = {"lower": f"-{INFINITY}", "upper": INFINITY}
 _RESERVED = ("NA", "Inf", "TRUE", "FALSE")
 
 
@@ -79,6 +80,7 @@ class Declarations(Expressions):
         bounds = {
             str(limit.children[0]): self.value(limit.children[2]) for limit in (limits.children[1:-1] if limits else ())
         }
+        bounds = {key: end for key, end in bounds.items() if self.out.texts(end) != [_NO_BOUND.get(key)]}
         if bounds.keys() - {"lower", "upper", "offset", "multiplier"}:
             raise ModelError("Between `<` and `>` go `lower`, `upper`, `offset` and `multiplier`.")
         if "multiplier" in bounds and self.block == "parameters":  # otherwise, like `offset`, it changes nothing

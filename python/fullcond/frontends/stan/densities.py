@@ -106,12 +106,19 @@ DENSITIES = {
     "categorical": _whole("dcat({0})", _SIMPLEX, valid=POSITIVE),
     "categorical_logit": _whole("dcat(exp({0} - max({0})))", _VECTOR, valid=POSITIVE),
     "ordered_logistic": _whole("dordered.logit({0}, {1})", _REAL, (1, ORDERED), valid=POSITIVE),
+    "ordered_probit": _whole(
+        "dcat(c(phi({1} - {0:*}), 1) - c(0, phi({1} - {0:*})))", _REAL, (1, ORDERED), valid=POSITIVE
+    ),
+    "multinomial_logit": Density("dmulti(exp({0} - max({0})), sum({x}))", (_VECTOR,), "counts", valid=NON_NEGATIVE),
     "multinomial": Density("dmulti({0}, sum({x}))", (_SIMPLEX,), "counts", valid=NON_NEGATIVE),
     "dirichlet": Density("ddirch({0})", ((1, POSITIVE),), "simplex", valid=SIMPLEX),
     "multi_normal": Density("dmnorm.vcov({0}, {1})", (_VECTOR, _DEFINITE), "vector"),
     "multi_normal_prec": Density("dmnorm({0}, {1})", (_VECTOR, _DEFINITE), "vector"),
     "multi_normal_cholesky": Density("dmnorm.vcov({0}, {1} %*% t({1}))", (_VECTOR, _FACTOR), "vector"),
     "multi_student_t": Density("dmt({1}, inverse({2}), {0})", (_POSITIVE, _VECTOR, _DEFINITE), "vector"),
+    "multi_student_t_cholesky": Density(
+        "dmt({1}, inverse({2} %*% t({2})), {0})", (_POSITIVE, _VECTOR, _FACTOR), "vector"
+    ),
     "wishart": _matrix("cov_matrix", "dwish(inverse({1}), {0})", _REAL, _DEFINITE),
     "inv_wishart": _matrix("cov_matrix", "dinvwish({1}, {0})", _REAL, _DEFINITE),
     "lkj_corr": _matrix("corr_matrix", "dlkj({size}, {0})", _POSITIVE),
@@ -129,6 +136,14 @@ DENSITIES = {
     "rayleigh": _positive("dweib.scale(2, sqrt(2) * {0:*})", _POSITIVE, valid=POSITIVE),
     "loglogistic": _written_out(
         "logdensity.logis(log({x}), log({0}), {1}) - log({x})", _POSITIVE, _POSITIVE, valid=POSITIVE
+    ),
+    "pareto_type_2": _written_out("logdensity.par(1 + Z, {2}, 1) - log({1})", _REAL, _POSITIVE, _POSITIVE),
+    "dirichlet_multinomial": _written_out(
+        "loggam(sum({0})) + logfact(sum({x})) - loggam(sum({x} + {0}))"
+        " + sum(loggam({x} + {0}) - loggam({0}) - logfact({x}))",
+        (1, POSITIVE),
+        valid=NON_NEGATIVE,
+        variate="counts",
     ),
     "discrete_range": _written_out(
         "ifelse({0:+} <= {x:+} && {x:+} <= {1:+}, -log({1:+} - {0:*} + 1), -1 / 0)", _REAL, _REAL, variate="int"

@@ -234,7 +234,7 @@ class Expressions:
         if density.variate.startswith(("cholesky", "corr")) or not density.template:
             raise ModelError(f"Stan's `{function}` is not read.")
         template = density.template
-        if name == "multinomial" and arguments:
+        if density.variate == "counts" and arguments:
             template = template.replace("sum({x})", arguments.pop().size.text)
         call = vectorised(self.out, name, arguments, None)
         kind = {"int": "int", "counts": "int"}.get(density.variate, ("real", "vector", "matrix")[density.rank])

@@ -79,6 +79,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
     "Phi": "phi({0})",
     "Phi_approx": "ilogit(0.07056 * pow({0}, 3) + 1.5976 * {0:*})",
     "inv_Phi": "probit({0})",
+    "std_normal_qf": "probit({0})",
     "lgamma": "loggam({0})",
     "tgamma": "exp(loggam({0}))",
     "fmin": "min({0}, {1})",
@@ -89,7 +90,13 @@ GIVING_INTS = ("choose", "is_nan", "is_inf", "int_step", "to_int")
 _CONSTANTS = {"pi": repr(math.pi), "e": repr(math.e), "sqrt2": "sqrt(2)", "machine_precision": "pow(2, -52)"}
 _CONSTANTS |= {"not_a_number": NAN, "positive_infinity": INFINITY, "negative_infinity": f"-{INFINITY}"}
 # These reject an argument outside their domain. The others give NaN.
-_DOMAINS = {"log1p": AT_LEAST_MINUS_ONE, "log1m": AT_MOST_ONE, "inv_Phi": PROBABILITY, "Phi": NUMBER}
+_DOMAINS = {
+    "log1p": AT_LEAST_MINUS_ONE,
+    "log1m": AT_MOST_ONE,
+    "inv_Phi": PROBABILITY,
+    "std_normal_qf": PROBABILITY,
+    "Phi": NUMBER,
+}
 # The forms above are right for arguments of these kinds. The longer ones here are right for any.
 _IN_GENERAL = {
     "tgamma": (NON_NEGATIVE, "ifelse({0:+} < 0, 1 - 2 * (floor({0}) %% 2), 1) * exp(loggam({0}))"),

@@ -117,7 +117,9 @@ def parse_stan(text: Text) -> list[tuple[str, ParseTree]]:
         raise text.error(f"Stan's type `{found[0]}` is not read.", *found.span())
     text.check_characters(code)
     text.check_brackets(code)
-    code = re.sub(r"(?<=[;{})])(\s*\w+\s*(?:\[[^;]{0,200}?\]\s*)?)<-", r"\1= ", code)  # as Stan wrote it until 2016
+    code = re.sub(
+        r"(?<=[;{})])(\s*(?:else\s+)?\w+\s*(?:\[[^;]{0,200}?\]\s*)?)<-", r"\1= ", code
+    )  # as Stan wrote it until 2016
     code = _with_array_braces_marked(code)
     parts: list[ParseTree] = _GRAMMAR.parse(code, partial(_diagnosis, text, code)).children
     blocks = [(" ".join(name.split()), block) for name, block in zip(parts[::2], parts[1::2], strict=True)]

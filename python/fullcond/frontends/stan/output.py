@@ -132,7 +132,9 @@ class Output:
             for indices in product(*(range(1, int(size.text) + 1) for size in sizes)):
                 yield (), list(map(str, indices))
             return
-        counters = [name for name in "ijklmn" if name not in self.taken] + [f"i._{k}" for k in range(len(sizes))]
+        in_use = self.taken.union(loop.counter for loop in self.loops)
+        spare = (f"i.0{k}" for k in range(1, len(sizes) + len(self.loops) + 1))
+        counters = [name for name in (*"ijklmn", *spare) if name not in in_use]
         loops = tuple(Loop(counter, Size.of(1), size) for counter, size in zip(counters, sizes, strict=False))
         yield loops, counters[: len(sizes)]
 
@@ -171,8 +173,11 @@ class Output:
 
     def where_run(self, value: Value) -> Value:
         """The value, or 0 where Stan would not compute it, since there its indices may be out of range."""
-        template = f"ifelse({all_of(*self.conditions)}, {{}}, 0)"
-        return replace(value, at=lambda indices: fill(template, value.at(indices))) if self.conditions else value
+        is_fixed_int = value.kind == "int" and not self.is_random(
+            *self.texts(value)
+        )  # it may be a size, so stays fixed
+        test = all_of(*(each for each in self.conditions if not (is_fixed_int and self.is_random(each))))
+        return value if test == "1" else replace(value, at=lambda k: fill("ifelse({}, {}, 0)", test, value.at(k)))
 
     def kept(self, value: Value, stem: str = "part") -> Value:
         """Store the value in an array of its own, outside any loops that it does not depend on."""

@@ -57,7 +57,7 @@ class Program(Statements):
             self.steps += 1
             if self.steps > MOST_STEPS:
                 raise ModelError(f"With its calls written out, the program passes the limit of {MOST_STEPS:,} steps.")
-            if self.block in ("data", "parameters") and tree.data != "declaration" and not self.calls:
+            if self.block in ("data", "parameters") and tree.data != "declaration":
                 raise ModelError(f"The {self.block} block holds only declarations.")
             self._dispatch(tree, *tree.children)
             if not self.out.loops and not self.out.conditions:
@@ -69,7 +69,7 @@ class Program(Statements):
                 for variable, initial in self._declared(*parts):
                     if initial:
                         self._assign(variable, [], initial)
-            case "assignment" if parts[1] == "+=" and effects.named(parts[0]) in (("target", []), ("jacobian", [])):
+            case "assignment" if parts[1] == "+=" and self._is_target(parts[0]):
                 self._increment(str(parts[0].children[0]), parts[2])
             case "assignment":
                 self._assignment(*parts)
@@ -89,6 +89,9 @@ class Program(Statements):
                 self._jump(*parts)
             case _:
                 self._block(tree)
+
+    def _is_target(self, left: ParseTree) -> bool:
+        return left.data == "name" and left.children[0] in {"target", "jacobian"} - self.scope.keys()
 
     def _increment(self, name: str, tree: ParseTree) -> None:
         may_add = self.block == "model" or (self.block == "transformed parameters" and (self.calls or name != "target"))

@@ -256,7 +256,9 @@ class Statements(Declarations):
     def inline(self, function: Function, arguments: Sequence[Value]) -> Value | None:
         if len(self.calls) >= MOST_CALLS:
             raise ModelError(f"Calls of `{function.name}` are nested past the limit of {MOST_CALLS}. Use a loop.")
-        around, self.scope = self.scope, ChainMap()
+        around, self.scope = (self.scope, self.block), ChainMap()
+        if self.block in ("data", "parameters"):  # for a size or a bound; its own variables are neither
+            self.block = "transformed data"
         for name, value in function.bound(arguments).items():
             self.scope[name] = Variable(name, value.kind, "fixed", shortened(self.out, value, name), None)
         result = self.scope[RESULT] = Variable(function.name, "real", self.block, _NO_RESULT, None, has_versions=True)
@@ -264,7 +266,7 @@ class Statements(Declarations):
         with self._local_scope("return"):
             self._block(function.body)
         self.calls.pop()
-        self.scope = around
+        self.scope, self.block = around
         return None if result.value is _NO_RESULT else result.value
 
 
