@@ -163,3 +163,10 @@ def test_empty_parameters_are_read_and_an_empty_loop_is_filled_by_new_data():
 def test_what_cannot_be_run_is_refused(functions, model, words):
     with pytest.raises(fc.ModelError, match=words):
         model_of(model, functions)
+
+
+def test_the_prior_keeps_to_its_factors_beside_a_wishart():
+    priors = "a ~ normal(0, 1); a ~ normal(2, 1); S ~ wishart(3, identity_matrix(2));"
+    model = model_of(priors + "y ~ normal(a, sqrt(S[1, 1]));", parameters="cov_matrix[2] S;")
+    draws = model.sample(200, seed=1).prior("a", seed=1)
+    assert abs(draws.mean() - 1) < 5 * np.sqrt(0.5 / draws.size)

@@ -18,7 +18,7 @@ from fullcond.dataflow.vector import Vector
 from fullcond.distributions.domains import Interval
 from fullcond.distributions.observable import Constraint, Observable
 from fullcond.errors import ModelError
-from fullcond.expr.formula import ONE
+from fullcond.expr.formula import ONE, number
 from fullcond.expr.functions import equal
 from fullcond.graph.edges import weak_components
 from fullcond.graph.graph import Graph
@@ -56,8 +56,9 @@ def valid_parameters(graph: Graph, factors: Iterable[Factor]) -> list[Factor]:
         for _, value, domain in factor.distribution.parameters:
             vector = graph.lowering.flat(value, factor.rows).vector
             low, high, may_be_nan = arithmetic.of(vector)
-            is_inside = (low >= domain.lower).all() and (high <= domain.upper).all() and not may_be_nan.any()
-            if vector.blocks and not (is_inside and isinstance(domain, Interval)):
+            least, most = number(domain.lower), number(domain.upper)  # None for a formula, as a Wishart's df has
+            is_inside = least is not None and most is not None and (low >= least).all() and (high <= most).all()
+            if vector.blocks and not (is_inside and isinstance(domain, Interval) and not may_be_nan.any()):
                 is_number = 1 if domain.rank else equal(value, value)  # only NaN differs from itself
                 is_valid = factor.with_distribution(Constraint(domain.contains(value) * is_number))
                 constraints.append(replace(is_valid, role=Role.IMPLIED, value=ONE))

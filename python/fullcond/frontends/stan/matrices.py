@@ -169,6 +169,8 @@ def _stacked(out: Output, top: Value, bottom: Value) -> Value:
 
 def concatenated(out: Output, a: Value, b: Value) -> Value:
     """One value after the other, along their first dimension."""
+    if not (a.sizes and b.sizes):
+        raise ModelError(f"This takes two arrays, not {a} and {b}.")
     require_same(a.sizes[1:], b.sizes[1:], a, b)
     first, kind = a.sizes[0], b.kind if a.kind == "int" else a.kind
     target = out.temporary("joined", kind, (first.plus(b.sizes[0]), *a.sizes[1:]))

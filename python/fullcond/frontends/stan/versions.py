@@ -176,7 +176,10 @@ class Carried:
                 if own and axis != self.moving:
                     tests.append(compared(indices[axis], "==", _substituted(own, loop.counter, writer)))
             position, previous = loop.position_of(writer), partial(self.before.at, indices)
-            slots = [*self.outer, fill("1:{:^}", position) if self.is_sum else position]
+            slots = [
+                *self.outer,
+                fill("1:{:^}" if loop.passes else "1:max({}, 0)", position) if self.is_sum else position,
+            ]
             slots += [index for index, own in zip(indices, self.indices, strict=True) if not own]
             left = stored(self.name, "real", (), slots).text
             if self.is_sum:
