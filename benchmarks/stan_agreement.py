@@ -9,6 +9,7 @@ the log densities differ by a constant, that the same points are rejected, and t
 generated quantities that are not random, are equal.
 """
 
+import argparse
 import json
 import shutil
 import sys
@@ -124,7 +125,13 @@ def compare(program: Path, built: Path) -> str:
     return "agrees"
 
 
-def main(verb: str, programs: str, built: str, *names: str) -> int:
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("verb", choices=("record", "compare"))
+    parser.add_argument("programs")
+    parser.add_argument("built")
+    parser.add_argument("names", nargs="*")
+    verb, programs, built, names = vars(parser.parse_args()).values()
     paths = [Path(programs, f"{name}.stan") for name in names] or sorted(Path(programs).glob("*.stan"))
     outcomes = []
     for path in paths:
@@ -136,4 +143,4 @@ def main(verb: str, programs: str, built: str, *names: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

@@ -170,3 +170,9 @@ def test_the_prior_keeps_to_its_factors_beside_a_wishart():
     model = model_of(priors + "y ~ normal(a, sqrt(S[1, 1]));", parameters="cov_matrix[2] S;")
     draws = model.sample(200, seed=1).prior("a", seed=1)
     assert abs(draws.mean() - 1) < 5 * np.sqrt(0.5 / draws.size)
+
+
+def test_a_negative_binomial_may_have_a_recursion_for_its_mean():
+    model = model_of("real m = 1; for (n in 1:N) { m *= exp(a); k[n] ~ neg_binomial_2(m, 3); }")
+    means = np.exp(0.2 * np.arange(1, 5))
+    assert model.log_density({"a": 0.2}) == pytest.approx(stats.nbinom.logpmf(DATA["k"], 3, 3 / (3 + means)).sum())

@@ -17,11 +17,11 @@ import numpy as np
 from fullcond.dataflow.elementwise import apply, mul
 from fullcond.dataflow.matrices import log_determinants, matrices
 from fullcond.dataflow.shares import share_odds
-from fullcond.dataflow.structured import segments
+from fullcond.dataflow.structured import Scan, segments
 from fullcond.dataflow.substitution import substituted
 from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.symbols import Table
-from fullcond.dataflow.vector import Vector
+from fullcond.dataflow.vector import Vector, upstream
 from fullcond.errors import ModelError
 from fullcond.expr.formula import Apply, Function, at, formula, unfolded
 from fullcond.expr.functions import current, is_share, log_odds_against
@@ -168,6 +168,8 @@ class Lowering:
         if (vector := self.scalar(p, rows)).blocks:
             return share_odds(vector)
         flags, log_odds = share_odds(self.structure.lowering.scalar(p, rows))
+        if any(isinstance(node, Scan) for node in upstream(log_odds.sources)):  # which cannot take numbers afterwards
+            return share_odds(vector)
         read = (relation.variable for relation in self.values if relation.variable.unknown in log_odds.inputs)
         log_odds = substituted(log_odds, {v.unknown: self.elements(v, np.arange(v.size)) for v in read})
         return share_odds(vector) if log_odds.blocks else (flags, log_odds)

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from fullcond.data import Data
 from fullcond.errors import ModelError
 from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.stan import effects
+from fullcond.frontends.stan.declarations import Compute
 from fullcond.frontends.stan.functions import FUNCTIONS
+from fullcond.frontends.stan.output import Hindsight
 from fullcond.frontends.stan.requirements import NUMBER, ZERO, Comparison, impose, require
 from fullcond.frontends.stan.signatures import Function
 from fullcond.frontends.stan.statements import Statements
 from fullcond.frontends.stan.target import Target
 from fullcond.frontends.stan.tidy import drop_unused, merge_copies
 from fullcond.frontends.stan.variables import Variable
+from fullcond.frontends.text import Text
 from fullcond.frontends.translation import Translation
 
 MOST_STEPS = 10_000  # statements that are run, counting each call of a function anew and each loop once
@@ -23,8 +27,12 @@ MOST_STEPS = 10_000  # statements that are run, counting each call of a function
 class Program(Statements):
     """Translates a whole Stan program, once."""
 
+    def __init__(self, text: Text, data: Data, compute: Compute, hindsight: Hindsight) -> None:
+        super().__init__(text, data, compute, hindsight)
+        self.target, self.steps = Target(self.out, self.declared), 0
+
     def translated(self, blocks: list[tuple[str, ParseTree]]) -> Translation:
-        out, self.target, self.steps = self.out, Target(self.out, self.declared), 0
+        out = self.out
         for name, block in blocks:
             outer = (tree for tree in block.children if tree.data == "declaration" and name != "model")
             self.outer_names |= {str(declared.children[0]) for tree in outer for declared in tree.children[4:]}

@@ -6,6 +6,7 @@ from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from fullcond.frontends.stan.variables import Variable, repeating
 from fullcond.frontends.stan.versions import Carried, is_regular, replaced, selected, shortened, version
 from fullcond.frontends.text import Text
 
+_NO_RESULT = scalar(NAN)  # of a function, until it reaches a `return`
 MOST_CALLS = 20  # one inside another
 MOST_PASSES = 20_000  # of a `while`, over all the passes of the loops around it
 FEW_PASSES = 64  # which a `while` may make in each of those, however many they are
@@ -40,13 +42,14 @@ class Statements(Declarations):
         self.unended: list[tuple[ParseTree, Value]] = []  # each `while`, and whether its passes were too few
 
     def run(self, tree: ParseTree) -> None:
+        """Run one statement of any kind."""
         raise NotImplementedError
 
     def _run_all(self, statements: Sequence[ParseTree]) -> None:
         for k, statement in enumerate(statements):
             self.run(statement)
             if flags := effects.jumps(statement):
-                self._unless(flags, lambda rest=statements[k + 1 :]: self._run_all(rest))  # type: ignore[misc]
+                self._unless(flags, partial(self._run_all, statements[k + 1 :]))
                 return
 
     @contextmanager
@@ -100,7 +103,7 @@ class Statements(Declarations):
         if variable.block != self.block or self.block in ("data", "parameters"):
             raise ModelError(f"`{variable.name}` cannot be assigned here. Compute it in a transformed block.")
         target, start = subscripted(variable.value, subscripts), len(out.lines)
-        if not variable.has_versions and (out.conditions or not self._are_settled(subscripts)):
+        if not variable.has_versions and (out.conditions or not self._are_fixed(subscripts)):
             out.hindsight.reassigned.add(variable.position)
             raise Restart
         value = right if isinstance(right, Value) else self.value(right, None if variable.has_versions else target)
@@ -121,7 +124,7 @@ class Statements(Declarations):
             is_definite = variable.value.is_definite or value.is_definite
             variable.value = replace(variable.value, known=known, is_definite=is_definite, terms=value.terms)
 
-    def _are_settled(self, subscripts: Sequence[Value | Range]) -> bool:
+    def _are_fixed(self, subscripts: Sequence[Value | Range]) -> bool:
         indices = (text for each in subscripts if isinstance(each, Value) for text in self.out.texts(each))
         return not self.out.is_random(*indices)
 
@@ -268,9 +271,6 @@ class Statements(Declarations):
         self.calls.pop()
         self.scope, self.block = around
         return None if result.value is _NO_RESULT else result.value
-
-
-_NO_RESULT = scalar(NAN)
 
 
 def _mentions_in(body: ParseTree, name: str) -> int:
