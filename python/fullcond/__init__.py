@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fullcond.results.comparing.ranking import compare
     from fullcond.results.findings import Finding
     from fullcond.results.fit import Fit
+    from fullcond.results.paper import Table
     from fullcond.teach.calibration import calibrate
     from fullcond.teach.checking.geweke import check_sampler
 
@@ -21,6 +22,7 @@ _MODULES = {
     "Fit": "results.fit",
     "Model": "model",
     "Plan": "plan.plan",
+    "Table": "results.paper",
     "calibrate": "teach.calibration",
     "check_sampler": "teach.checking.geweke",
     "compare": "results.comparing.ranking",
@@ -47,6 +49,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Plan",
+    "Table",
     "calibrate",
     "check_sampler",
     "compare",

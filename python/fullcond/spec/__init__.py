@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from fullcond.graph.data_use import names_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.graph.state import Layout
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 from fullcond.plan.derivations import Derivations
 from fullcond.registry import Registry
 from fullcond.run.engines import fastest_machine
@@ -41,6 +41,8 @@ class ModelSpec:
     regression: Design | None = None  # the terms of a formula
     priors: Mapping[str, str] = field(default_factory=dict)  # a formula's priors, as BUGS text by parameter
     is_restored: bool = False  # from a saved fit, which lacks the data that the model does not read
+    # A formula's text and data, had its default priors been scaled to these rows' responses, one for each of its own.
+    rescaled: Callable[[Integers], tuple[str, Data]] | None = None
 
     def __post_init__(self) -> None:
         self.derivations = Derivations(self.graph)
