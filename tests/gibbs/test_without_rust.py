@@ -88,4 +88,5 @@ code = "model { mu ~ dnorm(0, 0.001); tau ~ dgamma(0.001, 0.001); for (i in 1:30
 fit = fc.Model.from_bugs(code, {"y": [496, 500, 504] * 10}).sample(500, warmup=100, seed=1)
 print(fit.converged, *(warning.kind for warning in fit.warnings))
 """)
-    assert output.startswith("False") and "missed region" in output
+    assert output.startswith("False")
+    assert "missed region" in output

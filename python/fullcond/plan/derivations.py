@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,7 @@ class Derivations:
         self.graph = graph
         self.too_large: set[frozenset[Factor]] = set()  # relations found not to make one block
         self.has_blocks = False  # whether any have been found to make one
+        self.marginals: dict[Hashable, object] = {}  # kept for `joint.compiled_marginal`
         self._blankets: dict[Factor, Blanket] = {}
         self._conditionals: dict[Factor, list[Conditional]] = {}
 

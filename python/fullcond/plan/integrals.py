@@ -55,6 +55,7 @@ class Integral:
     factors: Sequence[Factor]  # all that they appear in
     how: str  # why they can be integrated out, in words
     is_discrete = False
+    may_vanish = False  # whether a switch can leave their precisions to their priors
 
     def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
         """The marginal, with the other nodes at the values that `lowering` gives them."""
@@ -77,11 +78,11 @@ class GaussianIntegral(Integral):
     def __init__(self, block: GaussianBlock, may_vanish: bool = False) -> None:
         self.block, self.members = block, block.members
         self.factors = [view.factor for view in block.views]
-        self._may_vanish = may_vanish  # a switch can leave the precisions to their priors
+        self.may_vanish = may_vanish
 
     @cached_property
     def _limits(self) -> PrecisionLimits:
-        return PrecisionLimits(self.block, self._may_vanish)
+        return PrecisionLimits(self.block, self.may_vanish)
 
     def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
         lowering = self._limits.applied(lowering)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import cast
@@ -102,6 +102,19 @@ def _needs_parents(part: Unconstrained, lowering: Lowering) -> bool:
     return part.replaces_prior or bool(bound_inputs(part.nodes, lowering))
 
 
+def compiled_marginal(
+    derivations: Derivations, moved: Sequence[Unconstrained], integrals: Sequence[Integral]
+) -> tuple[Proposal, Vector] | None:
+    """The proposal and log density of such a joint move, if one has been compiled. They are slow to build again."""
+    return cast(tuple[Proposal, Vector] | None, derivations.marginals.get(_key(moved, integrals)))
+
+
+def _key(moved: Sequence[Unconstrained], integrals: Sequence[Integral]) -> Hashable:
+    """A key that is equal for two joint moves only if they have the same marginal density, in the same coordinates."""
+    plain = (own.nodes.factor if type(own) is Unconstrained and own.nodes.is_whole else object() for own in moved)
+    return tuple(plain), frozenset((type(own), own.may_vanish, *own.members, *own.factors) for own in integrals)
+
+
 @dataclass(frozen=True, eq=False)
 class JointMove(Step):
     """Move some nodes with others integrated out, and then draw those. Nothing may come between the two."""
@@ -145,6 +158,7 @@ class JointMove(Step):
         marginals = [part.at(graph, proposal.lowering, f"{label} {k}") for k, part in enumerate(self.integrals)]
         rest = proposal.log_density(leaving_out=[factor for part in self.integrals for factor in part.factors])
         log_density = sum((marginal.log_density for marginal in marginals), rest)
+        self.derivations.marginals[_key(self.moved, self.integrals)] = proposal, log_density
         tangent = sum((marginal.tangent or marginal.log_density for marginal in marginals), rest)
         yield Update(proposal.nodes, proposal.stored, [proposal.transition(self.move, log_density, tangent)])
         yield from (marginal.redraw for marginal in marginals)

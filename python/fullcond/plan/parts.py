@@ -25,7 +25,7 @@ from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, is_indicator, switched_precisions
 from fullcond.plan.integrals import Integral
-from fullcond.plan.joint import Proposal
+from fullcond.plan.joint import Proposal, compiled_marginal
 from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.scales import SCALES, on_scale, search_coordinates
@@ -88,11 +88,17 @@ class Part:
 
     @cached_property
     def proposal(self) -> Proposal:
-        return Proposal(self.derivations, f"search {self.name}", self.moved)
+        return self._compiled[0] if self._compiled else Proposal(self.derivations, f"search {self.name}", self.moved)
+
+    @cached_property
+    def _compiled(self) -> tuple[Proposal, Vector] | None:
+        return None if self.carried else compiled_marginal(self.derivations, self.moved, self.integrals)
 
     @cached_property
     def log_density(self) -> Vector:
         """The log marginal posterior of `proposal.position`, up to a constant."""
+        if self._compiled:
+            return _unless_cancelled(if_accurate(self._compiled[1]))
         graph, proposal = self.derivations.graph, self.proposal
         marginals = (own.at(graph, proposal.lowering, "search").log_density for own in self.integrals)
         total = sum(marginals, proposal.log_density(leaving_out=self._integrated_factors))

@@ -19,6 +19,7 @@ from fullcond.plan.step import Nodes
 from fullcond.plan.transforms import Placed, Unconstrained, bound_inputs
 from fullcond.plan.underflow import WithAtom, coordinates_of
 
+_CORRELATION_WIDTH = 2  # a correlation is best searched by its logit, as the chains move it
 _LINEAR_BELOW = 1e-8  # the size at which a log scale gives way to a linear one, to pass through 0
 
 
@@ -78,8 +79,8 @@ def search_coordinates(derivations: Derivations, factor: Factor, may_vanish: boo
     if may_vanish:
         return coordinates_of(Nodes.whole(factor), derivations.blanket(factor), "jump", may_vanish)
     usual, (lower, upper) = coordinates(derivations, factor, by_gradient=False), derivations.graph.inputs[factor].bounds
-    is_wide = -np.inf < lower < 0 < upper < np.inf and _is_plain(usual, derivations.graph.lowering)
-    return _Untransformed(usual.nodes) if is_wide else _for_jump(usual)
+    is_wide = lower < 0 < upper and _CORRELATION_WIDTH < upper - lower < np.inf
+    return _Untransformed(usual.nodes) if is_wide and _is_plain(usual, derivations.graph.lowering) else _for_jump(usual)
 
 
 SCALES = {"linear scale": _Untransformed, "log scale": _SignedLog}
