@@ -102,24 +102,23 @@ class Model:
         link: str | None = None,
         covariance: str = "lkj",
     ) -> Model:
-        """Write a regression from lme4's notation. `model.code` is its BUGS text.
+        """Write a regression from the notation of lme4 and brms. `model.code` is its BUGS text.
 
         Args:
             formula: Such as "y ~ x + (1 + x | group)".
             data: The columns, as a DataFrame, a mapping or a file's path.
-            family: "gaussian", "student", "poisson", "negative_binomial", "bernoulli" or "binomial".
-            priors: BUGS text by parameter, in place of the defaults that `model.priors` lists.
-            link: "probit" or "cloglog", in place of the logit of the last two families.
+            family: Such as "gaussian", "binomial", "poisson", "cumulative" or "weibull"; docs/formulas.md has them all.
+            priors: BUGS text by parameter or class, in place of the defaults that `model.priors` lists.
+            link: "probit" or "cloglog", in place of a family's logit.
             covariance: The prior for coefficients that vary together: "lkj", "inverse-wishart" or
                 "scaled-inverse-wishart".
 
         Examples:
             >>> line = fc.Model.from_formula("y ~ x", rows, priors={"sigma": "dunif(0, 100)"})
         """
-        from fullcond.spec.from_formula import formula_model, read_columns
+        from fullcond.spec.from_formula import formula_model
 
-        table = read_columns(data)
-        return cls(formula_model(formula, table, family, link, priors, covariance).translated_from(table))
+        return cls(formula_model(formula, data, family, link, priors, covariance))
 
     @classmethod
     def from_stan(cls, code: str | Path, data: Any = None) -> Model:

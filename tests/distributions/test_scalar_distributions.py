@@ -77,6 +77,7 @@ def written(name, parameters):
 
 def test_every_scalar_distribution_has_an_example():
     others = {by_name()[name] for name in ("dcat", "dordered.logit", "dflat", "dreciprocal", "dloglik")}
+    others |= {by_name()[name] for name in by_name() if name.endswith((".probit", ".zi", ".hurdle"))}  # tested apart
     scalars = {family for family in by_name().values() if not family.value_rank and not issubclass(family, Observable)}
     assert {by_name()[name] for name in EXAMPLES} == scalars - others
 

@@ -46,9 +46,19 @@ class Solved:
 
 
 class Effects:
-    """The matrices A and Q for the varying terms. `right_sides` is the number of columns that `solve` will get."""
+    """The matrices A and Q for the varying terms. `right_sides` is the number of columns that `solve` will get.
 
-    def __init__(self, terms: Sequence[Varying], data: Data, right_sides: int, with_inverse: bool = False) -> None:
+    Each row of A is multiplied by its entry in `scales`.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[Varying],
+        data: Data,
+        right_sides: int,
+        with_inverse: bool = False,
+        scales: Floats | float = 1,
+    ) -> None:
         self.terms, count = terms, int(data.arrays["N"])
         widths = [len(term.names) for term in terms]
         self._starts = starts_of(np.array([len(term.levels) * len(term.names) for term in terms], np.int64))
@@ -57,7 +67,7 @@ class Effects:
         self._z, self._back = np.zeros((count, width)), np.zeros((width, width))
         self.columns = np.zeros((count, width), np.int64)
         for term, slots, start, k in zip(terms, self._slots, self._starts, widths, strict=False):
-            self._z[:, slots], self._back[slots, slots] = whitened(columns(data, term.arrays))
+            self._z[:, slots], self._back[slots, slots] = whitened((scales * columns(data, term.arrays).T).T)
             self.columns[:, slots] = start + k * levels_of_rows(data, term)[:, None] + np.arange(k)
         self._free = np.nonzero(block_diag(np.zeros((0, 0)), *map(np.tri, widths)))  # where theta stands in L
         self.is_scale = self._free[0] == self._free[1]

@@ -16,7 +16,7 @@ class Estimates:
     """The result of `model.mle()`.
 
     `coef`, `se` and `vcov` are for the fixed effects or, in a BUGS model, all the parameters. `group_sd` and
-    `group_cor` are lme4's `VarCorr`, and `family_parameters` holds sigma, nu or shape. Of `minus_2_log_likelihood` and
+    `group_cor` are lme4's `VarCorr`, and `family_parameters` has sigma and the like. Of `minus_2_log_likelihood` and
     `reml_criterion`, the one that was not minimised is None. `singular` and `notes` tell of a variance estimated as
     zero, estimates that are infinite or that the data leave open, or an optimiser that stopped early.
 
@@ -67,7 +67,7 @@ class Estimates:
         """Estimates, standard errors and their ratios; and, as in R, p-values for a regression with no groups."""
         if not self.is_regression:  # a test against zero would mean nothing for a scale
             return pd.DataFrame({"estimate": self.coef, "se": self.se})
-        ratio, is_linear = self.coef / self.se, self.family_parameters.keys() == {"sigma"}
+        ratio, is_linear = self.coef / self.se, bool(self.residual_df or (self.covariances and self.sigma))
         table = pd.DataFrame({"estimate": self.coef, "se": self.se, "t" if is_linear else "z": ratio})
         if not self.covariances:
             distance = -np.abs(np.asarray(ratio, float))

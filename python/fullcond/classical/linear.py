@@ -31,10 +31,10 @@ class Point:
 
 
 class Linear:
-    """A linear mixed model, whose x must be whitened."""
+    """A linear mixed model, whose x must be whitened. `variance` is sigma^2, if that is known."""
 
-    def __init__(self, x: Floats, y: Floats, effects: Effects, reml: bool) -> None:
-        self.x, self.effects, self.reml = x, effects, reml
+    def __init__(self, x: Floats, y: Floats, effects: Effects, reml: bool, variance: float | None = None) -> None:
+        self.x, self.effects, self.reml, self.variance = x, effects, reml, variance
         self.least_squares = x.T @ y / len(y)  # since x is whitened; taking it out first saves digits below
         self.sides = np.column_stack([x, y - x @ self.least_squares])
         self.df = len(y) - x.shape[1] if reml else len(y)
@@ -49,8 +49,9 @@ class Linear:
         information, covariance = products[:-1, :-1], np.linalg.inv(products[:-1, :-1])
         mix = np.append(-covariance @ products[:-1, -1], 1)
         residuals, z = left @ mix, solved.solutions @ mix
-        variance = (residuals @ residuals + z @ z) / self.df
-        deviance = solved.log_determinant + self.df * (1 + np.log(2 * np.pi * variance))
+        squares = residuals @ residuals + z @ z
+        variance = self.variance or squares / self.df
+        deviance = solved.log_determinant + squares / variance + self.df * np.log(2 * np.pi * variance)
         if self.reml:
             deviance += np.linalg.slogdet(information)[1]
 

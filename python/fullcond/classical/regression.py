@@ -50,16 +50,20 @@ class Regression:
 
     def __init__(self, design: Design, data: Data) -> None:
         self.design, self.data = design, data
-        self.x, self.back = whitened(design.matrix(data))
-        self.offset = data.arrays[design.offset] if design.offset else np.zeros(len(self.x))
-        self.y = data.arrays[design.response]
+        given = {role: data.arrays[name] for role, name in design.additions.items()}
+        self.variance = 1.0 if "se" in given else None  # of a row, if it is known, once each is multiplied by `scales`
+        ones = np.ones(int(data.arrays["N"]))
+        self.scales = np.sqrt(given.get("precision", ones)) / given.get("se", ones)
+        self.x, self.back = whitened(self.scales[:, None] * design.matrix(data))
+        self.offset = self.scales * (data.arrays[design.offset] if design.offset else 0)
+        self.y = self.scales * data.arrays[design.response]
         is_linear = design.family == "gaussian"
-        self.effects = Effects(design.varying, data, self.x.shape[1] + 1, with_inverse=is_linear)
+        self.effects = Effects(design.varying, data, self.x.shape[1] + 1, is_linear, self.scales)
 
     def at(self, theta: Floats, parameters: Floats) -> Point:
         """The mode of all the coefficients, at given variances."""
         if self.design.family == "gaussian":
-            return Linear(self.x, self.y - self.offset, self.effects, reml=True).at(theta)
+            return Linear(self.x, self.y - self.offset, self.effects, True, self.variance).at(theta)
         b = null_model(self.design, self.data, self.x)[0]
         if self.design.link == "identity":
             b = self.x.T @ (self.y - self.offset) / len(self.y)
@@ -67,7 +71,7 @@ class Regression:
         return mode(Response(self.design, self.data), parameters, self.offset, self.x, self.effects, theta, start)
 
     def linear(self, reml: bool) -> _Solution:
-        model = Linear(self.x, self.y - self.offset, self.effects, reml)
+        model = Linear(self.x, self.y - self.offset, self.effects, reml, self.variance)
 
         def objective(theta: Floats) -> tuple[float, Floats]:
             point = model.at(theta)
@@ -81,7 +85,8 @@ class Regression:
         notes = [] if converged else [NOT_CONVERGED]
         if (np.abs(theta - start) < 1e-7)[self.effects.is_scale].any():  # the criterion does not depend on it
             notes.append(_CONFOUNDED)
-        return _Solution(point, theta, np.array([point.sigma]), notes)
+        point = replace(point, deviance=point.deviance - 2 * np.log(self.scales).sum())
+        return _Solution(point, theta, np.array([] if self.variance else [point.sigma]), notes)
 
     def generalised(self) -> _Solution:
         """Fit any other family. With groups b moves log det Q too, so the optimiser finds it, not Fisher scoring."""
@@ -144,11 +149,11 @@ def fit_regression(design: Design, data: Data, reml: bool) -> Estimates:
         raise FullcondError("The likelihood has no maximum that can be computed. Try a simpler formula.")
     method = "Laplace's approximation" if is_mixed and not is_linear else "maximum likelihood"
     sigma, parameters = point.sigma, found.parameters
-    if is_linear and not is_mixed:
+    if is_linear and not is_mixed and not regression.variance:
         method, df = "least squares", count - width
         sigma *= np.sqrt(count / df)
         parameters = np.array([sigma])
-    elif is_linear and reml:
+    elif is_linear and is_mixed and reml:
         method = "REML"
 
     covariances, effects = regression.effects.in_own_units(found.theta, point.z)
@@ -171,7 +176,7 @@ def fit_regression(design: Design, data: Data, reml: bool) -> Estimates:
         # The criterion's log det S is that of the columns as they were given.
         reml_criterion=point.deviance - 2 * np.linalg.slogdet(regression.back)[1] if method == "REML" else None,
         residual_df=df,
-        family_parameters=dict(zip(FAMILIES[design.family].parameters, parameters.tolist(), strict=True)),
+        family_parameters=dict(zip(FAMILIES[design.family].parameters, parameters.tolist(), strict=False)),
         covariances={
             key: pd.DataFrame(sigma**2 * covariance, term.names, term.names)
             for key, term, covariance in zip(keys, design.varying, covariances, strict=True)
@@ -182,13 +187,26 @@ def fit_regression(design: Design, data: Data, reml: bool) -> Estimates:
     )
 
 
+def is_supported(design: Design) -> bool:
+    """Whether it is a linear model, or a generalised one of a family that `Response` has."""
+    is_weighted = "precision" in design.additions or not design.parameters  # which are none with `se` alone
+    allowed = {"precision", "se"} if design.family == "gaussian" and is_weighted else set()
+    has_family = design.family in ("gaussian", "student", "poisson", "negative_binomial", "bernoulli", "binomial")
+    return has_family and design.additions.keys() <= allowed and not design.modelled and not design.smooths
+
+
 def _require_estimable(design: Design, count: int) -> None:
+    if not is_supported(design):
+        raise FullcondError(
+            "This model has no classical fit here. With groups there is one only for `lmer`, `glmer` and "
+            "meta-analysis, and with `s()` or censored counts there is none. Use `model.sample()`."
+        )
     if design.family == "student" and design.varying:
         raise FullcondError(
             "With groups, the student family has no likelihood fit here: its integrand can have several modes, "
             "which Laplace's approximation would miss. Use `model.sample()`, or the gaussian family."
         )
-    for term in design.varying if design.family == "gaussian" else ():
+    for term in design.varying if design.family == "gaussian" and "se" not in design.additions else ():
         if (effects := len(term.levels) * len(term.names)) >= count:
             raise FullcondError(
                 f"`{term.group}` has {effects} effects for {count} rows, so the likelihood cannot tell them from the "
@@ -199,5 +217,9 @@ def _require_estimable(design: Design, count: int) -> None:
 def _require_residuals(regression: Regression) -> None:
     x, y = regression.x, regression.y - regression.offset
     residuals = y - x @ (x.T @ y) / len(y)
-    if regression.design.link == "identity" and np.abs(residuals).max() <= 1e-12 * np.abs(regression.y).max():
+    if (
+        regression.design.link == "identity"
+        and not regression.variance
+        and np.abs(residuals).max() <= 1e-12 * np.abs(regression.y).max()
+    ):
         raise FullcondError("The fixed effects fit the response exactly, so the likelihood has no maximum.")

@@ -20,8 +20,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("a formula in place of MODEL (a MODEL that ends in .stan is read as Stan)")
     add = group.add_argument
     add("--formula", help='in lme4\'s notation, such as "y ~ x + (1|group)"; all the files are then data')
-    add("--family", help="gaussian (the default), student, poisson, negative_binomial, bernoulli or binomial")
-    add("--link", help="for bernoulli and binomial: logit (the default), probit or cloglog")
+    add("--family", help="gaussian (the default), binomial, poisson, cumulative, weibull, or another of brms's names")
+    add("--link", help="probit or cloglog, in place of a family's logit")
     add("--prior", action="append", metavar='"NAME ~ PRIOR"', help="replace a default prior; may be repeated")
     add("--covariance", help="lkj (the default), inverse-wishart or scaled-inverse-wishart")
 

@@ -12,12 +12,18 @@ from fullcond.distributions.counts import (
     NegativeBinomial,
     Poisson,
 )
+from fullcond.distributions.excess_zeros import (
+    HurdleNegativeBinomial,
+    HurdlePoisson,
+    ZeroInflatedNegativeBinomial,
+    ZeroInflatedPoisson,
+)
 from fullcond.distributions.extremes import ExtremeValue, GeneralisedPareto
 from fullcond.distributions.inverse_gaussian import InverseGaussian, ReciprocalInverseGaussian
 from fullcond.distributions.matrices import LKJ, InverseWishart, ScaledWishart, Wishart
 from fullcond.distributions.noncentral import NoncentralChiSquare, NoncentralT
 from fullcond.distributions.observable import Observable
-from fullcond.distributions.ordinal import OrderedLogistic
+from fullcond.distributions.ordinal import OrderedLogistic, OrderedProbit
 from fullcond.distributions.positive import (
     ChiSquare,
     Exponential,
@@ -49,6 +55,7 @@ from fullcond.distributions.vectors import (
     MultivariateNormalCovariance,
     MultivariateT,
 )
+from fullcond.distributions.weighted import Weighted
 
 __all__ = [
     "LKJ",
@@ -70,6 +77,8 @@ __all__ = [
     "GeneralisedPareto",
     "Geometric",
     "GeometricFailures",
+    "HurdleNegativeBinomial",
+    "HurdlePoisson",
     "Hypergeometric",
     "HypergeometricByTotal",
     "IntrinsicCAR",
@@ -91,6 +100,7 @@ __all__ = [
     "Normal",
     "Observable",
     "OrderedLogistic",
+    "OrderedProbit",
     "Pareto",
     "Poisson",
     "ProperCAR",
@@ -110,5 +120,8 @@ __all__ = [
     "Uniform",
     "Weibull",
     "WeibullByScale",
+    "Weighted",
     "Wishart",
+    "ZeroInflatedNegativeBinomial",
+    "ZeroInflatedPoisson",
 ]

@@ -191,6 +191,9 @@ class Distribution(Registered):
         """The same distribution with the function applied to each parameter."""
         return replace(self, **{name: function(value) for name, value, _ in self.parameters})
 
+    def with_parameter(self: _Self, name: str, value: Quantity) -> _Self:
+        return replace(self, **{name: value})
+
     def show(self, printer: Printer) -> str:
         return printer.function(self.names[0], [value for _, value, _ in self.parameters])
 

@@ -14,7 +14,7 @@ from fullcond.data import Data
 from fullcond.dataflow.substitution import arithmetic_cost, substituted
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
-from fullcond.distributions import Distribution
+from fullcond.distributions import Distribution, Weighted
 from fullcond.errors import FullcondError, ModelError, pointing_at
 from fullcond.expr.printing import text
 from fullcond.frontends import syntax
@@ -267,6 +267,9 @@ class Graph:
                     f"`{name}` has a {prior.untruncated.family} prior and no data below it, so it has no posterior."
                 )
                 raise ModelError(message, relation.place)
+            if isinstance(prior, Weighted) and needed[relation].any():
+                name = relation.node_name(int(np.argmax(needed[relation])))
+                raise ModelError(f"`{name}` is unknown, but `weight =` is for observations.", relation.place)
             is_latent = needed[relation] | (relation in anchors)
             for role, where in ((Role.LATENT, is_latent), (Role.PREDICTIVE, ~is_latent)):
                 if where.any():

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class LaplaceApproximation(NormalView):
         return twin
 
     def residual(self, lowering: Lowering) -> Vector:
-        parameter = getattr(self.factor.distribution, self.parameter)
+        parameter = next(value for name, value, _ in self.factor.distribution.parameters if name == self.parameter)
         # The simplifier cancels log and logit against their inverses. The other two links need its help.
         if self.link is PROBIT:
             probability = lowering.scalar(parameter, self.factor.rows)
@@ -81,7 +81,7 @@ class LaplaceApproximation(NormalView):
         """The log likelihood's curvature and slope, and the predictor, at the present state. Warm-up averages them."""
         eta, plate = Input("predictor", self.factor.rows.size), Plate(self.factor.rows)
         parameter = self.link.inverse(plate.attach("eta", eta.output))
-        distribution = replace(self.factor.distribution, **{self.parameter: parameter})
+        distribution = self.factor.distribution.with_parameter(self.parameter, parameter)
         slope = gradient(lowering.scalar(distribution.log_density(self.factor.value), plate.rows), eta)
         weight = apply("max", -gradient(slope, eta), 0.0)
         return rewired(Vector.joined([weight, slope, eta.output]), {eta: Copy(self.residual(lowering))})

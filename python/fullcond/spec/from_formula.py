@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,15 +11,15 @@ import numpy as np
 
 from fullcond.classical.effect_sizes import effect_sizes
 from fullcond.data import Data, read_data
-from fullcond.data.cells import coded
+from fullcond.data.cells import coded, is_whole
 from fullcond.data.collation import sorted_labels
 from fullcond.data.entries import Entry
-from fullcond.errors import FullcondError
+from fullcond.errors import DataError, FullcondError
 from fullcond.frontends.formula.design import Design
+from fullcond.frontends.formula.factors import LOGICAL
 from fullcond.frontends.formula.families import family_and_link
 from fullcond.frontends.formula.matrices import build_with_columns
 from fullcond.frontends.formula.priors import DEFAULTS_NOTE, Priors
-from fullcond.frontends.formula.variables import LOGICAL
 from fullcond.frontends.formula.writing import Writer
 from fullcond.graph.graph import Graph
 from fullcond.spec import ModelSpec
@@ -36,6 +37,8 @@ def formula_model(
 ) -> ModelSpec:
     table = read_columns(data)
     design, arrays, columns = build_with_columns(Design(formula, *family_and_link(family, link)), table)
+    if design.family == "cumulative":
+        _require_order(design, data)
     writer = Writer(design, arrays, columns, effect_sizes, priors := Priors(given), covariance)
     design.default_priors = list(priors.defaults)
     shown = [f"{name} ~ {text}" for name, text in priors.defaults.items()]
@@ -48,7 +51,7 @@ def formula_model(
         writer.code, replace(writer.data, notes=(*arrays.notes, *notes), design=design, fingerprints=origin)
     )
     _require_positive(spec.graph, writer.positive)
-    return replace(spec, regression=design, priors=priors.chosen, shown=tuple(writer.shown))
+    return replace(spec, regression=design, priors=priors.chosen, shown=tuple(writer.shown)).translated_from(table)
 
 
 def read_columns(source: Any) -> Data:
@@ -66,6 +69,20 @@ def read_columns(source: Any) -> Data:
         elif kind == "boolean":
             data = data.with_entry(name, Entry(data.arrays[name] + 1, LOGICAL))
     return data
+
+
+def _require_order(design: Design, source: Any) -> None:
+    """Refuse an ordinal response whose words are in the order of the alphabet, unless that was asked for."""
+    levels, name = design.memory["response levels"], design.memory["response columns"][0]
+    is_ordered = hasattr(source, "select_dtypes") and getattr(source[name].dtype, "ordered", False)
+    is_listed = re.search(r"\b(c|cut)\s*\(", design.formula.partition("~")[0])
+    are_words = not all(map(is_whole, levels))
+    if are_words and levels[2:] and levels == list(sorted_labels(set(levels))) and not (is_ordered or is_listed):
+        listed = ", ".join(f'"{level}"' for level in levels[:10])
+        raise DataError(
+            f"The data do not say how the categories of `{name}` are ordered. List them from the lowest, as in "
+            f"`factor({name}, levels = c({listed}))`, or make the column an ordered Categorical."
+        )
 
 
 def _require_positive(graph: Graph, names: list[str]) -> None:

@@ -15,7 +15,7 @@ _ONLY_WINBUGS = {
 }
 _ONLY_JAGS = {
     *("dinterval", "dround", "dsum", "dsample", "dmnorm.vcov", "dbetabin", "dscaled.gamma", "dscaled.wishart"),
-    *("v1.dround", "dordered.logit"),
+    *("v1.dround", "dordered.logit", "dordered.probit"),
     *("ifelse", "length", "dim", "c", "rep", "order", "^", "%*%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"),
 }
 

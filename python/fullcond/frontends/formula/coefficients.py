@@ -21,7 +21,8 @@ import numpy as np
 from fullcond.data import Data
 from fullcond.frontends.formula.centring import Column, centring
 from fullcond.frontends.formula.design import Design, Fixed
-from fullcond.frontends.formula.priors import null_model, rounded, unit_errors
+from fullcond.frontends.formula.priors import rounded, unit_errors
+from fullcond.frontends.formula.scales import StandIn
 from fullcond.indexing import Floats
 
 # From columns and their coefficients in the null model, to how far from those the data show each coefficient to be.
@@ -36,17 +37,17 @@ class CoefficientPriors:
 
     def __init__(
         self,
-        design: Design,
-        data: Data,
+        stand_in: StandIn,
         columns: Sequence[Column],
         effect_sizes: EffectSizes,
         store: Callable[[str, Floats], str],
     ) -> None:
-        self.terms, self.columns, self.store = design.fixed, columns, store
+        design, data = stand_in.design, stand_in.data
+        self.terms, self.columns, self.store, self.link = design.fixed, columns, store, design.link
         x = design.matrix(data)
         uncentre, self.shifts = centring(x, columns)
         centred = x @ uncentre
-        self.centres, self.spread = null_model(design, data, centred)
+        self.centres, self.spread = stand_in.null_model(centred)
         sizes = effect_sizes(design, data, centred, self.centres)
         self.widths = WIDTH * np.maximum(self.spread * unit_errors(centred), sizes)
         self.raw_widths = np.linalg.norm(uncentre * self.widths, axis=1)
@@ -99,7 +100,9 @@ class CoefficientPriors:
         return [f" - inprod({array}[{k + 1}, ], {other.node}[])" for k in range(len(block))]
 
     def _stored(self, term: Fixed, other: Fixed, weights: Floats) -> str:
-        return self.store(f"centre.{other.node.removeprefix('b.')}.on.{term.node.removeprefix('b.')}", weights)
+        return self.store(
+            f"centre.{other.node.removeprefix('b.')}.on.{term.node.removeprefix('b.').partition('[')[0]}", weights
+        )
 
 
 def _less(weight: float, source: str) -> str:

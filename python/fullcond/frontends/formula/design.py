@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,6 +29,7 @@ class Fixed:
     node: str
     array: str | None  # in the data; the intercept needs none
     names: list[str]  # of its columns, as in R
+    parameter: str = ""  # whose formula it is in, such as "zi", if not the mean's
 
 
 @dataclass
@@ -42,6 +43,17 @@ class Varying:
     levels: list[str]
     arrays: list[str | None]
     names: list[str]
+    parameter: str = ""
+
+
+@dataclass
+class Smooth:
+    """The penalised part of `s(x)`: columns whose coefficients share a standard deviation, as varying effects do."""
+
+    node: str
+    array: str
+    label: str
+    parameter: str = ""
 
 
 @dataclass
@@ -56,6 +68,9 @@ class Design:
     offset: str | None = None
     fixed: list[Fixed] = field(default_factory=list)
     varying: list[Varying] = field(default_factory=list)
+    smooths: list[Smooth] = field(default_factory=list)
+    additions: dict[str, str] = field(default_factory=dict)  # arrays by role: se, frequency, precision, lower, upper
+    parameters: list[str] = field(default_factory=list)  # of the family, beside the mean
     left_out: list[int] = field(default_factory=list)  # rows with missing values, from 0
     default_priors: list[str] = field(default_factory=list)  # the nodes and elements that have them
     memory: dict[str, Any] = field(default_factory=dict)  # all that it takes to treat new rows in the same way
@@ -64,7 +79,29 @@ class Design:
     def restored(plain: dict[str, Any]) -> Design:
         """The inverse of `dataclasses.asdict`."""
         fixed, varying = [Fixed(**term) for term in plain["fixed"]], [Varying(**term) for term in plain["varying"]]
-        return Design(**{**plain, "fixed": fixed, "varying": varying})
+        smooths = [Smooth(**term) for term in plain.get("smooths", ())]
+        return Design(**{**plain, "fixed": fixed, "varying": varying, "smooths": smooths})
+
+    def part(self, parameter: str) -> Design:
+        """The terms of one parameter's formula. The mean's is "", and it alone may have an offset."""
+        return replace(
+            self,
+            offset=None if parameter else self.offset,
+            fixed=[term for term in self.fixed if term.parameter == parameter],
+            varying=[term for term in self.varying if term.parameter == parameter],
+            smooths=[term for term in self.smooths if term.parameter == parameter],
+        )
+
+    @property
+    def modelled(self) -> list[str]:
+        """The family's parameters that have formulas of their own."""
+        return sorted({term.parameter for term in self.fixed} - {""} | {t.parameter for t in self.varying} - {""})
+
+    @property
+    def predictors(self) -> list[str]:
+        """The arrays that the linear predictors read, but for the groups."""
+        arrays = [term.array for term in self.fixed] + [term.array for term in self.smooths]
+        return list(filter(None, [*arrays, *(array for term in self.varying for array in term.arrays), self.offset]))
 
     @property
     def names(self) -> list[str]:

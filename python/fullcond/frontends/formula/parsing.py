@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from fullcond.errors import FullcondError
 from fullcond.frontends.grammars import Grammar, ParseTree
 from fullcond.frontends.text import Text
 
+_Result = TypeVar("_Result")
+
 _MOST_CHARACTERS = 4000
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _NAME = r"(?:[^\W\d]|\.)[\w.]*|`[^`]+`"
 _STRING = r""""[^"]*"|'[^']*'"""
-_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|{_STRING}|\|\||\*\*|[<>=!]=|[-+*/^:(),<>=!%|~]")
+_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|{_STRING}|\|\||\*\*|[<>=!]=|[-+*/^:(),<>=!%|&~]")
 
 # From the loosest operator to the tightest. As in R, -x^2 is -(x^2), and powers group from the right.
 _GRAMMAR = Grammar(rf"""
-start: bar "~" sum
-?bar: comparison | bar BAR comparison -> binary
+start: bar "~" sum ("," NAME "~" sum)*
+?bar: both | bar BAR both -> binary
+?both: negation | both AND negation -> binary
+?negation: comparison | NOT negation -> unary
 ?comparison: sum | comparison COMPARISON sum -> binary
 ?sum: product | sum SIGN product -> binary
-?product: interaction | product TIMES interaction -> binary
+?product: special | product TIMES special -> binary
+?special: interaction | special SPECIAL interaction -> binary
 ?interaction: signed | interaction COLON signed -> binary
 ?signed: atom | SIGN signed -> unary | atom POWER signed -> binary
 ?atom: NAME -> variable | NUMBER -> number | STRING -> string | "(" bar ")" -> grouping
     | NAME "(" (argument ("," argument)*)? ")" -> call
 ?argument: bar | NAME "=" bar -> named
 BAR: "||" | "|"
-COMPARISON: /[<>=!]=|[<>]/
+AND: "&"
+NOT: "!"
+SPECIAL: "%in%" | "%%" | "%/%"
+COMPARISON.2: /[<>=!]=|[<>]/
 SIGN: "+" | "-"
 TIMES: "*" | "/"
 COLON: ":"
@@ -90,16 +99,20 @@ class NamedArgument:
 Tree: TypeAlias = Variable | Literal | Grouping | Unary | Binary | Call | NamedArgument
 
 
-def parse_formula(formula: str) -> tuple[Tree, Tree]:
-    """The trees of the two sides of the `~`."""
-    if not isinstance(formula, str) or formula.count("~") != 1:
+def parse_formula(formula: str) -> tuple[Tree, dict[str, Tree]]:
+    """The left side, and the right sides: the mean's under "", then any such as `zi` in `bf(y ~ x, zi ~ z)`."""
+    if not isinstance(formula, str) or not 1 <= formula.count("~") <= 1 + formula.count(","):
         raise FormulaError("A formula is text with one `~` after the response, such as `y ~ x + (1 | group)`.")
     if len(formula) > _MOST_CHARACTERS:
         raise FormulaError(f"It is longer than the limit of {_MOST_CHARACTERS:,} characters.")
     text = Text(formula, FormulaError)
     text.check_brackets(re.sub("`[^`]*`|" + _STRING, lambda quoted: " " * len(quoted[0]), text.string))
-    left, right = _GRAMMAR.parse(text.string, partial(_error_at, text)).children
-    return _tree(left), _tree(right)
+    bare = re.sub(r"(?s)\A(\s*(?:bf|brmsformula)\s*\()(.*)\)\s*\Z", lambda bf: " " * len(bf[1]) + bf[2], text.string)
+    left, right, *others = _GRAMMAR.parse(bare, partial(_error_at, text)).children
+    names = ["", *map(str, others[::2])]
+    if len(set(names)) < len(names):
+        raise FormulaError(f"`{max(names, key=names.count)}` has two formulas. Join their terms with `+`.")
+    return _tree(left), dict(zip(names, map(_tree, [right, *others[1::2]]), strict=True))
 
 
 def _error_at(text: Text, position: int) -> FullcondError:
@@ -141,6 +154,18 @@ def operands(tree: Tree, operator: str) -> Iterator[Tree]:
         yield from operands(tree.right, operator)
     else:
         yield tree
+
+
+def applied(function: Callable[..., _Result], call: Call) -> _Result:
+    """The function, given the trees of a call's arguments. R's `Boundary.knots` is its `boundary_knots`."""
+    plain = [argument for argument in call.args if not isinstance(argument, NamedArgument)]
+    named = {a.name.replace(".", "_").lower(): a.value for a in call.args if isinstance(a, NamedArgument)}
+    try:
+        inspect.signature(function).bind(*plain, **named)
+    except TypeError:
+        wanted = ", ".join(inspect.signature(function).parameters).replace("_", ".")
+        raise FormulaError(f"The arguments of `{spelling(call)}` do not fit `{call.function}({wanted})`.") from None
+    return function(*plain, **named)
 
 
 def spelling(tree: Tree) -> str:

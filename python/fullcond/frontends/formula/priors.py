@@ -111,6 +111,17 @@ class Priors:
         defaults = [default.replace("[k", f"[{k + 1}") for k, default in enumerate(defaults)]
         return [self._line(name, name, text or whole, d) for name, text, d in zip(elements, own, defaults, strict=True)]
 
+    def share(self, name: str, members: Mapping[str, Sequence[str]]) -> None:
+        """Give a class's prior to each member that has none of its own. Each comes with the other keys that it has."""
+        is_column = any(name in others for others in members.values())
+        for key in self.given.keys() & {f"class {name}", *(() if is_column else [name])}:
+            text = self.given.pop(key)
+            takers = [node for node, others in members.items() if self.given.keys().isdisjoint([node, *others])]
+            if "~" in text or not takers:
+                problem = "must be one distribution" if takers else "would be given to no parameter"
+                raise FullcondError(f"The prior for the class `{name}` {problem}.")
+            self.given |= dict.fromkeys(takers, text)
+
     def refuse_unused(self) -> None:
         for name in sorted(self.given.keys() - self._known):
             hint = did_you_mean(name, self._known) or f" The parameters are {', '.join(list(self.chosen)[:20])}."

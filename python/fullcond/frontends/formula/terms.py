@@ -65,12 +65,16 @@ class Terms:
                 if tree not in self.offsets:
                     self.offsets.append(tree)
                 return []
-            case Binary(_, "+" | "-" as sign) | Unary(sign):
+            case Binary(_, "+" | "-" as sign) | Unary("+" | "-" as sign):
                 left = self._expand(tree.left, within) if isinstance(tree, Binary) else []
                 right = self._expand(tree.right, {"+": "-", "-": "+"}.get(within, within) if sign == "-" else within)
                 return _united(left, right) if sign == "+" else [term for term in left if term not in right]
             case Binary(_, "^"):
                 return self._power(tree)
+            case Binary(_, "%in%", Call("c") | Literal() | Binary(Literal())):
+                raise FormulaError(f"Among terms, `%in%` means nesting. For a match, write `I({spelling(tree)})`.")
+            case Binary(inner, "%in%", outer):
+                return _crossed(self._expand(inner, ":"), [frozenset().union(*self._expand(outer, ":"))])
             case Binary(_, ":" | "*" | "/" as operator):
                 left, right = self._expand(tree.left, operator), self._expand(tree.right, operator)
                 if operator == "/":

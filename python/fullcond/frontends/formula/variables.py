@@ -1,74 +1,49 @@
-"""The values of a formula's variables. A name is a column of the data, and a function is one of those listed here."""
+"""The values of a formula's variables. A name is a column of the data, and operators mean what they do in R."""
 
 from __future__ import annotations
 
-import inspect
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fullcond.data import Data
 from fullcond.data.cells import EXACT_LIMIT
-from fullcond.data.entries import Entry
-from fullcond.data.levels import levels_of_numbers, plain_label, relabelled
+from fullcond.data.levels import plain_label
 from fullcond.errors import DataError, did_you_mean
+from fullcond.frontends.formula.factors import LOGICAL, Factor, as_factor, logical, with_levels
 from fullcond.frontends.formula.parsing import (
     Binary,
     Call,
     FormulaError,
     Grouping,
     Literal,
-    NamedArgument,
     Tree,
     Unary,
     Variable,
     spelling,
 )
-from fullcond.frontends.formula.polynomials import orthonormal, recurrence
-from fullcond.indexing import Floats, Integers
+from fullcond.indexing import Flags, Floats, Integers
 
-LOGICAL = ("FALSE", "TRUE")
-_CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0, "pi": np.pi}
-_ELEMENTWISE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor")
+_CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0, "pi": np.pi, "Inf": np.inf, "NA": np.nan}
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
 _COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
-_HIGHEST_DEGREE = 20
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A column of labels, as in R."""
-
-    codes: Floats  # from 1, and NaN where missing
-    levels: tuple[str, ...]
-
-
-def as_factor(x: Factor | Floats | Entry) -> Factor:
-    if isinstance(x, Factor):
-        return x
-    entry = x if isinstance(x, Entry) else levels_of_numbers(x)
-    return Factor(entry.array, entry.labels or ())
-
-
-def with_levels(x: Factor, levels: tuple[str, ...]) -> Factor:
-    """The same values, coded by other levels. Those not among them become missing."""
-    return Factor(relabelled(Entry(x.codes), x.levels, levels).array, levels)
+_LONGEST_RANGE = 10_000
 
 
 def _kind(column: Factor | Floats) -> str:
     return "numbers" if not isinstance(column, Factor) else "logical" if column.levels == LOGICAL else "labels"
 
 
-class Variables:
-    """Evaluates a formula's variables. `memory` keeps what new rows need, such as the mean that `scale` subtracts."""
+class Operators:
+    """Evaluates all but functions. `memory` keeps what new rows need, such as the mean that `scale` subtracts."""
 
     def __init__(self, data: Data, memory: dict[str, Any]) -> None:
         self.data, self.memory = data, memory
         self.used: dict[str, Floats] = {}
+        self.gaps: dict[str, Flags] = {}  # the rows that each variable cannot be computed for
         self._factors: dict[str, Factor] = {}
         self._is_new = any(key.startswith("kind ") for key in memory)
 
@@ -83,6 +58,12 @@ class Variables:
                 return self._column(name.strip("`"))
             case Call():
                 return self._called(tree)
+            case Unary("!", right):
+                return logical((values := self.numbers(right)) == 0, np.isnan(values))
+            case Binary(_, "&" | "|"):
+                return self.with_own_gaps(tree, lambda: self._connected(tree))
+            case Binary(_, "%in%"):
+                return self.with_own_gaps(tree, lambda: self._matched(tree))
             case Unary(operator, right):
                 return _ARITHMETIC[operator](0.0, self.numbers(right))
             case Binary(left, operator, right) if operator in _ARITHMETIC:
@@ -97,8 +78,56 @@ class Variables:
             return value.codes - 1
         if isinstance(value, Factor | str):
             raise DataError(f"`{spelling(tree)}` holds labels, but the formula uses it as a number.")
-        if np.ndim(value) > 1:
+        if np.ndim(value) > 1 or isinstance(value, list):
             raise FormulaError(f"`{spelling(tree)}` has several columns, but here it must have one.")
+        return value
+
+    def vector(self, tree: Tree) -> list[Any]:
+        """The items of a list such as `c("a", "b")` or `1:3`, which is not a column."""
+        match tree:
+            case Call("c", items):
+                return [value for item in items for value in self.vector(item)]
+            case Grouping(inner):
+                return self.vector(inner)
+            case Binary(left, operator, right) if operator in _ARITHMETIC:
+                first, second = self.numeric_vector(left), self.numeric_vector(right)
+                if len(first) == len(second) or 1 in (len(first), len(second)):
+                    return list(_ARITHMETIC[operator](first, second))
+            case Binary(left, ":", right):
+                start, end = self.setting(left), self.setting(right)
+                if not abs(end - start) < _LONGEST_RANGE:
+                    raise FormulaError(f"`{spelling(tree)}` is longer than the limit of {_LONGEST_RANGE:,}.")
+                return list(start + np.copysign(np.arange(int(abs(end - start)) + 1), end - start))
+        if isinstance(value := self.value(tree), list):
+            return value
+        if isinstance(value, Factor) or np.ndim(value):
+            raise FormulaError(f"`{spelling(tree)}` is a column, but here the values are listed, as in `c(1, 2, 3)`.")
+        return [value]
+
+    def numeric_vector(self, tree: Tree) -> Floats:
+        items = self.vector(tree)
+        if any(isinstance(item, str) or np.isnan(item) for item in items):
+            raise FormulaError(f"`{spelling(tree)}` must be a list of numbers.")
+        return np.array(items, float)
+
+    def labels(self, tree: Tree) -> list[str]:
+        """The items of a list, spelt as the levels of a factor are."""
+        return [item if isinstance(item, str) else plain_label(repr(float(item))) for item in self.vector(tree)]
+
+    def setting(self, tree: Tree | None, default: float = 0) -> float:
+        """An argument that is one number."""
+        if tree is None:
+            return default
+        if np.ndim(value := self.numbers(tree)):
+            raise FormulaError(f"`{spelling(tree)}` must be one number here.")
+        return float(value)
+
+    def with_own_gaps(self, tree: Tree, evaluate: Callable[[], Any]) -> Any:
+        """Evaluate something, such as `ifelse`, that can be missing where its columns are not, or the reverse."""
+        before = dict(self.gaps)
+        value = evaluate()
+        is_missing = np.isnan(getattr(value, "codes", value))
+        self.gaps = before | ({spelling(tree): is_missing} if is_missing.ndim == 1 else {})
         return value
 
     def groups(self, tree: Tree) -> Any:
@@ -147,6 +176,7 @@ class Variables:
             shape = " x ".join(map(str, values.shape))
             raise DataError(f"`{name}` has {shape} values, but must be a column of {len(rows)}, like `{first}`.")
         self.used[name] = values
+        self.gaps[name] = np.asarray(np.isnan(values).any(axis=tuple(range(1, values.ndim))))
 
     def _column(self, name: str) -> Any:
         if self.memory.get(f"kind {name}") == "labels" and self._is_new and self._values(name).ndim:
@@ -189,93 +219,35 @@ class Variables:
             left = left.codes
         else:
             left, right = self.numbers(tree.left), self.numbers(tree.right)
-        return Factor(np.where(np.isnan(left + right), np.nan, _COMPARISONS[operator](left, right) + 1.0), LOGICAL)
+        return logical(_COMPARISONS[operator](left, right), np.isnan(left) | np.isnan(right))
+
+    def _connected(self, tree: Binary) -> Factor:
+        """`a | b` is true if either is, even if the other is missing; and `a & b` is false if either is."""
+        left, right, is_or = self.numbers(tree.left), self.numbers(tree.right), tree.operator == "|"
+        is_settled = (np.abs(left) > 0) | (np.abs(right) > 0) if is_or else (left == 0) | (right == 0)
+        return logical(np.equal(is_settled, is_or), np.logical_not(is_settled) & np.isnan(left + right))
+
+    def _matched(self, tree: Binary) -> Factor:
+        """`x %in% c(...)`, which is false where x is missing."""
+        items = self.vector(tree.right)
+        is_text = any(isinstance(item, str) for item in items)
+        left = self.groups(tree.left) if is_text else self.value(tree.left)
+        if not is_text and (not isinstance(left, Factor) or left.levels == LOGICAL):
+            return logical(np.isin(self.numbers(tree.left), items))
+        factor, wanted = (
+            as_factor(np.atleast_1d(left) if not isinstance(left, Factor) else left),
+            self.labels(tree.right),
+        )
+        for level in wanted:
+            self._require_level(level, factor, spelling(tree))
+        return logical(~np.isnan(with_levels(factor, tuple(dict.fromkeys(wanted))).codes))
 
     def _require_level(self, level: str, factor: Factor, where: str) -> None:
-        if not self.memory.setdefault(f"found {where}", level in factor.levels):
+        if not self.memory.setdefault(
+            f"found {where}" + (f" {level}" if "%in%" in where else ""), level in factor.levels
+        ):
             hint = did_you_mean(level, factor.levels)
             raise DataError(f"`{where}` names the level `{level}`, which is not in the data.{hint}")
 
     def _called(self, tree: Call) -> Any:
-        functions: dict[str, Callable[..., Any]] = {
-            "I": self.value,
-            "log": self._log,
-            "factor": self._factor,
-            "as.factor": self._factor,
-            "relevel": self._relevel,
-            "as.numeric": self._as_numeric,
-            "scale": self._scale,
-            "poly": self._poly,
-            "mean": lambda x: self._learnt(f"mean {spelling(x)}", np.nanmean, x),
-            "sd": lambda x: self._learnt(f"sd {spelling(x)}", lambda values: np.nanstd(values, ddof=1), x),
-            **{name: lambda x: getattr(np, tree.function)(self.numbers(x)) for name in _ELEMENTWISE},
-        }
-        if (name := tree.function) not in functions:
-            raise FormulaError(
-                f"`{name}` is not a function that a formula can use here. Those are {', '.join(functions)}; also "
-                "`offset(...)` as a term and `cbind(...)` as the response. Add anything else to the data as a column."
-            )
-        plain = [argument for argument in tree.args if not isinstance(argument, NamedArgument)]
-        named = {argument.name: argument.value for argument in tree.args if isinstance(argument, NamedArgument)}
-        try:
-            inspect.signature(functions[name]).bind(*plain, **named)
-        except TypeError:
-            wanted = ", ".join(inspect.signature(functions[name]).parameters)
-            raise FormulaError(f"The arguments of `{spelling(tree)}` do not fit `{name}({wanted})`.") from None
-        return functions[name](*plain, **named)
-
-    def _learnt(self, key: str, statistic: Callable[[Floats], Any], x: Tree) -> Any:
-        """A statistic of x in the fitted data, which is remembered for new rows."""
-        values = np.atleast_1d(self.numbers(x))
-        if key not in self.memory:
-            if np.isfinite(values).sum() < 2:
-                raise DataError(f"`{spelling(x)}` needs two or more finite values.")
-            self.memory[key] = statistic(values).tolist()
-        return self.memory[key]
-
-    def _setting(self, tree: Tree | None, default: float) -> float:
-        if tree is None:
-            return default
-        if np.ndim(value := self.numbers(tree)):
-            raise FormulaError(f"`{spelling(tree)}` must be one number here.")
-        return float(value)
-
-    def _log(self, x: Tree, base: Tree | None = None) -> Any:
-        return np.log(self.numbers(x)) / np.log(self._setting(base, math.e))
-
-    def _factor(self, x: Tree) -> Factor:
-        value = self.groups(x)
-        return value if isinstance(value, Factor) else as_factor(np.atleast_1d(self.numbers(x)))
-
-    def _relevel(self, x: Tree, ref: Tree) -> Factor:
-        factor, first = self._factor(x), self.value(ref)
-        if not isinstance(first, str):
-            raise FormulaError(f'Give the first level in quotes, as in `relevel({spelling(x)}, ref = "a")`.')
-        self._require_level(first, factor, f"relevel({spelling(x)}, {spelling(ref)})")
-        return with_levels(factor, tuple(dict.fromkeys((first, *factor.levels))))
-
-    def _as_numeric(self, x: Tree) -> Any:
-        if isinstance(value := self.value(x), Factor) and value.levels != LOGICAL:
-            return with_levels(value, tuple(self.memory.setdefault(f"codes {spelling(x)}", value.levels))).codes
-        return self.numbers(x)
-
-    def _scale(self, x: Tree, center: Tree | None = None, scale: Tree | None = None) -> Any:
-        if any(setting and spelling(setting) not in ("TRUE", "T", "FALSE", "F") for setting in (center, scale)):
-            raise FormulaError("`scale` takes TRUE or FALSE. For a centre of your own, write `I((x - 10) / 2)`.")
-        centre = self._learnt(f"mean {spelling(x)}", np.nanmean, x) * self._setting(center, 1)
-
-        def spread(values: Floats) -> Any:
-            return np.sqrt(np.nansum((values - centre) ** 2) / (np.isfinite(values).sum() - 1))
-
-        divisor = self._learnt(f"spread {spelling(x)} {centre}", spread, x) if self._setting(scale, 1) else 1
-        return (self.numbers(x) - centre) / divisor
-
-    def _poly(self, x: Tree, degree: Tree | None = None, raw: Tree | None = None) -> Floats:
-        values, order, is_raw = np.atleast_1d(self.numbers(x)), self._setting(degree, 1), self._setting(raw, 0)
-        key, seen = f"poly {spelling(x)} {order} {is_raw}", values[~np.isnan(values)]
-        if key not in self.memory:
-            if order not in range(1, min(len(np.unique(seen)), _HIGHEST_DEGREE + 1)):
-                limit = f"below the number of distinct values of `{spelling(x)}`, and at most {_HIGHEST_DEGREE}"
-                raise FormulaError(f"The degree of `poly` must be a whole number {limit}.")
-            self.memory[key] = [[], []] if is_raw else list(recurrence(seen, int(order)))
-        return values[:, None] ** np.arange(1, order + 1) if is_raw else orthonormal(values, *self.memory[key])
+        raise NotImplementedError

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from fullcond.distributions import Distribution, Hypergeometric, HypergeometricByTotal
+from fullcond.distributions import Distribution, Hypergeometric, HypergeometricByTotal, Weighted
 from fullcond.distributions.parameterisations import NamedArguments
 from fullcond.errors import ModelError, pointing_at
 from fullcond.expr.formula import Array, Expr, Index, Ref, at, formula, unnested
@@ -104,9 +104,15 @@ class Relating:
             problem = f"`{text(target)}` is {translator.size(target)}"
             raise ModelError(f"{problem}, but `{statement.distribution.function}` is for {kind}.", place)
 
+        call, weight = _without_weight(statement.distribution)
+        if weight and (rank or statement.bounds):
+            raise ModelError("`weight =` is for an observation of one number, with no bounds.", place)
+
         @cache
         def translate() -> Distribution:
-            distribution = translator.distribution(statement.distribution)
+            distribution = translator.distribution(call)
+            if weight:
+                return Weighted(distribution, translator.of_rank(weight, 0, "A weight"))
             if statement.distribution.function == "dhyper" and not statement.distribution.names:
                 parameters = [value for _, value, _ in distribution.parameters]
                 with pointing_at(statement.distribution.place):
@@ -121,7 +127,6 @@ class Relating:
 
         @cache
         def named() -> NamedArguments | None:
-            call = statement.distribution
             if not call.names:
                 return None
             way = parameterisation_of(call, translator.registry)[0]
@@ -130,6 +135,13 @@ class Relating:
         elements = self._elements(target)[2].reshape(rows.size, *fixed_shape(target) or ())
         relation = variable, target, rows, elements, place, self.loops, translator.mentions
         return Factor(*relation, translate=translate, role=Role.LATENT, value=target, named=named)
+
+
+def _without_weight(call: syntax.Call) -> tuple[syntax.Call, syntax.Term | None]:
+    """Take `weight = w` from the end of a distribution's arguments, if the others have no names."""
+    if call.names[-1:] != ("weight",) or any(call.names[:-1]):
+        return call, None
+    return replace(call, arguments=call.arguments[:-1], names=()), call.arguments[-1]
 
 
 def _is_contiguous(target: Expr) -> bool:

@@ -25,7 +25,9 @@ _MOST_SWEEPS = 10**11  # of one chain, which is more than any run makes
 # What a formula remembers for new rows, by the first word of its key.
 _MEMORY: dict[str, Any] = {
     **dict.fromkeys(("response", "other", "codes", "levels", "groups", "kept", "spellings"), list[str]),
-    **dict.fromkeys(("mean", "sd", "spread"), float),
+    **dict.fromkeys(("mean", "sd", "spread", "median", "min", "max", "status"), float),
+    **dict.fromkeys(("knots", "quantile"), list[float]),
+    "smooth": list[list[float]],
     "kind": str,
     "found": bool,
     "poly": list[list[float]],
@@ -103,10 +105,12 @@ def _check_design(design: Design) -> None:
 def _check_regression(design: Design, graph: Graph) -> None:
     """Check that a formula's design describes this model's nodes and arrays."""
     data = graph.data
-    require(all(np.isfinite(array).all() for array in data.arrays.values()), "numbers")
+    limits = [design.additions[role] for role in ("lower", "upper") if role in design.additions]
+    censored = [design.response, *limits] if limits else []
+    require(all(np.isfinite(array).all() for name, array in data.arrays.items() if name not in censored), "numbers")
     require(design.matrix(data).any(axis=0).all(), "columns")
     rows = int(data.arrays["N"])
-    given = [name for name in (design.trials, design.offset) if name is not None]
+    given = [name for name in (design.trials, design.offset, *design.additions.values()) if name is not None]
     require(all(data.arrays[name].shape == (rows,) for name in given), "rows")
     require(data.arrays[design.response].shape == (rows,) and graph.variables[design.response].relations, "response")
     require(sorted(set(design.left_out) & set(range(rows + len(design.left_out)))) == design.left_out, "rows left out")

@@ -40,8 +40,9 @@ def given_arrays(fitted: FittedModel, source: object) -> Data:
         wanted = [name for name in fitted.data.arrays if name in fitted.inputs] or ["none"]
         raise DataError(f"The new data have none of the model's names, which are {named(wanted)}.")
     arrays = {name: values for name, values in built.arrays.items() if name in fitted.inputs}
-    if design and built.arrays and np.isnan(built.arrays[design.response]).all():  # it was not given
-        arrays.pop(design.response, None)
+    is_censored = design and design.additions.get("lower") in built.arrays
+    if design and built.arrays and np.isnan(built.arrays[design.response]).all() and not is_censored:
+        arrays.pop(design.response, None)  # it was not given
     labels = fitted.data.labels | built.labels
     for name in direct:
         if name in labels:  # known labels keep their codes, and new ones get the codes after those
@@ -69,7 +70,11 @@ def formula_columns(design: Design) -> set[str]:
 
 def columns_as_given(design: Design) -> set[str]:
     """The columns that are among the model's arrays unchanged."""
-    numbers = {term.array for term in design.fixed if term.array and term.names == [term.array]}
+    numbers = {
+        term.array
+        for term in design.fixed
+        if term.array and term.names[0].removeprefix(f"{term.parameter}_") == term.array
+    }
     return numbers | {term.index for term in design.varying if term.index == term.group}
 
 

@@ -55,8 +55,7 @@ class FormulaColumns:
         """The predictors' arrays for rows that have these values in some columns, and typical ones in the others."""
         columns = {name: np.full(count, self._typical(name)) for name in self.table.arrays} | dict(settings)
         built = build(self.design, Data(columns, self.table.labels))[1].arrays
-        names = [term.array for term in self.design.fixed] + [a for term in self.design.varying for a in term.arrays]
-        return {name: built[name] for name in (*names, self.design.offset) if name}
+        return {name: built[name] for name in self.design.predictors}
 
     def _typical(self, name: str) -> float:
         """A column's median. For a factor, the level that most rows have if there is one, and otherwise the first."""

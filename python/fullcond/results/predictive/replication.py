@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fullcond.dataflow.vector import Vector
-from fullcond.distributions import Observable
+from fullcond.distributions import Observable, Weighted
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Variable
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 from fullcond.likelihood.censoring import Censored
 from fullcond.likelihood.intervals import observed_function
 from fullcond.likelihood.observations import Observations
@@ -24,6 +24,7 @@ from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 
 _FEWEST_DRAWS, _MOST_DRAWS = 50, 1000
+_MOST_REPEATS = 20_000  # of weighted rows
 _ROUNDS, _SETTLED = 2000, 1e-7  # of Turnbull's iteration, and the change in a probability at which it stops
 
 
@@ -52,6 +53,12 @@ class Replication:
             else:
                 is_there = ~np.isnan(lower)
                 completed.append(Vector(lower[is_there]))
+            if isinstance(term.nodes.distribution, Weighted):
+                rows = _by_weight(lowering.scalar(term.nodes.distribution.weight, term.nodes.rows).offset)
+                completed[-1] = Vector(lower[rows])
+                ends.append((lower[rows], upper[rows]))
+                replicates.append(drawn(forecast.lowering, term.nodes.part(term.nodes.role, rows), "replicate"))
+                continue
             ends.append((lower[is_there], upper[is_there]))
             replicates.append(_replicate(forecast, term).take(np.flatnonzero(is_there)))
         size = sum(map(len, completed))
@@ -59,6 +66,12 @@ class Replication:
         values = few.evaluate(Vector.joined([*completed, *replicates]), seed).reshape(-1, 2 * size)
         lower, upper = np.hstack(ends)
         return Replication(lower, upper, values[:, :size], values[:, size:])
+
+
+def _by_weight(weights: Floats) -> Integers:
+    """Each row's number, repeated in proportion to its weight: as many times, if the weights are modest counts."""
+    size = int(np.clip(round(weights.sum()), len(weights), max(len(weights), _MOST_REPEATS)))
+    return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * weights.sum() / size))
 
 
 def _replicate(forecast: Forecast, term: Term) -> Vector:
