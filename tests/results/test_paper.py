@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 import fullcond as fc
 
-LABELS = ["[0,5)", "a_b & 50% {x}", "<b>*c*</b> | $1", r"\input{x}", "[a](b) _d_ `e`", "Zürich σ"]
+LABELS = ["[0,5)", "a_b & 50% {x}", "<b>*c*</b> | $1", r"\input{x}", "[a](b) _d_ `e`", "Zürich λ"]
 FRAME = pd.DataFrame({"mean": [-251.405] * 6, "sd": [6.82] * 6, "{0} <i>": LABELS}, LABELS)
 
 
@@ -26,7 +26,7 @@ def test_labels_stay_text_in_markdown_and_html():
 def test_labels_stay_text_in_latex(tmp_path):
     fc.Table(FRAME, caption="5% of it").save(tmp_path / "a.tex")
     text = (tmp_path / "a.tex").read_text("utf-8")
-    for piece in ("{}[0,5) & $-251.4$ & 6.8", r"a\_b \& 50\% \{x\}", r"Zürich $\sigma$", r"\caption{5\% of it}"):
+    for piece in ("{}[0,5) & $-251.4$ & 6.8", r"a\_b \& 50\% \{x\}", r"Zürich $\lambda$", r"\caption{5\% of it}"):
         assert piece in text
     assert r"\input" not in text
 

@@ -16,6 +16,7 @@ from fullcond.results.io.files import path_from, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pandas.io.formats.style import Styler
 
 _MOST_CELLS = 200_000
 
@@ -67,7 +68,7 @@ class Table:
     @property
     def latex(self) -> str:
         r"""A `tabular`, which needs `\usepackage{booktabs}`."""
-        style = self._cells(_as_latex).style.hide(axis="index").relabel_index(self._titles(_as_latex), axis="columns")
+        style = self._styled(_as_latex)
         caption = self.caption and _as_latex(self.caption)
         return style.to_latex(column_format=self._alignment, hrules=True, caption=caption)
 
@@ -75,15 +76,14 @@ class Table:
     def markdown(self) -> str:
         """A pipe table, as GitHub, Jupyter, Quarto and pandoc read it."""
         rule = [":--" if side == "l" else "--:" for side in self._alignment]
-        rows = [self._titles(_as_markdown), rule, *self._cells(_as_markdown).to_numpy().tolist()]
+        rows = [map(_as_markdown, self._headings), rule, *(map(_as_markdown, row) for row in self._rows)]
         caption = f"\n\nTable: {_as_markdown(self.caption)}" if self.caption else ""
         return "\n".join(f"| {' | '.join(row)} |" for row in rows) + caption
 
     @property
     def html(self) -> str:
         """A `<table>`, which a word processor opens too."""
-        style = self._cells(html.escape).style.hide(axis="index")
-        style = style.relabel_index(self._titles(html.escape), axis="columns")
+        style = self._styled(html.escape)
         sides = {
             f".col{k}": f"text-align: {'left' if side == 'l' else 'right'}; padding: 0.1em 0.6em"
             for k, side in enumerate(self._alignment)
@@ -105,13 +105,11 @@ class Table:
     def _repr_html_(self) -> str:
         return self.html
 
-    def _cells(self, escape: Callable[[str], str]) -> pd.DataFrame:
+    def _styled(self, escape: Callable[[str], str]) -> Styler:
         import pandas as pd
 
-        return pd.DataFrame([list(map(escape, row)) for row in self._rows], columns=range(len(self._headings)))
-
-    def _titles(self, escape: Callable[[str], str]) -> list[str]:
-        return list(map(escape, self._headings))
+        cells = pd.DataFrame([list(map(escape, row)) for row in self._rows], columns=range(len(self._headings)))
+        return cells.style.hide(axis="index").format_index(lambda k: escape(self._headings[int(str(k))]), axis=1)
 
 
 def _one_line(value: object) -> str:
