@@ -127,6 +127,16 @@ def test_censored_counts_exclude_the_lower_limit_as_in_brms():
     np.testing.assert_allclose(fit.log_likelihood().sum(axis=2), np.log(likelihood))
 
 
+def test_a_table_of_counts_is_the_same_as_its_rows():
+    table = real("datasets/Titanic")  # it has empty cells
+    formula = "Survived | weights(Freq) ~ Class + Sex"
+    model = fc.Model.from_formula(formula, table, "binomial")
+    rows = fc.Model.from_formula("Survived ~ Class + Sex", table.loc[table.index.repeat(table.Freq)], "binomial")
+    np.testing.assert_allclose(model.mle().fixef(), rows.mle().fixef(), rtol=1e-3, atol=1e-8)
+    fit = model.sample(seed=1, cores=1)
+    assert [fit.predict(new)["Survived"].shape[2] for new in (table, table[["Class", "Sex"]][:3])] == [32, 3]
+
+
 def test_a_predictive_check_counts_rows_by_their_weights():
     posterior = fit_of("polr").posterior
     response = posterior.spec.graph.variables[posterior.spec.regression.response]
@@ -135,13 +145,17 @@ def test_a_predictive_check_counts_rows_by_their_weights():
     assert (found.replicates == 1).sum(axis=1).mean() == pytest.approx(567, abs=10)
 
 
-def test_a_smooth_is_mgcvs_within_and_beyond_the_data():
+def test_a_smooth_is_mgcvs_within_and_beyond_the_data(tmp_path):
     """From predict(gam(accel ~ s(times), data = mcycle, method = "REML"), se.fit = TRUE)."""
     fit = fc.Model.from_formula("accel ~ s(times)", real("MASS/mcycle")).sample(seed=1, cores=1)
     curve = fit.predict({"times": [5, 15, 21, 31, 45, 65]}, names=["mu"])["mu"].reshape(-1, 6)
     heights, errors = [-4.365, -26.396, -121.278, 35.464, 1.296, 48.194], [6.718, 4.238, 5.627, 6.333, 7.113, 47.74]
     np.testing.assert_allclose((curve.mean(axis=0) - heights) / errors, 0, atol=0.2)
     np.testing.assert_allclose(curve.std(axis=0), errors, rtol=0.1)
+    fit.save(tmp_path / "fit")
+    line = fc.load(tmp_path / "fit").plot.regression().get_lines()[-1].get_ydata()
+    assert line.min() == pytest.approx(-121, abs=5)  # a saved fit still has the whole curve
+    plt.close("all")
 
 
 @pytest.mark.parametrize(
@@ -204,6 +218,13 @@ def test_recoding_has_rs_levels_and_missing_rows(term, names, rows):
     assert list(design.index) == list(rows)
 
 
+def test_an_ordinal_model_may_have_thresholds_alone():
+    model = fc.Model.from_formula("gear ~ 1", real("datasets/mtcars"), "cumulative")
+    wanted = np.log([15 / 17, 27 / 5])
+    np.testing.assert_allclose(list(model.mle().family_parameters.values()), wanted, rtol=1e-4)
+    assert model.sample(seed=1, cores=1).fixef().empty
+
+
 def test_a_class_of_priors_yields_to_a_parameters_own():
     priors = {"b": "dnorm(0, sd = 5)", "z": "dnorm(1, sd = 2)", "sd": "dexp(3)", "b.sigma": "dnorm(0, sd = 0.5)"}
     chosen = fc.Model.from_formula("bf(y ~ x + z + (1 | f), sigma ~ x)", ROWS, priors=priors).priors
@@ -222,7 +243,7 @@ def test_an_ordered_categorical_keeps_its_order_even_if_that_is_the_alphabets():
         ("f ~ x", "cumulative", "how the categories of `f` are ordered"),
         ("y ~ 0 + x", "cumulative", "thresholds"),
         ("y | weights(z) ~ x", "gaussian", 'type = "precision"'),
-        ("y | weights(x) ~ z", "poisson", "0 in row 1"),
+        ("y | weights(x - 1) ~ z", "poisson", "-1 in row 1"),
         ("y | se(z) ~ x", "poisson", "gaussian or the student"),
         ("y | cens(z) ~ x", "weibull", "row 3"),
         ("y | cens(1 + (z > 3)) ~ x", "weibull", "Surv"),

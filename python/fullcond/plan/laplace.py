@@ -113,6 +113,8 @@ def _link(name: str, parameter: Vector) -> Link | None:
         return _LINKS[node.function]
     if isinstance(node, Map) and all(isinstance(source, Input) for source in log(parameter).sources):
         return LOG  # of a power or a product of exponentials
+    if isinstance(node, Map) and name in ("rate", "scale"):
+        return LOG  # such as shape / exp(eta), whose log is still linear in eta
     return IDENTITY if parameter.blocks and name in ("mean", "location") else None
 
 

@@ -165,7 +165,8 @@ class Fit(Generic[_Model]):
             ['(Intercept)', 'x']
         """
         design = self.posterior.spec.formula_design("fixef()")
-        return self.summary([term.node for term in design.fixed]).set_axis(design.names)
+        nodes = [term.node for term in design.fixed]
+        return self.summary(nodes).set_axis(design.names) if nodes else self.summary().iloc[:0]
 
     def ranef(self) -> dict[str, pd.DataFrame]:
         """For each grouping factor, the posterior mean of each level's departure from the fixed effects.

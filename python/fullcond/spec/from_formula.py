@@ -22,6 +22,7 @@ from fullcond.frontends.formula.matrices import build_with_columns
 from fullcond.frontends.formula.priors import DEFAULTS_NOTE, Priors
 from fullcond.frontends.formula.writing import Writer
 from fullcond.graph.graph import Graph
+from fullcond.indexing import Integers
 from fullcond.spec import ModelSpec
 
 _MOST_PRIORS_SHOWN = 20
@@ -40,6 +41,14 @@ def formula_model(
     if design.family == "cumulative":
         _require_order(design, data)
     writer = Writer(design, arrays, columns, effect_sizes, priors := Priors(given), covariance)
+
+    def rescaled(rows: Integers) -> tuple[str, Data]:
+        """The same model, with its default priors scaled to the responses in these rows."""
+        names = filter(None, (design.response, design.trials, design.offset, *design.additions.values()))
+        moved = replace(arrays, arrays=arrays.arrays | {name: arrays.arrays[name][rows] for name in names})
+        other = Writer(design, moved, columns, effect_sizes, Priors(given), covariance)
+        return other.code, replace(other.data, arrays=other.data.arrays | arrays.arrays)
+
     design.default_priors = list(priors.defaults)
     shown = [f"{name} ~ {text}" for name, text in priors.defaults.items()]
     if len(shown) > _MOST_PRIORS_SHOWN:
@@ -51,7 +60,8 @@ def formula_model(
         writer.code, replace(writer.data, notes=(*arrays.notes, *notes), design=design, fingerprints=origin)
     )
     _require_positive(spec.graph, writer.positive)
-    return replace(spec, regression=design, priors=priors.chosen, shown=tuple(writer.shown)).translated_from(table)
+    spec = replace(spec, regression=design, priors=priors.chosen, shown=tuple(writer.shown), rescaled=rescaled)
+    return spec.translated_from(table)
 
 
 def read_columns(source: Any) -> Data:

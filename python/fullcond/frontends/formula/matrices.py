@@ -201,7 +201,9 @@ class _Builder(Frame):
             if not kept:
                 continue
             label, block = (names[kept[0]], block[:, kept[0]]) if len(kept) == 1 else (label, block[:, kept])
-            array = None if label == INTERCEPT else self.store("column", label, block)
+            tree = terms.variables.get(label)
+            column = spelling(tree.args[0]) if isinstance(tree, Call) and _is_smooth(tree) else label
+            array = None if label == INTERCEPT else self.store("column", column, block)
             node = f"b.{self.name('fixed node', _within(parameter, label))}"
             self.design.fixed.append(Fixed(node, array, self._named(parameter, [names[k] for k in kept]), parameter))
 

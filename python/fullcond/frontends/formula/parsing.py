@@ -156,6 +156,20 @@ def operands(tree: Tree, operator: str) -> Iterator[Tree]:
         yield tree
 
 
+def names_in(tree: Tree) -> set[str]:
+    """The names of the variables that a tree reads."""
+    match tree:
+        case Variable(name):
+            return {name.strip("`")}
+        case Grouping(inner) | Unary(_, inner) | NamedArgument(_, inner):
+            return names_in(inner)
+        case Binary(left, _, right):
+            return names_in(left) | names_in(right)
+        case Call(_, args):
+            return set().union(*map(names_in, args))
+    return set()
+
+
 def applied(function: Callable[..., _Result], call: Call) -> _Result:
     """The function, given the trees of a call's arguments. R's `Boundary.knots` is its `boundary_knots`."""
     plain = [argument for argument in call.args if not isinstance(argument, NamedArgument)]

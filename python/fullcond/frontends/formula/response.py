@@ -14,7 +14,17 @@ from fullcond.frontends.formula.factors import LOGICAL, Factor, as_factor, with_
 from fullcond.frontends.formula.families import BINARY, CATEGORIES, COUNTS, FAMILIES, POSITIVE, Values
 from fullcond.frontends.formula.frame import Frame, first_ten
 from fullcond.frontends.formula.functions import Variables
-from fullcond.frontends.formula.parsing import Binary, Call, FormulaError, Literal, Tree, applied, operands, spelling
+from fullcond.frontends.formula.parsing import (
+    Binary,
+    Call,
+    FormulaError,
+    Literal,
+    Tree,
+    applied,
+    names_in,
+    operands,
+    spelling,
+)
 from fullcond.indexing import Floats
 
 _CENSORING = {"left": -1, "none": 0, "right": 1, "interval": 2}  # brms's words and codes
@@ -54,8 +64,10 @@ class Response:
         self.label = spelling(self.tree)
         if not frame.is_new:  # so that rows with gaps are known
             self._value(frame.variables)
-            for tree in self.columns.values():
-                frame.variables.numbers(tree)
+            for role, tree in self.columns.items():
+                values = frame.variables.numbers(tree)
+                if role == "frequency" and np.ndim(values):  # as in a table of counts with empty cells
+                    frame.variables.gaps[f"{spelling(tree)} == 0"] = values == 0
         elif "failures" in self.columns:
             self._fill_successes()
 
@@ -239,16 +251,13 @@ class Response:
 
     def _add_column(self, role: str, tree: Tree) -> None:
         frame, label = self.frame, spelling(tree)
-        try:
-            values = frame.variables.numbers(tree)
-        except DataError:
-            if role == "trials" or any(
-                name in label for name in self._given.arrays if name in frame.memory["response columns"]
-            ):
-                raise
-            if role != "frequency":  # new rows lack it, which matters only if they are to be drawn
-                return
-            values = 1.0
+        given = {*self._given.arrays, *self._given.unreadable}
+        is_lacking = bool(names_in(tree) & set(frame.memory["response columns"]) - given)
+        if frame.is_new and is_lacking and role in ("se", "precision"):  # it matters only if the rows are to be drawn
+            return
+        values = 1.0 if frame.is_new and is_lacking and role == "frequency" else frame.variables.numbers(tree)
+        if frame.is_new and role == "frequency":  # a row with no weight can still be predicted
+            values = np.where(values == 0, np.finfo(float).tiny, values)
         values = frame.finite(label, values + np.zeros(frame.size))
         if role in ("failures", "trials"):
             frame.require(label, values, COUNTS.holds(values), COUNTS.wanted)
@@ -259,7 +268,7 @@ class Response:
                 frame.require(label, values, values >= frame.arrays[self.design.response], f"at least `{self.label}`")
             self.design.trials = frame.store("trials", "trials", values)
             return
-        frame.require(label, values, values > 0, "positive. Leave out a row that is to have no weight")
+        frame.require(label, values, values > 0, "positive")
         if self.is_scaled and role != "se":
             values = values / frame.memory.setdefault("mean weight", float(values.mean()))
         self.design.additions[role] = frame.store(role, label, values)

@@ -66,7 +66,19 @@ def stand_in(design: Design, data: Data, parameter: str) -> StandIn:
     if values in (POSITIVE, PROPORTIONS):
         linked = LINKS["log" if values is POSITIVE else design.link].function(y)
         return regression("gaussian", linked, max(linked.std(), 1) * (1 - math.log(informative)))
-    return regression("poisson", y) if values is COUNTS and not design.trials else StandIn(part, data)
+    plain = regression("poisson", y) if values is COUNTS and not design.trials else StandIn(part, data)
+    return _totals(plain) if "frequency" in design.additions else plain
+
+
+def _totals(plain: StandIn) -> StandIn:
+    """With frequency weights, a row stands for the total of so many counts or trials."""
+    design, arrays = plain.design, plain.data.arrays
+    weights = arrays[design.additions["frequency"]]
+    if design.family == "poisson":
+        design, sizes = replace(design, offset="total size"), arrays.get(design.offset or "", 0) + np.log(weights)
+    else:
+        design, sizes = replace(design, trials="total size"), arrays.get(design.trials or "", 1) * weights
+    return StandIn(design, Data(arrays | {design.response: arrays[design.response] * weights, "total size": sizes}))
 
 
 def _typical_values(design: Design, data: Data) -> tuple[Floats, float]:
@@ -88,7 +100,8 @@ def _ordinal(design: Design, data: Data) -> StandIn:
     that over sqrt(1 - R2). R2 is estimated from the categories' mid-quantiles.
     """
     codes, quantile = data.arrays[design.response].astype(int), LINKS[design.link].function
-    shares = np.cumsum(np.bincount(codes)) / len(codes)
+    counts = np.bincount(codes, minlength=3)[1:] + 0.5  # a fold of cross-validation may lack a category
+    shares = np.append(0, np.cumsum(counts)) / counts.sum()
     scores, minus_one = quantile((shares[codes - 1] + shares[codes]) / 2), np.full(len(codes), -1.0)
     x = np.column_stack([minus_one, design.matrix(data)])
     stretch = 1 / math.sqrt(max(np.var(scores - x @ least_squares(x, scores)) / scores.var(), _LEAST_UNEXPLAINED))

@@ -70,11 +70,8 @@ def formula_columns(design: Design) -> set[str]:
 
 def columns_as_given(design: Design) -> set[str]:
     """The columns that are among the model's arrays unchanged."""
-    numbers = {
-        term.array
-        for term in design.fixed
-        if term.array and term.names[0].removeprefix(f"{term.parameter}_") == term.array
-    }
+    labels = ((term.array, term.names[0].removeprefix(f"{term.parameter}_")) for term in design.fixed)
+    numbers = {x for x, label in labels if x and (label in (x, f"s({x})") or label.startswith(f"s({x},"))}
     return numbers | {term.index for term in design.varying if term.index == term.group}
 
 

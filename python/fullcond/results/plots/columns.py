@@ -70,7 +70,9 @@ def refuse_terms_left_behind(design: Design, x: str, new: Mapping[str, Floats]) 
     """Refuse a plot in which a term such as `log(x)` stays at its median: the line might slope the wrong way."""
     for term in design.fixed:
         label, values = term.names[0], new.get(term.array or "")
-        if x in _words(label) and ":" not in label and values is not None and not np.ptp(values, axis=0).any():
+        is_held = ":" not in label and values is not None and not np.ptp(values, axis=0).any()
+        is_smooth = term.array == x and any(label.endswith(smooth.label) for smooth in design.smooths)
+        if is_smooth or (is_held and x in _words(label)):
             raise FullcondError(
                 f"`{label}` cannot follow `{x}`, since a saved fit lacks the formula's table. "
                 "Use `fit.predict` on a grid of rows, or fit the model again."
