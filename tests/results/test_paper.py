@@ -3,6 +3,7 @@
 import html
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -42,3 +43,15 @@ def test_mistakes(tmp_path):
         fc.Table({"g": FRAME})
     with pytest.raises(fc.FullcondError, match=r"\.tex"):
         fc.Table(FRAME).save(tmp_path / "a.docx")
+
+
+def test_effects_by_label_and_with_intervals():
+    rows = {"y": [1, 3, 2, 6, 7, 9, 4, 4, 6], "x": [1, 2, 3] * 3, "g": ["a, b"] * 3 + ["1"] * 3 + ["c"] * 3}
+    fit = fc.Model.from_formula("y ~ x + (x | g)", rows).sample(200, seed=1, cores=1)
+    slopes = fit["u.g"][..., 1]  # of the levels 1, "a, b" and c
+    assert (fit["u.g['a, b', 'x']"] == slopes[..., 1]).all()
+    assert fit["u.g[c, x] - u.g['1', 2]"] == pytest.approx(slopes[..., 2] - slopes[..., 0])
+    wanted = [slopes[..., 2].mean(), slopes[..., 2].std(ddof=1), *np.quantile(slopes[..., 2], [0.05, 0.95])]
+    assert fit.ranef(0.9)["g"].loc["c", "x"].tolist() == pytest.approx(wanted)
+    with pytest.raises(fc.FullcondError, match="no label `d`"):
+        fit["u.g['d', 1]"]

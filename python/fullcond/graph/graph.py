@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -55,8 +55,10 @@ class Graph:
         *,
         needs_posterior: bool = True,
         registry: Registry = BUILT_IN,
+        left_out: Mapping[int, Flags] | None = None,
     ) -> None:
-        """Without `needs_posterior`, a node with a flat prior may have no data below it."""
+        """Without `needs_posterior`, a node with a flat prior may have no data below it. `without` gives `left_out`."""
+        self._left_out = left_out or {}
         self.data, self._needs_posterior = data, needs_posterior
         self.registry = registry
         dialect = dialect or dialect_of(block, data.dialect)
@@ -76,7 +78,8 @@ class Graph:
                 self._declarations.pending.random_references += check_references(
                     self.dependence, relation.formulas, relation.rows, relation.mentions, relation.place
                 )
-        self.relations = settle_roles(self._declarations)
+        self._settled = settle_roles(self._declarations)
+        self.relations = [part for number, whole in enumerate(self._settled) for part in self._kept(number, whole)]
         self._groups = self._grouped()
         for group, is_cyclic in self._groups:
             if is_cyclic:
@@ -89,6 +92,19 @@ class Graph:
         self.lowering = self.dependence.lowering.given({factor: node.output for factor, node in self.inputs.items()})
         self._reduced: dict[Factor, Vector | None] = {}
         self.notes = self._checked()  # assumptions that the user should be told of
+
+    def _kept(self, number: int, relation: Relation) -> list[Relation]:
+        """What remains of a relation once its rows that are left out have gone."""
+        if number not in self._left_out:
+            return [relation]
+        assert isinstance(relation, Factor)
+        variable, kept = relation.variable, np.flatnonzero(~self._left_out[number])
+        parts: list[Relation] = [relation.part(relation.role, kept)] if len(kept) else []
+        if relation in variable.relations:
+            variable.owner[relation.elements] = -1
+            for part in parts:
+                variable.add(part)
+        return parts
 
     def _checked(self) -> tuple[str, ...]:
         """Run the checks that need the finished graph, and return their notes."""
@@ -122,7 +138,13 @@ class Graph:
     def with_data(self, data: Data) -> Graph:
         """The same model, read in the same way, on other data."""
         block, sizes, dialect = self._source
-        return Graph(block, sizes, data, dialect, registry=self.registry)
+        return Graph(block, sizes, data, dialect, registry=self.registry, left_out=self._left_out)
+
+    def without(self, rows: Mapping[Factor, Flags]) -> Graph:
+        """The same model, with these rows of its observed factors left out of the joint density."""
+        block, sizes, dialect = self._source
+        left_out = {self._settled.index(factor): flags for factor, flags in rows.items() if flags.any()}
+        return Graph(block, sizes, self.data, dialect, registry=self.registry, left_out=left_out)
 
     def with_role(self, *roles: Role) -> list[Factor]:
         return [factor for factor in self.factors if factor.role in roles]

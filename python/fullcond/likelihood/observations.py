@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
+from fullcond.arguments import one_of
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Bernoulli, Flat, Uniform
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Role
-from fullcond.indexing import Integers, starts_of
+from fullcond.indexing import Flags, Integers, starts_of
 from fullcond.likelihood.censoring import interval_terms, nodes_with_children, parent_rows
 from fullcond.likelihood.intervals import observed_function
 from fullcond.likelihood.partly_observed import PartlyObserved, has_marginals
@@ -50,6 +52,28 @@ class Observations:
         numbers = np.argsort(np.lexsort((elements, variables)))
         starts = starts_of(np.array([len(term) for term in self.terms]))
         return dict(zip(self.terms, np.split(numbers, starts[1:-1]), strict=True))
+
+    def each(self, find: Callable[[Factor], Integers]) -> Integers:
+        """A whole number for each observation, in order, from a function that gives those of a term's nodes."""
+        found = np.empty(len(self), np.int64)
+        for term, numbers in self.numbers.items():
+            found[numbers] = find(term.nodes)
+        return found
+
+    def flags(self, numbers: Integers) -> Flags:
+        """Whether each observation has one of these numbers."""
+        return np.bincount(numbers, minlength=len(self)) > 0
+
+    def of_response(self, name: str | None) -> tuple[Observations, Integers]:
+        """The observations of one variable, or of all, and the numbers that they have here."""
+        self.require_some()
+        if name is None:
+            return self, np.arange(len(self))
+        variables = {variable.name: variable for variable in self.variables}
+        variable, some = variables[one_of("response", name, variables)], copy(self)
+        some.terms, some.variables = [term for term in self.terms if term.nodes.variable is variable], [variable]
+        vars(some).pop("numbers", None)
+        return some, np.sort(np.concatenate([self.numbers[term] for term in some.terms]))
 
     def names(self, wanted: Integers) -> list[str]:
         """The nodes that have these numbers, such as `y[3]`."""

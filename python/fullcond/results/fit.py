@@ -17,7 +17,7 @@ from fullcond.results.comparing.evidence import Evidence, evidence
 from fullcond.results.findings import Finding
 from fullcond.results.parts import Part, names_of, parts_of
 from fullcond.results.posterior import Posterior
-from fullcond.results.summary import summarise
+from fullcond.results.summary import effect_intervals, summarise
 from fullcond.run.driver import driving
 from fullcond.spec import ModelSpec
 
@@ -51,8 +51,8 @@ _Model = TypeVar("_Model", bound=_Explainable)
 class Fit(Generic[_Model]):
     """Draws from a model's posterior. It never changes: `extend` gives a new one.
 
-    Wherever a method takes names, each may be a node (`"b"`), some of its elements (`"B[1,2]"`, `"B[,1]"`),
-    `"deviance"`, or a BUGS expression (`"b[2] > 0"`). The methods' examples use these two fits.
+    Wherever a method takes names, each may be a node (`"b"`), some of its elements (`"B[1,2]"`, `"B[,1]"`, or by
+    label `"theta['A']"`), `"deviance"`, or a BUGS expression (`"b[2] > 0"`). The methods' examples use these two fits.
 
     Examples:
         >>> import fullcond as fc
@@ -168,14 +168,20 @@ class Fit(Generic[_Model]):
         nodes = [term.node for term in design.fixed]
         return self.summary(nodes).set_axis(design.names) if nodes else self.summary().iloc[:0]
 
-    def ranef(self) -> dict[str, pd.DataFrame]:
+    def ranef(self, prob: float | None = None) -> dict[str, pd.DataFrame]:
         """For each grouping factor, the posterior mean of each level's departure from the fixed effects.
 
+        Args:
+            prob: The probability of an interval. With it, there is a row for each level and coefficient, with the mean,
+                the sd and the ends of the interval.
+
         Examples:
-            >>> list(mixed.ranef()["g"].index)
-            ['a', 'b', 'c']
+            >>> list(mixed.ranef()["g"].index), list(mixed.ranef(0.9)["g"])
+            (['a', 'b', 'c'], ['mean', 'sd', '5%', '95%'])
         """
         design = self.posterior.spec.formula_design("ranef()")
+        if prob is not None:
+            return effect_intervals(design, [self[term.node] for term in design.varying], probability("prob", prob))
         return by_group(design, [self[term.node].mean(axis=(0, 1)) for term in design.varying])
 
     def group_coef(self) -> dict[str, pd.DataFrame]:
@@ -226,16 +232,84 @@ class Fit(Generic[_Model]):
             >>> len(fit.waic().pointwise)
             8
         """
-        return criteria.waic(self.posterior.draws)
+        return criteria.waic(self.posterior.draws, self.posterior.spec.data).from_fit(self.converged)
 
-    def loo(self) -> criteria.Loo:
+    def loo(
+        self,
+        *,
+        response: str | None = None,
+        refit: bool = False,
+        cores: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> criteria.Loo:
         """Leave-one-out cross-validation: `.looic`, `.p`, `.elpd`, `.se`, `.pointwise`, `.pareto_k`. Needs ArviZ.
+
+        Args:
+            response: In a model of several, the one to score, given the others.
+            refit: Whether to fit the model again without each observation whose Pareto k is high.
+            cores: As for `kfold`.
+            executor: As for `kfold`.
+            progress: As for `kfold`.
 
         Examples:
             >>> len(fit.loo().pareto_k)
             8
         """
-        return criteria.loo(self.posterior.draws)
+        from fullcond.results.comparing.refitting import Refitter
+
+        with driving(cores, executor, progress, "refits") as driver:
+            exact = Refitter(self.posterior, type(self.model), driver).left_out if refit else None
+            found = criteria.loo(self.posterior.draws, self.posterior.spec.data, response, exact)
+        return found.from_fit(self.converged)
+
+    def kfold(
+        self,
+        k: int = 10,
+        by: Any = None,
+        *,
+        response: str | None = None,
+        seed: Any = 0,
+        cores: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> criteria.Kfold:
+        """Cross-validation by refitting: the fields of `loo`, and `.folds`.
+
+        Args:
+            k: The number of folds. With fewer rows or groups than this, each is a fold.
+            by: Groups to hold out whole: a column's name, a loop's counter, or an array with a value for each row.
+            response: In a model of several, the one to hold out and score.
+            seed: Fixes the folds, which are then the same for every model of these data.
+            cores: As for `Model.sample`.
+            executor: Any `concurrent.futures.Executor`, which gets each refit as a job.
+            progress: As for `Model.sample`.
+
+        Examples:
+            >>> len(fit.kfold(2).pointwise)
+            8
+        """
+        from fullcond.results.comparing.refitting import Refitter
+
+        with driving(cores, executor, progress, "refits") as driver:
+            return Refitter(self.posterior, type(self.model), driver).kfold(k, by, response, seed)
+
+    def sensitivity(self, names: Names = None, *, priors: Names = None) -> pd.DataFrame:
+        """How far each posterior moves when the prior or the likelihood is raised to a power. Needs ArviZ.
+
+        From 0.05 on, a value in `prior` or `likelihood` counts as sensitive; `diagnosis` says what that means.
+
+        Args:
+            names: The nodes, elements or expressions; by default, the top-level parameters.
+            priors: The nodes whose priors are scaled; by default, the top-level parameters.
+
+        Examples:
+            >>> list(fit.sensitivity().index)
+            ['mu', 'tau']
+        """
+        from fullcond.results.comparing.sensitivity import sensitivity
+
+        return sensitivity(self.posterior, names, priors)
 
     def evidence(self) -> Evidence:
         """The marginal likelihood of the data: `.log`, and its Monte Carlo standard error `.se`.

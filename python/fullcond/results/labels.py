@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from fullcond.errors import FullcondError
 from fullcond.expr.formula import Expr, Index, Ref, Symbol
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.components import components
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Integers
+from fullcond.results.findings import named
 
 if TYPE_CHECKING:
     from fullcond.frontends.formula.design import Design
 
 Axis: TypeAlias = tuple[Symbol, int]
+_QUOTED = "\"[^\"]*\"|'[^']*'"
 
 
 class Labels:
@@ -26,6 +30,7 @@ class Labels:
 
     def __init__(self, graph: Graph, design: Design | None = None) -> None:
         self._words: dict[Axis, tuple[str, ...]] = {}
+        self._names = graph.variables.keys() - set(design.names if design else ())
         if design is not None:  # a formula also names its coefficients
             self._words |= {(graph.variables[term.node], 0): tuple(term.names) for term in design.fixed}
             self._words |= {(graph.variables[term.node], 1): tuple(term.names) for term in design.varying}
@@ -50,6 +55,21 @@ class Labels:
         words = list(self._words.get((variable, axis), ()))[: variable.shape[axis]]
         return words and words + [""] * (variable.shape[axis] - len(words))
 
+    def numbered(self, variable: Variable, indices: str) -> str:
+        """Indices such as `'308', Days` with each label replaced by its number."""
+        slots = re.findall(rf"((?:{_QUOTED}|\([^()]*\)|[^,])*),", f"{indices},")
+        for axis, slot in enumerate(slots[: len(variable.shape)]):
+            words, label = self.along(variable, axis), slot.strip()
+            if is_quoted := re.fullmatch(_QUOTED, label):
+                label = label[1:-1]
+            is_bugs = re.fullmatch(r"[\d\s:.]*", label) or label in self._names
+            if label in words and (is_quoted or not is_bugs):
+                slots[axis] = str(words.index(label) + 1)
+            elif is_quoted:
+                known = f"It has {named(words)}." if words else "It has none there: give a number."
+                raise FullcondError(f"`{variable.name}` has no label `{label}` for index {axis + 1}. {known}")
+        return ",".join(slots)
+
     def of(self, variable: Variable, elements: Integers) -> list[str]:
         """The label of each of these elements: its words along the axes, joined by commas."""
         columns = [
@@ -63,3 +83,16 @@ class Labels:
 def references(formulas: Iterable[Expr]) -> Iterator[Ref]:
     """Each reference to one of the model's variables, as written."""
     return (expr for expr in subformulas(formulas) if isinstance(expr, Ref) and isinstance(expr.head, Variable))
+
+
+def with_labels_numbered(graph: Graph, text: str) -> str:
+    """A name or an expression, with the labels among its indices replaced by numbers: `theta[A]` is `theta[1]`."""
+    if not isinstance(text, str) or not re.search(r"\[[\d\s,:]*[^\d\s,:\]]", text):
+        return text
+    labels = Labels(graph, graph.data.design)
+
+    def numbered(found: re.Match[str]) -> str:
+        variable = graph.variables.get(found[1])
+        return f"{found[1]}[{labels.numbered(variable, found[2])}]" if variable else found[0]
+
+    return re.sub(rf"""(?<![\w.])([\w.]+)\[((?:{_QUOTED}|[^\[\]"'])*)\]""", numbered, text)

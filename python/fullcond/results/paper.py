@@ -19,13 +19,18 @@ if TYPE_CHECKING:
     from pandas.io.formats.style import Styler
 
 _MOST_CELLS = 200_000
+_DECIMALS = {  # of the columns of comparisons and sensitivities
+    **dict.fromkeys(("waic", "loo", "kfold", "dic", "difference", "difference_se"), 1),
+    **dict.fromkeys(("log_bf", "log_bf_narrower"), 2),
+    **dict.fromkeys(("weight", "probability", "prior", "likelihood", "log_bf_se"), 3),
+}
 
 
 class Table:
     """A DataFrame of results as `.latex`, `.markdown` or `.html`. Names and labels stay text in each.
 
     Args:
-        frame: What `summary`, `fixef`, `ranef`, `contrast`, `sensitivity` or `compare` gave, or any other DataFrame.
+        frame: What a `summary`, `fixef`, `ranef`, `sensitivity` or `compare` gave, or any other DataFrame.
         digits: The decimals to show. By default a row with an `sd` or an `se` shows two digits of that.
         caption: A title. With one, the LaTeX is a floating `table`.
 
@@ -42,8 +47,8 @@ class Table:
 
         if not isinstance(frame, pd.DataFrame):
             raise FullcondError(
-                f"`Table` takes a DataFrame, such as `fit.summary()` or `fit.ranef()[group]`, not a "
-                f"{type(frame).__name__}."
+                "`Table` takes a DataFrame, such as `fit.summary()`, `fit.contrast(x).summary()` or "
+                f"`fit.ranef()[group]`, not a {type(frame).__name__}."
             )
         if frame.size > _MOST_CELLS:
             raise FullcondError(f"The table has {frame.size:,} cells, and the limit is {_MOST_CELLS:,}. Use `to_csv`.")
@@ -69,8 +74,12 @@ class Table:
     def latex(self) -> str:
         r"""A `tabular`, which needs `\usepackage{booktabs}`."""
         style = self._styled(_as_latex)
-        caption = self.caption and _as_latex(self.caption)
-        return style.to_latex(column_format=self._alignment, hrules=True, caption=caption)
+        return style.to_latex(
+            column_format=self._alignment,
+            hrules=True,
+            caption=self.caption and _as_latex(self.caption),
+            position_float="centering" if self.caption else None,
+        )
 
     @property
     def markdown(self) -> str:
@@ -122,13 +131,11 @@ def _number(value: float, heading: str, error: float, digits: int | None) -> str
         return ""
     if heading.startswith("ess_") or heading == "rhat":
         return f"{value:.3f}" if heading == "rhat" else f"{value:.0f}"
+    digits = _DECIMALS.get(heading) if digits is None else digits
     if digits is None:
-        is_estimate = re.fullmatch(r"mean|s[de]|[\d.]+%|hdi_\w+|waic|loo|kfold|difference(_se)?|log_evidence", heading)
         if heading == "mcse":
             error = value
-        elif heading in ("weight", "probability", "prior", "likelihood"):
-            error = 0.01
-        elif not is_estimate or not 0 < error < math.inf:
+        elif not re.fullmatch(r"mean|s[de]|[\d.]+%|hdi_\w+|log_evidence", heading) or not 0 < error < math.inf:
             error = abs(value) / 10
         digits = max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 0
         if digits > 8 or abs(value) >= 1e9:

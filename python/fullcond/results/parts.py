@@ -14,7 +14,7 @@ from fullcond.graph.names import elements_of, formula_of
 from fullcond.graph.relations import Variable
 from fullcond.graph.rows import ONE_ROW
 from fullcond.indexing import Floats, Integers
-from fullcond.results.labels import Labels
+from fullcond.results.labels import Labels, with_labels_numbered
 from fullcond.run.draws import Draws, is_defined, is_deviance
 
 BLOCK = 16_000_000  # numbers computed at a time, where all of them might not fit
@@ -38,12 +38,12 @@ class Part:
     @staticmethod
     def named(draws: Draws, name: str) -> Part:
         """The part for a text such as "theta[2:3]", "deviance" or "exp(mu)"."""
-        graph = draws.graph
+        graph, text = draws.graph, with_labels_numbered(draws.graph, name)
         if is_deviance(graph, name):
             return Part(draws, name, Variable(name, ()), np.array(0))
-        if found := elements_of(graph, name):
+        if found := elements_of(graph, text):
             return Part(draws, name, found.variable, found.numbers)
-        flat = graph.lowering.flat(formula_of(graph, name), ONE_ROW)
+        flat = graph.lowering.flat(formula_of(graph, text), ONE_ROW)
         shape = tuple(flat.extents[0].tolist())
         variable = Variable(f"({name})" if shape else name, shape)
         return Part(draws, name, variable, np.arange(variable.size).reshape(shape), flat.vector)

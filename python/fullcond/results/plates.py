@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import permutations
 from typing import TypeAlias
 
+from fullcond.dataflow.elementwise import Map
+from fullcond.dataflow.vector import Node, upstream
+from fullcond.distributions import Normal
 from fullcond.expr.formula import Array, Expr
+from fullcond.frontends.formula.design import Design
 from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Factor, Relation, Role
+from fullcond.graph.relations import Factor, Relation, Role, Variable
 
 Plate: TypeAlias = tuple[Expr, ...]  # its first and last index, or else the vector of its indices
 
@@ -30,3 +35,44 @@ def group_level(graph: Graph) -> list[Factor]:
         and graph.parents(factor)
         and graph.lowering.scalar(factor.log_density, factor.rows).inputs != {graph.inputs[factor]}
     ]
+
+
+def top_level(graph: Graph, design: Design | None = None) -> set[Variable]:
+    """The unknowns that the data bear on, other than effects, states, labels and missing data."""
+    latent = graph.with_role(Role.LATENT)
+    plates = [factor for factor in latent if factor.elements.size > 1]
+    lower = {factor.variable for factor in latent if factor.variable.from_data}
+    for factor in plates:
+        arguments = (graph.lowering.flat(argument, factor.rows).vector for argument in factor.formulas)
+        if factor.distribution.support.whole or any(argument.inputs for argument in arguments):
+            lower.add(factor.variable)
+    if standard := [factor for factor in plates if factor.variable not in lower and _is_standard(graph, factor)]:
+        scaled = _multiplied(graph)
+        lower |= {factor.variable for factor in standard if graph.inputs[factor] in scaled}
+    # A formula's coefficients are top-level even where the prior of one involves the others.
+    lower -= {graph.variables[term.node] for term in (design.fixed if design else ())}
+    return {factor.variable for factor in latent} - lower
+
+
+def _is_standard(graph: Graph, factor: Factor) -> bool:
+    """Whether a plate is standard normal, as effects are that a model scales itself."""
+    prior = factor.distribution
+    if not isinstance(prior, Normal):
+        return False
+    mean, precision = (graph.lowering.scalar(value, factor.rows).offset for value in (prior.mean, prior.precision))
+    return bool((mean == 0).all() and (precision == 1).all())
+
+
+def _multiplied(graph: Graph) -> set[Node]:
+    """What the model multiplies by another unknown parameter, on the way to the parameters of its distributions."""
+    arguments = [graph.lowering.flat(e, f.rows).vector for f in graph.posterior_factors for e in f.formulas]
+    parameters = {node for factor, node in graph.inputs.items() if not factor.variable.from_data}
+    nodes = upstream(source for vector in arguments for source in vector.sources)
+    products = [node.operands for node in nodes if isinstance(node, Map) and node.function == "mul"]
+    return {
+        source
+        for operands in products
+        for one, other in permutations(operands, 2)
+        if (other.inputs - one.inputs) & parameters
+        for source in one.sources
+    }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,11 @@ from fullcond.indexing import Floats
 from fullcond.results.diagnostics import Diagnostics, diagnose, units
 from fullcond.results.parts import Part
 from fullcond.run.workers import on_threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fullcond.frontends.formula.design import Design
 
 _CHUNK = 250_000  # numbers sorted at a time, so that they stay in the cache
 
@@ -27,6 +33,23 @@ def summarise(
             diagnostics = Diagnostics(*(found[columns] for found in known))
         blocks.append(describe(values, prob, hdi, cores) | diagnostics._asdict())
     return joined(blocks)
+
+
+def effect_intervals(design: Design, effects: Sequence[Floats], prob: float) -> dict[str, pd.DataFrame]:
+    """For each grouping factor, a row for each level and coefficient, from the draws of each varying term."""
+    import pandas as pd
+
+    groups: dict[tuple[str, tuple[str, ...]], dict[str, Floats]] = {}
+    for term, values in zip(design.varying, effects, strict=True):
+        own = groups.setdefault((term.group, tuple(term.levels)), {})
+        for k, name in enumerate(term.names):  # one that two terms have is their sum
+            own[name] = own.get(name, 0.0) + values.reshape(*values.shape[:2], len(term.levels), -1)[..., k]
+    headings, tables = ["mean", "sd", percent((1 - prob) / 2), percent((1 + prob) / 2)], {}
+    for (group, levels), own in groups.items():
+        values = np.stack(list(own.values()), axis=-1)
+        index = pd.MultiIndex.from_product([list(levels), list(own)], names=[group, "coefficient"])
+        tables[group] = pd.DataFrame(describe(values.reshape(*values.shape[:2], -1), prob, False), index)[headings]
+    return tables
 
 
 def joined(blocks: Sequence[dict[str, Floats]]) -> dict[str, Floats]:

@@ -14,6 +14,7 @@ from fullcond.graph.relations import Definition, Role
 from fullcond.results.comparing.criteria import dic
 from fullcond.results.diagnostics import RHAT_LIMIT
 from fullcond.results.parts import Part, names_of, parts_of
+from fullcond.results.plates import top_level
 from fullcond.results.posterior import Posterior
 from fullcond.results.predictive.prior import descendants
 from fullcond.results.summary import percent, summarise
@@ -73,6 +74,9 @@ def table_cells(
 ) -> tuple[list[list[str]], list[str]]:
     """Rows of text under a row of headings, and remarks on what they leave out."""
     parts = posterior.parts(names)
+    if names is None and not posterior.spec.regression:  # a formula has its own order
+        top = top_level(posterior.draws.graph)
+        parts.sort(key=lambda part: part.variable not in top)
     if names is None and parts[-1].title != "deviance":
         parts += _deviance(posterior)
     shown = _abridged(parts, most_rows)

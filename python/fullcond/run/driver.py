@@ -152,11 +152,13 @@ def _held_interrupt() -> Iterator[list[int]]:
 
 
 @contextmanager
-def driving(cores: int | None, executor: Executor | None, progress: bool | None) -> Iterator[Driver]:
+def driving(
+    cores: int | None, executor: Executor | None, progress: bool | None, unit: str = "sweeps"
+) -> Iterator[Driver]:
     """A driver for the user's arguments, with its progress bar taken down at the end."""
     if progress not in (None, True, False):
         raise FullcondError(f"`progress` is True, False or None, not {progress!r}.")
-    bar = _ProgressBar(progress)
+    bar = _ProgressBar(progress, unit)
     try:
         yield Driver(available_cores() if cores is None else count("cores", cores), Workers(executor), bar.report)
     finally:
@@ -166,7 +168,8 @@ def driving(cores: int | None, executor: Executor | None, progress: bool | None)
 class _ProgressBar:
     """A bar that appears once a run proves long. It starts afresh with each stage of a run of open length."""
 
-    def __init__(self, wanted: bool | None) -> None:
+    def __init__(self, wanted: bool | None, unit: str) -> None:
+        self._unit = unit
         self._wanted, self._due = wanted, time.monotonic() + (0 if wanted else _PATIENCE_SECONDS)
         self._bar: Any = None
 
@@ -178,7 +181,13 @@ class _ProgressBar:
 
             stream = sys.stdout if _in_notebook() else sys.stderr  # a notebook paints standard error red
             self._bar = tqdm(
-                desc="Sampling", total=total, initial=done, unit=" sweeps", unit_scale=True, leave=False, file=stream
+                desc="Sampling",
+                total=total,
+                initial=done,
+                unit=f" {self._unit}",
+                unit_scale=self._unit == "sweeps",
+                leave=False,
+                file=stream,
             )
         if total != self._bar.total or done < self._bar.n:
             self._bar.initial = 0

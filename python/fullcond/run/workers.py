@@ -43,9 +43,14 @@ class Workers:
         self.executor = executor  # None once it has failed
 
     def map(self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]) -> list[_Result]:
+        return list(self.results(function, jobs))
+
+    def results(self, function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]) -> Iterator[_Result]:
+        """Each job's result in turn, as soon as it is ready."""
         futures = [self._submitted(function, arguments) for arguments in jobs]
         try:
-            return [self._result(future, function, arguments) for future, arguments in zip(futures, jobs, strict=True)]
+            for future, arguments in zip(futures, jobs, strict=True):
+                yield self._result(future, function, arguments)
         except BaseException:
             for future in filter(None, futures):  # or they would keep the workers busy long after Ctrl-C
                 future.cancel()

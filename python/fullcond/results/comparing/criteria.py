@@ -1,4 +1,4 @@
-"""How well a model would predict new data: DIC, WAIC and leave-one-out. All are on the deviance scale: less is better.
+"""How well a model would predict new data: DIC, WAIC and cross-validation. On the deviance scale, less is better.
 
 See Gelman, Hwang and Vehtari (2014), "Understanding predictive information criteria for Bayesian models".
 """
@@ -6,14 +6,17 @@ See Gelman, Hwang and Vehtari (2014), "Understanding predictive information crit
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from fullcond.data import Data
 from fullcond.errors import FullcondError
-from fullcond.indexing import Flags, Floats
+from fullcond.indexing import Flags, Floats, Integers
+from fullcond.results.comparing.same_rows import Observed
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.findings import named
 from fullcond.results.io.arviz_bridge import arviz_data, import_arviz
@@ -23,10 +26,12 @@ from fullcond.results.pointwise.likelihood import Likelihood
 from fullcond.results.pointwise.quadrature import log_sum_exp
 from fullcond.run.draws import Draws
 
+_Result = TypeVar("_Result", bound="Pointwise")
 DIC_RULES = {
     "r2jags": "pD = var(deviance) / 2, which R2jags calls pV",
     "winbugs": "pD = mean deviance - deviance at the means, as in WinBUGS",
 }
+NOT_CONVERGED = "NOT CONVERGED"
 _ROWS = 32_000  # whose sums WAIC gathers at a time
 _NEGLIGIBLE = 1e-3  # a range of log likelihoods, such as quadrature leaves in a constant
 _JUDGED = 200  # nodes, whose mean efficiency sets the length of the tail that is smoothed
@@ -57,6 +62,7 @@ class Pointwise:
     p: float  # the effective number of parameters
     warnings: list[str]
     faults: list[str]  # those of the warnings for which `compare` refuses to rank
+    observed: Observed  # by which `compare` tells that two results are for the same data
 
     @property
     def elpd(self) -> float:
@@ -65,7 +71,15 @@ class Pointwise:
     @property
     def se(self) -> float:
         """The standard error of `elpd`."""
-        return float(np.sqrt(len(self.pointwise) * self.pointwise.var()))
+        return self.error_of(self.pointwise)
+
+    def error_of(self, terms: Floats) -> float:
+        """The standard error of a sum with a term for each observation."""
+        return float(np.sqrt(len(terms) * terms.var()))
+
+    def from_fit(self: _Result, converged: bool) -> _Result:
+        """The same, with a warning if the fit that it is from has not converged."""
+        return self if converged else replace(self, warnings=[*self.warnings, f"{NOT_CONVERGED}: the fit itself."])
 
     def _text(self, name: str) -> str:
         numbers = f"{name} = {-2 * self.elpd:.1f} (se {2 * self.se:.1f}), with {self.p:.1f} effective parameters"
@@ -96,6 +110,22 @@ class Loo(Pointwise):
 
     def __repr__(self) -> str:
         return self._text("LOOIC")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Kfold(Loo):
+    """K-fold cross-validation, with the fields of `Loo`. Nothing is reweighted, so every `pareto_k` is 0."""
+
+    folds: Integers = field(kw_only=True)  # of each observation, from 1
+    units: Integers = field(kw_only=True)  # its row or its group
+
+    def error_of(self, terms: Floats) -> float:
+        """The standard error of a sum whose terms are independent between the units, though not within them."""
+        residuals = np.bincount(np.unique(self.units, return_inverse=True)[1], terms - terms.mean())
+        return float(np.sqrt(np.sum(residuals**2)))
+
+    def __repr__(self) -> str:
+        return self._text(f"{self.folds.max()}-fold IC")
 
 
 def _require_draws(draws: Draws) -> None:
@@ -154,15 +184,20 @@ class _Moments(NamedTuple):
         )
 
 
-def waic(draws: Draws) -> Waic:
+def moments(likelihood: Likelihood, wanted: Integers) -> Floats:
+    """For each of these observations, log E[p(y | theta)] and Var[log p(y | theta)], as two rows."""
+    found = np.empty((2, len(likelihood.observations)))
+    for batch in likelihood.batches(_ROWS, wanted):
+        whole = reduce(_Moments.joined, likelihood.chunks(batch, _Moments.of))
+        found[:, batch.numbers] = whole.top + np.log(whole.likelihood / whole.draws), whole.squares / whole.draws
+    return found[:, wanted]
+
+
+def waic(draws: Draws, data: Data) -> Waic:
     """WAIC: for each observation, elpd = log E[p(y | theta)] - Var[log p(y | theta)] (Watanabe 2010)."""
     _require_draws(draws)
     likelihood = Likelihood(draws, draws.observations)
-    fits, penalties = np.empty((2, len(draws.observations)))
-    for batch in likelihood.batches(_ROWS):
-        whole = reduce(_Moments.joined, likelihood.chunks(batch, _Moments.of))
-        fits[batch.numbers] = whole.top + np.log(whole.likelihood / whole.draws)
-        penalties[batch.numbers] = whole.squares / whole.draws
+    fits, penalties = moments(likelihood, np.arange(len(draws.observations)))
     faults = likelihood.faults(~np.isfinite(fits - penalties))
     notes = faults + _caveats(likelihood)
     if (is_doubtful := penalties > _LARGEST_VARIANCE).any():
@@ -170,12 +205,21 @@ def waic(draws: Draws) -> Waic:
             f"WAIC may be too hopeful: the log likelihood has a variance above {_LARGEST_VARIANCE} for "
             f"{_named(likelihood, is_doubtful)}. Try `fit.loo()`."
         )
-    return Waic(fits - penalties, float(penalties.sum()), notes, faults)
+    return Waic(fits - penalties, float(penalties.sum()), notes, faults, Observed.of(draws.observations, data))
 
 
-def loo(draws: Draws) -> Loo:
-    """Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017), which ArviZ does."""
+def loo(
+    draws: Draws,
+    data: Data,
+    response: str | None = None,
+    refit: Callable[[Integers], tuple[Floats, list[str]]] | None = None,
+) -> Loo:
+    """Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017), which ArviZ does.
+
+    Where that is unreliable, `refit` gives the exact values for some observations, and its doubts about them.
+    """
     _require_draws(draws)
+    chosen, wanted = draws.observations.of_response(response)
     arviz = import_arviz("`fit.loo()`")
     size = draws.values.shape[0] * draws.values.shape[1]
     if size < 100:
@@ -184,7 +228,7 @@ def loo(draws: Draws) -> Loo:
     limit = min(1 - 1 / np.log10(size), 0.7)  # of Vehtari, Simpson, Gelman, Yao and Gabry (2024)
     likelihood = Likelihood(draws, draws.observations)
     fits, elpds, shapes = np.zeros((3, len(draws.observations)))
-    for batch in likelihood.batches(block_width(draws)):
+    for batch in likelihood.batches(block_width(draws), wanted):
         values = likelihood.values(batch)
         with np.errstate(invalid="ignore"):
             spread = np.ptp(values, axis=(0, 1))
@@ -194,18 +238,24 @@ def loo(draws: Draws) -> Loo:
         if (varies := (spread > _NEGLIGIBLE) & (spread < np.inf)).any():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # its doubts are given below, by node
-                data = arviz_data({"posterior": {"any": values[..., 0]}, "log_likelihood": {"y": values[..., varies]}})
-                result = arviz.loo(data, pointwise=True, reff=efficiency)
+                both = arviz_data({"posterior": {"any": values[..., 0]}, "log_likelihood": {"y": values[..., varies]}})
+                result = arviz.loo(both, pointwise=True, reff=efficiency)
             elpds[batch.numbers[varies]] = result.elpd_i if hasattr(result, "elpd_i") else result.loo_i
             shapes[batch.numbers[varies]] = result.pareto_k
-    faults = likelihood.faults(~np.isfinite(elpds))
+    is_wanted = draws.observations.flags(wanted)
+    faults = likelihood.faults(~np.isfinite(elpds), among=is_wanted)
     notes = faults + _caveats(likelihood)
-    if (shapes > limit).any():
+    if (is_high := (shapes > limit) & is_wanted).any() and refit:
+        elpds[is_high], doubts = refit(np.flatnonzero(is_high))
+        shapes[is_high], notes = 0, notes + doubts
+    elif is_high.any():
         notes.append(
-            f"Pareto k is above {limit:.2g} for {_named(likelihood, shapes > limit)}: each sways the fit so much that "
-            "the estimate without it is unreliable."
+            f"Pareto k is above {limit:.2g} for {_named(likelihood, is_high)}: each sways the fit so much that the "
+            "estimate without it is unreliable. `fit.loo(refit=True)` fits the model without each of them in turn, "
+            "and `fit.kfold()` takes ten fits in all."
         )
-    return Loo(elpds, float(fits.sum() - elpds.sum()), notes, faults, pareto_k=shapes)
+    p = float((fits - elpds)[wanted].sum())
+    return Loo(elpds[wanted], p, notes, faults, Observed.of(chosen, data), pareto_k=shapes[wanted])
 
 
 def _caveats(likelihood: Likelihood) -> list[str]:

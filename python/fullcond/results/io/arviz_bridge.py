@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from fullcond.errors import FullcondError
+from fullcond.indexing import Floats
 
 
 def import_arviz(user: str) -> Any:
@@ -34,3 +36,15 @@ def from_datasets(groups: Mapping[str, Any]) -> Any:
     import xarray
 
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(groups)
+
+
+def pareto_smoothed(log_ratios: Floats) -> tuple[Floats, float]:
+    """The logs of Pareto-smoothed importance weights, which add up to 1, and their Pareto k."""
+    arviz = import_arviz("Power-scaling")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the caller judges k
+        if arviz.__version__.startswith("0."):
+            logs, k = arviz.psislw(log_ratios.copy())
+        else:  # which takes log likelihoods, and negates them
+            logs, k = importlib.import_module("arviz_stats.base").array_stats.psislw(-log_ratios)
+    return logs, float(k)

@@ -14,11 +14,13 @@ from matplotlib.axes import Axes
 from fullcond.arguments import count, probability
 from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
+from fullcond.results.comparing.sensitivity import log_densities, shown
 from fullcond.results.parts import Part, parts_of
 from fullcond.results.plates import group_level
 from fullcond.results.plots import chains, marginals, predictions, regression, shrinkage
 from fullcond.results.plots.canvas import Canvas, Element, GivenAxes, Panels
 from fullcond.results.plots.classical import classical_effects, estimates_of
+from fullcond.results.plots.sensitivity import power_scaled
 from fullcond.results.pooling import batches
 from fullcond.results.posterior import Posterior
 from fullcond.results.predictive.prior import exact_density
@@ -106,6 +108,15 @@ class Plots:
     def box(self, names: Names = None, *, sort: bool = False, ax: GivenAxes = None) -> Axes:
         """WinBUGS's box plot of the groups side by side; with `sort`, in order of their means."""
         return marginals.box(*self._on_one_axis(names, ax, sort))
+
+    def sensitivity(self, names: Names = None, *, priors: Names = None, ax: GivenAxes = None) -> Panels:
+        """The mean and 95% interval as the prior or the likelihood is raised to a power. Flat lines are insensitive.
+
+        Args:
+            priors: As for `Fit.sensitivity`.
+        """
+        canvas, nodes = self._chosen([part.title for part in shown(self._posterior, names)], _PANELS, ax)
+        return power_scaled(canvas, nodes, log_densities(self._posterior, priors))
 
     def prior_posterior(self, names: Names = None, *, mle: bool = True, ax: GivenAxes = None) -> Panels:
         """Prior and posterior on one scale; with `mle`, also the maximum-likelihood estimate, where there is one."""

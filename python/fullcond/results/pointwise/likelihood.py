@@ -12,7 +12,8 @@ observations (`shared_labels`).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ import numpy as np
 
 from fullcond.dataflow.vector import Vector
 from fullcond.graph.blanket import Blanket
+from fullcond.graph.edges import reached
 from fullcond.graph.relations import Factor, Role
 from fullcond.indexing import Flags, Floats, Integers, distinct, groups, spread
 from fullcond.likelihood.observations import Observations
@@ -62,12 +64,12 @@ class Likelihood:
             summed = self._labels.observations
             self._failed[summed] &= ~self._own.has_only(self._labels.labels)[summed]
 
-    def batches(self, width: int) -> Iterator[Batch]:
-        """All the observations, about `width` at a time."""
-        rest = np.arange(len(self.observations))
-        if labels := self._labels:
+    def batches(self, width: int, wanted: Integers | None = None) -> Iterator[Batch]:
+        """All the observations, or at least those that are `wanted`, about `width` at a time."""
+        rest = np.arange(len(self.observations)) if wanted is None else wanted
+        if (labels := self._labels) and np.isin(rest, labels.observations).any():
             yield from labels.batches(partial(self._batches, width=width), width)
-            rest = np.delete(rest, labels.observations)
+            rest = np.setdiff1d(rest, labels.observations)
         yield from self._batches(rest, width)
 
     def chunks(self, batch: Batch, digest: Callable[[Floats], _Digest]) -> Iterator[_Digest]:
@@ -93,17 +95,27 @@ class Likelihood:
             result[..., batch.numbers] = self.values(batch)
         return result
 
-    def faults(self, not_finite: Flags | bool = False) -> list[str]:
+    def faults(self, not_finite: Flags | bool = False, among: Flags | bool = True) -> list[str]:
         """The reasons, if any, why what has been computed cannot be compared with another model's likelihoods."""
         faults = unclear_constants(self.observations)
         # A node that a fit has not seen is drawn from its prior, which does as well as an integral on average.
-        if self._is_fitted and len(lost := np.flatnonzero(self._failed | not_finite)):
+        if self._is_fitted and len(lost := np.flatnonzero((self._failed | not_finite) & among)):
             faults.append(
                 f"The unknown nodes behind {named(self.observations.names(lost))} could not be integrated out: they "
                 "are too many, have a flat prior, or are tied to other nodes. They have learnt from the observation "
-                "itself, so its score is too hopeful. Score held-out rows instead, with `fit.log_likelihood(data)`."
+                "itself, so its score is too hopeful. Score held-out rows instead, with `fit.kfold()`."
             )
         return faults
+
+    def reading(self, elements: Iterable[tuple[str, Integers]]) -> Flags:
+        """Which observations rest on one of these elements of unknown variables, and do not integrate it out."""
+        own, is_asked = self._own, np.zeros(self._own.size, bool)
+        for name, numbers in elements:
+            variable = self.draws.graph.variables[name]
+            for factor, where in variable.owners(numbers.ravel()):
+                if isinstance(factor, Factor) and factor.role is Role.LATENT:
+                    is_asked[own.nodes(factor)[variable.slot[numbers.ravel()[where]] // math.prod(factor.event)]] = True
+        return reached(is_asked & own.is_conditioned, (own.links[1], own.links[0]))[: own.count]
 
     @property
     def conditioned(self) -> list[Factor]:
