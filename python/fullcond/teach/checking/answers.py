@@ -12,7 +12,9 @@ import numpy as np
 
 from fullcond.distributions import Distribution
 from fullcond.errors import FullcondError, pointing_at
-from fullcond.expr.formula import Expr, formula
+from fullcond.expr.formula import Apply, Expr, formula, is_call
+from fullcond.expr.nodes import COMPARISONS
+from fullcond.expr.simplify import terms
 from fullcond.frontends.syntax import Stochastic
 from fullcond.graph.index_names import sources
 from fullcond.graph.rows import Rows
@@ -20,19 +22,22 @@ from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.scipy_distributions import bounds_of, from_scipy, log_density_by_scipy, remarks_on
 from fullcond.teach.evaluating import Formulas, distribution_at, log_density_of
-from fullcond.teach.reading.building import KERNEL, TRUNCATED, call
+from fullcond.teach.reading.building import KERNEL, TESTS, TRUNCATED, call
 from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.states import called
 
 
 @dataclass(frozen=True)
 class Reply:
-    """An answer evaluated at some states. A log kernel has no `distribution` and no `bounds`."""
+    """An answer evaluated at some states. A log kernel has no `distribution` and no `bounds`, but one that is written
+    out may have indicators, such as I(x > 0), whose log is `log_indicator`.
+    """
 
     log_density: Callable[[Floats], Floats]  # of the node's own values, as (point, cell)
     distribution: Distribution | None = None
     bounds: tuple[Any, Any] | None = None
     remarks: Sequence[str] = ()
+    log_indicator: Callable[[Floats], Floats] | None = None
 
 
 class Answer:
@@ -79,15 +84,24 @@ class WrittenDistribution(Answer):
         return self._reply(self._distribution(states), states)
 
 
+def _is_test(expr: Expr) -> bool:
+    return is_call(expr, *COMPARISONS) or (isinstance(expr, Apply) and expr.head.name in TESTS)
+
+
 class WrittenKernel(Answer):
     """A log kernel in BUGS text."""
 
     def __init__(self, reference: ReferenceDensity, kernel: Expr, rows: Rows) -> None:
         super().__init__(reference)
         self._kernel = Formulas(reference.graph, [kernel], rows)
+        indicators = [term for term in terms(kernel) if is_call(term, "log") and _is_test(term.parts[0])]
+        self._indicators = Formulas(reference.graph, [sum(indicators)], rows) if indicators else None
 
     def at(self, states: Floats) -> Reply:
-        return Reply(lambda points: self.reference.along(self._kernel, states, points)[0])
+        def of(logs: Formulas, points: Floats) -> Floats:
+            return np.asarray(self.reference.along(logs, states, points)[0])
+
+        return Reply(partial(of, self._kernel), log_indicator=self._indicators and partial(of, self._indicators))
 
 
 def written(reference: ReferenceDensity, statement: Stochastic, translator: AnswerTranslator) -> Answer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from fullcond.indexing import Flags, Floats
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.difference import NEGLIGIBLE, Difference
 
-_HUGE = 999  # a bound of this size stands for infinity, if there is no mass beyond it
+_HUGE = 999  # a bound of this size stands for infinity, if neither data nor mass lie beyond it
 _MOST_NUMBERS = 200_000  # in moving a plate's nodes one at a time
 
 
@@ -28,7 +29,7 @@ def compared(answer: Answer) -> AnswerComparison:
 def _together_or_alone(answer: Answer) -> AnswerComparison:
     """Move a plate's nodes together, which is quick. A kernel may hold the others' terms too, so it gets two tries."""
     comparison = AnswerComparison(answer)
-    if comparison.ok or comparison.count == 1 or comparison.reply.distribution is not None:
+    if not comparison.wrong.any() or comparison.count == 1 or comparison.reply.distribution is not None:
         return comparison
     most = int(np.clip(_MOST_NUMBERS // comparison.points.size, 3, 24))
     return AnswerComparison(answer, np.unique(np.linspace(0, comparison.count - 1, most).round()).astype(int).tolist())
@@ -75,34 +76,56 @@ class AnswerComparison(Difference):
             extra = is_claimed & is_asked & (self.truth == -np.inf) & self.usable.any(axis=0)
             if extra.any() or self.reply.bounds is None:
                 return extra, np.zeros_like(extra), self.points
-        if self.reply.bounds is None or reference.factor.event:
+        if reference.factor.event or (self.reply.bounds is None and self._alone):
             nowhere = np.zeros((1, self.points.shape[1]), bool)
             return nowhere, nowhere, self.points[:1]
-        return self._near_bounds(*self.reply.bounds)
+        return self._stray_of_kernel() if self.reply.bounds is None else self._near_bounds(*self.reply.bounds)
+
+    def _stray_of_kernel(self) -> tuple[Flags, Flags, Floats]:
+        """A kernel need not repeat its prior's bounds. It needs those that children set, and may have no others."""
+        reference, points, truth, given = self.reference, self.points, self.factors, self.given
+        if reference.is_narrowed:
+            beside = self._beside(reference.bounds)
+            points, given = np.vstack([points, beside]), np.vstack([given, self.reply.log_density(beside)])
+            truth = np.concatenate([truth, reference.truth(self.states, beside)], axis=1)
+        judged = self.usable.any(axis=0) & reference.is_ordinary
+        with np.errstate(invalid="ignore"):
+            is_ruled_out = np.isfinite(truth[0]) & np.isneginf(truth[1:-1]).any(axis=0)
+            extra = is_ruled_out & np.isfinite(given) & (given - self.at_best(self.given) > -NEGLIGIBLE) & judged
+            indicator = self.reply.log_indicator(points) if self.reply.log_indicator else 0
+            lacking = np.isneginf(indicator) & np.isfinite(truth.sum(axis=0)) & reference.is_ordinary
+        return extra, lacking, reference.on_scale(self.states, points)[0]
+
+    def _beside(self, edges: Sequence[Floats]) -> Floats:
+        """Values on each side of some bounds, which are lower and upper by turns. For no bound, a value far out."""
+        own, points = self.points[0], []
+        for position, edge in enumerate(edges):
+            far = own + (2 * (position % 2) - 1) * 20 * (1 + np.abs(own))
+            with np.errstate(invalid="ignore"):
+                gap = 1 if self.whole else 1e-6 * np.where(edge, np.abs(edge), 1)
+                points += [np.where(np.isfinite(edge), edge + side * gap, far) for side in (-1, 1)]
+        return np.array(np.round(points) if self.whole else points, float)
 
     def _near_bounds(self, lower: Floats, upper: Floats) -> tuple[Flags, Flags, Floats]:
         reference, own = self.reference, self.points[0]
         edges = [np.broadcast_to(edge, own.shape) for edge in (*reference.bounds, lower, upper)]
         if reference.scale or np.array_equal(edges[:2], edges[2:]):
             edges = edges[:2]
-        points = []
-        for position, edge in enumerate(edges):
-            far = own + (2 * (position % 2) - 1) * 20 * (1 + np.abs(own))
-            with np.errstate(invalid="ignore"):
-                gap = 1 if self.whole else 1e-6 * np.where(edge, np.abs(edge), 1)
-                points += [np.where(np.isfinite(edge), edge + side * gap, far) for side in (-1, 1)]
-        trial: Floats = np.array(np.round(points) if self.whole else points, float)
+        trial = self._beside(edges)
         if reference.scale:  # beyond the node's own range the change of scale need not be one-to-one
             trial = np.where((trial < 0) & (reference.bounds[0] >= 0), own, trial)
         seen, truth = reference.on_scale(self.states, trial)[0], reference.truth(self.states, trial).sum(axis=0)
         with np.errstate(invalid="ignore"):
             claimed, allowed = (lower <= seen) & (seen <= upper), truth > -np.inf
-            is_infinite = (np.abs(seen) >= _HUGE) & (truth - self.at_best(self.truth) < -NEGLIGIBLE)
+            is_excluded = (seen < lower) | (upper < seen)  # a bound with no value neither claims nor excludes
+            is_huge = np.abs(seen) >= max(_HUGE, self.trial.largest_datum)
+            is_infinite = is_huge & (truth - self.at_best(self.truth) < -NEGLIGIBLE)
             has_mass = self.reply.log_density(trial) - self.at_best(self.given) > -NEGLIGIBLE if self.whole else True
         # Far out, a density of 0 may be an overflow, so only a value near a bound can show that the truth has none.
         is_near = np.repeat(np.isfinite(edges), 2, axis=0) & np.isfinite(own)
-        judged = self.usable.any(axis=0) & np.isfinite(seen) & reference.is_ordinary
-        return claimed & has_mass & ~allowed & is_near & judged, allowed & ~claimed & ~is_infinite & judged, seen
+        judged = np.isfinite(seen) & reference.is_ordinary
+        extra = claimed & has_mass & ~allowed & is_near & self.usable.any(axis=0)
+        return extra & judged, allowed & is_excluded & ~is_infinite & judged, seen
 
     @cached_property
     def wrong_nodes(self) -> Flags:

@@ -81,17 +81,18 @@ class ReferenceDensity:
     def _imbalance(self, states: Floats) -> Floats:
         """For each state, the log of how much more the strongest factor changes with the node than the weakest."""
         logs = self.along(self._factors, states, self._points(states)[[0, -2, -1]])
+        is_enumerated = isinstance(self.conditional, Enumerated)
         with np.errstate(all="ignore"):
             changes = np.abs(logs[:, 1:] - logs[:, :1]).max(axis=1)
-            changes[1:] += 1e-16 * (
-                np.abs(logs[1:, 0]) + isinstance(self.conditional, Enumerated)
-            )  # a child's may be lost in rounding
+            changes[1:] += 1e-16 * (np.abs(logs[1:, 0]) + is_enumerated)  # a child's may be lost in rounding
             changes = np.log(changes)
         changes[~np.isfinite(changes)] = np.nan  # a flat prior, an impossible value or an overflow
-        if isinstance(self.conditional, Enumerated):  # a chance must also be neither 0 nor 1
+        if is_enumerated:  # a chance must also be neither 0 nor 1
             changes = np.vstack([changes, np.zeros(changes.shape[1])])
-        gaps = (np.fmax.reduce(changes) - np.fmin.reduce(changes)).reshape(len(states), -1)
-        return np.asarray(np.nan_to_num(gaps, nan=np.inf).mean(axis=1))
+        gaps = np.nan_to_num(np.fmax.reduce(changes) - np.fmin.reduce(changes), nan=np.inf).reshape(len(states), -1)
+        # A node that its children settle, such as the indicator of a count above 0, says nothing about the balance.
+        is_settled = is_enumerated & np.isneginf(logs).any(axis=(0, 1)).reshape(gaps.shape).all(axis=0)
+        return np.asarray((gaps if is_settled.all() else gaps[:, ~is_settled]).mean(axis=1))
 
     @cached_property
     def mild(self) -> ReferenceDensity:
@@ -194,6 +195,11 @@ class ReferenceDensity:
     def bounds(self) -> list[Floats]:
         """The node's lower and upper bounds: the prior's, narrowed by censoring if the conditional is conjugate."""
         return self._bounds(self.states)
+
+    @cached_property
+    def is_narrowed(self) -> bool:
+        """Whether children make those bounds narrower than the prior's."""
+        return not np.array_equal(self.bounds, self.formulas([self.support.lower, self.support.upper])(self.states))
 
     @cached_property
     def _bounds(self) -> Formulas:

@@ -51,6 +51,7 @@ class TrialStates:
         states = starter.states(np.full((len(_SPREADS), self.layout.size), np.nan), SEED)
         observed = [f.variable.values for f in graph.with_role(Role.OBSERVED) if not f.distribution.support.whole]
         data = np.nan_to_num(np.concatenate(observed or [np.zeros(1)]))
+        self.largest_datum = float(np.abs(data).max())
         self.relative_spread = float(np.clip(data.std() / (abs(data.mean()) + 1e-300), 1e-10, 1)) if data.std() else 1.0
 
         def ordinary(factor: Factor, values: Floats) -> Floats:
