@@ -101,7 +101,8 @@ class WrittenKernel(Answer):
         def of(logs: Formulas, points: Floats) -> Floats:
             return np.asarray(self.reference.along(logs, states, points)[0])
 
-        return Reply(partial(of, self._kernel), log_indicator=self._indicators and partial(of, self._indicators))
+        indicators = partial(of, self._indicators) if self._indicators else None
+        return Reply(partial(of, self._kernel), log_indicator=indicators)
 
 
 def written(reference: ReferenceDensity, statement: Stochastic, translator: AnswerTranslator) -> Answer:

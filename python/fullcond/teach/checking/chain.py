@@ -52,7 +52,7 @@ def judged_steps(
 
     def verdict_on(step: Claim) -> Verdict:
         with about("the derivation"):
-            question = Question.of(read(sheet, step, asked))
+            question = replace(Question.of(read(sheet, step, asked)), is_normalised=False)
         return judged(models, question, node, general)
 
     def title(count: int) -> str:

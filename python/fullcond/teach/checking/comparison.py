@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.difference import NEGLIGIBLE, Difference
 
 _HUGE = 999  # a bound of this size stands for infinity, if neither data nor mass lie beyond it
+_HALVINGS = 40
 _MOST_NUMBERS = 200_000  # in moving a plate's nodes one at a time
 
 
@@ -84,8 +85,8 @@ class AnswerComparison(Difference):
     def _stray_of_kernel(self) -> tuple[Flags, Flags, Floats]:
         """A kernel need not repeat its prior's bounds. It needs those that children set, and may have no others."""
         reference, points, truth, given = self.reference, self.points, self.factors, self.given
-        if reference.is_narrowed:
-            beside = self._beside(reference.bounds)
+        if edges := [*(reference.bounds if reference.is_narrowed else ()), *self._ends_of_indicator()]:
+            beside = self._beside(edges)
             points, given = np.vstack([points, beside]), np.vstack([given, self.reply.log_density(beside)])
             truth = np.concatenate([truth, reference.truth(self.states, beside)], axis=1)
         judged = self.usable.any(axis=0) & reference.is_ordinary
@@ -95,6 +96,20 @@ class AnswerComparison(Difference):
             indicator = self.reply.log_indicator(points) if self.reply.log_indicator else 0
             lacking = np.isneginf(indicator) & np.isfinite(truth.sum(axis=0)) & reference.is_ordinary
         return extra, lacking, reference.on_scale(self.states, points)[0]
+
+    def _ends_of_indicator(self) -> Iterator[Floats]:
+        """Where a kernel's indicator ends below the node's own value, and above it, by bisection."""
+        if (log_indicator := self.reply.log_indicator) is None or self.whole:
+            return
+        own, is_out = self.points[0], np.isneginf(log_indicator(self.points))
+        for side in (-1, 1):
+            distances = np.where(is_out & (side * (self.points - own) > 0), np.abs(self.points - own), np.inf)
+            inside, outside = np.zeros_like(own), distances.min(axis=0)
+            for _ in range(_HALVINGS if np.isfinite(outside).any() else 0):
+                middle = (inside + outside) / 2
+                is_beyond = np.isneginf(log_indicator((own + side * middle)[None])[0]) | np.isinf(outside)
+                inside, outside = np.where(is_beyond, inside, middle), np.where(is_beyond, middle, outside)
+            yield own + side * outside
 
     def _beside(self, edges: Sequence[Floats]) -> Floats:
         """Values on each side of some bounds, which are lower and upper by turns. For no bound, a value far out."""

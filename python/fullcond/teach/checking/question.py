@@ -22,9 +22,17 @@ from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.answers import Answer, Asked, FunctionAnswer, written
 from fullcond.teach.checking.reference_density import ReferenceDensity, Scale
 from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.reading.building import TRUNCATED
 from fullcond.teach.reading.claims import Reading
 from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.selection import Selection, parts_of, with_free_indices
+
+_CONVENTIONS = (  # the named arguments that one place may stand for, with their meanings
+    {"rate": "rate", "scale": "scale"},
+    {"var": "variance", "tau": "precision", "sd": "standard deviation"},
+    {"cov": "covariance", "prec": "precision"},
+    {"S": "scale", "R": "inverse scale"},
+)
 
 
 def without_conditionals(block: Sequence[syntax.Statement]) -> Iterator[syntax.Statement]:
@@ -65,10 +73,30 @@ class Question:
     block: Sequence[syntax.Statement] = ()
     loops: tuple[syntax.Loop, ...] = ()
     place: Place | None = None  # of an answer that is not in BUGS, and was rewritten
+    notes: Sequence[str] = ()  # conventions that were taken for granted in reading it
+    is_normalised: bool = False  # it says that a kernel equals the probabilities
 
     @staticmethod
     def of(reading: Reading) -> Question:
-        return Question(reading.node, reading.statement, reading.block, reading.loops, reading.place)
+        written = reading.node, reading.statement, reading.block, reading.loops, reading.place
+        return Question(*written, reading.notes, reading.is_normalised)
+
+    def with_other_conventions(self) -> Iterator[tuple[str, str, Question]]:
+        """For an answer that is not in BUGS: what its last argument was read as, what else books mean by it, and the
+        question with that meaning.
+        """
+        if not self.place or not isinstance(statement := self.answer, syntax.Stochastic):
+            return
+        outer = statement.distribution
+        law = outer.arguments[0] if outer.function == TRUNCATED else outer
+        if not isinstance(law, syntax.Call) or not law.names:
+            return
+        for meanings in _CONVENTIONS:
+            label = (law.names[-1] or "").lstrip("?")
+            for other in (each for each in meanings if label in meanings and each != label):
+                changed = replace(law, names=(*law.names[:-1], other))
+                changed = changed if law is outer else replace(outer, arguments=(changed, *outer.arguments[1:]))
+                yield meanings[label], meanings[other], replace(self, answer=replace(statement, distribution=changed))
 
     @property
     def names_one_row(self) -> bool:

@@ -24,7 +24,7 @@ from fullcond.distributions import Distribution
 from fullcond.distributions.domains import Interval, PositiveDefinite
 from fullcond.expr.formula import Quantity
 from fullcond.graph.index_names import sources
-from fullcond.graph.relations import Role
+from fullcond.graph.relations import Factor, Role
 from fullcond.indexing import Flags, Floats, groups
 from fullcond.teach.at_state import slots_of
 from fullcond.teach.checking.trial_states import TrialStates
@@ -34,6 +34,7 @@ from fullcond.teach.states import node_words
 _SHARES = (1, 1, 0.5, 1e-3, 1e-7)  # how far each trial value lies towards the node's value in another state
 _REACHES = (1e4, 1e12)  # how far out, or how near a bound, the others lie: there the highest power shows alone
 _BALANCED, _MOST_SCALES = 1, 3  # a log ratio of factors that needs no far state; unknowns that go far alone
+_TINY = 0.01  # data all below this are lost beside the states of order one
 _MOST_CELLS = 8000  # a larger plate is tried at fewer states
 
 
@@ -61,7 +62,7 @@ class ReferenceDensity:
         self._factors = self.formulas(logs or [self.factor.log_density, *(child.log_density for child in children)])
         self._reaches: tuple[float, ...] = _REACHES
         ordinary = trial.states[: max(3, _MOST_CELLS // self.count)]
-        self.states: Floats = np.vstack([ordinary, *self._better_balanced(ordinary)])
+        self.states: Floats = np.vstack([ordinary, *self._better_balanced(ordinary), *self._sharpest()])
         self.is_ordinary: Flags = np.arange(len(self.states) * self.count) < len(ordinary) * self.count
 
     def _better_balanced(self, ordinary: Floats) -> list[Floats]:
@@ -69,14 +70,35 @@ class ReferenceDensity:
         trial, gap = self.trial, self._imbalance(ordinary).min()
         if gap < _BALANCED or not self.conditional.children:
             return []
-        read = sources(self.conditional.log_kernel.symbols)
-        others = [f for f in self.graph.with_role(Role.LATENT) if f.variable in read and f is not self.factor]
-        scales = [f for f in others if not trial.is_real(f) and not f.distribution.support.whole]
         found = []
-        for only in [None, *scales[:_MOST_SCALES]] if others else []:
+        for only in [None, *self._scales] if self._others else []:
             gaps = self._imbalance(states := trial.far_states(only))
             found += [states[gaps.argmin()]] if gaps.min() < gap - 1 else []
         return found
+
+    def _sharpest(self) -> list[Floats]:
+        """Tiny data matter only beside a tiny variance. So for each scale, the far state that is steepest in a mean."""
+        found = []
+        for scale in self._scales if self.trial.is_real(self.factor) and 0 < self.trial.largest_datum < _TINY else ():
+            states = self.trial.far_states(scale)
+            logs = self.along(self._factors, states, self._points(states)[:2]).sum(axis=0)
+            with np.errstate(invalid="ignore"):
+                changes = np.nan_to_num(np.abs(logs[1] - logs[0]), posinf=0).reshape(len(states), -1)
+            found.append(states[changes.max(axis=1).argmax()])
+        return found
+
+    @cached_property
+    def _others(self) -> list[Factor]:
+        """The other unknowns in the conditional."""
+        read = sources(self.conditional.log_kernel.symbols)
+        return [f for f in self.graph.with_role(Role.LATENT) if f.variable in read and f is not self.factor]
+
+    @cached_property
+    def _scales(self) -> list[Factor]:
+        """The first few of those that are continuous and bounded, as a variance is."""
+        return [f for f in self._others if not self.trial.is_real(f) and not f.distribution.support.whole][
+            :_MOST_SCALES
+        ]
 
     def _imbalance(self, states: Floats) -> Floats:
         """For each state, the log of how much more the strongest factor changes with the node than the weakest."""

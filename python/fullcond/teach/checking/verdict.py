@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
 
+from fullcond.conditionals.enumeration import Enumerated
 from fullcond.errors import FullcondError, ModelError
+from fullcond.frontends.syntax import Name
+from fullcond.graph.graph import Graph
 from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer, FunctionAnswer, ReturnedDistribution, ReturnedKernel
 from fullcond.teach.checking.comparison import AnswerComparison, compared
@@ -20,16 +23,17 @@ from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
 from fullcond.teach.checking.evidence import needs, quoted, rounding, used
 from fullcond.teach.checking.judgement import Judgement, judge
 from fullcond.teach.checking.other_numbers import is_constant
-from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.question import Question, Workings
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.document import Derivation
 from fullcond.teach.reading.claims import answer_in, text_of, within_limits
 from fullcond.teach.reading.notation import Notation, notation_from
-from fullcond.teach.selection import about, parsed_node
+from fullcond.teach.selection import about, parsed_node, parts_of
 from fullcond.teach.states import require_arguments
 
 _NOT_RIGHT = "Not right: this is not the full conditional of {}."
+_NOT_NORMALISED = "It is proportional to the probabilities, but does not add up to 1. Divide by its sum, or write `∝`."
 _HIDDEN = "Beside these data the difference is almost lost in rounding, so this was found with data of order one."
 _ABOUT_DRAWS = (
     f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. "
@@ -112,7 +116,23 @@ def question_of(
     if not value.strip():
         raise FullcondError("The answer is empty. Write a distribution, such as 'dgamma(a + 1, b)'.")
     with about("the answer"):
-        return Question.of(answer_in(value, term, models.vocabulary, settings, kind is ReturnedKernel))
+        question = Question.of(answer_in(value, term, models.vocabulary, settings, kind is ReturnedKernel))
+        if question.loops:
+            _require_every_node(models.graph, question)
+        return replace(question, loops=())
+
+
+def _require_every_node(graph: Graph, question: Question) -> None:
+    """Refuse an answer about a whole variable whose loop stops short of some of its nodes."""
+    assert isinstance(question.node, Name)
+    workings = Workings(graph, question.block)
+    covered, every = (
+        [(part.relation, row) for part in parts_of(graph, node, workings.inside(loops)) for row in part.members]
+        for node, loops in ((question.node, question.loops), (replace(question.node, indices=None), ()))
+    )
+    left = sorted(relation.node_name(row) for relation, row in {*every} - {*covered} if relation in graph.inputs)
+    if left:
+        raise FullcondError(f"The loop leaves out {quoted(left)}.")
 
 
 def judged(models: TrialModels, question: Question, node: str, general: bool) -> Verdict:
@@ -121,7 +141,36 @@ def judged(models: TrialModels, question: Question, node: str, general: bool) ->
         first = question.answers(models.actual())
         reading = f"{text_of(question.node)} ~ {first[0].in_words()}" if question.place else ""
     nodes = [name for answer in first for name in answer.reference.node_names]
-    return replace(_judged(models, question, first, node, general), nodes=nodes, reading=reading)
+    verdict = _judged(models, question, first, node, general)
+    if verdict.ok and question.is_normalised and not all(map(_adds_up_to_one, first)):
+        verdict = Verdict(False, _NOT_RIGHT.format(node), [_NOT_NORMALISED])
+    if not verdict.ok and verdict.general is None:
+        verdict = next(_under_other_conventions(models, question, node), verdict)
+    return replace(verdict, findings=[*verdict.findings, *question.notes], nodes=nodes, reading=reading)
+
+
+def _adds_up_to_one(answer: Answer) -> bool:
+    """Whether the probabilities of an enumerated node's values do. A share of the cells may have lost their digits."""
+    reference = answer.reference
+    if not isinstance(reference.conditional, Enumerated):
+        return True
+    logs = answer.at(reference.states).log_density(reference.points)[1:]
+    with np.errstate(all="ignore"):
+        totals = np.exp(np.where(np.isfinite(reference.factors[0, 1:]), logs, -np.inf)).sum(axis=0)
+    totals = totals[np.isfinite(logs).any(axis=0) & ~np.isnan(totals)]
+    return not totals.size or bool(np.mean(np.abs(totals - 1) > 1e-6) < 0.5)
+
+
+def _under_other_conventions(models: TrialModels, question: Question, node: str) -> Iterator[Verdict]:
+    """The verdict on a wrong answer that would be right if its last argument meant what other books mean by it."""
+    for read_as, meant, other in question.with_other_conventions():
+        with suppress(FullcondError):
+            first = other.answers(models.actual())
+            if all(compared(answer).ok for answer in first) and _judged(models, other, first, node, False).ok:
+                headline = f"Not right as it was read, but the full conditional of {node} in another convention."
+                yield Verdict(
+                    False, headline, [f"Your last argument is the {meant}, but it was read as the {read_as}."]
+                )
 
 
 def _judged(models: TrialModels, question: Question, first: list[Answer], node: str, general: bool) -> Verdict:

@@ -69,10 +69,12 @@ class Calls(Operators):
         """A function. A sum, product or mean runs over any indices that are free in it."""
         if word == "phi" and self.style == "mathematics":  # in BUGS it is the distribution function
             return Operand("", call("exp", call(b.LOG_DENSITY, terms[0], call("dnorm", 0, 1))), is_apart=True)
-        if word not in ("sum", "prod", "mean") or terms[1:] or not (free := self._free(*terms)):
-            return Operand("", self._function(word, terms), is_apart=word in ("sum", "prod", "log"))
-        if self.style == "mathematics" and any(kind(suffix) == "power" for suffix in brackets.suffixes):
+        free = self._free(*terms) if word in ("sum", "prod", "mean") and not terms[1:] else []
+        is_raised = self.style == "mathematics" and any(kind(suffix) == "power" for suffix in brackets.suffixes)
+        if is_raised and (free or (word == "sum" and is_call(terms[0], "+"))):
             raise AmbiguityError(f"In `{word}(...)^2`, is each term raised, or the total? Put more brackets in.")
+        if not free:
+            return Operand("", self._function(word, terms), is_apart=word in ("sum", "prod", "log"))
         ranges: dict[str, Term | None] = {index: self.vocabulary.range_of(index, terms[0]) for index in free}
         total = self._over(word != "prod", ranges, [], terms[0])
         return Operand(
@@ -112,6 +114,7 @@ class Calls(Operators):
         if below and len(arguments) == 1:  # Wishart_nu(S); the p of N_p(m, V) is only a dimension
             arguments.insert(0, (None, self.term(below[0])))
         law = families.from_book(word, arguments, self.notation, self.registry)
+        self.notes += families.taken_for_granted(word, arguments, self.notation, self.registry)
         if value is None:
             return Operand("", call(b.DRAW, law), is_apart=True)
         if group.given != 1:
@@ -129,6 +132,7 @@ class Calls(Operators):
         first = next((k for k, (label, _) in enumerate(arguments) if not label), None) if first is None else first
         rest = [argument for k, argument in enumerate(arguments) if k != first]
         if families.is_r_draw(word):
+            self.draws_one |= first is not None and value_of(arguments[first][1]) == 1 and families.draws_numbers(word)
             return Operand("", call(b.DRAW, families.from_r(word, rest, self.notation)), is_apart=True)
         family = by_name(self.registry).get(word)
         if family and len(arguments) <= len(family.signature()) and self.style != "R":

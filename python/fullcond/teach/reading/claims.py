@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,8 +28,8 @@ from fullcond.graph.build.declare import Written, statements_in
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import KERNEL, call, is_call, name, value_of
 from fullcond.teach.reading.calls import PROBABILITIES
-from fullcond.teach.reading.draws import has_draw, law_of
-from fullcond.teach.reading.grammar import factors_of, kind, lone_word, parsed
+from fullcond.teach.reading.draws import has_draw, law_of, truncated
+from fullcond.teach.reading.grammar import factors_of, kind, lone_word, parsed, words_in
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.sheet import MOST_CHARACTERS, Claim, Sheet
 from fullcond.teach.reading.terms import Reader
@@ -46,6 +47,8 @@ class Reading:
     block: Sequence[Statement] = ()
     loops: tuple[Loop, ...] = ()
     place: Place | None = None  # None for BUGS, whose terms have places of their own
+    notes: Sequence[str] = ()  # conventions that were taken for granted
+    is_normalised: bool = False  # it says that a kernel equals the probabilities
 
 
 def require_short(text: str) -> None:
@@ -61,7 +64,7 @@ def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation,
     if found := as_bugs(code if has_left_side else f"node ~ {code}", vocabulary, node):
         _require_one(len(found))
         head = _agreed(found[0].node, node, vocabulary)[0] if has_left_side else node
-        return _unshifted(replace(found[0], node=head, loops=()), vocabulary)
+        return _unshifted(_for_all(replace(found[0], node=head), node), vocabulary)
     sheet = Sheet(text, vocabulary, notation)
     claims = [claim for claim in sheet.claims if not claim.head or sheet.nodes_in(claim.head)] or sheet.claims
     asked = set(vocabulary.unknowns_in(node))
@@ -70,7 +73,13 @@ def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation,
     if not (claims := laws or claims[-1:] or sheet.bare[-1:]) and sheet.unread:
         raise sheet.unread[0].error or FullcondError("")
     _require_one(len(claims))
-    return replace(read(sheet, claims[0], node, is_log_kernel), loops=())
+    return _for_all(read(sheet, claims[0], node, is_log_kernel), node)
+
+
+def _for_all(reading: Reading, asked: Term) -> Reading:
+    """The question says which nodes are meant. If it means all, the answer's loops are kept, to see that they do."""
+    is_whole = isinstance(asked, Name) and not asked.indices and isinstance(reading.node, Name) and reading.node.indices
+    return reading if is_whole else replace(reading, loops=())
 
 
 def _require_one(count: int) -> None:
@@ -110,7 +119,10 @@ def _defines_all(written: Written) -> bool:
 def _is_bugs(written: Written, known: set[str], vocabulary: Vocabulary, node: Term | None) -> bool:
     statement, registry = written.statement, vocabulary.graph.registry
     known, roots = known | written.counters, sides_of(statement)
-    if isinstance(statement, Stochastic):
+    if isinstance(statement, Assignment) and not statement.target.indices:
+        if any(isinstance(term, Name) and term.name == statement.target.name for term in terms_in(statement.value)):
+            return False  # a <- a + n / 2
+    elif isinstance(statement, Stochastic):
         known |= vocabulary.own_counters(statement.target) | (vocabulary.own_counters(node) if node else set())
         if statement.distribution.function not in (KERNEL, *by_name(registry)):
             return False
@@ -180,16 +192,41 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         if head.value[:1].isalpha():
             reader.scope[head.value] = node
         is_log = is_log or head.is_log
-        reader.scope |= {
-            word: b.term_of(0 if is_log else 1)
-            for word in _CONSTANTS
-            if claim.relation == "=" and not reader.is_known(word)
-        }
+        constants = [word for word in _CONSTANTS if claim.relation == "=" and not reader.is_known(word)]
+        reader.scope |= dict.fromkeys(constants, b.term_of(0 if is_log else 1))
         term = reader.formula(claim.right)
         reader.require_bound(term)
-        law = _law(term, claim, head, node, reader, is_log)
         target = _subject(node, vocabulary)
-        return _unshifted(Reading(node, Stochastic(target, law, None), (), claim.loops, claim.place), vocabulary)
+        if (
+            reader.draws_one
+            and head.node
+            and not target.indices
+            and math.prod(vocabulary.shapes.get(target.name, ())) > 1
+        ):
+            raise FullcondError(f"This draws one random number, but `{target.name}` needs one for each element.")
+        law = _supported(_law(term, claim, head, node, reader, is_log), claim, node, reader)
+        is_normalised = head.value.isalpha() and claim.relation == "=" and words_in(claim.right).isdisjoint(constants)
+        statement, notes = Stochastic(target, law, None), list(dict.fromkeys(reader.notes))
+        return _unshifted(Reading(node, statement, (), claim.loops, claim.place, notes, is_normalised), vocabulary)
+
+
+def _supported(law: Call, claim: Claim, node: Term, reader: Reader) -> Call:
+    """Put in the bounds that follow a claim about a number, as in `..., theta > max(y)`."""
+    if (
+        not isinstance(node, Name)
+        or node.name != reader.node
+        or any(f.event for f in reader.vocabulary.factors(node.name))
+    ):
+        return law
+    for test in map(reader.formula, claim.support):
+        if node.name not in b.names_in(test):
+            continue
+        reader.require_bound(test)
+        is_kernel = law.function == KERNEL
+        law = (
+            call(KERNEL, call("+", *law.arguments, call(b.LOG, test))) if is_kernel else truncated(law, test, node.name)
+        )
+    return law
 
 
 def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_log: bool) -> Call:
@@ -262,7 +299,9 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
         slot is None or (isinstance(slot, Name) and not slot.indices) for slot in left.indices or ()
     ):
         return named, {}
-    pairs = zip(left.indices or (), right.indices or (), strict=False)
+    pairs = list(zip(left.indices or (), right.indices or (), strict=False))
+    if any(None not in (values := {value_of(slot), value_of(wanted)}) and len(values) > 1 for slot, wanted in pairs):
+        raise FullcondError(f"The answer is about `{text_of(left)}`, but the question is about `{text_of(right)}`.")
     indices = {slot.name: wanted for slot, wanted in pairs if isinstance(slot, Name) and wanted}
     return b.rewritten(named, lambda part: replace(left, indices=right.indices) if part is left else None), indices
 

@@ -30,7 +30,7 @@ def law_of(term: Term, node: str, registry: Registry) -> Call:
         others = [part for part in term.arguments if part is not drawn[0]]
         law = law_of(drawn[0], node, registry)
         if term.function in _PRODUCTS and is_call(others[0], *b.TESTS):
-            return _truncated(law, others[0], node)
+            return truncated(law, others[0], node)
         if found := _transformed(term, law, others, registry):
             return found
     raise FullcondError(
@@ -52,6 +52,9 @@ def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) 
         if inverse and value_of(others[0]) == -0.5:
             return _transformed(call("sqrt", law), inverse, [], registry)
         return inverse
+    if law.function == "dmnorm" and function == "+" and law.names[:1] == ("mean",):
+        mean, *spread = law.arguments
+        return replace(law, arguments=(call("+", mean, call("drop", call("+", *others))), *spread))
     if law.function == "dnorm":
         return _normal(term, law, others, is_first, registry)
     if function == "+":
@@ -93,8 +96,13 @@ def _as_gamma(law: Call, registry: Registry) -> tuple[str, Term, Term] | None:
 def _normal(term: Call, law: Call, others: list[Term], is_first: bool, registry: Registry) -> Call | None:
     given = _given(law, registry)
     mean, (spread, value) = given.pop("mean"), given.popitem()
+    if term.function == "%*%" and not is_first and (value_of(mean), value_of(value)) == (0, 1):  # L %*% rnorm(p)
+        zeros, covariance = call("rep", 0, call(b.EXTENT, others[0], 0)), call("%*%", others[0], call("t", others[0]))
+        return Call("dmnorm", (zeros, covariance), law.place, ("mean", "cov"))
     if term.function == "+":
         mean = call("+", mean, *others)
+    elif term.function == "-":
+        mean = call("-", mean)
     elif term.function in _PRODUCTS or (term.function == "/" and is_first):
         factor = call("/", 1, others[0]) if term.function == "/" else others[0]
         power = {"sd": 1, "var": 2, "tau": -2}[spread]
@@ -104,7 +112,8 @@ def _normal(term: Call, law: Call, others: list[Term], is_first: bool, registry:
     return Call("dnorm", (mean, value), law.place, ("mean", spread))
 
 
-def _truncated(law: Call, test: Term, node: str) -> Call:
+def truncated(law: Call, test: Term, node: str) -> Call:
+    """The distribution within the bounds that a test, such as 0 < x < 1, sets on the node."""
     bounds: list[Term | float] = [-math.inf, math.inf]
     if law.function == b.TRUNCATED:
         base, bounds[0], bounds[1] = law.arguments

@@ -107,6 +107,11 @@ def is_r_draw(word: str) -> bool:
     return word in ("sample", "sample.int", "mvrnorm") or (word[:1] == "r" and word[1:] in _IN_R)
 
 
+def draws_numbers(word: str) -> bool:
+    """Whether the first argument of an R function that draws counts numbers, and not vectors or matrices."""
+    return word[1:] not in ("vrnorm", "mvnorm", "multinom", "dirichlet", "Wishart", "wish", "iwish")
+
+
 def is_r_density(word: str) -> bool:
     return word[:1] == "d" and word[1:] in _IN_R
 
@@ -134,6 +139,16 @@ def from_book(word: str, arguments: Sequence[Argument], notation: Notation, regi
     if family.function == "dweib":  # `explain` calls BUGS's second parameter the rate, and NIMBLE does not
         named = [("lambda" if label == "rate" else label, term) for label, term in named]
     return _law(family.function, named)
+
+
+def taken_for_granted(word: str, arguments: Sequence[Argument], notation: Notation, registry: Registry) -> list[str]:
+    """A sentence on the convention that was used, if neither the answer nor the notation chose one."""
+    family = _books(registry)[_plain(word)]
+    setting, default = family.names.split()[-1].strip("<>") if family.names else "", family.unless_set
+    if default not in CHOICES.get(setting, ()) or setting in notation or dict(arguments).keys() & CHOICES[setting]:
+        return []
+    other = next(choice for choice in CHOICES[setting] if choice != default)
+    return [f"The last argument of `{word}` was taken as its {default}. If you mean its {other}, write `{other} = `."]
 
 
 def from_r(word: str, arguments: Sequence[Argument], notation: Notation) -> Call:

@@ -148,8 +148,10 @@ class Factor:
             return replace(self, atom=atom, accents=accent[1:] + self.accents).unwrapped()
         group = self.group
         inner = lone_factor(group.items[0]) if group and group.bracket == "{" and len(group.items) == 1 else None
-        if inner is None or (self.suffixes and any(kind(suffix) == "power" for suffix in inner.suffixes)):
+        if inner is None:
             return self
+        if (self.suffixes or self.accents == "bar") and any(kind(suffix) == "power" for suffix in inner.suffixes):
+            return self  # the mean of the squares is not the square of the mean
         return replace(
             self, atom=inner.atom, suffixes=inner.suffixes + self.suffixes, accents=inner.accents + self.accents
         )

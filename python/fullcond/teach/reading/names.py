@@ -31,6 +31,8 @@ class Names:
     def __init__(self, vocabulary: Vocabulary, lookup: Lookup, position: float, node: str = "") -> None:
         self.vocabulary, self.node, self._lookup, self._position = vocabulary, node, lookup, position
         self.scope: dict[str, Term] = {}
+        self.notes: list[str] = []  # conventions that were taken for granted
+        self.draws_one = False  # whether R code asks for one random number
         self._serial = count(1)
         self._expanding: list[Working] = []
 
@@ -76,6 +78,8 @@ class Names:
         return FullcondError(f"`{word}` is in neither the model nor the data.{hint}")
 
     def unknown_function(self, word: str, known: list[str]) -> FullcondError:
+        if word.startswith(("np.", "numpy.", "stats.", "scipy.", "rng.")):
+            return FullcondError(f"`{word}` is Python, which is not read as text. Give `check` a function instead.")
         return FullcondError(f"There is no function, distribution or name `{word}`.{did_you_mean(word, known)}")
 
     def _named(self, parts: tuple[str, ...], rest: Symbol) -> Term | None:
@@ -134,6 +138,8 @@ class Names:
             return call("!=", every, slot.arguments[0])
         if slot.function == ":" and self.vocabulary.unknowns_in(slot):
             return call("&&", call("<=", slot.arguments[0], every), call("<=", every, slot.arguments[1]))
+        if slot.function == b.SELECTION and is_call(slot.arguments[0], ":"):  # which(g == j)
+            return slot.arguments[1]
         return slot if is_call(slot, *b.TESTS) else None
 
     def _element(self, whole: Term, symbol: Symbol) -> Term:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from fullcond.errors import Place
+from fullcond.errors import FullcondError, Place
 
 LONGEST_ROW = 4000  # characters
 INDEX, OPEN_BAR, CLOSE_BAR = "⟦", "⟨", "⟩"  # a `[` that subscripts, and the two sides of |x|
@@ -20,6 +20,11 @@ _FONTS = (
 _LAYOUT = r"left|right|middle|[bB]igg?[lrm]?|(?:no)?limits|(?:display|text)style|q?quad|nonumber|notag|rm|bf|cal"
 _ENVIRONMENT = r"(?:align|aligned|alignat|equation|eqnarray|gather|gathered|multline|split|displaymath)\*?"
 _MATHEMATICS = re.compile(rf"\$\$?|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{{{_ENVIRONMENT}\}}")
+_BRACKETS = r" ?\((?:[^()\n]|\([^()\n]{0,80}\)){0,200}\)"
+_HEADING = (
+    rf"\bfor{_BRACKETS}(?: ?\{{)?|\b(?:model|else|repeat) ?\{{"
+    rf"|\b(?:(?:else )?if|while|[\w.]{{1,40}} ?(?:<-|=) ?function){_BRACKETS} ?\{{"
+)
 _ENGLISH = re.compile(
     r"(?i)\b(?:the|of|is|are|its|it|we|this|that|then|has|which|from|them|was|were)\b(?![(\[_.]\w)|^[-=]{3,}$"
 )
@@ -66,7 +71,6 @@ _LATEX = (
     (r"\\([{}])", r" \1"),
     (r"\\_", "."),
     (r"\\math(?:bf|bb|bbm|ds) ?(?:\{1\}|1)", " Ind "),
-    (r"\^\{\([st](?:[-+]1)?\)\}", ""),  # the iteration at which a value was drawn
     (r"\\[dt]?frac ?(\d) ?(\w)?", lambda found: rf"\frac {found[1]} {found[2] or ''} "),
     (r"\\[dt]?frac ?([A-Za-z])(\w)", r"\\frac \1 \2 "),
     (r"(\^ ?[A-Za-z])(?=\w)|(_[A-Za-z])(?=[A-Za-z]_)", r"\1\2 "),  # TeX raises or lowers one letter
@@ -79,6 +83,7 @@ _INVERSE = r"(?:[Ss]caled?[- .]{0,3})?\b[Ii]nv(?:erse)?"
 _PLAIN = (
     (r"\*\*", "^"),
     (r":=", "="),
+    (r"(?m)^ ?([\w.]+) ?([-+*/])=(.*)", r"\1 = \1 \2 (\3)"),  # S += x
     (r"\b(?:everything|all) else\b", "rest"),
     (r"(?<=\))\[, ?, ?1\]", ""),  # after rWishart
     (r"(?<=\w)\*(?= ?[,)=/])", "^*"),
@@ -122,18 +127,20 @@ class Row:
     text: str
     place: Place
     is_aside: bool = False
+    error: FullcondError | None = None
 
 
-def rows_of(text: str, has_sigma: bool) -> list[Row]:
-    """The statements of a text. Unless the model `has_sigma`, a capital sigma is a sum."""
+def rows_of(text: str, names: Collection[str]) -> list[Row]:
+    """The statements of a text about a model with these names. Unless one has "Sigma", a capital sigma is a sum."""
     lines = text.splitlines()
     text = re.sub(r"(?<!\\)#(?!\{\w ?:).*", "", "\n".join(lines)).replace("#", " count ").replace("\0", "?")
     is_latex = bool(re.search(r"\\[A-Za-z(\[]", text)) or text.lstrip().startswith("$")
+    text = _without_iterations(text, names, is_latex)
     if is_latex:
         text = _replaced(_mathematics_in(_replaced(text, _LATEX[:1])), _LATEX[1:])
     else:
         text = "\n".join(_without_prose(text.split("\n")))
-    text = _replaced(re.sub(r"[^\S\n\r\v]+", " ", _ascii(text, has_sigma)), _PLAIN)
+    text = _replaced(re.sub(r"[^\S\n\r\v]+", " ", _ascii(text, "Sigma" in "".join(names))), _PLAIN)
     rows: list[Row] = []
     for number, piece, is_joinable, is_aside in _pieces(text):
         if rows and is_joinable and _continues(rows[-1].text, piece, is_latex):
@@ -147,6 +154,13 @@ def _replaced(text: str, table: tuple[tuple[str, object], ...]) -> str:
     for pattern, replacement in table:
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
     return text
+
+
+def _without_iterations(text: str, names: Collection[str], is_latex: bool) -> str:
+    """Drop the `^{(t + 1)}` that says when a value was drawn. If the letter means anything else, that is a power."""
+    mark = re.compile(r"\^(\{)?\(([a-z])(?: ?[-+] ?1)?\)(?(1)\})")
+    in_use = set(re.findall(r"(?<![A-Za-z])[a-z](?![A-Za-z])", mark.sub("", text))) - set("st" if is_latex else "")
+    return mark.sub(lambda found: found[0] if found[2] in in_use or found[2] in names else "", text)
 
 
 def _without_prose(lines: list[str]) -> Iterator[str]:
@@ -244,8 +258,7 @@ def _pieces(text: str) -> Iterator[tuple[int, str, bool, bool]]:
     before, and whether it follows a "where".
     """
     number, depth, start, is_joinable, is_aside, has_relation = 0, 0, 0, False, False, False
-    heading = r"\bfor ?\((?:[^()\n]|\([^()\n]{0,80}\)){1,200}\)(?: ?\{)?|\bmodel ?\{"
-    for mark in re.finditer(rf"{heading}|[][(){{}}{INDEX};,\n\r\v~∝=]|<-|\Z", text):
+    for mark in re.finditer(rf"{_HEADING}|[][(){{}}{INDEX};,\n\r\v~∝=]|<-|\Z", text):
         sign = mark[0]
         if sign in ("~", "∝", "=", "<-"):
             has_relation = has_relation or not depth
@@ -271,7 +284,7 @@ def _pieces(text: str) -> Iterator[tuple[int, str, bool, bool]]:
 
 def _continues(before: str, piece: str, is_latex: bool) -> bool:
     """Whether a new line goes on with the statement before it."""
-    if len(before) > LONGEST_ROW or re.match(r"for ?\(|model ?\{|\}", before):
+    if len(before) > LONGEST_ROW or re.match(rf"{_HEADING}|\}}", before):
         return False
     if re.search("~|<-", piece) and relation_in(before):
         return False

@@ -30,6 +30,7 @@ class Operand:
     operator: str
     term: Term
     is_apart: bool = False
+    is_bracketed: bool = False
 
 
 class Operators(Names):
@@ -84,7 +85,8 @@ class Operators(Names):
         result, divisor = operands[0].term, False
         for before, operand in pairwise(operands):
             divisor = before.operator == "/" or divisor
-            divisor = divisor and not operand.operator and not (operand.is_apart and value_of(before.term) is not None)
+            is_closed = operand.is_apart and (before.is_bracketed or value_of(before.term) is not None)  # 1/2 sum
+            divisor = divisor and not operand.operator and not is_closed
             if divisor and "division" not in self.notation:
                 question = "Is a product after `/`, as in `a/2b`, all in the denominator? Write a/(2b) or (a/2)b."
                 raise question_about("division", question)
@@ -107,7 +109,7 @@ class Operators(Names):
 
     def _big(self, sign: Factor, factors: deque[Factor]) -> list[Operand]:
         """A sum or a product over indices, and the factors that follow it. It reaches as far as its indices do, and
-        on over any factors that merely stand beside those.
+        on over any factors that merely stand beside those and may belong to each term.
         """
         if not factors:
             raise FullcondError("A sum or product sign has nothing after it.")
@@ -124,19 +126,24 @@ class Operators(Names):
         end = max(
             (k for k, each in enumerate(operands) if not ranges.keys().isdisjoint(names_in(each.term))), default=0
         )
-        while end + 1 < len(operands) and operands[end + 1].operator in ("", "/") and not operands[end + 1].is_apart:
+        is_sum, last_indexed = sign.atom == r"\sum", end
+        while end + 1 < len(operands) and self._goes_on(is_sum, operands[end], operands[end + 1], not end):
             end += 1
-        is_sum = sign.atom == r"\sum"
-        if (
-            is_sum
-            and end
-            and operands[end].operator == "/"
-            and ranges
-            and ranges.keys().isdisjoint(names_in(operands[end].term))
-        ):
+        if is_sum and ranges and end > last_indexed and operands[end].operator == "/":
             end -= 1  # the same number either way, and this is how it is read aloud
         total = self._over(is_sum, ranges, tests, self._joined(operands[: end + 1]))
         return [Operand("", total, is_apart=True), *operands[end + 1 :]]
+
+    def _goes_on(self, is_sum: bool, last: Operand, following: Operand, is_first: bool) -> bool:
+        """Whether a factor without the index is still under the sign. A product's is not if brackets have closed the
+        product, or if it has a constant that no single term has, such as `n` or a prior's.
+        """
+        if following.operator not in ("", "/") or following.is_apart:
+            return False
+        if is_sum or following.operator:
+            return True
+        is_closed = is_first and last.is_bracketed
+        return not is_closed and self.vocabulary.outside_loops.isdisjoint(names_in(following.term))
 
     def _limits(self, sign: Factor) -> tuple[dict[str, tuple[Item, Item]], list[ParseTree]]:
         """The counters that are written on a sum, with their first and last values if given, and its conditions."""

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fullcond.errors import FullcondError, Place, pointing_at
+from fullcond.errors import FullcondError, Place
 from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.syntax import Loop
 from fullcond.teach.reading.building import name
 from fullcond.teach.reading.families import is_r_draw
-from fullcond.teach.reading.grammar import parsed
-from fullcond.teach.reading.normalise import Row, outside_brackets, relation_in, rows_of
+from fullcond.teach.reading.grammar import kind, parsed
+from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in, rows_of
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.operators import Style
+from fullcond.teach.reading.programs import Block, summed, without_branch, without_iterations
 from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working, working_from
@@ -38,6 +40,7 @@ class Claim:
     loops: tuple[Loop, ...]
     style: Style
     error: FullcondError | None = None
+    support: tuple[ParseTree, ...] = ()  # such as the `theta > 0` that follows it
 
 
 class Sheet:
@@ -53,20 +56,38 @@ class Sheet:
         self._workings: dict[str, list[Working]] = defaultdict(list)
         self._drawn: set[str] = set()  # working lines that hold a draw, as `prec <- rgamma(...)` does
         self._last: Claim | Working | None = None
-        rows = rows_of(text, "Sigma" in "".join(vocabulary.shapes))
+        self._draws: dict[str, list[int]] = defaultdict(list)  # where R code draws each node
+        self._sweeps: dict[int, int] = {}  # where each loop over a sampler's iterations starts, and its last statement
+        rows = rows_of(text, vocabulary.shapes)
         if len(rows) > MOST_STATEMENTS:
             raise FullcondError(f"This has more statements than the limit of {MOST_STATEMENTS}.")
-        blocks: list[tuple[Loop | None, bool]] = []  # each loop that is open, and whether it has braces
+        is_code = any(is_r_draw(word) for row in rows for word in re.findall(_WORD, row.text))
+        rows, self._iterations = without_iterations(rows, vocabulary) if is_code else (rows, set())
+        blocks: list[Block] = []
         for position, row in enumerate(rows):
-            if re.match(r"for ?\(|model ?\{", row.text):
-                blocks.append((self._loop(row, position), row.text.endswith("{")))
+            is_branch, statement = without_branch(row.text)
+            if is_branch:
+                blocks.append(Block(position, statement == "{", is_branch=True))
+            if statement in ("", "{"):
                 continue
-            if row.text == "}":
+            if re.match(r"for ?\(|model ?\{|[\w.]+ ?(<-|=) ?function\b.*\{$", statement):
+                blocks.append(self._block(row, position))
+                continue
+            if statement == "}":
                 del blocks[-1:]
             else:
-                self._add(row, position, tuple(loop for loop, _ in blocks if loop))
-            while blocks and not blocks[-1][1]:
+                self._add(replace(row, text=statement), position, blocks)
+            self._sweeps |= {block.position: position for block in blocks if block.position in self._sweeps}
+            while blocks and not blocks[-1].has_braces:
                 blocks.pop()
+        self._drop_initial_values()
+
+    def _drop_initial_values(self) -> None:
+        """What is set before a sampler's loop, and again inside it, has its first value only once."""
+        for start, end in self._sweeps.items():
+            for key, found in self._workings.items():
+                if any(start < position <= end for position in (*self._draws[key], *(w.position for w in found))):
+                    found[:] = [working for working in found if working.position > start]
 
     def reader(self, position: int, node: str, style: Style) -> Reader:
         return Reader(self.vocabulary, self._lookup, position, node, self.notation, style)
@@ -74,69 +95,118 @@ class Sheet:
     def _lookup(self, key: str, position: float) -> Working | None:
         """The last definition before this point, unless one follows after a "where", or all of them follow."""
         found, claims = self._workings.get(key, []), [claim.position for claim in self.claims or self.bare]
-        earlier, later = [w for w in found if w.position < position], [w for w in found if w.position > position]
+        drawn = max((each for each in self._draws.get(key, ()) if each < position), default=-1)
+        earlier = [w for w in found if drawn < w.position < position]
+        later = [w for w in found if w.position > position]
         run = bisect_right(claims, position)
         if later and bisect_right(claims, later[0].position) == run:
-            first = min(each[0].position for each in self._workings.values())
+            first = min(each[0].position for each in self._workings.values() if each)
             all_follow = isinstance(self._last, Working) and bool(claims) and claims[0] < first
             is_nearer = earlier and bisect_right(claims, earlier[-1].position) == run
             if (later[0].is_aside or all_follow) and not is_nearer:
                 return later[0]
         return earlier[-1] if earlier else later[0] if later and not self.vocabulary.named(key) else None
 
-    def _loop(self, row: Row, position: int) -> Loop | None:
-        if row.text.startswith("model"):
-            return None
-        with pointing_at(row.place):
-            if not (heading := re.match(r"for ?\( ?([\w.]+) in (.*)\)", row.text)):
-                raise FullcondError("A loop is written `for (j in 1:J) { ... }`.")
+    def _block(self, row: Row, position: int) -> Block:
+        block = Block(position, row.text.endswith("{"))
+        if not re.match(r"for ?\(", row.text):
+            return block
+        if not (heading := re.match(r"for ?\( ?([\w.]+) in (.*)\)", row.text)):
+            raise FullcondError("A loop is written `for (j in 1:J) { ... }`.", row.place)
+        block = replace(block, counter=heading[1], values=heading[2])
         try:
-            values = self.reader(position, "", "R").formula(parsed(heading[2]).children[0])
+            values = self.reader(position, "", "R").formula(parsed(block.values).children[0])
         except FullcondError:
-            if heading[1] in self.vocabulary.counters:
+            if block.counter in self.vocabulary.counters - self._iterations:
                 raise
-            return None  # the loop over a sampler's iterations, whose number the model does not know
-        return Loop(name(heading[1]), values, ())
+            return block  # the loop over a sampler's iterations, whose number the model does not know
+        return replace(block, loop=Loop(name(block.counter), values, ()))
 
-    def _add(self, row: Row, position: int, loops: tuple[Loop, ...]) -> None:
-        relation = relation_in(row.text)
-        if relation and relation[0] == "=" and (later := re.search("[~∝]", outside_brackets(row.text))):
-            relation = later if "|" in outside_brackets(row.text)[: relation.start()] else relation  # mu | Y = y ~
-        head, rest = (
-            (row.text[: relation.start()].strip(), row.text[relation.start() :]) if relation else ("", row.text)
-        )
-        is_conditional = "|" in head and not head.startswith("|")
-        head, sign = head[: (outside_brackets(head) + "|").index("|")], relation[0] if relation else ""
-        words = set(re.findall(_WORD, rest))
+    def _add(self, row: Row, position: int, blocks: Sequence[Block]) -> None:
+        """Take one statement as a claim, a working line, or more of the statement before it."""
+        head, sign, right, is_conditional = _sides_of(row.text)
+        is_branch, error = any(block.is_branch for block in blocks), row.error
+        if is_branch:
+            error = FullcondError("`if` and `while` are not read. Write a choice as `ifelse(test, a, b)`.", row.place)
+        elif sign in ("<-", "=") and _stem(head) in re.findall(_WORD, right):
+            try:
+                right = self._updated(head, right, blocks)
+            except FullcondError as failure:
+                error = FullcondError(failure.message, row.place)
+        words = set(re.findall(_WORD, right))
         is_drawn = any(map(is_r_draw, words)) or bool(words & self._drawn)
-        style: Style = (
-            "R" if is_drawn else "BUGS" if re.match(r"(~ ?)?(d[a-z.]+|logkernel) ?\(", rest) else "mathematics"
-        )
-        sides, error = [], None
+        is_bugs = sign in ("", "~") and re.match(r"(d[a-z.]+|logkernel) ?\(", right)
+        style: Style = "R" if is_drawn else "BUGS" if is_bugs else "mathematics"
+        sides = []
         try:
-            parts = parsed(rest).children
+            parts = parsed(f"{sign} {right}".strip()).children
             sides = [(str(s), side) for s, side in zip(parts[1::2], parts[2::2], strict=True)] or [("", parts[0])]
         except FullcondError as failure:
-            error = type(failure)(failure.message, row.place)
+            error = error or type(failure)(failure.message, row.place)
+        loops = tuple(block.loop for block in blocks if block.loop)
         own_loops = tuple(loop for loop in loops if loop.counter.name in re.split(r"[\W_]", head))
         claim = Claim(head, sign, None, row.place, position, own_loops, style, error)
         claims = [replace(claim, relation=each, right=side) for each, side in sides] or [claim]
-        if not relation and self._every_line and re.search(r"[(^*]", rest):
-            self.claims.append(replace(claims[0], relation="∝"))
-        elif not relation:
-            self.bare += claims
+        if not sign:
+            self._add_bare(claims[0], right)
         elif not head and sign == "=" and isinstance(self._last, Working):  # the working line goes on
             self._workings[self._last.key][-1] = self._last = replace(self._last, right=claims[-1].right, error=error)
-        elif sign in ("~", "∝") or not head or is_conditional or self._is_claim(head, is_drawn):
-            if not head and self.claims:
-                claims = [replace(each, head=self.claims[-1].head) for each in claims]
-            self.claims += claims
-            self._last = claims[-1]
+        elif sign in ("~", "∝") or not head or is_conditional or self._is_claim(head, is_drawn or is_branch):
+            self._add_claims(claims, blocks)
         else:
-            self._last = working = working_from(head, claims[-1].right, self.vocabulary.counters, position, row, error)
-            self._workings[working.key].append(replace(working, loops=loops))
+            working = working_from(head, claims[-1].right, self.vocabulary.counters, position, row, error)
+            self._add_working(replace(working, loops=loops), head)
             self._drawn |= {head} if is_drawn else set()
-            self.unread += [working] if working.error else []
+
+    def _updated(self, head: str, right: str, blocks: Sequence[Block]) -> str:
+        """The right side of a statement that uses its own left side, as `S <- S + x` and `tau <- 1 / tau` do."""
+        key = key_of(_stem(head))
+        draw = next((claim for claim in reversed(self.claims) if claim.head == head and claim.style == "R"), None)
+        if draw and not any(map(is_r_draw, re.findall(_WORD, right))):  # so that draw was not yet the answer
+            self.claims.remove(draw)
+            self._draws[key] = [position for position in self._draws[key] if position != draw.position]
+            row = Row(head, draw.place)
+            self._add_working(
+                working_from(head, draw.right, self.vocabulary.counters, draw.position, row, draw.error), ""
+            )
+            self._drawn.add(_stem(head))
+            return right
+        if not self._workings[key] or self.nodes_in(head):
+            return right
+        since = (block for block in blocks if block.position > self._workings[key][-1].position)
+        loops = [block for block in since if block.counter and block.counter not in re.split(r"[\W_]", head)]
+        return summed(head, right, loops) if loops else right
+
+    def _add_bare(self, claim: Claim, text: str) -> None:
+        """A comparison after a claim, as in `..., theta > max(y)`, is that claim's support."""
+        last = self.claims[-1] if self.claims and self.claims[-1] is self._last else None
+        if last and kind(claim.right) == "comparison" and self.nodes_in(text):
+            self.claims[-1] = self._last = replace(last, support=(*last.support, claim.right))
+        elif self._every_line and re.search(r"[(^*]", text):
+            self.claims.append(replace(claim, relation="∝"))
+        else:
+            self.bare.append(claim)
+
+    def _add_claims(self, claims: list[Claim], blocks: Sequence[Block]) -> None:
+        head, position = claims[0].head, claims[0].position
+        self.claims += (
+            [replace(each, head=self.claims[-1].head) for each in claims] if self.claims and not head else claims
+        )
+        self._last = self.claims[-1]
+        if claims[0].style == "R" and head:
+            self._draws[key_of(_stem(head))].append(position)
+            self._drawn.discard(_stem(head))
+            sweeps = (block for block in blocks if block.counter and block.counter not in re.split(r"[\W_]", head))
+            self._sweeps |= {block.position: position for block in sweeps}
+
+    def _add_working(self, working: Working, head: str) -> None:
+        self._workings[working.key].append(working)
+        self._last = working
+        self.unread += [working] if working.error else []
+        whole = key_of(_stem(head))
+        if INDEX in head and working.key != whole and self._workings[whole]:  # r <- y - mu, and then r[1] <- 0
+            error = FullcondError(f"This changes one element of `{whole}`. Define the whole of it once.", working.place)
+            self._workings[whole].append(replace(working, key=whole, indices=(), error=error))
 
     def _is_claim(self, head: str, is_drawn: bool) -> bool:
         """Whether `head = ...` is about a node, as `p(mu | y) = ...` and `mu <- rnorm(...)` are."""
@@ -153,3 +223,19 @@ class Sheet:
         spellings += [word + "2" for word in spellings if "^" in head]
         named = filter(None, map(self.vocabulary.named, spellings))
         return [node for word in named for node in self.vocabulary.unknowns_in(name(word))]
+
+
+def _stem(head: str) -> str:
+    return head.partition(INDEX)[0].strip()
+
+
+def _sides_of(text: str) -> tuple[str, str, str, bool]:
+    """A statement's left side without what is given, its relation, its right side, and whether anything is given."""
+    if not (relation := relation_in(text)):
+        return "", "", text, False
+    outside = outside_brackets(text)
+    if relation[0] == "=" and "|" in outside[: relation.start()]:  # mu | Y = y ~
+        relation = re.search("[~∝]", outside) or relation
+    left = text[: relation.start()].strip()
+    head = left[: (outside_brackets(left) + "|").index("|")]
+    return head, relation[0], text[relation.end() :].strip(), "|" in left and not left.startswith("|")

@@ -20,6 +20,7 @@ from fullcond.teach.reading.functions import FUNCTIONS
 from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lone_word, lowered
 from fullcond.teach.reading.names import ROOT
 from fullcond.teach.reading.normalise import OPEN_BAR
+from fullcond.teach.reading.notation import AmbiguityError
 from fullcond.teach.reading.operators import Operand
 from fullcond.teach.reading.symbols import Symbol
 
@@ -34,13 +35,17 @@ class Reader(Calls):
             raise b.too_long()
         factor = factors.popleft()
         if not factor.word:
-            return Operand("", self._suffixed(*self._atom(factor), factors))
+            is_bracketed = bool(factor.group) and not factor.suffixes
+            return Operand("", self._suffixed(*self._atom(factor), factors), is_bracketed=is_bracketed)
         following = factors[0] if factors and not factors[0].operator else None
         group = following.group if following else None
         if following and group and not following.accents and (called := self._called(factor, group, following)):
             factors.popleft()
             term = self._truncation(called.term, factors) if called.is_apart else called.term
-            return replace(called, term=self._suffixed(term, following.suffixes, factors))
+            suffixes = following.suffixes
+            if factor.word == "norm" and suffixes and kind(suffixes[0]) == "subscript":  # the Euclidean norm, by name
+                suffixes = suffixes[lone_word(lowered(suffixes[0]).items[0]) == "2" :]
+            return replace(called, term=self._suffixed(term, suffixes, factors))
         symbol = Symbol.of(factor)
         if following and factor.word in ("max", "min", "array") and len(symbol.items) == 1:
             return Operand("", self._extreme(factor, factors))
@@ -136,7 +141,16 @@ class Reader(Calls):
                 if is_function and not script.suffixes and script.word != "e":
                     factors.appendleft(script)
                 power = self._operand(factors).term if factors and factors[0] is script else self.term(script)
-                term = self._raised(term, call("-", power) if suffix.children[0] == "-" else power)
+                is_negative = suffix.children[0] == "-"
+                if (
+                    is_negative
+                    and value_of(term) == math.e
+                    and not script.group
+                    and factors
+                    and not factors[0].operator
+                ):
+                    raise AmbiguityError("How far does the power in `e^-a b` reach? Put brackets round it.")
+                term = self._raised(term, call("-", power) if is_negative else power)
                 if takes_rest:
                     break
         return term

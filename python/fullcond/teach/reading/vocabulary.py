@@ -72,6 +72,13 @@ class Vocabulary:
         return list(dict.fromkeys(factor.variable.name for factor in self.graph.with_role(Role.OBSERVED)))
 
     @cached_property
+    def outside_loops(self) -> set[str]:
+        """The data and constants that no statement inside a loop uses, unless the model has no loop."""
+        inside = {word for w in self.statements if w.loops for word in names_in(*sides_of(w.statement))}
+        known = {word for word, shape in self.shapes.items() if not shape and not self.unknowns_in(name(word))}
+        return known - inside if inside else set()
+
+    @cached_property
     def _indexing(self) -> list[tuple[str, int, Name]]:
         """Each place where a name stands as an index: the array, the axis and that name."""
         terms = terms_in(*(side for written in self.statements for side in sides_of(written.statement)))
