@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-slow lint docs wheel pure-wheel clean
+.PHONY: demo test test-slow test-browser lint docs wheel pure-wheel clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fullcond example marriages
@@ -15,6 +15,10 @@ test: lint docs
 
 test-slow: $(VENV)/.developing
 	$(BIN)/pytest --quiet --capture=no tests/slow/*.py
+
+test-browser: $(VENV)/.developing
+	$(BIN)/python -m pip install --quiet jupyterlab playwright
+	$(BIN)/pytest --quiet tests/browser/*.py
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check

@@ -12,6 +12,8 @@ from latex2mathml.converter import convert
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
+from fullcond import Model, examples
+
 DOCS = Path(__file__).resolve().parent
 OUTSIDE = {"index.md": DOCS.parent / "README.md", "changes.md": DOCS.parent / "CHANGELOG.md"}
 _CODE_OR_LINK = re.compile(r"^```.*?^```$|`[^`]*`|\[([^][]*)\]\(([\w./-]+)(#[\w-]+)?\)", re.DOTALL | re.MULTILINE)
@@ -51,4 +53,10 @@ def on_page_content(content: str, **unused: Any) -> str:
 
     # GitHub needs a bar in a table to be escaped even in code, where MkDocs would show the backslash.
     content = re.sub(r"<td>.*?</td>", lambda cell: cell[0].replace(r"\|", "|"), content)
-    return _FORMULA.sub(mathml, content)
+    return re.sub("<!-- player -->", _player, _FORMULA.sub(mathml, content))
+
+
+def _player(found: re.Match[str]) -> str:
+    """The player that stepping.md makes just above this mark."""
+    model = Model.from_bugs(*examples.files("marriages"))
+    return f"<p>{model.steps(seed=1, scale=0.3).player('alpha', 'beta', sweeps=60)._repr_html_()}</p>"

@@ -431,15 +431,22 @@ class Model:
         )
 
     def steps(
-        self, seed: int | None = None, *, inits: Any = None, metropolis: Iterable[str] = (), scale: float | None = None
+        self,
+        seed: int | None = None,
+        *,
+        inits: Any = None,
+        metropolis: Iterable[str] = (),
+        scale: float | None = None,
+        plan: Plan | None = None,
     ) -> Steps:
-        """The textbook sampler, one node at a time, in numpy alone. It goes on for as long as it is asked.
+        """The textbook sampler, one node at a time, in numpy alone. A notebook shows it as a page to play with.
 
         Args:
             seed: Fixes the random numbers; by default, a fresh one.
             inits: Starting values by name. Those that are left out are found.
             metropolis: Nodes that take Metropolis steps even if they could be drawn directly.
             scale: The sd of the proposals, on the unconstrained scale; by default it adapts.
+            plan: The textbook plan with some steps replaced, by slice steps or your own updates.
 
         Examples:
             >>> next(model.steps(seed=1)).node
@@ -448,7 +455,7 @@ class Model:
         from fullcond.teach.stepping import Steps
 
         self._teacher.require_sound_pairs()
-        return Steps(self._teacher.derivations, seed, inits, metropolis, scale)
+        return Steps(self._teacher, seed, inits, metropolis, scale, plan)
 
     def leapfrog(
         self, step_size: float = 0.1, steps: int = 20, *, seed: int | None = None, inits: Any = None

@@ -60,9 +60,10 @@ def is_blank(verdict):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", tutorials.names())
-def test_a_tutorial_runs_and_is_true_and_its_solutions_are_right(name, seed, figures, marks):
+def test_a_tutorial_runs_and_is_true_and_its_solutions_are_right(name, seed, figures, marks, monkeypatch):
+    monkeypatch.setattr(tutorials, "play", lambda steps, x, y: steps.player(x, y, sweeps=1))  # as a notebook would
     script, names = tutorials.script(name, seed=seed), {"__name__": "tutorial"}
-    solutions = tutorials.script(name, seed=seed, solutions=True).removeprefix(script)
+    solutions = tutorials.script(name, seed=seed, solutions=True).replace(", folded=False", "").removeprefix(script)
     exec(compile(script, name, "exec"), names)
     assert figures
     assert not pyplot.get_fignums()

@@ -39,6 +39,7 @@ def test_one_runs_in_the_terminal_with_its_text_and_saves_its_figures(run):
         "Ten students sat a test.",
         "    | def gibbs(",
         "seed 7",
+        "tau | rest ~ Gamma(shape = a + n / 2",
         "Right: this is the full conditional of mu",
     ):
         assert words in printed
@@ -56,6 +57,7 @@ def test_a_copy_runs_as_a_script_and_holds_no_solutions(run):
         env={**os.environ, "PYTHONUTF8": "1"},
     )
     assert "Not answered yet" in done.stdout
+    assert "shape = a + n / 2" not in done.stdout
     assert "Solutions" not in Path("01_normal.py").read_text("utf-8")
 
 
@@ -100,7 +102,7 @@ def test_the_last_runs_as_a_notebook_without_rust(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("12", "no example or tutorial `12`"),
+        ("13", "no example or tutorial `13`"),
         ("02_marriage", "Did you mean `02_marriages`"),
         ("2 --draws 100", "--draws is not for tutorials"),
         ("marriages --notebook", "--notebook is for tutorials"),

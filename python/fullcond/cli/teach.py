@@ -64,10 +64,14 @@ def register(add_command: AddCommand) -> None:
     step = add_command("step", help="watch the textbook sampler, one update at a time")
     add_model_arguments(step)
     add = step.add_argument
-    add("--sweeps", type=int, help="print this many and stop (default: wait for Enter, or 1 if not in a terminal)")
+    add("--sweeps", type=int, help="show this many and stop (default: wait for Enter, or 1 if not in a terminal)")
     add("--seed", type=int, help="for a run that can be repeated")
     add("--inits", type=Path, metavar="FILE", help="initial values")
     add("--metropolis", action="append", default=[], metavar="NODE", help="give this node Metropolis steps")
+    add("--slice", action="append", default=[], metavar="NODE", help="give this node slice steps")
+    add("--scale", type=float, metavar="SD", help="of the proposals (default: it adapts)")
+    add("--out", type=Path, metavar="FILE", help="write a page to play with, such as steps.html")
+    add("--axes", nargs=2, default=[], metavar=("X", "Y"), help="the path on that page, such as mu 'log(tau)'")
     step.set_defaults(run=_step)
 
 
@@ -178,7 +182,19 @@ def _table(found: Sequence[Mark], with_comments: bool) -> str:
 
 
 def _step(arguments: argparse.Namespace) -> int:
-    steps = model_from(arguments).steps(arguments.seed, inits=arguments.inits, metropolis=arguments.metropolis)
+    model = model_from(arguments)
+    plan = None
+    for node in arguments.slice:
+        plan = (plan or model.plan("textbook")).replace(node, "slice")
+    options = {"inits": arguments.inits, "metropolis": arguments.metropolis, "scale": arguments.scale}
+    steps = model.steps(arguments.seed, plan=plan, **options)
+    if arguments.out:
+        _refuse_overwriting(arguments.out, [arguments.model, *arguments.data, *filter(None, [arguments.inits])])
+        steps.player(*arguments.axes, sweeps=arguments.sweeps).save(arguments.out)
+        print(f"Wrote {arguments.out}. Open it in a browser.")
+        return 0
+    if arguments.axes:
+        raise FullcondError("--axes is for the page, so name one with --out.")
     if arguments.sweeps is not None or not sys.stdin.isatty():
         print(steps.sweeps(1 if arguments.sweeps is None else arguments.sweeps))
         return 0

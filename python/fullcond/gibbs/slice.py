@@ -30,6 +30,7 @@ class Slice(Kernel):
     def __init__(self, shape: tuple[int, int], whole: bool, warmup: float) -> None:
         super().__init__(shape, whole, warmup)
         self.widths = np.ones(shape)
+        self.tried: list[Floats] = []  # for `Model.steps`: the last interval's two ends, and then the points drawn
 
     def __call__(self, log_density: LogDensity, u: Floats, rng: np.random.Generator, counts: Counts) -> Floats:
         log_current = log_density(u)
@@ -72,10 +73,12 @@ class Slice(Kernel):
         right = stepped_out(left + width, width, _MOST_STEPS_OUT - 1 - steps_left)
         left = stepped_out(left, -width, steps_left)
 
+        self.tried = [at(left), at(right)]
         found, waiting = np.zeros(nodes), np.full(nodes, True)
         for _ in range(_MOST_SHRINKS):
             distance = np.where(waiting, left + (right - left) * rng.random(nodes), 0)
-            log_proposed = log_density(at(distance))
+            self.tried.append(at(distance))
+            log_proposed = log_density(self.tried[-1])
             inside = waiting & (log_proposed > log_height)
             found = np.where(inside, distance, found)
             log_current = np.where(inside, log_proposed, log_current)

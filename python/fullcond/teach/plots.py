@@ -10,20 +10,12 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fullcond.dataflow.vector import Vector
-from fullcond.errors import FullcondError
-from fullcond.graph.graph import Graph
-from fullcond.graph.names import formula_of
-from fullcond.graph.relations import Factor, Role
-from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers
 from fullcond.results.plots.canvas import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, Canvas, plain
-from fullcond.teach.at_state import AtState, owner_of, statement
-from fullcond.teach.evaluating import compiled
+from fullcond.teach.at_state import AtState, statement
+from fullcond.teach.curves import CONTOURS, coordinates, density_curve, joint_density
 
-_VISIBLE_DROP = 7  # a density below e^-7 of its peak cannot be seen
-_CONTOURS = -(np.array([4, 3, 2, 1, 0.3]) ** 2) / 2  # where a normal is so many sds out
 _MOST_PANELS = 12
 
 
@@ -32,22 +24,10 @@ def _panels(ax: Any, count: int = 1, size: tuple[float, float] = (5.5, 3.6)) -> 
 
 
 def plot_conditional(part: AtState, ax: Any) -> Axes:
-    """Plot the density of one scalar node, on a grid that closes in on where its mass is."""
+    """Plot the density of one scalar node."""
     name, whole = part.conditional.target.node_name(part.members[0]), part.conditional.target.distribution.support.whole
-    own = float(np.nan_to_num(part.state[part.slots[0]], nan=0.5))
-    x = own + np.sinh(np.linspace(-14, 14, 121)) * 1e-3 * (1 + abs(own))
-    for points in (60, 60, 200):
-        x = np.unique(np.round(x)) if whole else x
-        logs = part.log_density(x[:, None])[:, 0]
-        if not np.isfinite(logs).any():
-            raise FullcondError(f"`{name}` has no density near {own:.4g}. Give it a possible value in `at`.")
-        weights = np.where(np.isfinite(logs), logs, -np.inf)
-        visible = np.flatnonzero(weights > weights.max() - _VISIBLE_DROP)
-        x = np.linspace(x[max(visible[0] - 1, 0)], x[min(visible[-1] + 1, len(x) - 1)], points)
-    x = np.arange(np.floor(x[0]), np.ceil(x[-1]) + 1)[:: max(1, int(x[-1] - x[0]) // 200)] if whole else x
-    logs = np.nan_to_num(part.log_density(x[:, None])[:, 0], posinf=-np.inf, neginf=-np.inf)
-    density, (panel,) = np.exp(logs - logs.max()), _panels(ax)
-    density /= density.sum() * (x[1] - x[0] if len(x) > 1 else 1)
+    x, density = density_curve(part, 200)
+    (panel,) = _panels(ax)
     if whole:
         panel.bar(x[density > 0], density[density > 0], color=SKY, width=0.6)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -71,58 +51,13 @@ def mark_update(panel: Axes, before: float, tried: float, accepted: bool | None,
     return panel
 
 
-def _quantity(graph: Graph, words: str) -> Vector:
-    if not isinstance(words, str) or (expr := formula_of(graph, words)).shape:
-        examples = "'mu', 'rate[2]' or 'log(tau)'"
-        raise FullcondError(f"An axis shows one number, such as {examples}, and {words!r} is not one.")
-    return graph.lowering.scalar(expr, ONE_ROW)
-
-
 def _plane(panel: Axes, layout: Layout, states: Floats, names: Sequence[str], reference: Floats) -> Floats:
     """Label the axes and draw the contours of the joint density. Return the states' two coordinates."""
-    graph = layout.graph
-    coordinates = compiled(graph, Vector.joined([_quantity(graph, name) for name in names]))
+    points = coordinates(layout.graph, names)(states)
     panel.set(xlabel=plain(names[0]), ylabel=plain(names[1]))
-    points = coordinates(states)
-    across, up = (_only_slot(layout, name) for name in names)
-    if across is None or up is None or across == up:
-        return points
-    seen = states[np.isfinite(points).all(axis=1)]
-    u, v = np.meshgrid(_around(seen[:, across], layout, across), _around(seen[:, up], layout, up))
-    grid = np.tile(reference, (60, 60, 1))
-    grid[..., across], grid[..., up] = u, v
-    joint = compiled(graph, graph.log_density(graph.posterior_factors))
-    flat = grid.reshape(-1, layout.size)
-    x, y = coordinates(flat).T.reshape(2, 60, 60)
-    with np.errstate(all="ignore"):  # the density is that of what the axes show, so a change of scale has its Jacobian
-        stretch = np.gradient(x, axis=1) / np.gradient(u, axis=1) * np.gradient(y, axis=0) / np.gradient(v, axis=0)
-        logs = np.ma.masked_invalid(joint(flat).reshape(60, 60) - np.log(np.abs(stretch)))
-    if logs.count() > 3 and np.isfinite(x).all() and np.isfinite(y).all():
-        panel.contourf(x, y, logs - logs.max(), [*_CONTOURS, 0], cmap="Blues", alpha=0.45)
+    if joint := joint_density(layout, states[np.isfinite(points).all(axis=1)], names, reference):
+        panel.contourf(*joint, CONTOURS, cmap="Blues", alpha=0.45)
     return points
-
-
-def _only_slot(layout: Layout, words: str) -> int | None:
-    """The place in the state of the one continuous unknown that a quantity is a function of."""
-    graph = layout.graph
-    found = []
-    for ref, rows in graph.dependence.references([formula_of(graph, words)], ONE_ROW):
-        variable, elements = graph.variables[ref.head.name], graph.dependence.elements(ref, rows)[1]
-        for owner, where in variable.owners(elements):
-            if isinstance(owner, Factor) and owner.role is Role.LATENT and not owner.distribution.support.whole:
-                found += list(layout.slices[owner].start + variable.slot[elements[where]])
-    return int(found[0]) if len(found) == 1 else None
-
-
-def _around(values: Floats, layout: Layout, slot: int) -> Floats:
-    """A grid that covers the values with a margin. Above a bound it is even on the log scale."""
-    lower, upper = layout.graph.inputs[owner_of(layout, slot)].bounds
-    is_logged = np.isfinite(lower) and not np.isfinite(upper)
-    scaled = np.log(np.maximum(values - lower, 1e-300)) if is_logged else values
-    margin = 0.25 * np.ptp(scaled) or 0.5
-    if is_logged:
-        return np.asarray(lower + np.exp(np.linspace(scaled.min() - margin, scaled.max() + min(margin, 0.3), 60)))
-    return np.linspace(max(scaled.min() - margin, lower), min(scaled.max() + margin, upper), 62)[1:-1]
 
 
 def plot_walk(

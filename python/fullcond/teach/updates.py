@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from typing import Any
+from itertools import groupby, takewhile
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from fullcond.teach.at_state import AtState, numerals, statement
 from fullcond.teach.conditional import FullConditional
 from fullcond.teach.states import StateView
 
+Method: TypeAlias = Literal["draw", "metropolis", "slice", "own"]
+
 
 @dataclass(frozen=True)
 class Moves:
@@ -28,7 +30,7 @@ class Moves:
     proposals: Floats
     log_jacobians: Floats  # the log of the ratio of the Jacobians, which is part of the decision's ratio
 
-    def words(self, node: int) -> str:
+    def lines(self, node: int) -> list[str]:
         decision, log_ratio, log_jacobian = self.decision, self.decision.log_ratio[node], self.log_jacobians[node]
         before, proposal = numerals(self.before[node]), numerals(self.proposals[node])
         ratio = f"{_exp(log_ratio):.4g}"
@@ -38,11 +40,23 @@ class Moves:
             outcome = f"below it: accept {proposal}"
         else:
             outcome = f"above it: reject, and record {before} again"
-        return (
-            f"    Metropolis: from {before} propose {proposal} (step sd {decision.scale[node]:.3g})\n"
-            f"    ratio = {ratio}\n"
-            f"    u = {decision.uniform[node]:.3g} is {outcome}"
-        )
+        return [
+            f"Metropolis: from {before} propose {proposal} (step sd {decision.scale[node]:.3g})",
+            f"ratio = {ratio}",
+            f"u = {decision.uniform[node]:.3g} is {outcome}",
+        ]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one step did to some nodes of one statement."""
+
+    sweep: int
+    method: Method
+    at: AtState  # before any of them moved
+    values: Floats
+    moves: list[Moves]
+    tried: list[Floats]  # by a slice step: the two ends of its interval, and then the points that it drew
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,57 +66,71 @@ class Update:
     Where a vector's coordinates were proposed one at a time, they describe the last proposal, and printing shows all.
     """
 
-    sweep: int
-    _at: AtState  # the nodes of its colour, which do not depend on one another, before any of them moved
-    _position: int
-    _values: Floats
-    _moves: list[Moves]
+    record: Record
+    position: int  # among the record's nodes
+
+    @property
+    def sweep(self) -> int:
+        return self.record.sweep
 
     @property
     def node(self) -> str:
-        return self._at.conditional.target.node_name(self._at.members[self._position])
+        return self.record.at.conditional.target.node_name(self.record.at.members[self.position])
 
     @property
     def before(self) -> Any:
-        return self._at.state[self._at.slots[self._position]]
+        return self.record.at.state[self.record.at.slots[self.position]]
 
     @property
     def value(self) -> Any:
-        return self._values[self._position]
+        return self.record.values[self.position]
 
     @property
     def proposal(self) -> Any:
-        return self._moves[-1].proposals[self._position] if self._moves else None
+        return self.record.moves[-1].proposals[self.position] if self.record.moves else None
 
     @property
     def ratio(self) -> float | None:
-        return _exp(self._moves[-1].decision.log_ratio[self._position]) if self._moves else None
+        return _exp(self.record.moves[-1].decision.log_ratio[self.position]) if self.record.moves else None
 
     @property
     def accepted(self) -> bool | None:
-        return bool(self._moves[-1].decision.accepted[self._position]) if self._moves else None
+        return bool(self.record.moves[-1].decision.accepted[self.position]) if self.record.moves else None
+
+    @property
+    def misses(self) -> list[float]:
+        """The points that a slice step on one number drew from its interval, and found to be outside the slice."""
+        drawn = (float(points[self.position]) for points in self.record.tried[2:])
+        return list(takewhile(lambda point: point != self.value, drawn))
 
     def vector(self, done: bool = True) -> Floats:
         """The state after this update, or just before it."""
-        state, moved = self._at.state.copy(), slice(self._position + done)
-        state[self._at.slots[moved]] = self._values[moved]
+        at, moved = self.record.at, slice(self.position + done)
+        state = at.state.copy()
+        state[at.slots[moved]] = self.record.values[moved]
         return state
 
     def proposed(self) -> Floats:
         """The state that a Metropolis step proposed."""
         state = self.vector()
-        state[self._at.slots[self._position]] = self.proposal
+        state[self.record.at.slots[self.position]] = self.proposal
         return state
 
     @cached_property
     def state(self) -> StateView:
         """Every node after this update, by name."""
-        return StateView(self._at.layout, self.vector(), integers(self._at.layout.graph))
+        layout = self.record.at.layout
+        return StateView(layout, self.vector(), integers(layout.graph))
 
     @cached_property
+    def alone(self) -> AtState:
+        """The conditional of this node only, at the state just before its update."""
+        at = self.record.at
+        return replace(at, members=at.members[self.position :][:1], state=self.vector(done=False))
+
+    @property
     def conditional(self) -> FullConditional:
-        alone = replace(self._at, members=self._at.members[self._position :][:1], state=self.vector(done=False))
-        return FullConditional([alone], is_one=True)
+        return FullConditional([self.alone], is_one=True)
 
     def plot(self, ax: Any = None) -> Any:
         """The conditional, with the old value, any proposal, and the new value. Returns the axes."""
@@ -111,10 +139,21 @@ class Update:
         tried = self.proposal if self.accepted is False else self.value
         return mark_update(self.conditional.plot(ax), self.before, tried, self.accepted, self.ratio)
 
+    def working(self) -> list[str]:
+        """How the new value came about, in lines of words and numbers."""
+        record, node = self.record, self.position
+        if record.moves:
+            return [line for moves in record.moves for line in moves.lines(node)]
+        if record.tried:
+            left, right = (numerals(end[node]) for end in record.tried[:2])
+            misses = f", shrink it at {', '.join(map(numerals, self.misses))}" if self.misses else ""
+            return [f"slice: step out to the interval ({left}, {right}){misses}", f"draw {numerals(self.value)}"]
+        verb = {"draw": "draw", "slice": "slice: draw", "own": "your update gives"}[record.method]
+        return [f"{verb} {numerals(self.value)}"]
+
     def __str__(self) -> str:
-        start = f"{self.node} | rest {statement(self._at, self._position)}"
-        lines = [moves.words(self._position) for moves in self._moves] or [f"    draw {numerals(self.value)}"]
-        return "\n".join([start, *lines])
+        at, node = (self.alone, 0) if self.record.method == "own" else (self.record.at, self.position)
+        return "\n    ".join([f"{self.node} | rest {statement(at, node)}", *self.working()])
 
     __repr__ = __str__
 
@@ -135,7 +174,7 @@ class Walk(list[Update]):
     def layout(self) -> Layout:
         if not self:
             raise FullcondError("There are no updates here. Take some, as with `model.steps().sweeps(10)`.")
-        layout: Layout = self[0]._at.layout
+        layout: Layout = self[0].record.at.layout
         return layout
 
     def plot(self, x: str, y: str, ax: Any = None) -> Any:

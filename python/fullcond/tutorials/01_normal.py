@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 import fullcond as fc
-from fullcond.tutorials import show  # like print, but it typesets mathematics in a notebook
+from fullcond.tutorials import play, show, solution
 
 SEED = 1  # change it: the digits will move, and the conclusions will not
 
@@ -74,19 +74,19 @@ attempt = model.check("tau", "dgamma(a + n, b + sum((y - mu)^2) / 2)")
 print(attempt)
 
 # %% [markdown]
-# When you have it, compare your working with this.
+# When you have it, open this and compare your working.
 
 # %%
-show(model.explain("tau"))
+solution(model.explain("tau"))
 
 # %% [markdown]
-# The data add half their number to the shape, and half their sum of squares to the rate. So our prior is indeed worth
-# 10 scores with a variance of 30. A prior that gives a conditional of its own family is called **conjugate**.
+# Compare what the prior and the data each give to the shape and to the rate: our prior is indeed worth 10 scores with a
+# variance of 30. A prior that gives a conditional of its own family is called **conjugate**.
 #
 # Now $\mu$. Its kernel is the exponential of a quadratic, so complete the square.
 
 # %%
-show(model.explain("mu"))
+solution(model.explain("mu"))
 
 # %% [markdown]
 # Precisions add, and the mean is an average of $m$ and $\bar y$, each weighted by its precision. That is the reason
@@ -129,9 +129,17 @@ print(f"mu has mean {by_hand[:, 0].mean():.2f} and sd {by_hand[:, 0].std():.2f}.
 
 # %%
 far_away = {"mu": 40, "tau": 0.05}
-print(model.steps(SEED, inits=far_away).sweeps(2))
+steps = model.steps(SEED, inits=far_away)
+play(steps, "mu", "tau")
 
-model.steps(SEED, inits=far_away).sweeps(30).plot("mu", "tau")
+# %% [markdown]
+# Click the player, and press the right arrow for each update. Before you do, say where the next curve will lie. Here
+# are the same updates as text, and as a figure.
+
+# %%
+updates = steps.sweeps(30)
+print(updates[:4])
+updates.plot("mu", "tau")
 plt.show()
 
 # %% [markdown]

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import gammaln
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import play, show, solution
 
 SEED = 1
 
@@ -78,15 +78,15 @@ attempts = [
 print(*attempts, sep="\n")
 
 # %%
-show(model.explain("lambda[i]"))
-show(model.explain("beta"))
+solution(model.explain("lambda[i]"))
+solution(model.explain("beta"))
 
 # %% [markdown]
 # The counts do not appear in the conditional of $\beta$: once the rates are given, they have nothing more to tell it.
 # The third derivation ends differently.
 
 # %%
-show(model.explain("alpha"))
+solution(model.explain("alpha"))
 
 # %% [markdown]
 # No standard distribution has $\Gamma(\alpha)^n$ below the line. We can still compute the log of the kernel, and
@@ -124,10 +124,14 @@ def metropolis(alpha, scale, s, rng):
 
 
 # %% [markdown]
-# fullcond's textbook sampler takes the same step. This is the end of one of its sweeps.
+# fullcond's textbook sampler takes the same step. Play it, and watch what is recorded after a rejection; then
+# try a `scale` of 0.02, and of 2. The text and the figure are the end of its first sweep.
 
 # %%
-updates = model.steps(SEED, inits={"alpha": 5, "beta": 0.7}, scale=0.2).sweeps(1)
+steps = model.steps(SEED, inits={"alpha": 5, "beta": 0.7}, scale=0.2)
+play(steps, "alpha", "beta")
+
+updates = steps.sweeps(1)
 print(*updates[-3:], sep="\n")
 updates[-1].plot()
 plt.show()

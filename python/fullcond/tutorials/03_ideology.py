@@ -17,7 +17,7 @@ import pandas as pd
 from statsmodels.datasets import anes96
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import play, show, solution
 
 SEED = 1
 
@@ -71,7 +71,7 @@ attempt = model.check("omega", "dgamma(0.1 + length(y) / 2, 0.1 + sum((mu - thet
 print(attempt)
 
 # %%
-show(model.explain("mu[j]"))
+solution(model.explain("mu[j]"))
 
 # %% [markdown]
 # With $n_j$ members whose mean is $\bar y_j$, this says that
@@ -87,7 +87,9 @@ show(model.explain("mu[j]"))
 # In one sweep, compare the shapes of the gammas. Each $\tau_j$ has hundreds of children, and $\omega$ has three.
 
 # %%
-print(model.steps(SEED, inits={"mu": [4, 4, 4], "tau": [1, 1, 1], "theta": 4, "omega": 1}).sweeps(1))
+steps = model.steps(SEED, inits={"mu": [4, 4, 4], "tau": [1, 1, 1], "theta": 4, "omega": 1})
+play(steps, "theta", "log(omega)")
+print(steps.sweeps(1))
 
 # %% [markdown]
 # ## Run it

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import fullcond as fc
-from fullcond.tutorials import islands, show
+from fullcond.tutorials import islands, play, show, solution
 
 SEED = 1
 
@@ -123,7 +123,7 @@ attempt = habitual.check("a[j]", f"dnorm((mu.a / sigma.a^2 + sum((group == j) * 
 print(attempt)
 
 # %%
-show(habitual.explain("a[j]"))
+solution(habitual.explain("a[j]"))
 
 # %% [markdown]
 # ## Step through it
@@ -132,7 +132,9 @@ show(habitual.explain("a[j]"))
 
 # %%
 start = {"a": [-50, -50, -50], "b": 10, "mu.a": -50, "sigma.a": 5, "sigma": 9}
-print(habitual.steps(SEED, inits=start).sweeps(1))
+steps = habitual.steps(SEED, inits=start)
+play(steps, "a[1]", "b")
+print(steps.sweeps(1))
 
 # %% [markdown]
 # ## Run it

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import fullcond as fc
-from fullcond.tutorials import islands, show
+from fullcond.tutorials import islands, play, show, solution
 
 SEED = 1
 
@@ -136,7 +136,7 @@ attempt = wishart.check("Tau", deviations + "\n Tau ~ dwish(W + t(d) %*% d, nu +
 print(attempt)
 
 # %%
-show(wishart.explain("Tau"))
+solution(wishart.explain("Tau"))
 
 # %% [markdown]
 # ## Step through it
@@ -146,7 +146,9 @@ show(wishart.explain("Tau"))
 
 # %%
 start = {"B": [[35, 10]] * 3, "mu": [35, 10], "Tau": np.eye(2), "sigma": 10}
-print(wishart.steps(SEED, inits=start).sweeps(1))
+steps = wishart.steps(SEED, inits=start)
+play(steps, "mu[1]", "mu[2]")
+print(steps.sweeps(1))
 
 # %% [markdown]
 # In the first model, `rho` has no such luck, and takes a Metropolis step. Here is its conditional if the three groups

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import stats
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import play, show
 
 SEED = 1
 
@@ -133,7 +133,9 @@ for rho in [0.7, 0, -0.7]:
 # cafe takes such a draw. The scales and the correlation have no conjugate prior here, so they take Metropolis steps.
 
 # %%
-for update in model.steps(SEED, inits=state).sweeps(1):
+steps = model.steps(SEED, inits=state)
+play(steps, "mu[1]", "mu[2]")
+for update in steps.sweeps(1):
     if update.node in ("B[1,1:2]", "R[1:2,1:2]", "s[1]", "mu[1]"):
         print(update)
 

@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.special import expit
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import show, solution
 
 SEED = 1
 DATA_FILE = None
@@ -91,7 +91,7 @@ attempt = model.check("g[k]", log_kernel="sum((treatment == k) * (pulled_left * 
 print(attempt)
 
 # %%
-show(model.explain("g[k]"))
+solution(model.explain("g[k]"))
 
 # %% [markdown]
 # Nothing in this model is conjugate, and 76 random walks would be slow. We need a better way to propose.

@@ -19,7 +19,7 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import play, show
 
 SEED = 1
 rng = np.random.default_rng(SEED)
@@ -108,7 +108,9 @@ for node, draw in {"theta": draw_theta, "mu": draw_mu, "tau": draw_tau}.items():
 
 # %%
 start = {"y": y, "se": se, "theta": 8 + np.linspace(-0.3, 0.3, J), "mu": 8.0, "tau": 0.2}
-print(model.steps(SEED, inits={name: start[name] for name in ("theta", "mu", "tau")}).sweeps(1))
+steps = model.steps(SEED, inits={name: start[name] for name in ("theta", "mu", "tau")})
+play(steps, "mu", "log(tau)")
+print(steps.sweeps(1))
 
 # %% [markdown]
 # Look at the precisions. A small $\tau$ pins every $\theta_j$ to $\mu$. Then $\mu$ is pinned to the $\theta_j$, and

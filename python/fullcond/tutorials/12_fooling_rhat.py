@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special, stats
 
 import fullcond as fc
-from fullcond.tutorials import show
+from fullcond.tutorials import play, show
 
 SEED = 1
 rng = np.random.default_rng(SEED)
@@ -63,6 +63,9 @@ for sweep in range(1, 7):
     weight = n * tau / (p + n * tau)
     mu = rng.normal(weight * y.mean(), (p + n * tau) ** -0.5)
     print(f"sweep {sweep}: the sd is {tau**-0.5:3.0f}, so the data get {weight:3.0%} of the weight; mu = {mu:4.0f}")
+
+steps = model.steps(SEED, inits={"mu": 0})
+play(steps, "mu", "log(tau)")
 
 # %% [markdown]
 # ## Run it

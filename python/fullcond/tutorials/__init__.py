@@ -1,4 +1,4 @@
-"""The course: twelve scripts that also open as notebooks, and the two helpers that they import.
+"""The course: twelve scripts that also open as notebooks, and the helpers that they import.
 
 Each file in `solutions/` goes on from where its tutorial ends, so it is run by adding it to the tutorial.
 """
@@ -15,6 +15,9 @@ from fullcond.errors import FullcondError, did_you_mean
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fullcond.teach.document import Derivation
+    from fullcond.teach.stepping import Steps
 
 _FOLDER = Path(__file__).parent
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -35,13 +38,15 @@ def title(name: str | int) -> str:
 
 
 def script(name: str | int, *, solutions: bool = False, seed: int | None = None) -> str:
-    """The text, in jupytext's percent format. `solutions` adds the worked answers at the end."""
+    """The text, in jupytext's percent format. `solutions` unfolds the working, and adds answers at the end."""
     if (found := find(name)) is None:
         raise FullcondError(
             f"There is no tutorial `{name}`; they are 1 to {len(names())}.{did_you_mean(str(name), names())}"
         )
     folders = [_FOLDER, _FOLDER / "solutions"] if solutions else [_FOLDER]
     text = "\n".join((folder / f"{found}.py").read_text(encoding="utf-8") for folder in folders)
+    if solutions:
+        text = re.sub(r"^solution\((.*)\)$", r"solution(\1, folded=False)", text, flags=re.MULTILINE)
     return text if seed is None else re.sub(r"^SEED = \d+", f"SEED = {seed:d}", text, flags=re.MULTILINE)
 
 
@@ -58,12 +63,15 @@ def notebook(name: str | int, *, solutions: bool = False, seed: int | None = Non
     return f"{jupytext.writes(book, 'ipynb')}\n"
 
 
+def _is_in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def show(thing: object) -> None:
     """Typeset a derivation, a table or a diagram in a notebook. In a script, print it or draw it."""
     from fullcond.results.diagram import Diagram  # here, since the command line imports this file
 
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if hasattr(shell, "kernel"):
+    if _is_in_notebook():
         sys.modules["IPython.display"].display(thing)
     elif isinstance(thing, Diagram):
         from matplotlib import pyplot
@@ -74,6 +82,26 @@ def show(thing: object) -> None:
         pyplot.show()
     else:  # pandas would leave out columns to fit the terminal
         print(thing.to_string() if hasattr(thing, "to_string") else thing, end="\n\n")
+
+
+def solution(derivation: Derivation, *, folded: bool = True) -> None:
+    """The working of a problem that the reader has just been set: behind a click, or in a script, not printed."""
+    if _is_in_notebook():
+        summary = f"<details{'' if folded else ' open'}><summary>The working: open it when you have tried</summary>"
+        markdown = f"{summary}\n\n{derivation.markdown}\n</details>"
+        sys.modules["IPython.display"].display({"text/markdown": markdown}, raw=True)
+    elif folded:
+        print("[The working is hidden. To see it, add `folded=False` to this call, or run with --solutions.]\n")
+    else:
+        show(derivation)
+
+
+def play(steps: Steps, x: str, y: str) -> None:
+    """In a notebook, show the player with the path of `x` and `y`. In a script, say how to open it."""
+    if _is_in_notebook():
+        show(steps.player(x, y))
+    else:
+        print(f'[To play with it in a browser: steps.player("{x}", "{y}").save("steps.html")]\n')
 
 
 def islands() -> pd.DataFrame:

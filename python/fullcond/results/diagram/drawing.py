@@ -88,8 +88,8 @@ def _figure(content: Content) -> Figure:
 
     for plate, caption in content.plates.items():
         _draw_plate(axes, caption, placing.sides[plate], heights.plates[plate])
-    patches = [_draw_shape(axes, *each) for each in zip(content.shapes, centres, sizes, strict=False)]
-    for arrow, route in zip(content.arrows, placing.routes, strict=True):
+    patches = [_draw_shape(axes, shape, centres[k], sizes[k], k) for k, shape in enumerate(content.shapes)]
+    for k, (arrow, route) in enumerate(zip(content.arrows, placing.routes, strict=True)):
         if arrow.parent == arrow.child:
             line = _loop(centres[arrow.parent], sizes[arrow.parent])
         else:
@@ -97,7 +97,8 @@ def _figure(content: Content) -> Figure:
         path = _between(line, patches[arrow.parent], patches[arrow.child], axes)
         colour = FAINT if arrow.is_faint else INK
         style = _DASHES if arrow.is_dashed else "solid"
-        axes.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=10, color=colour, ls=style, lw=0.9))
+        drawn = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=10, color=colour, ls=style, lw=0.9)
+        axes.add_patch(drawn).set_gid(f"arrow-{k}")
     return figure
 
 
@@ -134,7 +135,7 @@ def _size(shape: Shape) -> tuple[float, float]:
     return (max(1.2 * width + 18, 44), height + 17) if shape.outline == "ellipse" else (width + 14, height + 9)
 
 
-def _draw_shape(axes: Axes, shape: Shape, centre: Floats, size: Floats) -> Patch:
+def _draw_shape(axes: Axes, shape: Shape, centre: Floats, size: Floats, number: int) -> Patch:
     if shape.outline == "ellipse":
         patch: Patch = Ellipse((centre[0], centre[1]), *size)
     else:
@@ -146,10 +147,12 @@ def _draw_shape(axes: Axes, shape: Shape, centre: Floats, size: Floats) -> Patch
         linestyle=_DASHES if shape.outline == "dashed" else "solid",
         linewidth=2 if shape.is_bold else 1,
         zorder=2,
+        gid=f"shape-{number}",  # by which a page can light it
     )
     font_size = _SMALL_SIZE if shape.outline == "none" else _FONT_SIZE
     colour = "#808080" if shape.is_faint else INK
-    axes.text(centre[0], centre[1], shape.label, size=font_size, color=colour, ha="center", va="center", **_TEXT)
+    label = axes.text(centre[0], centre[1], shape.label, size=font_size, ha="center", va="center", **_TEXT)
+    label.set(color=colour, gid=f"label-{number}")
     return axes.add_patch(patch)
 
 
