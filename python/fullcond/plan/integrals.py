@@ -25,7 +25,7 @@ from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Copy, Vector
 from fullcond.distributions import Truncated
 from fullcond.expr.formula import ONE, Quantity, formula
-from fullcond.expr.functions import equal, ifelse, log_sum_exp, over
+from fullcond.expr.functions import equal, ifelse, log_sum_exp, maximum, minimum, over
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.dice import ModelDice, Plate
 from fullcond.graph.graph import Graph
@@ -35,7 +35,7 @@ from fullcond.indexing import Integers
 from fullcond.plan.precisions import PrecisionLimits
 from fullcond.plan.prior_ratios import log_prior_over_posterior
 from fullcond.plan.step import Nodes, Update
-from fullcond.plan.underflow import as_stored
+from fullcond.plan.underflow import HUGE, as_stored
 from fullcond.plan.vanishing import kept_proper
 
 
@@ -118,12 +118,18 @@ class PlateIntegral(Integral):
         def redraw(members: Integers) -> Update:
             nodes = Nodes(self.conditional.target, members)
             dice = ModelDice(stored, nodes.rows, label)
-            return Update([nodes], stored.flat(self.conditional.draw(dice), dice.rows).vector, for_some=redraw)
+            return Update([nodes], stored.flat(self._draw(dice), dice.rows).vector, for_some=redraw)
 
         return Marginal(self.log_density(graph, lowering), redraw(self.conditional.members))
 
     def log_density(self, graph: Graph, lowering: Lowering) -> Vector:
         raise NotImplementedError
+
+    def _draw(self, dice: ModelDice) -> Quantity:
+        """The marginal does not read the draw, so a censored value that overflows may stop at the largest float."""
+        value = self.conditional.draw(dice)
+        is_censored = isinstance(self.conditional, Conjugate) and not self.conditional.contributions
+        return maximum(minimum(value, HUGE), -HUGE) if is_censored and not self.conditional.target.event else value
 
 
 class ConjugateIntegral(PlateIntegral):

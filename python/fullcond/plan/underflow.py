@@ -30,6 +30,7 @@ from fullcond.indexing import Floats
 from fullcond.plan.step import Nodes
 from fullcond.plan.transforms import Placed, Unconstrained
 
+HUGE = 1e300  # stands for every larger value of a censored node, with room left to sum the draws
 _SMALL_SHAPE = 0.03  # above this, under 1e-9 of a gamma distribution is below the smallest float
 _KNEE = -35.0
 _LEAST_POWER, _MOST_POWER = 0.25, 1e9  # one normal child gives its precision the power 1/2

@@ -13,7 +13,7 @@ from fullcond.indexing import Floats
 from fullcond.plan.underflow import small_shapes
 from fullcond.results.checkpoint import StepRecord
 from fullcond.results.findings import Finding
-from fullcond.results.findings.weighed import is_weighed
+from fullcond.results.findings.weighed import falls_towards_zero, is_weighed
 from fullcond.run.draws import Draws
 
 _NOTICEABLE = 0.001  # share of the draws
@@ -34,7 +34,8 @@ def underflow_findings(draws: Draws, steps: Sequence[StepRecord], is_automatic: 
             examined = (draws.values[..., column].ravel() for column in columns[:_MOST_EXAMINED])
             missed, least = max(_missed_share(values, float(shapes.min())) for values in examined)
             has_failed = any(step.failures for step in steps)  # the search then meets the same limit as the chains
-            if missed and (has_failed or not (is_automatic and is_weighed(draws.graph, factor))):
+            is_cleared = falls_towards_zero if has_failed else is_weighed
+            if missed and not (is_automatic and is_cleared(draws.graph, factor)):
                 text = (
                     f"The draws of `{name}` stop near {least:.0e}, although the data say nothing against smaller "
                     f"values. Under `{factor.distribution}`, about {missed:.0%} of the posterior lies below that."
