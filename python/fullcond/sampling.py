@@ -34,6 +34,7 @@ _WARMUP, _SHORT_WARMUP = 1000, 300  # a large model's posterior is nearly normal
 _MANY_NODES, _DEAR_SWEEP = 10_000, 1e6  # past both it counts as large; the second is about a millisecond's work
 _MOST_CHAINS = 10_000
 _BEFORE_MENDING, _AFTER_MENDING = 1e8, 2e9  # work, in rough nanoseconds, before a slow run is searched
+_SLOW_SWEEPS = 50  # for each effective draw: more than this is worth a jump
 _MOST_MENDS = 3
 _MENDED_DRAWS, _MENDED_WORK, _MENDED_BYTES = 20_000, 5e8, 2e7  # a mended run goes on until it passes one of these
 
@@ -134,7 +135,9 @@ class _Job:
     def _is_futile(self, collector: Collector) -> bool:
         """Whether an unconverged run should be mended rather than lengthened."""
         if may_mend(self.settings) and self.driver.work > self.patience:
-            found = misses(self.spec, collector.run, self._kept(collector), self.settings)
+            chains, length, _ = collector.values.shape
+            least_ess = min(GOAL_ESS, chains * length * collector.thin / _SLOW_SWEEPS)
+            found = misses(self.spec, collector.run, self._kept(collector), self.settings, least_ess)
             self.found = [miss for miss in found if miss.is_certain or not self.settings.jumps]
             self.patience = 3 * self.driver.work
         return bool(self.found)

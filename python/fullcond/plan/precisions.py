@@ -62,9 +62,10 @@ class PowerLaw:
             return None
         return PowerLaw(node, child, log_precision.offset, float(block.weights[0]))
 
-    def may_be_huge(self, graph: Graph) -> bool:
-        """Whether the node's prior is vague enough to put real mass on huge precisions."""
-        u = float(np.clip((_LOG_HUGE - self.offset.mean()) / self.power, -_LOG_RANGE, _LOG_RANGE))
+    def may_be_huge(self, graph: Graph, unit: float = 1.0) -> bool:
+        """Whether the node's prior is vague enough to put real mass on precisions that are huge in this unit."""
+        log_huge = _LOG_HUGE - 2 * math.log(unit)
+        u = float(np.clip((log_huge - self.offset.mean()) / self.power, -_LOG_RANGE, _LOG_RANGE))
         value, log_jacobian = (math.exp(u), u) if graph.is_positive(self.node) else (u, 0.0)
         there = graph.lowering.given({self.node: Vector.constant(value, self.node.elements.size)})
         prior = there.scalar(self.node.log_density, self.node.rows)
@@ -79,9 +80,10 @@ class PrecisionLimits:
         factors = [view.factor for view in block.views]
         laws = list(filter(None, (PowerLaw.of(self.graph, factor) for factor in factors)))
         self._huge, self._vanishing = list[list[PowerLaw]](), list[list[PowerLaw]]()
+        units = {1.0, max(1.0, _largest_value(self.graph, [f for f in factors if f.role is Role.OBSERVED]))}
         for node in dict.fromkeys(law.node for law in laws):
             own = [law for law in laws if law.node is node]
-            is_huge = any(law.may_be_huge(self.graph) for law in own)
+            is_huge = any(law.may_be_huge(self.graph, unit) for law in own for unit in units)
             if not (is_huge or may_vanish) or len({(law.power, law.child.role) for law in own}) > 1:
                 continue
             unknown = self.graph.inputs[node]
@@ -114,7 +116,7 @@ class PrecisionLimits:
         """The log of a precision for these factors that is as good as infinite."""
         if children[0].role is not Role.OBSERVED:
             return self._log_dominant(lowering, children, children)
-        size = max(np.abs(lowering.flat(child.value, child.rows).vector.offset).max() for child in children)
+        size = _largest_value(self.graph, children)
         resolved = Vector.constant(min(_LOG_RESOLUTION - 2 * math.log(size or 1), _LOG_RANGE))
         if not (least := self._least_eigenvalue(children)):
             return resolved
@@ -154,3 +156,8 @@ class PrecisionLimits:
                     squares = apply("square", slopes.values.take(entry))
                     total += sum_all(mul(squares, quadratic.weights.values.take(diagonal[row])))
         return total
+
+
+def _largest_value(graph: Graph, data: Sequence[Factor]) -> float:
+    """The largest absolute value in these observed factors."""
+    return max((np.abs(graph.lowering.flat(f.value, f.rows).vector.offset).max() for f in data), default=0.0)

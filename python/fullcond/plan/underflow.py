@@ -22,6 +22,7 @@ from fullcond.dataflow.elementwise import Random, apply, log, mul
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Gamma, Normal, SparseNormal
 from fullcond.distributions.domains.intervals import TINY
+from fullcond.distributions.observable import Observable
 from fullcond.graph.blanket import Blanket
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
@@ -89,9 +90,15 @@ def coordinates_of(nodes: Nodes, blanket: Blanket, label: str, may_vanish: bool 
         return Unconstrained(nodes)
     for child in blanket.influence.children:
         are_effects = isinstance(child.distribution, Normal | SparseNormal) and not may_vanish
-        if (child.role is Role.OBSERVED or are_effects) and _rules_out_zero(blanket.graph, nodes.factor, child):
+        is_pinned = child.role is Role.OBSERVED or (are_effects and not _is_censored(blanket.graph, child))
+        if is_pinned and _rules_out_zero(blanket.graph, nodes.factor, child):
             return Unconstrained(nodes)
     return WithAtom(nodes, shapes[nodes.members], label)
+
+
+def _is_censored(graph: Graph, factor: Factor) -> bool:
+    """Whether the data only put bounds on these nodes."""
+    return all(isinstance(child.distribution, Observable) for child in Blanket(graph, factor).influence.children)
 
 
 def _rules_out_zero(graph: Graph, factor: Factor, child: Factor) -> bool:

@@ -15,9 +15,9 @@ def may_mend(settings: Settings) -> bool:
     return settings.planner == "auto" and settings.engine == "rust"
 
 
-def misses(spec: ModelSpec, run: Run, draws: Draws, settings: Settings) -> list[Miss]:
+def misses(spec: ModelSpec, run: Run, draws: Draws, settings: Settings, least_ess: float = 0) -> list[Miss]:
     """The parts of the model in which the draws disagree with the search. An improper posterior has no weights."""
-    found = spec.searcher.misses(run, draws, settings.seed, may_mend(settings))
+    found = spec.searcher.misses(run, draws, settings.seed, may_mend(settings), least_ess)
     return [] if found and unconfined(draws.graph, run.chains[0].state) else found
 
 

@@ -121,10 +121,13 @@ class Comparison:
         return None
 
 
-def mixes_slowly(values: Floats) -> bool:
-    """Whether some node's draws, of shape (node, chain, draw), seldom cross their median."""
-    medians = np.median(values[..., ::5], axis=(1, 2), keepdims=True)
-    return bool((_shares(values <= medians)[1] < _usable_ess(values[0].size)).any())
+def mixes_slowly(values: Floats, least_ess: float = 0) -> bool:
+    """Whether some node's draws, of shape (node, chain, draw), seldom cross their median.
+
+    With a `least_ess`, they must have that effective sample size, and in both tails too.
+    """
+    cuts = np.quantile(values[..., ::5], [0.05, 0.5, 0.95] if least_ess else [0.5], axis=(1, 2), keepdims=True)
+    return any((_shares(values <= cut)[1] < max(least_ess, _usable_ess(values[0].size))).any() for cut in cuts)
 
 
 def _usable_ess(draws: int) -> float:

@@ -38,7 +38,7 @@ class Searcher:
     def parts(self) -> list[Part]:
         return [part for part in independent_parts(self._derivations) if part and part.moved]
 
-    def misses(self, run: Run, draws: Draws, seed: int, may_mend: bool) -> list[Miss]:
+    def misses(self, run: Run, draws: Draws, seed: int, may_mend: bool, least_ess: float = 0) -> list[Miss]:
         """What these chains have missed. They are left as they are.
 
         Chains that mix slowly are flagged anyway, so they are searched only if the result `may_mend` them.
@@ -53,7 +53,7 @@ class Searcher:
                     continue
                 values = ahead()[part]
             with np.errstate(all="ignore"):
-                is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy())
+                is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy(), least_ess)
                 if may_mend if is_slow else part.integrals or not is_log_concave(part.derivations):
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed)
                     if miss := search(part).miss(values, is_slow):

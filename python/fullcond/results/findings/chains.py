@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from fullcond.extension import HAS_RUST
 from fullcond.graph.relations import Role
 from fullcond.indexing import Flags, Integers
+from fullcond.plan.step import MOVE_NAMES
 from fullcond.results.checkpoint import Checkpoint, Settings, StepRecord
 from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.findings import Finding, named
@@ -18,7 +20,7 @@ from fullcond.results.findings.improper import flat_factors, unconfined
 from fullcond.results.findings.indicators import switch_findings
 from fullcond.results.findings.label_switching import label_switching
 from fullcond.results.findings.modes import in_separate_modes
-from fullcond.results.findings.rounding import rounding_findings
+from fullcond.results.findings.rounding import overflow_findings, rounding_findings
 from fullcond.results.findings.tricks import cut_off
 from fullcond.results.findings.underflow import underflow_findings
 from fullcond.run.draws import Draws
@@ -67,11 +69,13 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         yield from cuts
         return
     sweeps = length * len(draws.values) * settings.thin
-    yield from dict.fromkeys(finding for step in checkpoint.steps for finding in _step_findings(step, draws, sweeps))
+    steps = _without_harmless_failures(checkpoint.steps)
+    yield from dict.fromkeys(finding for step in steps for finding in _step_findings(step, draws, sweeps))
     if length < LEAST_DRAWS:
         yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
         return
     yield from _undefined_predictions(draws, found)
+    yield from overflow_findings(draws)
     yield from switch_findings(draws, settings.planner == "auto")
     yield from underflow_findings(draws, checkpoint.steps, settings.planner == "auto")
     yield from rounding_findings(draws, checkpoint.steps)
@@ -84,6 +88,16 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
             f"These draws do not match the posterior. A search that does not rely on the chains found that {shares}. "
             "Firmer priors, or predictors that are centred and scaled, often leave a single region.",
         )
+
+
+def _without_harmless_failures(steps: list[StepRecord]) -> list[StepRecord]:
+    """Lost proposals do not count if slice steps, which reach each conditional's ends, never fail on those nodes."""
+    sound = (step for step in steps if step.method == MOVE_NAMES["slice"] and not step.failures)
+    sliced = {column for step in sound for column in step.columns}
+    return [
+        replace(step, failures=0) if step.proposals and step.columns and sliced.issuperset(step.columns) else step
+        for step in steps
+    ]
 
 
 def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Finding]:

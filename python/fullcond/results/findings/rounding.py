@@ -1,11 +1,16 @@
-"""A finding for chains that have come up against the limit past which a density would be lost to rounding."""
+"""Findings for chains that have come up against the largest numbers that can be computed with."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from fullcond.dataflow.rounding import LARGEST_TERMS, cancelling_size
+from fullcond.distributions.observable import Observable
+from fullcond.graph.relations import Role
+from fullcond.plan.underflow import HUGE
 from fullcond.results.checkpoint import StepRecord
 from fullcond.results.findings import Finding, named
 from fullcond.run.draws import Draws, NotKeptError
@@ -34,3 +39,19 @@ def rounding_findings(draws: Draws, steps: Sequence[StepRecord]) -> Iterator[Fin
                     "concentrated for a computer to work out its density, and the draws stop there. The data cannot "
                     "rule out that there is no spread at all. Use a prior with less weight on such values.",
                 )
+
+
+def overflow_findings(draws: Draws) -> Iterator[Finding]:
+    """A finding for each statement whose censored values were at times too large to hold."""
+    if not any(isinstance(factor.distribution, Observable) for factor in draws.graph.factors):
+        return
+    for factor in draws.graph.with_role(Role.LATENT):
+        values, name = draws.values[..., draws.selection.kept_of(factor)], factor.variable.name
+        if (is_huge := np.abs(values) == HUGE).any():
+            yield Finding(
+                "undefined",
+                [name],
+                f"The censored values of `{name}` were too large for a computer to hold in {is_huge.mean():.1%} of the "
+                f"draws, and are given as {HUGE:g} there, so use their quantiles and not their means. The rest is "
+                "unaffected. Firmer priors would rule such values out.",
+            )

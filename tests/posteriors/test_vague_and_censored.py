@@ -1,0 +1,61 @@
+"""Vague priors with data that hardly bound them. The fit must be right, and must not cry wolf."""
+
+import numpy as np
+import pytest
+
+import fullcond as fc
+from exact import samplers
+from exact.case import Case
+from exact.judge import RIGHT, Judge
+
+VAGUE = "dgamma(0.001, 0.001)"
+
+
+def sample(code, data):
+    return fc.Model.from_bugs(f"model {{ {code} }}", data).sample(seed=1, cores=1)
+
+
+def all_censored(priors, law):
+    rows = f"for (i in 1:3) {{ y[i] ~ {law}; over[i] ~ dinterval(y[i], 1) }}"
+    return sample(f"{priors}; {rows}", {"y": [None] * 3, "over": [1] * 3})
+
+
+def test_censored_values_may_overflow():
+    """Each is above 1 with probability exp(-r), whatever the shape, so r is exponential with rate 4."""
+    fit = all_censored(f"v ~ {VAGUE}; r ~ dexp(1)", "dweib(v, r)")
+    assert fit.converged
+    assert "undefined" in {finding.kind for finding in fit.warnings}
+    assert fit["r"].mean() == pytest.approx(1 / 4, abs=0.03)
+    assert fit.summary().loc["y[1]", "97.5%"] == 1e300
+
+
+def test_censored_normals_leave_their_precision_free_to_vanish():
+    """With the mean at the limit the likelihood is constant, and 79% of the prior is below 1e-100."""
+    fit = all_censored(f"tau ~ {VAGUE}", "dnorm(1, tau)")
+    assert fit.converged
+    assert (fit["tau"] < 1e-100).mean() == pytest.approx(0.789, abs=0.05)
+
+
+def test_a_ratio_of_nodes_that_both_underflow_is_cut_off():
+    fit = sample(f"a ~ {VAGUE}; b ~ {VAGUE}; for (i in 1:3) {{ y[i] ~ dnorm(a / b, 4) }}", {"y": [2.5, 2, 3.9]})
+    assert not fit.converged
+    assert "cut off" in {finding.kind for finding in fit.warnings}
+
+
+@pytest.mark.parametrize(
+    ("prior", "y"),
+    [
+        ("s ~ dunif(0, 1000); tau <- pow(s, -2)", [363.0043, 297.6718, 495.9779, 523.4945]),
+        (f"tau ~ {VAGUE}", [50287.24, 52590.32]),
+    ],
+)
+def test_two_groups_on_a_large_scale_converge(prior, y):
+    effects = f"tu ~ {VAGUE}; mu ~ dnorm(0, 1.0E-6); for (j in 1:2) {{ u[j] ~ dnorm(mu, tu) }}"
+    rows = f"for (i in 1:{len(y)}) {{ y[i] ~ dnorm(u[g[i]], tau) }}"
+    assert sample(f"{prior}; {effects}; {rows}", {"y": y, "g": np.repeat([1, 2], len(y) // 2)}).converged
+
+
+def test_proposals_that_overflow_beside_slice_steps_do_no_harm():
+    y = [56.56166, 29.34593, 12.25176, 1.550019, 20.60562, 12.25606]
+    case = Case(["a ~ dlnorm(0, 0.01)", "b ~ dlnorm(0, 0.01)"], ["y[i] ~ dpar(a, b)"], {"y": y})
+    assert Judge(case).verdict(samplers.fullcond) == (RIGHT, "")
