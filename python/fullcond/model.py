@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from fullcond.classical.estimates import Estimates
     from fullcond.conditionals.conjugacy import Conjugacy
     from fullcond.results.diagram import Diagram
+    from fullcond.results.plots import PriorPlots
     from fullcond.teach.checking.verdict import Verdict
     from fullcond.teach.closed_form import ClosedForm
     from fullcond.teach.conditional import FullConditional
@@ -255,6 +256,13 @@ class Model:
             (3,)
         """
         return self.spec.simulated(seed_from(seed))
+
+    @property
+    def plot(self) -> PriorPlots:
+        """What the priors say about the data, before any fit: `model.plot.predictive()`, `.conditional_effects()`."""
+        from fullcond.results.plots import PriorPlots
+
+        return PriorPlots(self.spec)
 
     def graph(self, kind: str = "dag", *, blanket: str | None = None) -> Diagram:
         """The model as a picture, which a notebook shows and `.save("model.svg")` writes (or .png, .pdf, .dot).

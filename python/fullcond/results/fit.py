@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from fullcond.arguments import count, one_of, probability
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fullcond.results.plots import Plots
+    from fullcond.results.predictive.contrasts import Contrast
 
 FilePath = str | os.PathLike[str]
 Names = str | Iterable[str] | None
@@ -394,6 +395,81 @@ class Fit(Generic[_Model]):
             self.posterior.spec, draws, data, new, self.posterior.seed_for(seed, "predict"), prob, hdi
         )
         return pd.DataFrame(columns, names)
+
+    def expected(self, data: Any = None, effects: str = "fitted", *, response: str | None = None) -> Floats:
+        """Draws of the response's mean, as (chain, draw, row); for a category, of (chain, draw, row, category).
+
+        A binomial's mean is a count. Truncation counts and censoring does not. A label or an effect that belongs to
+        one row alone is averaged over.
+
+        Args:
+            data: New data, as for `predict`; by default, the fitted rows.
+            effects: "fitted" uses each group's own effects, "zero" is a typical group, and "population" averages over
+                new groups. The last two need no column of groups.
+            response: The observed node, if the model has several.
+
+        Examples:
+            >>> mixed.expected({"x": [2, 4]}, effects="population").shape
+            (4, 1000, 2)
+        """
+        from fullcond.results.predictive.expected import expected
+
+        seed = self.posterior.seed_for(None, "predict")
+        return expected(self.posterior.spec, self.posterior.draws, data, effects, response, seed)
+
+    def contrast(
+        self,
+        column: str,
+        levels: Sequence[Any] | None = None,
+        *,
+        kind: str | None = None,
+        pairwise: bool = False,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        data: Any = None,
+        effects: str = "fitted",
+        response: str | None = None,
+    ) -> Contrast:
+        """How the expected response, averaged over the rows, changes with one column: `.draws` and `.summary()`.
+
+        Every row is set to each level in turn, and keeps its other columns. A binomial is compared per trial.
+
+        Args:
+            column: A predictor, by its name in the data.
+            levels: The values to compare with the first of them; by default, all of a factor's.
+            kind: "difference" or "ratio" of the averages, or "slope", which is the default for a numeric column.
+            pairwise: Whether to compare every pair of levels.
+            by: Columns within whose groups the rows are averaged.
+            at: Values to which other columns are set, as in `{"age": [30, 60]}`; or, for a slope, this column.
+            data: The rows to average over; by default, the fitted ones.
+            effects: As for `expected`.
+            response: As for `expected`.
+
+        Examples:
+            >>> mixed.contrast("x").draws.shape, list(mixed.contrast("g").summary().index)
+            ((4, 1000, 1), ['b - a', 'c - a'])
+        """
+        from fullcond.results.predictive.contrasts import contrast
+        from fullcond.results.predictive.expected import Expectation
+
+        expectation, draws = Expectation(self.posterior.spec, response, effects), self.posterior.draws
+        return contrast(expectation, draws, column, levels, kind=kind, pairwise=pairwise, by=by, at=at, data=data)
+
+    def r_squared(self, effects: str = "fitted", *, response: str | None = None) -> Floats:
+        """Draws of Bayesian R-squared, as (chain, draw): var(expected) / (var(expected) + var(residuals)).
+
+        Args:
+            effects: As for `expected`. With "zero" or "population", what the groups explain does not count.
+            response: As for `expected`.
+
+        Examples:
+            >>> bool(mixed.r_squared().mean() > mixed.r_squared("zero").mean())
+            True
+        """
+        from fullcond.results.predictive.expected import r_squared
+
+        seed = self.posterior.seed_for(None, "predict")
+        return r_squared(self.posterior.spec, self.posterior.draws, effects, response, seed)
 
     def pooling(self, names: Names = None) -> pd.Series[float]:
         """Pooling factors, from 0 for none to 1 for complete.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fullcond.arguments import count, probability
+from fullcond.arguments import count, probability, seed_from
 from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
 from fullcond.results.comparing.sensitivity import log_densities, shown
@@ -21,11 +21,15 @@ from fullcond.results.plots import chains, marginals, predictions, regression, s
 from fullcond.results.plots.canvas import Canvas, Element, GivenAxes, Panels
 from fullcond.results.plots.classical import classical_effects, estimates_of
 from fullcond.results.plots.sensitivity import power_scaled
+from fullcond.results.plots.effects import conditional_effects
 from fullcond.results.pooling import batches
 from fullcond.results.posterior import Posterior
-from fullcond.results.predictive.prior import exact_density
+from fullcond.results.predictive.expected import Expectation
+from fullcond.results.predictive.prior import exact_density, prior_sample
 from fullcond.results.predictive.replication import response
+from fullcond.results.predictive.covariates import Covariates
 from fullcond.run.draws import Draws
+from fullcond.spec import ModelSpec
 
 Names = str | Iterable[str] | None
 # How many elements are shown: when none are named, and at most.
@@ -149,12 +153,12 @@ class Plots:
             statistic: A function from the observations to one number, such as `np.max`, to show in their place.
             prior: Whether to replicate from the prior instead of the posterior.
         """
-        if statistic is not None and not callable(statistic):
-            raise FullcondError(f"`statistic` is a function of the observations, such as `np.max`, not {statistic!r}.")
         posterior, variable = self._posterior, response(self._posterior.draws.observations, name)
         draws = posterior.prior_draws(None, most=1000) if prior else posterior.draws
         seed = posterior.seed_for(None, "predict")
-        return predictions.predictive(Canvas(self._new_figure, ax), posterior.spec, draws, variable, statistic, seed)
+        return predictions.predictive(
+            Canvas(self._new_figure, ax), posterior.spec, draws, variable, statistic, seed, prior
+        )
 
     def regression(
         self,
@@ -179,6 +183,33 @@ class Plots:
         posterior, variable = self._posterior, response(self._posterior.draws.observations, y)
         canvas, seed = Canvas(self._new_figure, ax), posterior.seed_for(None, "predict")
         return regression.regression(canvas, posterior.spec, posterior.draws, variable, x, by, groups, seed)
+
+    def conditional_effects(
+        self,
+        x: str,
+        *,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        effects: str | None = None,
+        prob: float = 0.95,
+        points: bool = True,
+        response: str | None = None,
+        ax: GivenAxes = None,
+    ) -> Axes | Panels:
+        """The expected response against one column, with other numbers at their means and factors at their modes.
+
+        Args:
+            x: A predictor, by its name in the data.
+            by: A second predictor, whose values each get a colour; or, for a categorical response, a panel.
+            at: Values for other columns, as in `{"age": 30}`; for `x` or `by`, the list of those to show.
+            effects: As for `Fit.expected`. By default "zero", unless a column of groups is named.
+            prob: The probability of the intervals.
+            points: Whether to draw the data behind.
+            response: The observed node, if the model has several.
+        """
+        posterior, canvas = self._posterior, Canvas(self._new_figure, ax)
+        table, seed = _table(posterior.spec, response, effects, x, by, at), posterior.seed_for(None, "predict")
+        return conditional_effects(canvas, table, posterior.draws, x, by, at, probability("prob", prob), points, seed)
 
     def shrinkage(self, x: str | None = None, y: str | None = None, *, mle: bool = False, ax: GivenAxes = None) -> Axes:
         """Each group's unpooled estimate, joined to its posterior mean.
@@ -236,6 +267,76 @@ class Plots:
             if share:
                 nodes += self._nodes(part.take(np.linspace(0, size - 1, share).round().astype(int)))
         return Canvas(self._new_figure, ax, _note(len(nodes), sizes.sum())), nodes
+
+
+class PriorPlots:
+    """What a model's priors say about the data, before any fit, as `model.plot`.
+
+    Examples:
+        >>> import fullcond as fc
+        >>> from fullcond import examples
+        >>> model = fc.Model.from_bugs(*examples.files("cars"))
+        >>> axes = model.plot.predictive(statistic=max)
+        >>> axes = model.plot.conditional_effects("speed")
+    """
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self._spec = spec
+
+    def predictive(
+        self,
+        name: str | None = None,
+        *,
+        statistic: predictions.Statistic | None = None,
+        seed: int = 0,
+        ax: GivenAxes = None,
+    ) -> Axes:
+        """The data beside data sets that are drawn from the prior.
+
+        Args:
+            name: The observed node. By default, the largest.
+            statistic: A function from the observations to one number, such as `np.max`, to show in their place.
+            seed: Fixes the random numbers.
+        """
+        draws = prior_sample(self._spec, seed_from(seed))
+        canvas, variable = Canvas(_pyplot_figure, ax), response(draws.observations, name)
+        return predictions.predictive(
+            canvas, self._spec, draws, variable, statistic, seed_from(f"predict {seed}"), True
+        )
+
+    def conditional_effects(
+        self,
+        x: str,
+        *,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        effects: str | None = None,
+        prob: float = 0.95,
+        points: bool = True,
+        response: str | None = None,
+        seed: int = 0,
+        ax: GivenAxes = None,
+    ) -> Axes | Panels:
+        """As `fit.plot.conditional_effects`, under the prior. `seed` fixes the random numbers."""
+        table, draws = _table(self._spec, response, effects, x, by, at), prior_sample(self._spec, seed_from(seed))
+        canvas, prob = Canvas(_pyplot_figure, ax), probability("prob", prob)
+        return conditional_effects(canvas, table, draws, x, by, at, prob, points, seed_from(f"predict {seed}"))
+
+
+def _table(
+    spec: ModelSpec, response: str | None, effects: str | None, x: str, by: str | None, at: Mapping[str, Any] | None
+) -> Covariates:
+    """The fitted rows, for a typical group unless other `effects` are asked for or a column of groups is named."""
+    fitted = Expectation(spec, response, "fitted")
+    table = Covariates(
+        fitted if effects is None and not fitted.has_groups else Expectation(spec, response, effects or "zero")
+    )
+    columns = [*(table.predictor(name) for name in (x, by) if name is not None), *table.settings(at)]
+    if not (groups := [column.name for column in columns if column.array in table.expectation.spare]):
+        return table
+    if effects is None:
+        return Covariates(fitted)
+    raise FullcondError(f'With `effects="{effects}"`, the groups of `{groups[0]}` are all alike. Leave `effects` out.')
 
 
 def _effects(draws: Draws, x: str | None, y: str | None) -> list[Part]:

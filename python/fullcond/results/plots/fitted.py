@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -21,10 +20,10 @@ from fullcond.results.labels import references
 from fullcond.results.new_data import FittedModel, Scenario, on_arrays
 from fullcond.results.plots.canvas import finite, plain
 from fullcond.results.plots.columns import FormulaColumns, refuse_terms_left_behind
-from fullcond.results.predictive.forecast import Forecast
+from fullcond.results.predictive.effects import index_columns
+from fullcond.results.predictive.forecast import Forecast, at_centre
+from fullcond.results.predictive.covariates import keep_products
 from fullcond.run.draws import Draws
-
-_MOST_COLUMNS = 30  # that are searched for products
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,7 @@ class RegressionData:
         read = reads.ancestors(reads.parents(model.responses)) & model.inputs
         read -= {variable.name, *(reads.sources([variable.name]) - reads.sources(reads.parents([variable.name])))}
         columns = [name for name, axis in model.dimensions.of[variable.name, 0].axes if axis == 0 and name in read]
-        used = references(expr for relation in graph.relations for expr in relation.formulas)
-        indices = {inner.head.name for ref in used for inner in references(ref.parts)}
-        groupings = [name for name in columns if name in indices]
+        groupings = [name for name in columns if name in index_columns(model)]
         return RegressionData(model, variable, factor, columns, groupings, FormulaColumns.of(model))
 
     @property
@@ -110,7 +107,7 @@ class RegressionData:
             if column.slot:
                 new[column.name][column.slot] = values
         if not in_table or any(column.slot and not column.is_factor for column, _ in settings):
-            _keep_products(self.graph.data.arrays, new)
+            keep_products(self.graph.data.arrays, new)
         if (design := self.model.data.design) and not self.formula:
             refuse_terms_left_behind(design, across.name, new)
         return new
@@ -121,21 +118,6 @@ class RegressionData:
         if name in self.indices and values.ndim == 1:
             return np.full(count, float(np.bincount(finite(values).astype(int)).argmax()))
         return np.repeat(np.nanquantile(values, 0.5, axis=0, method="lower")[None], count, axis=0)
-
-
-def _keep_products(old: Mapping[str, Floats], new: dict[str, Floats]) -> None:
-    """A column that is the product of two others in the data, as a square or an interaction is, stays so."""
-    names = [name for name, values in new.items() if values.ndim <= 2]
-    before, after = ([c for n in names for c in table[n].reshape(len(table[n]), -1).T] for table in (old, new))
-    before, after = before[:_MOST_COLUMNS], after[:_MOST_COLUMNS]
-    varying = [k for k, column in enumerate(before) if np.ptp(column) > 0]
-    for k in varying:
-        for first, second in combinations_with_replacement([m for m in varying if m != k], 2):
-            # The first few rows rule out most pairs cheaply.
-            products = ((before[k][:end], before[first][:end] * before[second][:end]) for end in (20, None))
-            if all(np.allclose(column, product, atol=0) for column, product in products):
-                after[k][:] = after[first] * after[second]
-                break
 
 
 def first_covariate(rows: RegressionData) -> str | None:
@@ -176,10 +158,12 @@ class NewRows:
             ]
 
     def fitted(self, draws: Draws, seed: int, *, fresh: Collection[str] = (), centred: Collection[str] = ()) -> Floats:
-        """The function `fitted` for all the rows. For `fresh` and `centred`, see `Forecast.on`."""
+        """The function `fitted` for all the rows. Some nodes may be drawn afresh, or put at their centre."""
         graph, name = self._rows.graph, self._rows.response.name
         found = [
-            fitted(draws, Forecast.on(graph, setting, fresh, centred), name, count, seed + number)
+            fitted(
+                draws, Forecast.on(graph, setting, fresh, dict.fromkeys(centred, at_centre)), name, count, seed + number
+            )
             for number, (setting, count) in enumerate(self._batches)
         ]
         return np.concatenate(found, axis=2)

@@ -33,9 +33,17 @@ _CURVES = 50  # replicates that are drawn
 
 
 def predictive(
-    canvas: Canvas, spec: ModelSpec, draws: Draws, variable: Variable, statistic: Statistic | None, seed: int
+    canvas: Canvas,
+    spec: ModelSpec,
+    draws: Draws,
+    variable: Variable,
+    statistic: Statistic | None,
+    seed: int,
+    is_prior: bool,
 ) -> Axes:
     """Show a statistic if one is given; otherwise survival curves, counts or densities, as suits the data."""
+    if statistic is not None and not callable(statistic):
+        raise FullcondError(f"`statistic` is a function of the observations, such as `np.max`, not {statistic!r}.")
     data, panel = Replication.of(spec, draws, variable, seed), canvas.single()
     panel.set_xlabel(plain(variable.name))
     if statistic is not None:
@@ -43,6 +51,8 @@ def predictive(
         panel.set_xlabel(plain(f"{getattr(statistic, '__name__', 'T').replace('<lambda>', 'T')}({variable.name})"))
     elif data.is_censored:
         _survival(panel, data, variable.name)
+    elif is_prior and not (is_discrete(data.lower) and is_discrete(np.append(data.lower, data.replicates))):
+        _ranges(panel, data.lower, data.replicates)
     elif is_discrete(data.lower) and (finite(data.replicates) % 1 == 0).all():
         _counts(panel, data.lower, data.replicates)
     else:
@@ -104,6 +114,25 @@ def _counts(panel: Axes, observed: Floats, replicates: Floats) -> None:
     panel.plot(points, counts.mean(axis=0), "o", color=BLUE, markersize=4, label="their mean")
     panel.locator_params(integer=True, min_n_ticks=1)
     panel.set_ylabel("count")
+
+
+def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
+    """Each data set's median and spread. Those from a prior differ too much in scale for their densities to be seen."""
+    rows = replicates[:: max(1, len(replicates) // _CURVES)]
+    ends = np.quantile(np.vstack([observed, rows]), [0.025, 0.25, 0.5, 0.75, 0.975], axis=1, method="nearest")
+    order = np.append(1 + np.argsort(ends[2, 1:]), 0)
+    heights = np.append(np.arange(len(rows)), len(rows) + 1)
+    for own, tint, label in ((slice(-1), BLUE, "from the prior"), (slice(-1, None), BLACK, "observed")):
+        lowest, low, middle, high, highest = ends[:, order[own]]
+        panel.hlines(heights[own], lowest, highest, color=tint, linewidth=0.7)
+        panel.hlines(heights[own], low, high, color=tint, linewidth=2)
+        panel.plot(middle, heights[own], "o", color=tint, markersize=3, label=label)
+    size = float(np.abs(observed).max()) or 1.0
+    if np.abs(finite(ends)).max() > 30 * size:
+        panel.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(size)))
+        panel.xaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
+    without_y_axis(panel)
+    panel.set(ylim=(-1, len(rows) + 2), ylabel="data sets: median, 50% and 95% of the values")
 
 
 def _densities(panel: Axes, observed: Floats, replicates: Floats) -> None:

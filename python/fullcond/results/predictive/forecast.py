@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,7 @@ from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 
 Names = str | Iterable[str] | None
+Replacement = Callable[[Lowering, Factor], Vector]
 _NEGLIGIBLE = 0.01  # a share of the draws
 _SUMMARISE = "`fit.predict_summary()` never holds them all; or pick some elements with `names`."
 
@@ -45,7 +46,7 @@ def predict(spec: ModelSpec, draws: Draws, data: Any, names: Names, new: Names, 
     wanted = [variable.name for variable in responses(draws.graph)] if names is None else name_list("names", names)
     forecast = Forecast.of(spec, data, new, wanted=wanted)
     if spec.is_stan and data is not None:
-        _refuse_rejections(forecast, draws)
+        refuse_rejections(forecast, draws)
     found = [forecast.named(name) for name in wanted]
     # One evaluation, so that all the results of a draw share its new groups.
     values = draws.evaluate(Vector.joined([vector for vector, _ in found]), seed, _SUMMARISE)
@@ -60,7 +61,7 @@ def predict_summary(
     wanted = [variable.name for variable in responses(draws.graph)]
     forecast = Forecast.of(spec, data, new, wanted=wanted)
     if spec.is_stan and data is not None:
-        _refuse_rejections(forecast, draws)
+        refuse_rejections(forecast, draws)
     names, blocks, step = list[str](), list[dict[str, Floats]](), block_width(draws)
     for variable in (forecast.graph.variables[name] for name in wanted):
         for numbers, vector in forecast.in_blocks(variable, step):
@@ -70,7 +71,12 @@ def predict_summary(
     return names, joined(blocks)
 
 
-def _refuse_rejections(forecast: Forecast, draws: Draws) -> None:
+def at_centre(lowering: Lowering, factor: Factor) -> Vector:
+    """Each node at the centre of its distribution."""
+    return lowering.flat(factor.distribution.centre, factor.rows).vector
+
+
+def refuse_rejections(forecast: Forecast, draws: Draws) -> None:
     """Refuse new data at which Stan would reject draws, as for a negative scale, whose sign a precision loses."""
     fitted = set(draws.graph.inputs.values())
     for factor in draws.graph.with_role(Role.OBSERVED):
@@ -116,8 +122,10 @@ class Forecast:
         return Forecast.on(old, on_arrays(fitted, given, wanted=read, drawn=drawn, new=fresh), fresh)
 
     @staticmethod
-    def on(old: Graph, setting: Scenario, fresh: Collection[str] = (), centred: Collection[str] = ()) -> Forecast:
-        """The model in a scenario. Nodes in `fresh` are drawn afresh, and those in `centred` put at their centre."""
+    def on(
+        old: Graph, setting: Scenario, fresh: Collection[str] = (), replaced: Mapping[str, Replacement] | None = None
+    ) -> Forecast:
+        """The model in a scenario. Nodes in `fresh` are drawn afresh, and `replaced` gives the values of others."""
         fitted = {f: np.full(n.shape, -1) if f.variable.name in fresh else n for f, n in setting.fitted.items()}
         graph, refusals = setting.graph, dict[Node, str]()
         uncensored = {variable.name for variable in censored(old)}
@@ -125,8 +133,8 @@ class Forecast:
         def value(lowering: Lowering, factor: Factor) -> Vector:
             """An unknown factor's nodes: the fit's draws where it has them, and new draws elsewhere."""
             numbers, name = fitted[factor].ravel(), factor.variable.name
-            if name in centred:
-                return lowering.flat(factor.distribution.centre, factor.rows).vector
+            if replaced and name in replaced:
+                return replaced[name](lowering, factor)
             pieces: list[tuple[Integers | None, Vector]] = []
             if len(kept := np.flatnonzero(numbers >= 0)):
                 pieces.append((kept, old.lowering.elements(old.variables[name], numbers[kept])))
@@ -136,7 +144,7 @@ class Forecast:
                     refusals[stand_in] = reason
                     pieces.append((rest, stand_in.output))
                 else:
-                    bounded = factor if name in uncensored else _within_bounds(graph, factor)
+                    bounded = factor if name in uncensored else within_bounds(graph, factor)
                     pieces.append((rest, drawn(lowering, bounded, "predict").take(rest)))
             return Vector.placed(len(numbers), pieces)
 
@@ -250,7 +258,7 @@ def _refusal(factor: Factor, old: Graph, is_asked_for: bool) -> str | None:
     return None
 
 
-def _within_bounds(graph: Graph, factor: Factor) -> Factor:
+def within_bounds(graph: Graph, factor: Factor) -> Factor:
     """The factor truncated to its `I(,)` bounds, if they are a constraint that a new element must meet too."""
     for other in graph.with_role(Role.IMPLIED):
         if other.variable is factor.variable and other.place == factor.place and isinstance(other.distribution, Within):

@@ -18,6 +18,10 @@ from fullcond.plan.forward import drawn, in_order
 from fullcond.results.parts import Part, parts_of
 from fullcond.run.constrained_prior import ancestors, bearing_on, constrained_draws, constraints_of, valid_parameters
 from fullcond.run.draws import Draws, Selection
+from fullcond.run.engines import DEFAULT_ENGINE, ENGINES
+from fullcond.spec import ModelSpec
+
+_PRIOR_DRAWS = 1000
 
 
 def from_prior(like: Draws, seed: int, is_stan: bool, names: Sequence[str] | None = None) -> Draws:
@@ -38,6 +42,12 @@ def from_prior(like: Draws, seed: int, is_stan: bool, names: Sequence[str] | Non
     after = in_order(graph, graph.lowering, rest, lambda lowering, factor: drawn(lowering, factor, "prior"))
     vector = Vector.joined([after.elements(*kept) for kept in selection.elements.items()])
     return replace(like, selection=selection, values=like.evaluate(vector, seed))
+
+
+def prior_sample(spec: ModelSpec, seed: int) -> Draws:
+    """Draws from the prior of a model that has not been fitted."""
+    none = Draws(spec.graph, Selection(spec.graph, []), np.zeros((1, _PRIOR_DRAWS, 0)), ENGINES[DEFAULT_ENGINE])
+    return from_prior(none, seed, spec.is_stan)
 
 
 def _selection(graph: Graph, factors: Iterable[Factor]) -> Selection:

@@ -1,0 +1,152 @@
+"""Conditional effects: the expected response against one column, with the other columns held at typical values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from fullcond.distributions.means import is_categorical
+from fullcond.errors import DataError, FullcondError
+from fullcond.indexing import Flags, Floats
+from fullcond.results.plots.canvas import COLOURS, GREY, Canvas, Panels, colour, plain
+from fullcond.results.predictive.expected import EFFECTS, evaluated
+from fullcond.results.predictive.covariates import Column, Covariates
+from fullcond.run.draws import Draws
+
+_DRAWS, _GRID, _MOST_POINTS, _MOST_LEVELS = 2000, 60, 3000, 60
+
+
+def conditional_effects(
+    canvas: Canvas,
+    table: Covariates,
+    draws: Draws,
+    x: str,
+    by: str | None,
+    at: Mapping[str, Any] | None,
+    prob: float,
+    points: bool,
+    seed: int,
+) -> Axes | Panels:
+    """A curve, or an interval for each level of a factor, in a colour for each value of `by` or each category."""
+    expectation, across, fixed = table.expectation, table.predictor(x), table.settings(at)
+    second = None if by is None else table.predictor(by)
+    if expectation.distribution.value_rank:
+        raise FullcondError(f"`{expectation.name}` is a vector in each row. Use `fit.contrast` or `fit.expected`.")
+    if across is second:
+        raise FullcondError(f"`{x}` is along the axis, so `by` must be another column.")
+    grid = np.array(fixed.pop(across)) if across in fixed else _grid(across, is_whole=not table.design)
+    levels = np.zeros(1) if second is None else np.array(fixed.pop(second)) if second in fixed else _levels(second)
+    if several := [column.name for column, values in fixed.items() if len(values) > 1]:
+        raise FullcondError(f'`at` has several values of `{several[0]}`. Give one, or add `by="{several[0]}"`.')
+    if len(levels) > len(COLOURS) or (across.is_discrete and len(grid) > _MOST_LEVELS):
+        name = by if len(levels) > len(COLOURS) else x
+        raise FullcondError(f'`{name}` has too many levels to tell apart. Choose some, as in `at={{"{name}": [...]}}`.')
+    grid = grid if across.is_discrete else np.sort(grid)
+    for column in (across, *fixed, *filter(None, [second])):
+        if len(table.axes(column)) != 1 and not ((index := table.grouping(column)) and table.axes(table.column(index))):
+            raise FullcondError(f"`{column.name}` is not a column of the rows or of their groups. Use `fit.contrast`.")
+    setting = {column: np.full(len(levels) * len(grid), values[0]) for column, values in fixed.items()}
+    setting |= {across: np.tile(grid, len(levels))} | ({second: np.repeat(levels, len(grid))} if second else {})
+    values = _on_grid(table, draws.at_most(_DRAWS), setting, seed)
+    values = values.reshape(len(values), len(levels), len(grid), -1)
+    low, middle, high = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
+
+    has_categories = is_categorical(expectation.distribution)
+    names = [f"{by} {second.shown(level)}" if second else "" for level in levels]
+    categories = [f"{expectation.name} {word}" for word in expectation.categories(values.shape[-1])]
+    panels = canvas.grid(len(levels), size=(3.6, 3.4)) if has_categories and second else [canvas.single()]
+    places = np.arange(len(grid)) if across.is_discrete else grid
+    observed, xs = table.observed(), table.by_row(across, across.values)
+    if across.is_discrete:
+        xs = np.select([xs == value for value in grid], places.tolist(), np.nan)
+    for level, category in product(range(len(levels)), range(values.shape[-1])):
+        k, count = (category, values.shape[-1]) if has_categories else (level, len(levels))
+        panel = panels[level if has_categories else 0]
+        tint = colour(k) if count <= len(COLOURS) else colormaps["viridis"](k / count)
+        label, own = plain(categories[k] if has_categories else names[k]), (level, slice(None), category)
+        shift = 0.6 * ((k + 0.5) / count - 0.5) * across.is_discrete
+        if across.is_discrete:
+            panel.vlines(places + shift, low[own], high[own], color=tint, linewidth=2)
+            panel.plot(places + shift, middle[own], "o", color=tint, markeredgecolor="white", markersize=8, label=label)
+        else:
+            panel.fill_between(grid, low[own], high[own], color=tint, alpha=0.2, linewidth=0)
+            panel.plot(grid, middle[own], color=tint, linewidth=2, label=label)
+        if points and not has_categories:
+            rows = np.flatnonzero(_nearest(table, second, levels, level))[:: 1 + len(xs) // _MOST_POINTS]
+            jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count * across.is_discrete
+            shade, alpha = tint if second else GREY, 0.5 if len(xs) < 500 else 0.15
+            panel.scatter(xs[rows] + shift + jitter, observed[rows], 12, color=shade, alpha=alpha, lw=0, zorder=0.5)
+        if has_categories and second:
+            panel.set_title(plain(names[level]), fontsize=10)
+            panel.set_ylim(0, min(1.0, 1.05 * high.max()))
+    for panel in panels:
+        panel.set_xlabel(plain(x))
+        if across.is_discrete:
+            words = [plain(across.shown(value)) for value in grid]
+            panel.set_xticks(places, words, rotation=90 * (len(grid) * max(map(len, words)) > 80 / len(panels)))
+            panel.set_xlim(-0.5, len(grid) - 0.5)
+    per_trial = " per trial" * expectation.is_share
+    panels[0].set_ylabel("probability" if has_categories else plain(expectation.name) + per_trial)
+    if canvas.given is None:
+        figure: Any = panels[0].figure
+        figure.supxlabel(_caption(table, setting, [across, second], prob), fontsize=8, color=GREY, wrap=True)
+    canvas.legend(panels)
+    return panels[0] if len(panels) == 1 else np.array(panels, object)
+
+
+def _grid(column: Column, is_whole: bool) -> Floats:
+    """The values along the axis. With `is_whole`, whole numbers stay so, since the model may need that."""
+    if column.is_discrete:
+        return column.present
+    grid = np.linspace(column.present[0], column.present[-1], _GRID)
+    return np.unique(grid.round()) if is_whole and (column.present % 1 == 0).all() else grid
+
+
+def _levels(column: Column) -> Floats:
+    """A factor's levels, or a number's few values, or else three of them: a low, a middle and a high one."""
+    if column.is_factor or len(column.present) <= 4:
+        return column.present
+    return np.unique(np.nanquantile(column.values, [0.1, 0.5, 0.9], method="nearest"))
+
+
+def _nearest(table: Covariates, column: Column | None, levels: Floats, level: int) -> Flags:
+    """The observations that go with one curve: those of its level, or those nearest to its value."""
+    if column is None:
+        return np.ones(table.size, bool)
+    distances = np.abs(table.by_row(column, column.values)[:, None] - levels)
+    return np.asarray(distances[:, level] == (0 if column.is_factor else distances.min(axis=1)))
+
+
+def _on_grid(table: Covariates, draws: Draws, setting: dict[Column, Floats], seed: int) -> Floats:
+    """The expected response as (draw, row of the setting, category)."""
+    count = len(next(iter(setting.values())))
+
+    def of(rows: Any) -> Floats:
+        scenario = table.scenario({column: values[rows] for column, values in setting.items()}, is_typical=True)
+        integrand = table.expectation.integrand(scenario, draws, share=True)
+        values = evaluated(draws, [integrand], seed)[0]
+        return values.reshape(len(values) * values.shape[1], len(rows), -1)
+
+    try:
+        return of(np.arange(count))
+    except DataError:  # a loop with a fixed end, such as `1:10`, takes just so many rows at a time
+        starts = range(0, count, table.size)
+        batches = [of(np.minimum(np.arange(start, start + table.size), count - 1)) for start in starts]
+        return np.concatenate(batches, axis=1)[:, :count]
+
+
+def _caption(table: Covariates, setting: dict[Column, Floats], varied: list[Column | None], prob: float) -> str:
+    expectation, typical = table.expectation, table.typical(1, setting).arrays
+    held = {column: values[0] for column, values in setting.items() if column not in varied}
+    unheld = {*table.spare, *(column.array for column in setting), *map(table.grouping, setting)}
+    for name in table.predictors:
+        if name in typical and typical[name].ndim == 1 and name not in unheld:
+            held[table.column(name)] = float(f"{typical[name][0]:.4g}")
+    words = f"Median and {prob:.0%} interval" + f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    shown = [plain(f"{column.name} = {column.shown(value)}") for column, value in held.items()]
+    return f"{words}, at {', '.join(shown[:6])}{', ...' * (len(shown) > 6)}" if held else words

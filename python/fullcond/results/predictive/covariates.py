@@ -1,0 +1,294 @@
+"""The rows that a fit is asked about, by the data's own column names, and the model with some columns set anew."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fullcond.data import Data, read_data
+from fullcond.data.entries import Entry
+from fullcond.data.levels import plain_label
+from fullcond.errors import FullcondError, did_you_mean
+from fullcond.expr.formula import Ref
+from fullcond.frontends.formula.design import Design
+from fullcond.graph.graph import Graph
+from fullcond.graph.names import elements_of
+from fullcond.indexing import Floats
+from fullcond.results.findings import named
+from fullcond.results.labels import references
+from fullcond.results.new_data import Scenario, on_arrays
+from fullcond.results.new_data.columns import columns_as_given, formula_columns, given_arrays
+from fullcond.results.predictive.effects import index_columns
+from fullcond.results.predictive.expected import Expectation, trials_of, words_in
+from fullcond.spec.from_formula import read_columns
+
+_MOST_COLUMNS = 30  # that are searched for products
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of data, or all of an array."""
+
+    name: str  # as the user wrote it, such as `x` or `X[,2]`
+    array: str
+    slot: tuple[slice | int, ...]  # where it is in that array
+    values: Floats
+    labels: tuple[str, ...]  # what the codes 1, 2, ... stand for, if it is text
+    is_factor: bool
+
+    @cached_property
+    def present(self) -> Floats:
+        return np.unique(self.values[~np.isnan(self.values)])
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.is_factor or len(self.present) == 2
+
+    def shown(self, value: float) -> str:
+        return self.labels[int(value) - 1] if self.labels else f"{value:.10g}"
+
+    def coded(self, given: Any) -> list[float]:
+        """The numbers that stand for one or more of the user's values."""
+        known = {plain_label(word): k for k, word in enumerate(self.labels, 1)}
+        known |= {word: k for k, word in enumerate(self.labels, 1)}
+        codes = []
+        for value in list(given) if np.ndim(given) else [given]:
+            is_flag = isinstance(value, bool | np.bool_)
+            word = str(value).upper() if is_flag and str(value) not in known else str(value)
+            code = known.get(word, known.get(plain_label(word))) if self.labels else int(value) if is_flag else value
+            if self.is_factor and not (isinstance(code, Real) and float(code) in self.present):
+                options = [self.shown(each) for each in self.present]
+                raise FullcondError(f"`{self.name}` has no level `{value}`. It has {named(options)}.")
+            if not isinstance(code, Real) or not np.isfinite(float(code)):
+                raise FullcondError(f"`{self.name}` holds numbers, so it cannot be set to {value!r}.")
+            codes.append(float(code))
+        if not codes:
+            raise FullcondError(f"No value is given for `{self.name}`.")
+        return codes
+
+
+class Covariates:
+    """The fitted data, or others that the user gives. A formula's are the columns before it transforms them."""
+
+    def __init__(self, expectation: Expectation, data: object = None) -> None:
+        self.expectation, self.model = expectation, expectation.model
+        model, self._is_fitted = self.model, data is None
+        self.design = design = model.data.design
+        reads = model.reads.sources(model.reads.ancestors(model.reads.parents([expectation.name]), model.observed))
+        names = [name for name in model.data.arrays if name in reads and model.dimensions.has_units(name)]
+        outcomes, self.factors, self.spare = [expectation.name], index_columns(model), expectation.spare
+        if design:
+            names, outcomes = _remembered(design, "kind "), design.memory["response columns"]
+            terms = [term for term in _remembered(design, "levels ") if "factor(" in term or "ordered(" in term]
+            self.factors = words_in(*terms, *(term.group for term in design.varying))
+        self.predictors = [name for name in names if name not in outcomes]
+        if data is not None:
+            data = expectation.with_groups(data)
+            self.data = read_columns(data) if design else read_data(data)
+        elif design:
+            self.data = self._formula_table()
+        else:
+            self.data = model.data
+        self._columns: dict[str, Column] = {}
+
+    def _formula_table(self) -> Data:
+        design, data = self.design, self.model.data
+        assert design is not None
+        if (table := data.original) is None:
+            if lacking := [name for name in self.predictors if name not in columns_as_given(design)]:
+                raise FullcondError(
+                    f"A saved fit lacks the formula's column {named(lacking)}. Give its table as `data=`."
+                )
+            return replace(data.only(self.predictors), design=None)
+        size = int(data.arrays["N"]) + len(design.left_out)
+        return _taken(table, size, np.delete(np.arange(size), design.left_out))
+
+    def column(self, name: str) -> Column:
+        """The column of a name such as `x` or `X[,2]`."""
+        if isinstance(name, str) and name in self._columns:
+            return self._columns[name]
+        data, array, slot = self.data, str(name), tuple[slice | int, ...]()
+        if not self.design and array.partition("[")[0] in data.arrays.keys() - {array}:
+            found = elements_of(self.model.graph, name)
+            if found is None or found.numbers.shape != found.variable.shape[:1]:
+                raise FullcondError(f"`{name}` is not a whole column. Name one column of a matrix as in `X[,2]`.")
+            array = found.variable.name
+            slot = (slice(None), *(int(at[0]) for at in np.unravel_index(found.numbers, found.variable.shape)[1:]))
+        if array not in data.arrays and array not in data.unreadable:
+            hint = did_you_mean(array, data.arrays)
+            raise FullcondError(f"The data have no column `{name}`.{hint} {self._known}")
+        entry = data.levels(array) if array in data.unreadable else Entry(data.arrays[array], data.labels.get(array))
+        labels = entry.labels or ()
+        self._columns[name] = Column(
+            name, array, slot, entry.array[slot], labels, bool(labels) or array in self.factors
+        )
+        return self._columns[name]
+
+    @property
+    def _known(self) -> str:
+        return f"The predictors of `{self.expectation.name}` are {named(self.predictors or ['none'])}."
+
+    def predictor(self, name: str) -> Column:
+        """A column that the response depends on."""
+        column = self.column(name)
+        if column.array not in self.predictors:
+            raise FullcondError(f"`{name}` is not a predictor, so setting it would change nothing. {self._known}")
+        self.axes(column)
+        return column
+
+    def settings(self, at: Mapping[str, Any] | None) -> dict[Column, list[float]]:
+        """The values at which the user holds some predictors."""
+        if at is not None and not isinstance(at, Mapping):
+            raise FullcondError(f'`at` gives values by column, as in `{{"age": [30, 60]}}`, unlike {at!r}.')
+        return {(column := self.predictor(name)): column.coded(values) for name, values in (at or {}).items()}
+
+    def axes(self, column: Column) -> list[int]:
+        """The response's axes along which a column runs; none, if it belongs to the groups."""
+        if self.design and column.values.ndim == 1:
+            return [0]
+        of, name = self.model.dimensions.of, self.expectation.name
+        own = [of.get((name, axis)) for axis in range(len(self.model.graph.variables[name].shape))]
+        along = [of.get((column.array, axis)) for axis in range(column.values.ndim)]
+        if not self.design and along == [None]:  # a spare column of the table
+            return [0]
+        if self.design or not all(dimension and dimension.of_units for dimension in along):
+            raise FullcondError(f"`{column.name}` is not one column. Name one column of a matrix as in `X[,2]`.")
+        return [own.index(dimension) for dimension in along] if set(along) <= set(own) else []
+
+    def grouping(self, column: Column) -> str | None:
+        """For a column with a value for each group, the one that gives each row's group."""
+        if self.axes(column):
+            return None
+        of = self.model.dimensions.of
+        for ref in references(expr for relation in self.model.graph.relations for expr in relation.formulas):
+            for axis, index in enumerate(ref.parts):
+                is_column = isinstance(index, Ref) and index.head.name in self.data.arrays and index.parts
+                if is_column and of.get((ref.head.name, axis)) is of[column.array, 0]:
+                    return str(index.head.name)
+        return None
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The model on these rows as they are."""
+        return self.model.graph if self._is_fitted else self.scenario({}).graph
+
+    def by_row(self, column: Column, values: Floats) -> Floats:
+        """Values that are laid out like a column, for each observation."""
+        shape, axes = self._shape, self.axes(column)
+        if not np.ptp(values):
+            return np.full(self.size, values.flat[0])
+        if index := self.grouping(column):
+            return self.by_row(groups := self.column(index), values[groups.values.astype(np.int64) - 1])
+        if tuple(shape[axis] for axis in axes) != values.shape:
+            raise FullcondError(f"`{column.name}` does not have a value for each row of `{self.expectation.name}`.")
+        return np.asarray(values[tuple(np.indices(shape)[axes])].ravel())
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self.graph.variables[self.expectation.name].shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    def scenario(self, setting: Mapping[Column, Any], *, is_typical: bool = False) -> Scenario:
+        """The model with these columns at these values, and the others as they are; or typical, in new rows."""
+        model, is_fitted = self.model, self._is_fitted and not is_typical
+        data = self.typical(len(next(iter(setting.values()))), setting) if is_typical else self.data
+        old = {name: data.arrays[name] for name in self.predictors if name in data.arrays}
+        new = {name: values.copy() for name, values in old.items()}
+
+        def put() -> None:
+            for column, values in setting.items():
+                new.setdefault(column.array, np.empty(np.shape(values) or column.values.shape))[column.slot] = values
+
+        put()
+        if not self.design and setting:
+            rows = model.dimensions.of[next(iter(setting)).array, 0]
+            beside = [name for name, axis in rows.axes if axis == 0 and name in old.keys() - self.factors]
+            keep_products(model.data.arrays, {name: new[name] for name in beside})
+            put()  # again, in case a column that is set is itself a product
+        labels = data.labels | {column.array: column.labels for column in setting if column.labels}
+        changed = {name for name, values in new.items() if not np.array_equal(values, old.get(name, ()), True)}
+        for name in changed:
+            data = data.with_entry(name, Entry(new[name], labels.get(name)))
+        if self._is_fitted:
+            data = data.only(formula_columns(self.design) if self.design else model.inputs)
+        scenario = on_arrays(model, given_arrays(model, data), drawn=[self.expectation.name])
+        imputed = model.observed - {column.array for column in setting} if is_fitted else set()
+        for factor in scenario.fitted:  # the fit's imputations stand for what was not observed
+            if factor.variable.name in imputed:
+                scenario.fitted[factor] = factor.elements
+        return scenario
+
+    def observed(self) -> Floats:
+        """The fitted response's values; a binomial's, per trial."""
+        graph = self.model.graph
+        values = graph.variables[self.expectation.name].values.copy()
+        for factor in self.expectation.statements(graph) if self.expectation.is_share else ():
+            trials = graph.lowering.constant(trials_of(factor.distribution), factor.rows)
+            values[factor.elements] /= np.nan if trials is None else np.where(trials > 0, trials, np.nan)
+        return values
+
+    def typical(self, count: int, varied: Iterable[Column]) -> Data:
+        """So many rows with each numeric predictor at its mean, and each factor at its commonest level.
+
+        If a `varied` column belongs to the groups, each row is a typical group of its own.
+        """
+        name, dimensions = self.expectation.name, self.model.dimensions.of
+        if len(self._shape) != 1 or dimensions[name, 0].is_series:
+            raise FullcondError(
+                f"`{name}` is a series or an array, so it has no typical row. Use `fit.contrast` or `fit.expected`."
+            )
+        along = {other for other, axis in dimensions[name, 0].axes if axis == 0}
+        data = self.data if self.design else self.data.only(along)
+        data = _taken(data, self.size, np.zeros(count, np.int64))
+        of_groups = {index: column for column in varied if (index := self.grouping(column))}
+        if of_groups and self.expectation.effects == "fitted" and self.expectation.has_groups:
+            name = next(iter(of_groups.values())).name
+            raise FullcondError(f'A fitted group has just one value of `{name}`. Use `effects="zero"` or "population".')
+        beside = {other for column in of_groups.values() for other, _ in dimensions[column.array, 0].axes}
+        for name in {*data.arrays, *beside}.intersection(self.predictors):
+            values = self.data.arrays[name]
+            typical = np.nanmean(values, axis=0)
+            if values.ndim == 1 and self.column(name).is_discrete:
+                levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+                typical = levels[counts.argmax()]
+            elif not self.design and values.ndim == 1 and (values % 1 == 0).all():  # the model may need whole numbers
+                typical = np.round(typical)
+            values = np.arange(1.0, count + 1) if name in of_groups else np.repeat(np.array([typical]), count, axis=0)
+            data = data.with_entry(name, Entry(values, None if name in of_groups else self.data.labels.get(name)))
+        return data
+
+
+def _remembered(design: Design, prefix: str) -> list[str]:
+    return [key.removeprefix(prefix) for key in design.memory if key.startswith(prefix)]
+
+
+def _taken(data: Data, size: int, rows: Any) -> Data:
+    """These rows of each column that has `size`."""
+    arrays = {name: values[rows] if values.shape[:1] == (size,) else values for name, values in data.arrays.items()}
+    cells = {name: values[rows] for name, values in data.cells.items() if values.shape[:1] == (size,)}
+    return Data(arrays, data.labels, unreadable=data.unreadable, cells=cells)
+
+
+def keep_products(old: Mapping[str, Floats], new: dict[str, Floats]) -> None:
+    """A column that is the product of two others in the data, as a square or an interaction is, stays so."""
+    names = [name for name, values in new.items() if values.ndim <= 2]
+    before, after = ([c for n in names for c in table[n].reshape(len(table[n]), -1).T] for table in (old, new))
+    before, after = before[:_MOST_COLUMNS], after[:_MOST_COLUMNS]
+    varying = [k for k, column in enumerate(before) if np.ptp(column) > 0]
+    for k in varying:
+        for first, second in combinations_with_replacement([m for m in varying if m != k], 2):
+            # The first few rows rule out most pairs cheaply.
+            products = ((before[k][:end], before[first][:end] * before[second][:end]) for end in (20, None))
+            if all(np.allclose(column, product, atol=0) for column, product in products):
+                after[k][:] = after[first] * after[second]
+                break

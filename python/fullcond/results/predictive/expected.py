@@ -1,0 +1,279 @@
+"""The expected response: the mean of an observed node's distribution, for fitted groups, a typical one or new ones."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from fullcond.arguments import one_of
+from fullcond.data import Data, read_data
+from fullcond.dataflow.vector import Vector
+from fullcond.distributions import Binomial, Distribution, Flat, MissingCount, Multinomial, Observable
+from fullcond.distributions.means import is_categorical, mean, probabilities
+from fullcond.distributions.urn_models import BetaBinomial
+from fullcond.distributions.weighted import Weighted
+from fullcond.errors import DataError, FullcondError, did_you_mean
+from fullcond.expr.formula import Quantity
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
+from fullcond.indexing import Floats
+from fullcond.likelihood.observations import Observations
+from fullcond.likelihood.tricks import Trick
+from fullcond.results.findings import named
+from fullcond.results.new_data import FittedModel, Scenario, on_arrays, on_own_data
+from fullcond.results.new_data.columns import formula_columns, given_arrays
+from fullcond.results.predictive.averaging import POINT, Averaging, rules
+from fullcond.results.predictive.effects import latent_labels, of_single_rows, spare_groupings, varying_effects
+from fullcond.results.predictive.forecast import refuse_rejections
+from fullcond.results.predictive.responses import censored, responses
+from fullcond.run.draws import Draws
+from fullcond.run.memory import refuse_if_too_large
+from fullcond.spec import ModelSpec
+from fullcond.spec.from_formula import read_columns
+
+EFFECTS = {"fitted": "for the fitted groups", "zero": "for a typical group", "population": "averaged over new groups"}
+_TOLERANCE, _TOLERABLE = 1e-6, 1e-3  # the relative errors at which quadrature stops, and above which it warns
+_OF_TRIALS = (Binomial, BetaBinomial, Multinomial)
+_PILOT = 200_000  # numbers on which a rule of quadrature is tried
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """Expected values as a function of the draws, and of a `POINT` in the nodes that are averaged over."""
+
+    vector: Vector
+    sizes: list[int]  # of the point's dimensions
+    shape: tuple[int, ...]  # the response's, and then the number of its categories if it has them
+
+
+class Expectation:
+    """One response of a fitted model, and what becomes of each kind of effect in its expected value."""
+
+    def __init__(self, spec: ModelSpec, response: str | None, effects: str) -> None:
+        self.spec, self.effects = spec, one_of("effects", effects, EFFECTS)
+        self.model = model = FittedModel(spec)
+        self.name = _chosen(model, response)
+        above = model.reads.ancestors(model.reads.parents([self.name]), stop=model.observed)
+        varying, labels = varying_effects(model) & above, latent_labels(model) & above
+        if effects != "fitted" and not varying | labels and any(map(model.dimensions.has_units, above & model.latent)):
+            nodes = named(sorted(filter(model.dimensions.has_units, above & model.latent)))
+            raise FullcondError(
+                f'`effects="{effects}"` is for effects that are drawn one by one from a population with unknown '
+                f"parameters, unlike {nodes}. Leave it out."
+            )
+        own = of_single_rows(model, varying | labels, self.name)
+        self.centred = varying if effects == "zero" else set()
+        self.averaged = own if effects == "fitted" else (varying | labels) - self.centred
+        self.has_groups = bool((varying | labels) - own)
+        self.distribution = _unweighted(self.statements(model.graph)[0].distribution)
+        self.is_share = isinstance(self.distribution.untruncated, _OF_TRIALS)
+
+    def statements(self, graph: Graph) -> list[Factor]:
+        """Those that give the response its distribution."""
+        factors = (factor for factor in graph.factors if factor.variable.name == self.name)
+        return [factor for factor in factors if not isinstance(factor.distribution, Observable | Flat | MissingCount)]
+
+    def categories(self, count: int) -> list[str]:
+        """The names of a categorical response's values."""
+        design = self.model.data.design
+        words = (design and design.memory.get("response levels")) or self.model.data.labels.get(self.name, ())
+        return [*words, *map(str, range(len(words) + 1, count + 1))]
+
+    def weights(self, graph: Graph) -> Floats:
+        """How many observations each of the response's elements stands for."""
+        weights = np.zeros(graph.variables[self.name].size)
+        for factor in self.statements(graph):
+            weight = factor.distribution.weight if isinstance(factor.distribution, Weighted) else 1
+            weights[factor.elements.T] = graph.lowering.scalar(weight, factor.rows).offset
+        return weights
+
+    @cached_property
+    def spare(self) -> set[str]:
+        """The columns of groups on which the expected value does not depend."""
+        spare = spare_groupings(self.model, self.averaged | self.centred)
+        if not (design := self.model.data.design):
+            return spare
+        terms = [*design.names, *(name for term in design.varying for name in term.names)]
+        terms += [key for key in design.memory if key.startswith("levels ")]
+        groups = words_in(*(term.group for term in design.varying if term.index in spare))
+        return groups & formula_columns(design) - words_in(*terms)
+
+    def with_groups(self, data: object) -> object:
+        """New data, with any one group in each of the `spare` columns that they lack."""
+        model, design = self.model, self.model.data.design
+        if not self.spare or (self.name, 0) not in model.dimensions.of:
+            return data
+        given = read_columns(data) if design else read_data(data)
+        along = formula_columns(design) if design else {name for name, _ in model.dimensions.of[self.name, 0].axes}
+        lengths = [len(values) for name, values in given.arrays.items() if name in along and values.ndim]
+        lacking = self.spare & along - {*given.arrays, *given.unreadable}
+        if not lengths or not lacking:
+            return data
+        is_text = [name for name in lacking if design and design.memory[f"kind {name}"] == "labels"]
+        labels = dict.fromkeys(is_text, ("any",)) if design else model.data.only(lacking).labels
+        filled = Data({name: np.ones(lengths[0]) for name in lacking}, dict(labels))
+        return [given if hasattr(data, "select_dtypes") else data, filled]
+
+    def scenario(self, data: object) -> Scenario:
+        if data is None:
+            return on_own_data(self.model.graph)
+        try:
+            return on_arrays(self.model, given_arrays(self.model, self.with_groups(data)), drawn=[self.name])
+        except DataError as error:
+            groups = spare_groupings(self.model, varying_effects(self.model))
+            if self.effects == "fitted" and any(f"`{name}`" in error.message for name in groups):
+                remedy = 'With `effects="zero"` or `effects="population"`, no group is needed.'
+                raise DataError(f"{error.message} {remedy}", error.place) from None
+            raise
+
+    def integrand(
+        self, setting: Scenario, draws: Draws, *, share: bool = False, also: Collection[str] = ()
+    ) -> Integrand:
+        """The expected response, or with `share` a binomial's share of its trials. `also` are averaged over too."""
+        averaging = Averaging(self.model.graph, setting, {*self.averaged, *also} - self.centred, self.centred)
+        if self.spec.is_stan and setting.graph is not self.model.graph:
+            refuse_rejections(averaging.forecast, draws)
+        variable, pieces = setting.graph.variables[self.name], []
+        is_modelled = np.zeros(variable.size, bool)
+        for factor in self.statements(setting.graph):
+            before = len(averaging.sizes)
+            vector = averaging.integrand(_expected(_unweighted(factor.distribution), share), factor)
+            # The other statements' labels are summed over here too, and must not count this one again and again.
+            pieces.append((factor.elements.ravel(), vector, np.prod(np.maximum(averaging.sizes[before:], 1.0))))
+            is_modelled[factor.elements] = True
+        sizes, width = averaging.sizes, len(pieces[0][1]) // len(pieces[0][0])
+        if any(len(vector) != width * len(elements) for elements, vector, _ in pieces):
+            raise FullcondError(f"The rows of `{self.name}` differ in their number of categories.")
+        every = np.prod(np.maximum(sizes, 1.0))
+        placed = [((e[:, None] * width + np.arange(width)).ravel(), v.scaled(own / every)) for e, v, own in pieces]
+        vector = Vector.placed(variable.size * width, placed) + np.repeat(np.where(is_modelled, 0, np.nan), width)
+        return Integrand(
+            vector, sizes, (*variable.shape, width) if is_categorical(self.distribution) else variable.shape
+        )
+
+
+def words_in(*terms: str) -> set[str]:
+    """The names that a formula's terms are made of."""
+    return {word.strip("`") for term in terms for word in (term, *re.findall(r"`[^`]+`|[\w.]+", term))}
+
+
+def _chosen(model: FittedModel, response: str | None) -> str:
+    """The response of this name; or else the only one that is not a predictor of another."""
+    names = [variable.name for variable in responses(model.graph)]
+    if response is None:
+        last = [n for n in names if n not in model.reads.ancestors(model.reads.parents(set(names) - {n}))]
+        if len(last) != 1:
+            raise FullcondError(f"The model observes {named(names)}. Say which is meant, with `response=`.")
+        response = last[0]
+    if not isinstance(response, str) or response not in names:
+        hint = did_you_mean(str(response), names)
+        raise FullcondError(f"`{response}` is not an observed node. This model observes {named(names)}.{hint}")
+    if response in {term.nodes.variable.name for term in Observations(model.graph).terms if isinstance(term, Trick)}:
+        raise FullcondError(f"`{response}` only serves the zeros or ones trick, so its mean says nothing of the data.")
+    return response
+
+
+def _unweighted(distribution: Distribution) -> Distribution:
+    return distribution.base if isinstance(distribution, Weighted) else distribution
+
+
+def _expected(distribution: Distribution, share: bool) -> Quantity:
+    if is_categorical(distribution):
+        return probabilities(distribution)
+    if share and isinstance(distribution, _OF_TRIALS):
+        return mean(replace(distribution, n=1))
+    return mean(distribution) / (trials_of(distribution) if share else 1)
+
+
+def trials_of(distribution: Distribution) -> Quantity:
+    """The number of trials of a binomial or the like, and otherwise 1."""
+    base = _unweighted(distribution).untruncated
+    return base.n if isinstance(base, _OF_TRIALS) else 1
+
+
+def evaluated(
+    draws: Draws, integrands: Sequence[Integrand], seed: int, digest: Callable[[Floats], Floats] = lambda values: values
+) -> list[Floats]:
+    """Each integrand's average as (chain, draw, ...), by one rule. `digest` reduces a few draws' values at a time."""
+    compiled = [draws.compiled(each.vector, [POINT] if each.sizes else []) for each in integrands]
+
+    def summed(k: int, states: Floats, rule: tuple[Floats, Floats], seed: int) -> Floats:
+        if not integrands[k].sizes:
+            return compiled[k](states, seed)
+        result = np.zeros((len(states), len(integrands[k].vector)))
+        for point, weight in zip(*rule, strict=True):
+            result += weight * compiled[k](states, seed, np.tile(point, (len(states), 1)))
+        return result
+
+    def coarsest(k: int) -> int:
+        """The first rule that the next one agrees with, on some of the draws."""
+        few = draws.at_most(max(8, min(500, _PILOT // compiled[k].size))).values
+        states, before, error = few.reshape(len(few) * few.shape[1], -1), None, 0.0
+        for level, rule in enumerate(rules(integrands[k].sizes)):
+            values = summed(k, states, rule, seed)
+            if before is not None:
+                with np.errstate(all="ignore"):
+                    error = np.nanmax(
+                        np.abs(values - before) / (np.abs(values) + np.nanmean(np.abs(values))), initial=0
+                    )
+                if error < _TOLERANCE:
+                    return level - 1
+            before = values
+        if error > _TOLERABLE:
+            message = f"The average over the effects may be out by {min(error, 1):.1%}, or infinite, in some draws."
+            warnings.warn(f'{message} Their tails may be too heavy to average: try `effects="zero"`.', stacklevel=5)
+        return level
+
+    level, results = max((coarsest(k) for k, each in enumerate(integrands) if each.sizes), default=0), []
+    for k, each in enumerate(integrands):
+        rule = list(islice(rules(each.sizes), level + 1))[-1] if each.sizes else (np.zeros(0), np.zeros(0))
+
+        def work(states: Floats, seed: int, k: int = k, rule: tuple[Floats, Floats] = rule) -> Floats:
+            return digest(summed(k, states, rule, seed))
+
+        result, start = np.empty(0), 0
+        for chunk in draws.mapped(work, compiled[k].step, compiled[k].size, seed):
+            if not start:
+                result = np.empty((len(draws.values) * draws.values.shape[1], *chunk.shape[1:]))
+            result[start : start + len(chunk)], start = chunk, start + len(chunk)
+        results.append(result.reshape(*draws.values.shape[:2], *result.shape[1:]))
+    return results
+
+
+def expected(spec: ModelSpec, draws: Draws, data: object, effects: str, response: str | None, seed: int) -> Floats:
+    """Draws of the expected response, as (chain, draw, *the response's shape), and then its categories."""
+    expectation = Expectation(spec, response, effects)
+    integrand = expectation.integrand(expectation.scenario(data), draws)
+    count, size = len(draws.values) * draws.values.shape[1], len(integrand.vector)
+    remedy = "Give fewer rows at a time. `fit.contrast` and `fit.r_squared` never hold them all."
+    refuse_if_too_large(8 * count * size, f"{count:,} draws of {size:,} numbers", remedy)
+    return evaluated(draws, [integrand], seed)[0].reshape(*draws.values.shape[:2], *integrand.shape)
+
+
+def r_squared(spec: ModelSpec, draws: Draws, effects: str, response: str | None, seed: int) -> Floats:
+    """At each draw, the variance of the expected values over itself plus the variance of the residuals."""
+    expectation = Expectation(spec, response, effects)
+    graph, name = draws.graph, expectation.name
+    variable = graph.variables[name]
+    if is_categorical(expectation.distribution) or expectation.distribution.value_rank:
+        raise FullcondError(f"R-squared needs one number in each row, but `{name}` is a category or a vector.")
+    if variable in censored(graph):
+        raise FullcondError(f"R-squared needs residuals, and the censored values of `{name}` have none.")
+    weights = expectation.weights(graph)
+    seen = np.flatnonzero((weights > 0) & ~np.isnan(variable.values))
+    if len(seen) < 2 or not np.ptp(observed := variable.values[seen]):
+        raise FullcondError(f"R-squared needs observations that vary, and those of `{name}` do not.")
+    shares = weights[seen] / weights[seen].sum()
+
+    def ratio(values: Floats) -> Floats:
+        explained, residual = (np.square(x - (x @ shares)[:, None]) @ shares for x in (values, observed - values))
+        return np.asarray(explained / (explained + residual))
+
+    integrand = expectation.integrand(expectation.scenario(None), draws)
+    return evaluated(draws, [replace(integrand, vector=integrand.vector.take(seen))], seed, ratio)[0]
