@@ -304,3 +304,35 @@ def test_the_prior_is_plotted_without_a_fit():
     close(medians.mean(keepdims=True), 10 * np.sort(X[:10])[4], rtol=0.06)
     assert model.plot.predictive(statistic=np.mean).get_title().endswith("1.00")
     plt.close("all")
+
+
+def test_weights_count_as_rows_and_new_rows_need_none():
+    fit = formula("count | weights(h) ~ x", family="poisson")
+    a, b = columns(fit, "b.Intercept", "b.x")
+    close(fit.contrast("x").draws[..., 0], np.average(b * np.exp(a + b * X), axis=2, weights=ROWS.h))
+    close(fit.expected({"x": [2]}), np.exp(a + 2 * b))
+
+
+def test_new_rows_need_no_standard_error():
+    fit = formula("y | se(h) ~ x + (1 | g)")
+    close(fit.expected({"x": [2]}, "zero"), fit["b.Intercept + 2 * b.x"][..., None])
+
+
+def test_a_mean_that_does_not_exist_is_warned_of():
+    text = "for (i in 1:N) { y[i] ~ dpois(exp(u[g[i]])) } for (j in 1:J) { u[j] ~ dt(a, 1 / s^2, 10) }"
+    with pytest.warns(UserWarning, match="tails are heavy"):
+        bugs(PRIORS + text).expected({"N": 1}, "population")
+
+
+def test_many_effects_in_a_nonlinear_mean():
+    text = "for (i in 1:N) { y[i] ~ dpois(sum(r[i, ])); for (k in 1:5) { r[i, k] <- exp(u[g[i], k]) } }"
+    fit = bugs(PRIORS + text + "for (j in 1:J) { for (k in 1:5) { u[j, k] ~ dnorm(a, 4 / s^2) } }")
+    a, s = columns(fit, "a", "s")
+    close(fit.expected({"N": 1}, "population"), 5 * np.exp(a + s**2 / 8), rtol=5e-4)
+
+
+def test_a_dirichlet_multinomial():
+    text = "for (k in 1:3) { a[k] ~ dgamma(2, 1) }"
+    text += "for (i in 1:2) { p[i, 1:3] ~ ddirch(a[]); Y[i, 1:3] ~ dmulti(p[i, ], 6) }"
+    fit = bugs(text, {"Y": [[1, 2, 3], [4, 1, 1]]})
+    close(fit.expected(), 6 * (fit["a"] / fit["a"].sum(axis=2, keepdims=True))[:, :, None])

@@ -125,7 +125,7 @@ def test_shrinkage_can_mark_a_formulas_classical_effects(groups_fit):
 def test_the_predictive_check_sees_underdispersion(marriages_fit, cars_fit):
     assert plots(marriages_fit).predictive(statistic=np.std).get_title().endswith(("1.00", "0.99"))
     assert sum(bar.get_height() for bar in plots(marriages_fit).predictive().patches) == 16
-    assert len(plots(cars_fit).predictive(prior=True).lines) > 50
+    assert len(plots(cars_fit).predictive(prior=True).lines[0].get_xdata()) == 50
 
 
 def test_the_dag_has_its_edges_and_plates(marriages):

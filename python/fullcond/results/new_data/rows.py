@@ -163,5 +163,6 @@ def _continues(new: Floats, old: Floats) -> bool:
 
 def _agrees(new: Floats, old: Floats) -> bool:
     """Whether the two share some values, and differ in none."""
-    difference = at_same_indices(new, old.shape) - old
-    return not np.isnan(difference).all() and not np.nan_to_num(difference).any()
+    new = at_same_indices(new, old.shape)
+    is_shared = ~np.isnan(new) & ~np.isnan(old)
+    return bool(is_shared.any() and (new == old)[is_shared].all())

@@ -24,10 +24,10 @@ from fullcond.results.plots.sensitivity import power_scaled
 from fullcond.results.plots.effects import conditional_effects
 from fullcond.results.pooling import batches
 from fullcond.results.posterior import Posterior
+from fullcond.results.predictive.covariates import Covariates
 from fullcond.results.predictive.expected import Expectation
 from fullcond.results.predictive.prior import exact_density, prior_sample
 from fullcond.results.predictive.replication import response
-from fullcond.results.predictive.covariates import Covariates
 from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 

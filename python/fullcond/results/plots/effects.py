@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 
 from fullcond.distributions.means import is_categorical
 from fullcond.errors import DataError, FullcondError
 from fullcond.indexing import Flags, Floats
+from fullcond.likelihood.censoring import Censored
 from fullcond.results.plots.canvas import COLOURS, GREY, Canvas, Panels, colour, plain
-from fullcond.results.predictive.expected import EFFECTS, evaluated
 from fullcond.results.predictive.covariates import Column, Covariates
+from fullcond.results.predictive.expected import EFFECTS, Expectation, trials_of
+from fullcond.results.predictive.quadrature import evaluated
 from fullcond.run.draws import Draws
 
 _DRAWS, _GRID, _MOST_POINTS, _MOST_LEVELS = 2000, 60, 3000, 60
@@ -61,13 +64,13 @@ def conditional_effects(
     categories = [f"{expectation.name} {word}" for word in expectation.categories(values.shape[-1])]
     panels = canvas.grid(len(levels), size=(3.6, 3.4)) if has_categories and second else [canvas.single()]
     places = np.arange(len(grid)) if across.is_discrete else grid
-    observed, xs = table.observed(), table.by_row(across, across.values)
+    (lower, upper), xs = _observed(expectation, draws), table.by_row(across, across.values)
     if across.is_discrete:
         xs = np.select([xs == value for value in grid], places.tolist(), np.nan)
     for level, category in product(range(len(levels)), range(values.shape[-1])):
         k, count = (category, values.shape[-1]) if has_categories else (level, len(levels))
         panel = panels[level if has_categories else 0]
-        tint = colour(k) if count <= len(COLOURS) else colormaps["viridis"](k / count)
+        tint = colour(k) if count <= len(COLOURS) else to_hex(colormaps["viridis"](k / count))
         label, own = plain(categories[k] if has_categories else names[k]), (level, slice(None), category)
         shift = 0.6 * ((k + 0.5) / count - 0.5) * across.is_discrete
         if across.is_discrete:
@@ -79,8 +82,7 @@ def conditional_effects(
         if points and not has_categories:
             rows = np.flatnonzero(_nearest(table, second, levels, level))[:: 1 + len(xs) // _MOST_POINTS]
             jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count * across.is_discrete
-            shade, alpha = tint if second else GREY, 0.5 if len(xs) < 500 else 0.15
-            panel.scatter(xs[rows] + shift + jitter, observed[rows], 12, color=shade, alpha=alpha, lw=0, zorder=0.5)
+            _points(panel, xs[rows] + shift + jitter, lower[rows], upper[rows], tint if second else GREY)
         if has_categories and second:
             panel.set_title(plain(names[level]), fontsize=10)
             panel.set_ylim(0, min(1.0, 1.05 * high.max()))
@@ -97,6 +99,27 @@ def conditional_effects(
         figure.supxlabel(_caption(table, setting, [across, second], prob), fontsize=8, color=GREY, wrap=True)
     canvas.legend(panels)
     return panels[0] if len(panels) == 1 else np.array(panels, object)
+
+
+def _observed(expectation: Expectation, draws: Draws) -> Floats:
+    """The two ends of each observation, which differ if it is censored. A binomial's are per trial."""
+    graph = draws.graph
+    ends = np.tile(graph.variables[expectation.name].values, (2, 1))
+    for term in draws.observations.terms:
+        if isinstance(term, Censored) and term.nodes.variable.name == expectation.name:
+            ends[:, term.nodes.elements.ravel()] = [end.ravel() for end in term.seen(graph.lowering)]
+    for factor in expectation.statements(graph):
+        trials = graph.lowering.constant(trials_of(factor.distribution), factor.rows)
+        ends[:, factor.elements] /= np.nan if trials is None else np.where(trials > 0, trials, np.nan)
+    return ends
+
+
+def _points(panel: Axes, x: Floats, lower: Floats, upper: Floats, tint: str) -> None:
+    """The data. A censored value is a triangle at each of its limits, which points to where it lies."""
+    alpha, is_exact = 0.5 if len(x) < 500 else 0.15, lower == upper
+    for y, rows, marker in ((lower, is_exact, "o"), (lower, ~is_exact, "^"), (upper, ~is_exact, "v")):
+        size = 12 if marker == "o" else 26
+        panel.scatter(x[rows], y[rows], size, marker=marker, color=tint, alpha=alpha, lw=0, zorder=0.5)
 
 
 def _grid(column: Column, is_whole: bool) -> Floats:

@@ -20,9 +20,9 @@ from fullcond.results.labels import references
 from fullcond.results.new_data import FittedModel, Scenario, on_arrays
 from fullcond.results.plots.canvas import finite, plain
 from fullcond.results.plots.columns import FormulaColumns, refuse_terms_left_behind
+from fullcond.results.predictive.covariates import keep_products
 from fullcond.results.predictive.effects import index_columns
 from fullcond.results.predictive.forecast import Forecast, at_centre
-from fullcond.results.predictive.covariates import keep_products
 from fullcond.run.draws import Draws
 
 

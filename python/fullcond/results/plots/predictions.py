@@ -29,6 +29,7 @@ from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 
 Statistic = Callable[[Floats], SupportsFloat]
+_LARGEST = 1e100  # of the numbers that are shown, since an axis overflows near the largest floats
 _CURVES = 50  # replicates that are drawn
 
 
@@ -47,7 +48,7 @@ def predictive(
     data, panel = Replication.of(spec, draws, variable, seed), canvas.single()
     panel.set_xlabel(plain(variable.name))
     if statistic is not None:
-        _statistic(panel, data, statistic)
+        _statistic(panel, data, statistic, is_prior)
         panel.set_xlabel(plain(f"{getattr(statistic, '__name__', 'T').replace('<lambda>', 'T')}({variable.name})"))
     elif data.is_censored:
         _survival(panel, data, variable.name)
@@ -61,11 +62,13 @@ def predictive(
     return panel
 
 
-def _statistic(panel: Axes, data: Replication, statistic: Statistic) -> None:
+def _statistic(panel: Axes, data: Replication, statistic: Statistic, is_prior: bool) -> None:
     """A histogram of the replicates' statistic, and the data's own. Censored values are imputed draw by draw."""
     if np.asarray(statistic(data.completed[0])).ndim:
         raise FullcondError("`statistic` must give one number for all the observations, as `np.max` does.")
-    values = np.array([float(statistic(row)) for row in data.replicates])
+    with np.errstate(all="ignore"):  # a vague prior's replicates may overflow
+        values = np.array([float(statistic(row)) for row in data.replicates])
+        values = values.clip(-_LARGEST, _LARGEST)
     own = np.array([float(statistic(row)) for row in (data.completed if data.is_censored else data.completed[:1])])
     if np.ptp(own):
         ends = window(np.append(values, own))
@@ -73,7 +76,10 @@ def _statistic(panel: Axes, data: Replication, statistic: Statistic) -> None:
         panel.hist(finite(own), 30, range=ends, color=BLACK, histtype="step", label="observed, with imputed values")
         panel.margins(y=0.25)
     else:
-        panel.hist(finite(values), 30, range=window(values), color=SKY, label="replicated")
+        bins = np.linspace(*window(values), 31)
+        if is_prior and (size := _far_beyond(panel, own, bins)):
+            bins = size * np.sinh(np.linspace(*window(np.arcsinh(values / size)), 31))
+        panel.hist(finite(values), bins.tolist(), color=SKY, label="replicated")
         panel.axvline(own[0], color=BLACK, linewidth=2, label="observed")
     panel.set_title(f"P(replicated >= observed) = {np.mean(values >= own):.2f}", fontsize=10)
     without_y_axis(panel)
@@ -119,7 +125,9 @@ def _counts(panel: Axes, observed: Floats, replicates: Floats) -> None:
 def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
     """Each data set's median and spread. Those from a prior differ too much in scale for their densities to be seen."""
     rows = replicates[:: max(1, len(replicates) // _CURVES)]
-    ends = np.quantile(np.vstack([observed, rows]), [0.025, 0.25, 0.5, 0.75, 0.975], axis=1, method="nearest")
+    ends = np.quantile(
+        np.vstack([observed, rows.clip(-_LARGEST, _LARGEST)]), [0.025, 0.25, 0.5, 0.75, 0.975], axis=1, method="nearest"
+    )
     order = np.append(1 + np.argsort(ends[2, 1:]), 0)
     heights = np.append(np.arange(len(rows)), len(rows) + 1)
     for own, tint, label in ((slice(-1), BLUE, "from the prior"), (slice(-1, None), BLACK, "observed")):
@@ -127,12 +135,19 @@ def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
         panel.hlines(heights[own], lowest, highest, color=tint, linewidth=0.7)
         panel.hlines(heights[own], low, high, color=tint, linewidth=2)
         panel.plot(middle, heights[own], "o", color=tint, markersize=3, label=label)
-    size = float(np.abs(observed).max()) or 1.0
-    if np.abs(finite(ends)).max() > 30 * size:
-        panel.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(size)))
-        panel.xaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
+    _far_beyond(panel, observed, ends)
     without_y_axis(panel)
     panel.set(ylim=(-1, len(rows) + 2), ylabel="data sets: median, 50% and 95% of the values")
+
+
+def _far_beyond(panel: Axes, observed: Floats, values: Floats) -> float:
+    """If the values dwarf the data, make the axis logarithmic beyond the data's size, and return that. Otherwise 0."""
+    size = float(10 ** np.ceil(np.log10(np.abs(observed).max() or 1)))
+    if np.abs(finite(values)).max(initial=0) < 20 * size:
+        return 0
+    panel.set_xscale("symlog", linthresh=size)
+    panel.locator_params(axis="x", numticks=9)
+    return size
 
 
 def _densities(panel: Axes, observed: Floats, replicates: Floats) -> None:

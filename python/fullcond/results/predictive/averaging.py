@@ -7,8 +7,7 @@ in it. If not, it gets a dimension of its own: a sum over its values, or quadrat
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from itertools import product
+from collections.abc import Collection
 
 import numpy as np
 
@@ -29,39 +28,15 @@ from fullcond.graph.blanket.inline import written_out
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Variable
-from fullcond.indexing import Floats, Integers
+from fullcond.indexing import Integers
 from fullcond.results.labels import references
 from fullcond.results.new_data import Scenario
 from fullcond.results.predictive.forecast import Forecast, at_centre, within_bounds
 from fullcond.results.predictive.prior import descendants
+from fullcond.results.predictive.quadrature import MOST_POINTS, POINT
 
-POINT = Input("point of quadrature", 64)  # a coordinate for each dimension that is averaged over
-_MOST_POINTS, _MOST_VALUES = 15_000, 200  # of a rule, and of a discrete node that is summed over
+_MOST_VALUES = 200  # of a discrete node that is summed over, or of an array that is written out
 _FURTHEST = 8  # standard deviations, beyond which a normal probability rounds to 1
-
-
-def rules(sizes: list[int]) -> Iterator[tuple[Floats, Floats]]:
-    """Ever finer points and weights. A dimension is standard normal if its size is 0, and otherwise counts from 0."""
-    from scipy import special
-
-    is_normal = np.equal(sizes, 0)
-    if (normals := int(is_normal.sum())) <= 4:
-        lines = [special.roots_hermitenorm(n) for n in (1, 3, 6, 10, 16, 24, 48, 96, 192) if n**normals <= _MOST_POINTS]
-        grids = (
-            (np.array(list(product(x, repeat=normals))), np.prod(list(product(w / w.sum(), repeat=normals)), axis=1))
-            for x, w in lines[: None if normals else 1]
-        )
-    else:  # a grid would be too large. Every draw gets the same points, so their error does not pass for uncertainty.
-        from scipy.stats import qmc
-
-        even = special.ndtri(qmc.Sobol(normals, seed=0).random(4096))
-        grids = ((np.vstack([even[:n], -even[:n]]), np.full(2 * n, 0.5 / n)) for n in (1, 256, 4096))
-    values = np.array(list(product(*(range(size) for size in sizes if size))))
-    for nodes, weights in grids:
-        points = np.zeros((len(values) * len(nodes), POINT.size))
-        points[:, np.flatnonzero(is_normal)] = np.tile(nodes, (len(values), 1))
-        points[:, np.flatnonzero(~is_normal)] = np.repeat(values, len(nodes), axis=0)
-        yield points, np.tile(weights, len(values))
 
 
 class Averaging:
@@ -77,7 +52,7 @@ class Averaging:
         self.variables = {relation.variable for relation in descendants(self.graph, factors)}
         replaced = dict.fromkeys(centred, at_centre) | dict.fromkeys(averaged, self._standardised)
         self.forecast = Forecast.on(old, setting, (), replaced)
-        self.sizes: list[int] = []  # of the dimensions, as `rules` takes them
+        self.sizes: list[int] = []  # of the dimensions, as `Integrand` has them
 
     def _standardised(self, lowering: Lowering, factor: Factor) -> Vector:
         """Normal nodes as their means plus multiples of standard normals; and a stand-in for any others."""
@@ -93,7 +68,7 @@ class Averaging:
         return stand_in.output
 
     def integrand(self, expr: Quantity, factor: Factor) -> Vector:
-        """A function of `POINT` whose weighted sum, by one of the `rules`, is the formula's average in each row."""
+        """A function of `POINT` whose integral is the formula's average in each row."""
         rewritten = _Integrand(self, factor).of(f.formula(expr))
         vector = self.forecast.lowering.flat(rewritten, factor.rows).vector
         if vector.inputs & {self.normal, *self.stand_ins}:
@@ -103,7 +78,7 @@ class Averaging:
     def coordinate(self, size: int) -> Expr:
         """That of a new dimension."""
         self.sizes.append(size)
-        if len(self.sizes) > POINT.size or np.prod(np.maximum(self.sizes, 1.0)) > _MOST_POINTS:
+        if len(self.sizes) > POINT.size or np.prod(np.maximum(self.sizes, 1.0)) > MOST_POINTS:
             raise self.refusal("one row has too many of them")
         return Table("point", (POINT.size,), POINT.output).at(len(self.sizes))
 

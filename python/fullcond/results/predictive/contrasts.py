@@ -17,9 +17,10 @@ from fullcond.errors import FullcondError
 from fullcond.indexing import Floats, Integers
 from fullcond.results.findings import named
 from fullcond.results.new_data import Scenario
-from fullcond.results.predictive.effects import varying_effects
-from fullcond.results.predictive.expected import EFFECTS, Expectation, Integrand, evaluated
 from fullcond.results.predictive.covariates import Column, Covariates
+from fullcond.results.predictive.effects import varying_effects
+from fullcond.results.predictive.expected import EFFECTS, Expectation
+from fullcond.results.predictive.quadrature import Integrand, evaluated
 from fullcond.results.summary import describe
 from fullcond.run.draws import Draws
 
@@ -162,8 +163,8 @@ class _Averages:
         integrands = [self._summed(scenario, also, scale) for scenario in scenarios]
         if len({each.vector.key for each in integrands}) == 1:
             raise FullcondError(
-                f"The expected `{self.expectation.name}`, {EFFECTS[self.expectation.effects]}, is the same at these "
-                f"values of `{column.name}`. If it changes in steps, give `levels` on either side of one."
+                f'With `effects="{self.expectation.effects}"`, the expected `{self.expectation.name}` is the same at '
+                f"these values of `{column.name}`. If it changes in steps, give `levels` on either side of one."
             )
         return evaluated(draws or self.draws, integrands, 0)
 

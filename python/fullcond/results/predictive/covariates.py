@@ -23,10 +23,10 @@ from fullcond.graph.names import elements_of
 from fullcond.indexing import Floats
 from fullcond.results.findings import named
 from fullcond.results.labels import references
-from fullcond.results.new_data import Scenario, on_arrays
-from fullcond.results.new_data.columns import columns_as_given, formula_columns, given_arrays
+from fullcond.results.new_data import Scenario
+from fullcond.results.new_data.columns import columns_as_given, formula_columns
 from fullcond.results.predictive.effects import index_columns
-from fullcond.results.predictive.expected import Expectation, trials_of, words_in
+from fullcond.results.predictive.expected import Expectation, words_in
 from fullcond.spec.from_formula import read_columns
 
 _MOST_COLUMNS = 30  # that are searched for products
@@ -221,21 +221,12 @@ class Covariates:
             data = data.with_entry(name, Entry(new[name], labels.get(name)))
         if self._is_fitted:
             data = data.only(formula_columns(self.design) if self.design else model.inputs)
-        scenario = on_arrays(model, given_arrays(model, data), drawn=[self.expectation.name])
+        scenario = self.expectation.on(data)
         imputed = model.observed - {column.array for column in setting} if is_fitted else set()
         for factor in scenario.fitted:  # the fit's imputations stand for what was not observed
             if factor.variable.name in imputed:
                 scenario.fitted[factor] = factor.elements
         return scenario
-
-    def observed(self) -> Floats:
-        """The fitted response's values; a binomial's, per trial."""
-        graph = self.model.graph
-        values = graph.variables[self.expectation.name].values.copy()
-        for factor in self.expectation.statements(graph) if self.expectation.is_share else ():
-            trials = graph.lowering.constant(trials_of(factor.distribution), factor.rows)
-            values[factor.elements] /= np.nan if trials is None else np.where(trials > 0, trials, np.nan)
-        return values
 
     def typical(self, count: int, varied: Iterable[Column]) -> Data:
         """So many rows with each numeric predictor at its mean, and each factor at its commonest level.

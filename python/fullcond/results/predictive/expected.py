@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import re
-import warnings
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -19,18 +17,20 @@ from fullcond.distributions.means import is_categorical, mean, probabilities
 from fullcond.distributions.urn_models import BetaBinomial
 from fullcond.distributions.weighted import Weighted
 from fullcond.errors import DataError, FullcondError, did_you_mean
-from fullcond.expr.formula import Quantity
+from fullcond.expr.formula import Quantity, formula
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
+from fullcond.graph.rows import MOST_ROWS
 from fullcond.indexing import Floats
 from fullcond.likelihood.observations import Observations
 from fullcond.likelihood.tricks import Trick
 from fullcond.results.findings import named
 from fullcond.results.new_data import FittedModel, Scenario, on_arrays, on_own_data
 from fullcond.results.new_data.columns import formula_columns, given_arrays
-from fullcond.results.predictive.averaging import POINT, Averaging, rules
+from fullcond.results.predictive.averaging import Averaging
 from fullcond.results.predictive.effects import latent_labels, of_single_rows, spare_groupings, varying_effects
 from fullcond.results.predictive.forecast import refuse_rejections
+from fullcond.results.predictive.quadrature import Integrand, evaluated
 from fullcond.results.predictive.responses import censored, responses
 from fullcond.run.draws import Draws
 from fullcond.run.memory import refuse_if_too_large
@@ -38,18 +38,7 @@ from fullcond.spec import ModelSpec
 from fullcond.spec.from_formula import read_columns
 
 EFFECTS = {"fitted": "for the fitted groups", "zero": "for a typical group", "population": "averaged over new groups"}
-_TOLERANCE, _TOLERABLE = 1e-6, 1e-3  # the relative errors at which quadrature stops, and above which it warns
 _OF_TRIALS = (Binomial, BetaBinomial, Multinomial)
-_PILOT = 200_000  # numbers on which a rule of quadrature is tried
-
-
-@dataclass(frozen=True)
-class Integrand:
-    """Expected values as a function of the draws, and of a `POINT` in the nodes that are averaged over."""
-
-    vector: Vector
-    sizes: list[int]  # of the point's dimensions
-    shape: tuple[int, ...]  # the response's, and then the number of its categories if it has them
 
 
 class Expectation:
@@ -112,19 +101,38 @@ class Expectation:
         given = read_columns(data) if design else read_data(data)
         along = formula_columns(design) if design else {name for name, _ in model.dimensions.of[self.name, 0].axes}
         lengths = [len(values) for name, values in given.arrays.items() if name in along and values.ndim]
+        sizes = model.dimensions.of[self.name, 0].sizes if not design else []
+        lengths += [
+            n for name in sizes if name in given.arrays for n in given.arrays[name].ravel() if 0 < n < MOST_ROWS
+        ]
+        lengths += [1] * bool(design)  # so that the error is about the other columns
         lacking = self.spare & along - {*given.arrays, *given.unreadable}
         if not lengths or not lacking:
             return data
         is_text = [name for name in lacking if design and design.memory[f"kind {name}"] == "labels"]
         labels = dict.fromkeys(is_text, ("any",)) if design else model.data.only(lacking).labels
-        filled = Data({name: np.ones(lengths[0]) for name in lacking}, dict(labels))
+        filled = Data({name: np.ones(int(lengths[0])) for name in lacking}, dict(labels))
         return [given if hasattr(data, "select_dtypes") else data, filled]
+
+    def on(self, data: object) -> Scenario:
+        """The model on new data. New rows need no column that the mean does not read, such as a standard error."""
+        model, reads = self.model, self.model.reads
+        given, rows = given_arrays(model, data), model.dimensions.of.get((self.name, 0))
+        along = [name for name, axis in rows.axes if axis == 0] if rows else []
+        lengths = {len(given.arrays[name]) for name in along if name in given.arrays and given.arrays[name].ndim}
+        if rows and len(lengths) == 1 and (length := lengths.pop()) != rows.length:
+            means = (formula(_expected(_unweighted(f.distribution), False)) for f in self.statements(model.graph))
+            needed = reads.ancestors(symbol.name for expr in means for symbol in expr.symbols)
+            unneeded = reads.ancestors(reads.parents([self.name])) - needed - model.observed - given.arrays.keys()
+            ones = {n: np.ones((length, *model.data.arrays[n].shape[1:])) for n in unneeded & model.inputs & {*along}}
+            given = replace(given, arrays=given.arrays | ones)
+        return on_arrays(model, given, drawn=[self.name])
 
     def scenario(self, data: object) -> Scenario:
         if data is None:
             return on_own_data(self.model.graph)
         try:
-            return on_arrays(self.model, given_arrays(self.model, self.with_groups(data)), drawn=[self.name])
+            return self.on(self.with_groups(data))
         except DataError as error:
             groups = spare_groupings(self.model, varying_effects(self.model))
             if self.effects == "fitted" and any(f"`{name}`" in error.message for name in groups):
@@ -195,55 +203,6 @@ def trials_of(distribution: Distribution) -> Quantity:
     """The number of trials of a binomial or the like, and otherwise 1."""
     base = _unweighted(distribution).untruncated
     return base.n if isinstance(base, _OF_TRIALS) else 1
-
-
-def evaluated(
-    draws: Draws, integrands: Sequence[Integrand], seed: int, digest: Callable[[Floats], Floats] = lambda values: values
-) -> list[Floats]:
-    """Each integrand's average as (chain, draw, ...), by one rule. `digest` reduces a few draws' values at a time."""
-    compiled = [draws.compiled(each.vector, [POINT] if each.sizes else []) for each in integrands]
-
-    def summed(k: int, states: Floats, rule: tuple[Floats, Floats], seed: int) -> Floats:
-        if not integrands[k].sizes:
-            return compiled[k](states, seed)
-        result = np.zeros((len(states), len(integrands[k].vector)))
-        for point, weight in zip(*rule, strict=True):
-            result += weight * compiled[k](states, seed, np.tile(point, (len(states), 1)))
-        return result
-
-    def coarsest(k: int) -> int:
-        """The first rule that the next one agrees with, on some of the draws."""
-        few = draws.at_most(max(8, min(500, _PILOT // compiled[k].size))).values
-        states, before, error = few.reshape(len(few) * few.shape[1], -1), None, 0.0
-        for level, rule in enumerate(rules(integrands[k].sizes)):
-            values = summed(k, states, rule, seed)
-            if before is not None:
-                with np.errstate(all="ignore"):
-                    error = np.nanmax(
-                        np.abs(values - before) / (np.abs(values) + np.nanmean(np.abs(values))), initial=0
-                    )
-                if error < _TOLERANCE:
-                    return level - 1
-            before = values
-        if error > _TOLERABLE:
-            message = f"The average over the effects may be out by {min(error, 1):.1%}, or infinite, in some draws."
-            warnings.warn(f'{message} Their tails may be too heavy to average: try `effects="zero"`.', stacklevel=5)
-        return level
-
-    level, results = max((coarsest(k) for k, each in enumerate(integrands) if each.sizes), default=0), []
-    for k, each in enumerate(integrands):
-        rule = list(islice(rules(each.sizes), level + 1))[-1] if each.sizes else (np.zeros(0), np.zeros(0))
-
-        def work(states: Floats, seed: int, k: int = k, rule: tuple[Floats, Floats] = rule) -> Floats:
-            return digest(summed(k, states, rule, seed))
-
-        result, start = np.empty(0), 0
-        for chunk in draws.mapped(work, compiled[k].step, compiled[k].size, seed):
-            if not start:
-                result = np.empty((len(draws.values) * draws.values.shape[1], *chunk.shape[1:]))
-            result[start : start + len(chunk)], start = chunk, start + len(chunk)
-        results.append(result.reshape(*draws.values.shape[:2], *result.shape[1:]))
-    return results
 
 
 def expected(spec: ModelSpec, draws: Draws, data: object, effects: str, response: str | None, seed: int) -> Floats:
