@@ -336,3 +336,12 @@ def test_a_dirichlet_multinomial():
     text += "for (i in 1:2) { p[i, 1:3] ~ ddirch(a[]); Y[i, 1:3] ~ dmulti(p[i, ], 6) }"
     fit = bugs(text, {"Y": [[1, 2, 3], [4, 1, 1]]})
     close(fit.expected(), 6 * (fit["a"] / fit["a"].sum(axis=2, keepdims=True))[:, :, None])
+
+
+def test_the_prior_is_plotted_without_data_unless_it_is_improper():
+    text = "model { a ~ dunif(9, 11); for (i in 1:30) { y[i] ~ dnorm(a, 100) } }"
+    close(fc.Model.from_bugs(text).plot.predictive().lines[0].get_xdata(), 10, rtol=0.11)
+    assert fc.Model.from_bugs(text).plot.predictive(statistic=np.std).get_xlabel() == "std(y)"
+    with pytest.raises(FullcondError, match="improper prior"):
+        fc.Model.from_bugs(text.replace("dunif(9, 11)", "dflat()"), {"y": X[:30]}).plot.predictive()
+    plt.close("all")

@@ -299,6 +299,8 @@ class PriorPlots:
             seed: Fixes the random numbers.
         """
         draws = prior_sample(self._spec, seed_from(seed))
+        if not draws.observations.terms:
+            return predictions.without_data(Canvas(_pyplot_figure, ax), draws, name, statistic)
         canvas, variable = Canvas(_pyplot_figure, ax), response(draws.observations, name)
         return predictions.predictive(
             canvas, self._spec, draws, variable, statistic, seed_from(f"predict {seed}"), True

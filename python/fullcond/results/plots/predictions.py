@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
+from fullcond.results.findings import named
 from fullcond.results.plots.canvas import (
     BLACK,
     BLUE,
@@ -43,13 +44,11 @@ def predictive(
     is_prior: bool,
 ) -> Axes:
     """Show a statistic if one is given; otherwise survival curves, counts or densities, as suits the data."""
-    if statistic is not None and not callable(statistic):
-        raise FullcondError(f"`statistic` is a function of the observations, such as `np.max`, not {statistic!r}.")
     data, panel = Replication.of(spec, draws, variable, seed), canvas.single()
     panel.set_xlabel(plain(variable.name))
     if statistic is not None:
         _statistic(panel, data, statistic, is_prior)
-        panel.set_xlabel(plain(f"{getattr(statistic, '__name__', 'T').replace('<lambda>', 'T')}({variable.name})"))
+        panel.set_xlabel(_title(statistic, variable))
     elif data.is_censored:
         _survival(panel, data, variable.name)
     elif is_prior and not (is_discrete(data.lower) and is_discrete(np.append(data.lower, data.replicates))):
@@ -64,11 +63,7 @@ def predictive(
 
 def _statistic(panel: Axes, data: Replication, statistic: Statistic, is_prior: bool) -> None:
     """A histogram of the replicates' statistic, and the data's own. Censored values are imputed draw by draw."""
-    if np.asarray(statistic(data.completed[0])).ndim:
-        raise FullcondError("`statistic` must give one number for all the observations, as `np.max` does.")
-    with np.errstate(all="ignore"):  # a vague prior's replicates may overflow
-        values = np.array([float(statistic(row)) for row in data.replicates])
-        values = values.clip(-_LARGEST, _LARGEST)
+    values = _of_each(statistic, data.replicates)
     own = np.array([float(statistic(row)) for row in (data.completed if data.is_censored else data.completed[:1])])
     if np.ptp(own):
         ends = window(np.append(values, own))
@@ -77,8 +72,9 @@ def _statistic(panel: Axes, data: Replication, statistic: Statistic, is_prior: b
         panel.margins(y=0.25)
     else:
         bins = np.linspace(*window(values), 31)
-        if is_prior and (size := _far_beyond(panel, own, bins)):
-            bins = size * np.sinh(np.linspace(*window(np.arcsinh(values / size)), 31))
+        if is_prior and _far_beyond(panel, own, bins):
+            scale = panel.xaxis.get_transform()
+            bins = scale.inverted().transform(np.linspace(*window(scale.transform(finite(values))), 31))
         panel.hist(finite(values), bins.tolist(), color=SKY, label="replicated")
         panel.axvline(own[0], color=BLACK, linewidth=2, label="observed")
     panel.set_title(f"P(replicated >= observed) = {np.mean(values >= own):.2f}", fontsize=10)
@@ -124,30 +120,62 @@ def _counts(panel: Axes, observed: Floats, replicates: Floats) -> None:
 
 def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
     """Each data set's median and spread. Those from a prior differ too much in scale for their densities to be seen."""
-    rows = replicates[:: max(1, len(replicates) // _CURVES)]
-    ends = np.quantile(
-        np.vstack([observed, rows.clip(-_LARGEST, _LARGEST)]), [0.025, 0.25, 0.5, 0.75, 0.975], axis=1, method="nearest"
-    )
-    order = np.append(1 + np.argsort(ends[2, 1:]), 0)
-    heights = np.append(np.arange(len(rows)), len(rows) + 1)
-    for own, tint, label in ((slice(-1), BLUE, "from the prior"), (slice(-1, None), BLACK, "observed")):
-        lowest, low, middle, high, highest = ends[:, order[own]]
-        panel.hlines(heights[own], lowest, highest, color=tint, linewidth=0.7)
-        panel.hlines(heights[own], low, high, color=tint, linewidth=2)
-        panel.plot(middle, heights[own], "o", color=tint, markersize=3, label=label)
-    _far_beyond(panel, observed, ends)
+    rows = replicates[:: max(1, len(replicates) // _CURVES)].clip(-_LARGEST, _LARGEST)
+    sets = [(rows[np.argsort(np.median(rows, axis=1))], np.arange(len(rows)), BLUE, "from the prior")]
+    if observed.size:
+        sets.append((observed[None], np.array([len(rows) + 1]), BLACK, "observed"))
+    for values, heights, tint, label in sets:
+        lowest, low, middle, high, highest = np.quantile(values, [0.025, 0.25, 0.5, 0.75, 0.975], 1, method="nearest")
+        panel.hlines(heights, lowest, highest, color=tint, linewidth=0.7)
+        panel.hlines(heights, low, high, color=tint, linewidth=2)
+        panel.plot(middle, heights, "o", color=tint, markersize=3, label=label)
+    _far_beyond(panel, observed if observed.size else np.nanquantile(np.abs(rows), [0.25]), np.array(panel.get_xlim()))
     without_y_axis(panel)
     panel.set(ylim=(-1, len(rows) + 2), ylabel="data sets: median, 50% and 95% of the values")
 
 
-def _far_beyond(panel: Axes, observed: Floats, values: Floats) -> float:
-    """If the values dwarf the data, make the axis logarithmic beyond the data's size, and return that. Otherwise 0."""
+def _far_beyond(panel: Axes, observed: Floats, values: Floats) -> bool:
+    """Whether the values dwarf the data. If so, the axis is made logarithmic beyond the data's size."""
     size = float(10 ** np.ceil(np.log10(np.abs(observed).max() or 1)))
-    if np.abs(finite(values)).max(initial=0) < 20 * size:
-        return 0
-    panel.set_xscale("symlog", linthresh=size)
+    if (reach := np.abs(finite(values)).max(initial=0) / size) < 20:
+        return False
+    panel.set_xscale("symlog", linthresh=size, linscale=max(1, np.log10(reach) / 3))
     panel.locator_params(axis="x", numticks=9)
-    return size
+    panel.autoscale()
+    ticks, (left, right) = panel.get_xticks(), panel.get_xlim()
+    panel.set_xticks(ticks[((ticks == 0) | (np.abs(ticks) >= size)) & (left <= ticks) & (ticks <= right)])
+    return True
+
+
+def without_data(canvas: Canvas, draws: Draws, name: str | None, statistic: Statistic | None) -> Axes:
+    """Data sets from the prior, of a model whose response is yet to be observed."""
+    last = {factor.variable.name: factor.variable for factor in draws.graph.factors if not draws.graph.readers[factor]}
+    if name not in (None, *last) or not last:
+        raise FullcondError(f"The model observes nothing, so name a node at its foot: {named(list(last) or ['none'])}.")
+    variable = last[name] if name else max(last.values(), key=lambda each: each.size)
+    replicates, panel = draws.elements(variable, np.flatnonzero(variable.owner >= 0))[0], canvas.single()
+    panel.set_xlabel(plain(variable.name))
+    if statistic is None:
+        _ranges(panel, np.zeros(0), replicates)
+    else:
+        values = _of_each(statistic, replicates)
+        panel.hist(finite(values), 30, range=window(values), color=SKY)
+        panel.set_xlabel(_title(statistic, variable))
+        without_y_axis(panel)
+    return panel
+
+
+def _of_each(statistic: Statistic, replicates: Floats) -> Floats:
+    if not callable(statistic):
+        raise FullcondError(f"`statistic` is a function of the observations, such as `np.max`, not {statistic!r}.")
+    with np.errstate(all="ignore"):  # a vague prior's replicates may overflow
+        if np.asarray(statistic(replicates[0])).ndim:
+            raise FullcondError("`statistic` must give one number for all the observations, as `np.max` does.")
+        return np.array([float(statistic(row)) for row in replicates]).clip(-_LARGEST, _LARGEST)
+
+
+def _title(statistic: Statistic, variable: Variable) -> str:
+    return plain(f"{getattr(statistic, '__name__', 'T').replace('<lambda>', 'T')}({variable.name})")
 
 
 def _densities(panel: Axes, observed: Floats, replicates: Floats) -> None:

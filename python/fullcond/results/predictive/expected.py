@@ -102,16 +102,15 @@ class Expectation:
         along = formula_columns(design) if design else {name for name, _ in model.dimensions.of[self.name, 0].axes}
         lengths = [len(values) for name, values in given.arrays.items() if name in along and values.ndim]
         sizes = model.dimensions.of[self.name, 0].sizes if not design else []
-        lengths += [
-            n for name in sizes if name in given.arrays for n in given.arrays[name].ravel() if 0 < n < MOST_ROWS
-        ]
+        counts = (n for name in sizes if name in given.arrays for n in given.arrays[name].ravel())
+        lengths += [int(n) for n in counts if 0 < n < MOST_ROWS]
         lengths += [1] * bool(design)  # so that the error is about the other columns
         lacking = self.spare & along - {*given.arrays, *given.unreadable}
         if not lengths or not lacking:
             return data
         is_text = [name for name in lacking if design and design.memory[f"kind {name}"] == "labels"]
         labels = dict.fromkeys(is_text, ("any",)) if design else model.data.only(lacking).labels
-        filled = Data({name: np.ones(int(lengths[0])) for name in lacking}, dict(labels))
+        filled = Data({name: np.ones(lengths[0]) for name in lacking}, dict(labels))
         return [given if hasattr(data, "select_dtypes") else data, filled]
 
     def on(self, data: object) -> Scenario:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
+from fullcond.errors import ModelError
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import Elements
 from fullcond.graph.relations import Factor, Relation, Role
@@ -46,6 +47,14 @@ def from_prior(like: Draws, seed: int, is_stan: bool, names: Sequence[str] | Non
 
 def prior_sample(spec: ModelSpec, seed: int) -> Draws:
     """Draws from the prior of a model that has not been fitted."""
+    for factor in spec.graph.inputs:
+        if (
+            not factor.distribution.untruncated.is_proper
+            and not factor.distribution.can_draw
+            and not factor.variable.from_data
+        ):
+            problem = f"`{factor.node_name(0)}` has an improper prior, so the model has no prior predictions."
+            raise ModelError(f"{problem} Give it a proper one.", factor.place)
     none = Draws(spec.graph, Selection(spec.graph, []), np.zeros((1, _PRIOR_DRAWS, 0)), ENGINES[DEFAULT_ENGINE])
     return from_prior(none, seed, spec.is_stan)
 
