@@ -20,8 +20,8 @@ from fullcond.results.plates import group_level
 from fullcond.results.plots import chains, marginals, predictions, regression, shrinkage
 from fullcond.results.plots.canvas import Canvas, Element, GivenAxes, Panels
 from fullcond.results.plots.classical import classical_effects, estimates_of
-from fullcond.results.plots.sensitivity import power_scaled
 from fullcond.results.plots.effects import conditional_effects
+from fullcond.results.plots.sensitivity import power_scaled
 from fullcond.results.pooling import batches
 from fullcond.results.posterior import Posterior
 from fullcond.results.predictive.covariates import Covariates

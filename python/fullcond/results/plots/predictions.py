@@ -72,7 +72,7 @@ def _statistic(panel: Axes, data: Replication, statistic: Statistic, is_prior: b
         panel.margins(y=0.25)
     else:
         bins = np.linspace(*window(values), 31)
-        if is_prior and _far_beyond(panel, own, bins):
+        if is_prior and _far_beyond(panel, own, values):
             scale = panel.xaxis.get_transform()
             bins = scale.inverted().transform(np.linspace(*window(scale.transform(finite(values))), 31))
         panel.hist(finite(values), bins.tolist(), color=SKY, label="replicated")
@@ -129,7 +129,7 @@ def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
         panel.hlines(heights, lowest, highest, color=tint, linewidth=0.7)
         panel.hlines(heights, low, high, color=tint, linewidth=2)
         panel.plot(middle, heights, "o", color=tint, markersize=3, label=label)
-    _far_beyond(panel, observed if observed.size else np.nanquantile(np.abs(rows), [0.25]), np.array(panel.get_xlim()))
+    _far_beyond(panel, observed if observed.size else np.nanquantile(np.abs(rows), [0.25]), panel.dataLim.intervalx)
     without_y_axis(panel)
     panel.set(ylim=(-1, len(rows) + 2), ylabel="data sets: median, 50% and 95% of the values")
 
@@ -141,8 +141,9 @@ def _far_beyond(panel: Axes, observed: Floats, values: Floats) -> bool:
         return False
     panel.set_xscale("symlog", linthresh=size, linscale=max(1, np.log10(reach) / 3))
     panel.locator_params(axis="x", numticks=9)
+    panel.update_datalim([(x, 0) for x in finite(np.append(observed, values))], updatey=False)
     panel.autoscale()
-    ticks, (left, right) = panel.get_xticks(), panel.get_xlim()
+    ticks, (left, right) = np.array(panel.get_xticks()), panel.get_xlim()
     panel.set_xticks(ticks[((ticks == 0) | (np.abs(ticks) >= size)) & (left <= ticks) & (ticks <= right)])
     return True
 
