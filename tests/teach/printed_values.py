@@ -113,7 +113,7 @@ class PrintedValues:
 
     def distribution(self, expr, at, x):
         """The density at x of the right side of a `~`."""
-        if isinstance(expr, Call):
+        if expr.head.name == "<0> + <1>":
             return self.distribution(expr.parts[1], at, x - self.of(expr.parts[0], at))
         if "truncated" in expr.head.name:
             return self.distribution(expr.parts[0], at, x) * (

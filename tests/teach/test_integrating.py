@@ -372,3 +372,40 @@ def test_sums_over_observed_and_censored_rows_are_kept_apart():
     words = str(model.explain("t", integrate="rate"))
     assert "S + T" in words
     assert "t[i] observed" in words
+
+
+def test_a_closed_form_and_a_ratio_say_which_rows_they_sum():
+    model = fc.Model.from_bugs(
+        """model {
+          m[1] <- a; m[2] <- b; a ~ dgamma(1, 1); b ~ dgamma(1, 1); c ~ dgamma(1, 1); d ~ dgamma(1, 1)
+          for (i in 1:4) { y[i] ~ dpois(m[g[i]]) }
+          for (i in 1:2) { x[i] ~ dpois(c) }
+          for (i in 3:4) { x[i] ~ dpois(d) }
+        }""",
+        {"y": [1, 2, 3, 4], "x": [5, 0, 2, 7], "g": [1, 2, 1, 2]},
+    )
+    shown = str(model.closed_form())
+    for part in ("{i: g[i] = 1} y[i]", "{i: g[i] = 2} y[i]", "{i: i <= 2} x[i]", "{i: i >= 3} x[i]"):
+        assert f"sum_{part}" in shown
+    assert "sum_{i: g[i] = 2} y[i]" in str(model.metropolis("b", "log"))
+
+
+@pytest.mark.parametrize(
+    ("slip", "finding"),
+    [("none", ""), ("shifted", "centred"), ("wide", "spread"), ("apart", "Your draws"), ("fixed", "same value")],
+)
+def test_a_function_that_draws_a_block(slip, finding):
+    x, y = np.array([1.3, 0.2, 1.8, 2.9, 0.6]), np.array([1.1, -0.7, 2.3, 2.6, 0.9])
+    code = "model { a ~ dflat(); b ~ dflat(); t ~ dgamma(2, 1); for (i in 1:5) { y[i] ~ dnorm(a + b * x[i], t) } }"
+    design = np.c_[np.ones(5), x]
+    covariance = np.linalg.inv(design.T @ design)
+    mean, sd = covariance @ design.T @ y, np.sqrt(np.diag(covariance))
+    root = np.linalg.cholesky(covariance)
+    root = {"wide": 1.2 * root, "apart": np.diag(sd), "fixed": 0 * root}.get(slip, root)
+
+    def draw(state, rng):
+        return mean + (root @ rng.normal(size=2) + 0.3 * sd * (slip == "shifted")) / np.sqrt(state["t"])
+
+    verdict = fc.Model.from_bugs(code, {"x": x, "y": y}).check(["a", "b"], draw=draw)
+    assert verdict.ok == (slip == "none")
+    assert finding in str(verdict)

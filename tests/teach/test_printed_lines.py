@@ -19,7 +19,31 @@ CHANGE = (
     "lambda[1] ~ dgamma(2, 3)\n lambda[2] ~ dgamma(3, 2)\n k ~ dcat(p[])\n for (i in 1:n) { y[i] ~ dpois(%s) \n %s}"
 )
 COUNTS = {"y": [4, 5, 4, 1, 0, 2], "n": 6, "p": [0.1, 0.2, 0.3, 0.1, 0.2, 0.1]}
+ROWS = {"y": [1, 0, 2, 3, 1, 4], "n": 6, "g": [1, 2, 3, 1, 2, 3], "h": [2, 3, 1, 3, 1, 2]}
+EFFECTS = "a ~ dgamma(2, 1)\n b ~ dgamma(3, 2)\n"
+RANGES = {  # in which a node's children are only some of a statement's rows, or differ in their formulas
+    name: (code, {key: value for key, value in ROWS.items() if re.search(rf"\b{key}\b", code)})
+    for name, code in {
+        "cells": EFFECTS + "m[1] <- a\n m[2] <- b\n m[3] <- a\n for (i in 1:n) { y[i] ~ dpois(m[g[i]]) }",
+        "contrasts": "a ~ dnorm(0, 1)\n b ~ dnorm(1, 2)\n m[1] <- a\n m[2] <- a + b\n m[3] <- a - b\n"
+        "for (i in 1:n) { y[i] ~ dnorm(m[g[i]], 2) }",
+        "first apart": "a ~ dnorm(0, 1)\n b ~ dnorm(1, 2)\n m[1] <- a\n for (i in 2:n) { m[i] <- a + b * y[i - 1] }\n"
+        "for (i in 1:n) { y[i] ~ dnorm(m[i], 2) }",
+        "sum to zero": "a[1] <- -sum(a[2:3])\n for (j in 2:3) { a[j] ~ dnorm(0, 1) }\n"
+        "for (i in 1:n) { y[i] ~ dnorm(a[g[i]], 2) }",
+        "matches": "for (j in 1:3) { a[j] ~ dnorm(0, 1) }\n for (i in 1:n) { y[i] ~ dnorm(a[h[i]] - a[g[i]], 2) }",
+        "halves": EFFECTS + "for (i in 1:2) { y[i] ~ dpois(a) }\n for (i in 3:n) { y[i] ~ dpois(b) }",
+        "second differences": "x[1] ~ dnorm(0, 1)\n x[2] ~ dnorm(0, 1)\n"
+        "for (t in 3:n) { x[t] ~ dnorm(2 * x[t - 1] - x[t - 2], 3) }\n for (t in 1:n) { y[t] ~ dnorm(x[t], 2) }",
+    }.items()
+}
 OTHERS = {
+    "censored Weibull": ("t ~ dweib(1.7, 0.4)\n late ~ dinterval(t, 2)", {"late": 1}),
+    "censored count": ("N ~ dpois(2)\n many ~ dinterval(N, 3)", {"many": 1}),
+    "thinned cells": (
+        "N[1:3] ~ dmulti(q[], 20)\n for (k in 1:3) { y[k] ~ dbin(p[k], N[k]) }",
+        {"q": [0.2, 0.3, 0.5], "y": [1, 2, 3], "p": [0.3, 0.4, 0.5]},
+    ),
     "change by step": (CHANGE % ("lambda[1] * step(k - i) + lambda[2] * step(i - k - 1)", ""), COUNTS),
     "change by label": (CHANGE % ("lambda[era[i]]", "era[i] <- 1 + step(i - k - 0.5)"), COUNTS),
     "genotypes": (
@@ -36,11 +60,12 @@ OTHERS = {
         "for (i in 1:3) { y[i] ~ dnorm(m[z[i] + 1], 2)\n z[i] ~ dbern(0.3) }",
         {"y": [1, 2, 4]},
     ),
+    **RANGES,
     "change from k on": (CHANGE % ("ifelse(i < k, lambda[1], lambda[2])", ""), COUNTS),
 }
 DEBRIS = re.compile(
     r"1 / \(1 / \w+\)|\+ 0\b(?!\.)|\b([a-z]\w*) / \1\b(?![\[.\w])|\bI\([^()]*\) = |\^1\b(?![./])|"
-    r"\(\(-\w+ - |Inf \+|\)\^-1\)\^-1"
+    r"\(\(-\w+ - |Inf \+|\.of\.|max\(0, |\)\^-1\)\^-1"
 )
 
 
@@ -102,3 +127,22 @@ def test_each_line_is_proportional_to_the_joint_density(name):
             assert ratios
             for display, logs in ratios.values():
                 assert np.ptp(logs) < 1e-8, (board(case.target), [*map(board, display.factors)])
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "shown"),
+    [
+        ("cells", "a", "shape = 2 + sum_{i: g[i] != 2} y[i]"),
+        ("cells", "b", "shape = 3 + sum_{i: g[i] = 2} y[i]"),
+        ("first apart", "b", "sum_{i: i >= 2} y[i - 1]^2"),
+        ("sum to zero", "a", "prod_{i: g[i] = j} Normal(y[i] | a[j], 2)"),
+        ("matches", "a", "prod_{i: h[i] = j} Normal(y[i] | a[j] - a[g[i]], 2)"),
+        ("halves", "a", "shape = 2 + sum_{i = 1:2} y[i]"),
+        ("second differences", "x[4]", "Q = 20"),
+        ("censored count", "N", "I(N > 3)"),
+        ("thinned cells", "N", "y + Multinomial(p = q (1 - p), n = 20 - sum(y))"),
+        ("multivariate-missing", "y[2, 1]", "theta[1] + Sigma[1,-1] Sigma[-1,-1]^-1 (y[2,-1] - theta[-1])"),
+    ],
+)
+def test_a_line_says_which_rows_and_values_are_meant(name, node, shown):
+    assert shown in str(model_named(name).explain(node))

@@ -213,7 +213,7 @@ def complement(parameter: str) -> Pattern:
 
 def monomials(parameter: str) -> Pattern:
     """Element k of the parameter is a multiple of `node**child.slope[k] * (1 - node)**child.offset[k]`."""
-    return Pattern(parameter, "made of monomials in it and in 1 minus it, with a fixed sum", cell_powers)
+    return Pattern(parameter, "a list of products of powers of it and of 1 minus it, with a fixed sum", cell_powers)
 
 
 def shared_cells(parameter: str) -> Pattern:

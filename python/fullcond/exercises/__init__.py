@@ -127,7 +127,9 @@ class Exercise:
             derivation = question.derivation(self.model)
             blocks += [] if str(derivation) in shown else derivation.blocks  # a closed form answers several
             shown.add(str(derivation))
-            blocks.append(say(f"As an answer, {question} is: {'; '.join(question.solution.strip().splitlines())}"))
+            lines = map(str.strip, question.solution.strip().splitlines())
+            answer = "; ".join(lines).replace("{; ", "{ ").replace("; }", " }")
+            blocks.append(say(f"As an answer, {question} is: {answer}"))
         return Derivation(blocks)
 
 

@@ -88,9 +88,12 @@ class PrettyPrinter(Printer):
         return shown, template.binding
 
     def condition(self, test: Expr) -> str:
+        if is_call(test, "add") and is_call(opposite := formula(1 - test), "eq"):
+            return self.filled(_TESTS["ne"], opposite.parts)[0]
         if not is_call(test, *COMPARISONS):
             return self.show(test)
-        if test.head != "eq" and isinstance(test.parts[1], Index) and not isinstance(test.parts[0], Index):
+        is_bound = isinstance(test.parts[1], Index) or (isinstance(test.parts[0], Const) and test.parts[1].free)
+        if test.head != "eq" and is_bound and not isinstance(test.parts[0], Index):
             return self.filled(_TESTS["gt" if test.head == "lt" else "ge"], test.parts[::-1])[0]  # i > k
         is_backwards = test.head == "eq" and isinstance(test.parts[0], Const)
         return self.filled(_TESTS[test.head], test.parts[::-1] if is_backwards else test.parts)[0]

@@ -6,13 +6,16 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
-from fullcond.expr.formula import Expr, Index, coefficient, terms
+import numpy as np
+
+from fullcond.dataflow.symbols import Table
+from fullcond.expr.formula import Expr, Index, call, coefficient, formula, is_call, terms, transform
 from fullcond.expr.latex import Latex, Spelling, escaped, spellings_of
 from fullcond.expr.pretty import PrettyPrinter, board
 from fullcond.expr.printing import Binding
@@ -21,6 +24,7 @@ from fullcond.results.io.files import path_from, replacing
 Span: TypeAlias = str | Expr
 
 _WIDTH = 100
+_SLACK = 10  # by which a line may be wider, rather than be broken inside a factor
 _LATEX_WIDTH = 85  # in characters of the plain text, which is about what a line of the page holds
 _RELATIONS = {"∝": r"\propto", "~": r"\sim", "=": "="}
 _PREAMBLE = r"""\documentclass{article}
@@ -93,6 +97,21 @@ def _formulas(block: Block) -> list[Expr]:
     return [span for span in block.spans if isinstance(span, Expr)]
 
 
+def _without_case_tables(block: Block) -> Block:
+    """Where a table says which statement defines m[k], put a test of k itself in place of a test of the table."""
+
+    def rule(test: Expr) -> Expr | None:
+        ref = test.parts[0] if is_call(test, "lt") else test
+        if not (ref is not test and isinstance(table := ref.head, Table) and table.name.startswith("case.of.")):
+            return None
+        elements = np.flatnonzero(table.vector.offset < test.parts[1].head) + 1
+        if len(ref.parts) > 1 or not (elements[-1] == len(elements) or len(elements) == 1):
+            return None
+        return formula(call("eq" if len(elements) == 1 else "le", ref.parts[0], elements[-1]))
+
+    return replace(block, factors=[transform(f, rule) for f in block.factors]) if isinstance(block, Display) else block
+
+
 def _in_order(expr: Expr) -> Iterator[Index]:
     """The free indices from left to right, so that the same one is primed every time."""
     if isinstance(expr, Index):
@@ -119,7 +138,7 @@ class Derivation:
 
     def _groups(self) -> Iterator[Words | list[Display]]:
         """Yield each paragraph, and each run of formulas, which are aligned together."""
-        for kind, run in groupby(self.blocks, type):
+        for kind, run in groupby(map(_without_case_tables, self.blocks), type):
             if kind is Display:
                 yield [block for block in run if isinstance(block, Display)]
             else:
@@ -219,4 +238,15 @@ def _plain_display(display: Display, is_first: bool) -> str:
     has_sign = display.relation.encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore")
     where = "where " if is_first else "      " if display.is_definition else ""
     start = f"     {where}{printer.show(display.left)} {display.relation if has_sign else 'is proportional to'} "
-    return start + f"\n{' ' * len(start)}".join(display.lines(printer, "*", _WIDTH - len(start)))
+    width = _WIDTH - len(start)
+    lines = [part for line in display.lines(printer, "*", width) for part in _folded(line, width)]
+    return start + f"\n{' ' * len(start)}".join(lines)
+
+
+def _folded(line: str, width: int) -> list[str]:
+    """Break a line that one long factor overfills, before a sign that is inside as few brackets as possible."""
+    signs = [found.start() for found in re.finditer(r" [-+/] ", line) if width // 3 < found.start() <= width]
+    if len(line) <= width + _SLACK or not signs:
+        return [line]
+    cut = min(reversed(signs), key=lambda at: sum(map(line[:at].count, "([{")) - sum(map(line[:at].count, ")]}")))
+    return [line[:cut], *_folded(f"    {line[cut + 1 :]}", width)]

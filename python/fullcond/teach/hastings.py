@@ -47,7 +47,7 @@ from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Block, Derivation, Display, Words, say
 from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.notation import DENSITY_GIVEN_REST, density
-from fullcond.teach.integrating.algebra import opened
+from fullcond.teach.explain.ranges import opened, with_range
 from fullcond.teach.integrating.block_answers import distribution_in, formula_in, names_in, stated, statements_for
 from fullcond.teach.integrating.check import verdict_from
 from fullcond.teach.integrating.derivation import Steps, named
@@ -413,7 +413,8 @@ class _Written(Steps):
                 continue
             given = child.distribution.map(partial(case.plain, child=child))
             each = (term for whole in log_terms(log_density_of(given, child.value)) for term in _written_out(whole))
-            totals = (formula(child.total(term)) for term in each if unknown in term.symbols)
+            summed = with_range(case, child).total
+            totals = (formula(summed(term)) for term in each if unknown in term.symbols)
             found += [replace_symbol(total, unknown, partial(at, move.new)) for total in totals]
         return found
 

@@ -123,7 +123,7 @@ class Case:
             if isinstance(node, Array) and _is_short(node) and _has_cases(node):
                 items = [_if_constant(self._plain(item, rows)) for item in _items(node)]
                 return formula(over(node.shape[0], lambda k: choose(k, items)))
-            is_test = is_call(node, *COMPARISONS) or _is_look_up(node)
+            is_test = is_call(node, *COMPARISONS) or is_look_up(node)
             if is_test and node.free <= rows.columns.keys() and all(isinstance(s, Table) for s in node.symbols):
                 values = self.dependence.fixed(node, rows)
                 if values is not None and (values == values[0]).all():
@@ -229,12 +229,12 @@ def _if_constant(item: Expr) -> Expr:
     return item
 
 
-def _is_look_up(expr: Expr) -> bool:
+def is_look_up(expr: Expr) -> bool:
     return isinstance(expr, Ref) and isinstance(expr.head, Table)
 
 
 def _has_cases(array: Array) -> bool:
-    look_ups = (node for node in subformulas([array.body]) if _is_look_up(node) and array.head in node.free)
+    look_ups = (node for node in subformulas([array.body]) if is_look_up(node) and array.head in node.free)
     return any(not isinstance(node.head, Listing) for node in look_ups)
 
 

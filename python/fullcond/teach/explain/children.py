@@ -9,24 +9,26 @@ from itertools import product
 
 import numpy as np
 
-from fullcond.dataflow.symbols import Table
+from fullcond.dataflow.symbols import Listing
 from fullcond.distributions import Distribution
 from fullcond.expr.formula import (
     ONE,
     Array,
     Expr,
     Quantity,
-    Ref,
     Total,
+    array,
     call,
     elementwise,
+    factors,
     formula,
     is_call,
+    number,
     substitute,
     unfolded,
 )
 from fullcond.expr.functions import equal
-from fullcond.expr.pretty import Template, board
+from fullcond.expr.pretty import HELD, Template, board
 from fullcond.expr.printing import LONGEST_LIST
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket.children import ChildFactor
@@ -34,8 +36,11 @@ from fullcond.graph.blanket.gates import plain_gate
 from fullcond.graph.integers import is_whole
 from fullcond.graph.relations import Role
 from fullcond.graph.rows import ChildRows, Rows
-from fullcond.teach.explain.cases import Case, SumRange
+from fullcond.teach.explain.cases import Case, SumRange, is_look_up
+from fullcond.teach.explain.ranges import further_conditions, loop_bounds
 from fullcond.teach.explain.tidy import tidy
+
+_MOST_PARTS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +60,17 @@ class Children:
     def target(self) -> Expr:
         return substitute(self.child.as_written(self.child.factor.target), self.case.pinned)
 
+    def given(self, known: Mapping[Expr, Quantity], link: ChildRows) -> Children:
+        """Some of the children, for which these formulas have these values."""
+        put = partial(substitute, replacements=known)
+        settled = {**self.settled, **known}
+        return replace(self, link=link, gate=put(self.gate), distribution=self.distribution.map(put), settled=settled)
+
     def total(self, expr: Quantity, operation: str = "sum") -> Expr:
         """The sum, or the product or maximum, of a formula over each node's children."""
         body, scope = substitute(formula(expr), self.settled), self.scope
+        if body.shape and (picked := self._picked(body)) and operation == "sum":
+            return picked
         if body.shape:
             return elementwise(lambda entry: self.total(entry, operation), body)
         if not (scope.summed or scope.conditions or self.gate is not ONE) or (operation, body) == ("prod", ONE):
@@ -66,9 +79,18 @@ class Children:
             return formula(self.gate * body)
         return Total.of((operation, scope), self.gate, body)
 
+    def _picked(self, vector: Expr) -> Expr | None:
+        """The sum over i of the vector with elements I(i = k) y[i], which is y if i runs over all its elements."""
+        if not (isinstance(vector, Array) and self.scope.is_every_row and self.gate is ONE):
+            return None
+        (i,), k = self.scope.summed, vector.head
+        has_all = self.link.rows.size == self.link.parents * (number(vector.last) or 0) and vector.first is ONE
+        tests = [test for test in factors(vector.body) if is_call(test, "eq") and set(test.parts) == {i, k}]
+        return array(k, 1, vector.last, substitute(vector.body, {tests[0]: 1, i: k})) if tests and has_all else None
+
     @cached_property
     def scope(self) -> SumRange:
-        scope = replace(self.case.scope(self.child.link), summed=self.link.summed)
+        scope = self.case.scope(self.link)
         spans = [self.loops.get(counter) for counter in scope.summed]
         limits = None
         if len(spans) == 1 and isinstance(span := spans[0], Array) and span.body is span.head:
@@ -79,13 +101,16 @@ class Children:
         sizes = self.case.dependence.fixed(size, self.case.conditional.rows) if is_own else None
         is_all = sizes is not None and bool((sizes == counts).all())
         known = size if self.gate is ONE else self._count_of_range(limits)
-        conditions = scope.conditions
+        conditions, bounds = scope.conditions, loop_bounds(self.case, self.child, self.link)
+        if bounds and limits and is_all and self.gate is ONE:
+            limits = HELD.of(limits[0]), limits[1]  # so that they are shown, though the first be 1
+        else:
+            conditions += bounds
         if self.note and scope.summed:
             conditions += (Template(f"<0> {self.note}", latex=rf"<0> \text{{ {self.note}}}").of(self.target),)
         return replace(
             scope,
             conditions=conditions,
-            link=self.link,
             limits=limits if is_all else None,
             gate=self.gate,
             size=self.plain(known) if is_all and known else None,
@@ -137,18 +162,60 @@ def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]
     for child in case.conditional.children:
         gate = case.plain(child.gate, child)
         distribution = child.distribution.map(partial(case.plain, child=child))
-        each = Children(case, child, child.link, gate, distribution, plain, note=_note(case, child))
-        shown = [case.plain(child.value, child), gate, *(value for _, value, _ in distribution.parameters)]
-        key = child.factor.place, tuple(map(board, [*shown, *child.link.summed, *child.link.conditions]))
-        alike.setdefault(key if child.link.summed else child, []).append(each)
+        whole = Children(case, child, child.link, gate, distribution, plain, note=_note(case, child))
+        for each in map(_with_range, _by_branch(whole)):
+            shown = [case.plain(child.value, child), gate, *(value for _, value, _ in each.distribution.parameters)]
+            key = child.factor.place, tuple(map(board, [*shown, *each.link.summed, *each.link.conditions]))
+            alike.setdefault(key if each.link.summed else each, []).append(each)
     return [each for parts in alike.values() for joined in _joined(parts) for each in _by_label(joined)]
+
+
+def _look_ups(children: Children) -> list[Expr]:
+    """Where the children's parameters ask a table which statement defines an element."""
+    parts = subformulas(formula(value) for _, value, _ in children.distribution.parameters)
+    return [part for part in parts if is_look_up(part) and not isinstance(part.head, Listing)]
+
+
+def _by_branch(children: Children) -> list[Children]:
+    """Split the children wherever the data decide which formula they have.
+
+    That is by the statement that defines what they read, as with m[1] <- a and m[i] <- a + b y[i - 1], and by where
+    the node stands, as x[t] does in 2 x[t - 1] - x[t - 2].
+    """
+    case, link = children.case, children.link
+    parts = list(subformulas(formula(value) for _, value, _ in children.distribution.parameters))
+    is_in_array = any(isinstance(part, Array) and case.unknown in part.symbols for part in parts)
+    choices = (part for part in parts if is_call(part, "ifelse") and part.parts[1].head is case.unknown)
+    tests = [test for choice in choices for test in factors(choice.parts[0]) if test.free & set(link.summed)]
+    for question in (*_look_ups(children), *(() if case.factor.event or is_in_array else tests)):
+        is_known = question.free <= children.loops.keys() | set(case.counters)
+        answers = case.dependence.fixed(question, link.rows) if is_known else None
+        if answers is not None and len(np.unique(answers)) <= _MOST_PARTS:
+            found = []
+            for answer in np.unique(answers):
+                where = np.flatnonzero(answers == answer)
+                own = replace(link, rows=link.rows.take(where), parent=link.parent[where], _joined={})
+                found += _by_branch(children.given({question: answer}, own))
+            return found if len(found) <= _MOST_PARTS else [children]
+    return [children]
+
+
+def _with_range(children: Children) -> Children:
+    """Say under the sum which rows it covers. If it has one term for each node, write that term alone."""
+    case, link = children.case, children.link
+    tests = further_conditions(case, children.child, link)
+    has_all = np.isin(case.conditional.members, link.parent).all()
+    solved = [test for test in tests if has_all and is_call(test, "eq") and test.parts[0] in link.summed]
+    known: dict[Expr, Quantity] = {test.parts[0]: test.parts[1] for test in solved}
+    summed = tuple(counter for counter in link.summed if counter not in known)
+    conditions = tuple(substitute(test, known) for test in (*link.conditions, *tests) if test not in solved)
+    return children.given(known, replace(link, summed=summed, conditions=conditions)) if tests else children
 
 
 def _by_label(children: Children) -> list[Children]:
     """Split the children by a label, if its few values pick elements that are defined in different ways."""
     case, child, link = children.case, children.child, children.link
-    parts = subformulas(formula(value) for _, value, _ in children.distribution.parameters)
-    look_ups = [part for part in parts if isinstance(part, Ref) and isinstance(part.head, Table)]
+    look_ups = _look_ups(children)
     for label in (k for k in link.summed if k in children.gate.free and any(ref.free == {k} for ref in look_ups)):
         values = np.unique(link.rows.columns[label]).tolist()
         if len(values) <= LONGEST_LIST and label not in children.loops:
@@ -157,11 +224,7 @@ def _by_label(children: Children) -> list[Children]:
             for value in values:
                 known: dict[Expr, Quantity] = {label: value}
                 known |= {ref: case.plain(substitute(ref, known), child) for ref in look_ups}
-                put = partial(substitute, replacements=known)
-                distribution = children.distribution.map(put)
-                found.append(
-                    replace(children, link=rest, gate=put(children.gate), distribution=distribution, settled=known)
-                )
+                found.append(children.given(known, rest))
             return found
     return [children]
 

@@ -14,7 +14,15 @@ from fullcond.conditionals.natural_parameters import NormalTerms, Terms, VectorN
 from fullcond.conditionals.priors import own_terms, prior_terms
 from fullcond.conditionals.written_form import has_variance
 from fullcond.dataflow.symbols import Table
-from fullcond.distributions import Bernoulli, Distribution, Observable, ReciprocalInverseGaussian, Truncated
+from fullcond.distributions import (
+    Bernoulli,
+    Distribution,
+    IntrinsicCAR,
+    Observable,
+    ProperCAR,
+    ReciprocalInverseGaussian,
+    Truncated,
+)
 from fullcond.distributions.naming import with_article, with_capitals
 from fullcond.expr.formula import ONE, Expr, Quantity, Ref, Symbol, formula, is_call, number, substitute, transform
 from fullcond.expr.pretty import BESIDE, EQUAL, board
@@ -177,7 +185,7 @@ class NodeDerivation:
             yield from self._conjugate(self.conditional)
         elif isinstance(self.conditional, NonConjugate):
             yield from self._collecting(self.proportional(self._collected().factors()))
-            yield self.step(f"No conjugate pair was found. {_cause(self.conditional)}.")
+            yield self.step(_no_pair(self.conditional))
             yield say(*step_instead(case))
 
     def _factors_of_joint(self) -> Iterator[Block]:
@@ -192,6 +200,7 @@ class NodeDerivation:
         yield from self.proportional(densities)
         yield from self._symbols
         yield from self._definitions()
+        yield from self._neighbours()
         for hidden, slopes in (case.blanket.slopes or {}).items() if isinstance(self.conditional, Conjugate) else ():
             yield say(Ref.of(hidden), " is linear in ", target, ". Its slope, ", Ref.of(slopes), ", follows too.")
 
@@ -221,6 +230,13 @@ class NodeDerivation:
         if found:
             yield say("Here ", self.case.target, " enters through")
         yield from (Display(r.target, "=", [r.formula]) for r in found if isinstance(r, Definition))
+
+    def _neighbours(self) -> Iterator[Block]:
+        """What the lists are in which a CAR's sum of squares is written."""
+        families = {type(each.untruncated) for each in (self.prior, *(c.distribution for c in self.children))}
+        if families & {IntrinsicCAR, ProperCAR}:
+            proper = " A weight is C / M, and total.weight sums an area's weights." if ProperCAR in families else ""
+            yield say(f"Below, pair k of neighbours joins area[k] and neighbour[k], with weight[k].{proper}")
 
     def _at(self, value: Quantity, factors: list[Expr]) -> list[Expr]:
         """The factors with a value in place of the node."""
@@ -269,7 +285,7 @@ class NodeDerivation:
         left, posterior = GIVEN_REST.of(self.case.target), conditional.distribution.map(self.plain)
         if not conditional.contributions:
             yield self.step("The children only confine it, so it keeps its own distribution, between bounds.")
-            yield from self.show(left, "~", [named_distribution(self.shorthand, posterior)])
+            yield from self.show(left, "~", [self.plain(named_distribution(self.shorthand, posterior))])
         elif has_kernel_of_factors(self.models, conditional):
             yield from self._recognised(conditional, posterior)
         else:
@@ -310,7 +326,7 @@ class NodeDerivation:
         yield self.step(f"This is the kernel of {with_article(posterior.family)} distribution{yours}.")
         is_reciprocal = isinstance(posterior, ReciprocalInverseGaussian)
         yield from self.show(GIVEN_REST.of(1 / self.case.target if is_reciprocal else self.case.target), "~", [result])
-        if spans := meaning(prior, data, terms, isinstance(posterior, Truncated)):
+        if spans := meaning(self.case, prior, data, terms):
             spans = [self.shorthand.short(span) if isinstance(span, Expr) else span for span in spans]
             yield say(*spans)
             yield from self.shorthand.definitions(span for span in spans if isinstance(span, Expr))
@@ -355,6 +371,10 @@ def _within(distribution: Distribution, posterior: Distribution) -> Distribution
     return replace(posterior, base=distribution) if isinstance(posterior, Truncated) else distribution
 
 
-def _cause(conditional: NonConjugate) -> str:
+def _no_pair(conditional: NonConjugate) -> str:
     child, found, why = conditional.reason.partition(": ")
-    return with_capitals(f"In {child}, {why}" if found else child[:1].upper() + child[1:])
+    _, is_missing, pair = (why or child).partition("no pair was found ")
+    if is_missing:
+        return with_capitals(f"No conjugate pair was found {pair}{f', in {child}' if found else ''}.")
+    cause = f"In {child}, {why}" if found else child[:1].upper() + child[1:]
+    return with_capitals(f"No conjugate pair was found. {cause}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from fullcond.conditionals.conditional import Conjugate
 from fullcond.conditionals.natural_parameters import (
     BetaTerms,
     DirichletTerms,
@@ -16,15 +17,19 @@ from fullcond.conditionals.natural_parameters import (
     VectorNormalTerms,
     WishartTerms,
 )
-from fullcond.expr.formula import ZERO, Expr, Quantity, formula, number
-from fullcond.expr.functions import log
-from fullcond.expr.pretty import board
+from fullcond.distributions import MultivariateNormal, MultivariateNormalCovariance, ScaledInverseChiSquare, Truncated
+from fullcond.expr.formula import ONE, ZERO, Expr, Quantity, Ref, at, formula, number, unnested
+from fullcond.expr.functions import inverse, log
+from fullcond.expr.pretty import Template, board
 from fullcond.teach.document import Span
-from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.cases import Case, is_gap
 from fullcond.teach.explain.shorthand import held
 from fullcond.teach.explain.tidy import tidy
 
 _LONGEST_ESTIMATE = 70  # characters
+_GAIN = Template("<0> <1>^-1", latex=r"<0>\,{<1>}^{-1}")
+_PARTITIONED_MEAN = Template("<0> + <1> (<2> - <3>)", latex=r"<0> + <1>\left(<2> - <3>\right)")
+_PARTITIONED_VARIANCE = Template("<0> - <1> <2>", latex=r"<0> - <1>\,<2>")
 _SENTENCES = {
     InverseGammaTerms: "That is, its reciprocal is a gamma with this shape, and with this scale as its rate.",
     RootInverseGammaTerms: (
@@ -37,8 +42,14 @@ _SENTENCES = {
 }
 
 
-def meaning(prior: Terms, data: Terms, posterior: Terms, is_cut: bool) -> list[Span]:
+def meaning(case: Case, prior: Terms, data: Terms, posterior: Terms) -> list[Span]:
     """Interpret a conjugate update in a sentence. In the scalar families the mean is a weighted average."""
+    assert isinstance(case.conditional, Conjugate)
+    is_cut = isinstance(case.conditional.distribution, Truncated)
+    if is_gap(case.factor, case.blanket.graph):
+        return _partitioned(case)
+    if isinstance(case.factor.distribution.untruncated, ScaledInverseChiSquare):
+        return ["A scaled inverse chi-square is the inverse gamma with shape df / 2 and scale df * scale / 2."]
     if not isinstance(prior, NormalTerms | GammaTerms | BetaTerms):
         return [_SENTENCES[type(prior)]] if type(prior) in _SENTENCES else []
     (prior_top, prior_weight), (top, weight), (_, whole) = map(_mean_as_ratio, (prior, data, posterior))
@@ -54,6 +65,33 @@ def meaning(prior: Terms, data: Terms, posterior: Terms, is_cut: bool) -> list[S
         ", and the children's own estimate",
         *own,
         *shrinkage,
+        ".",
+    ]
+
+
+def _partitioned(case: Case) -> list[Span]:
+    """A missing element of a normal vector as books give it: by its regression on the other elements."""
+    child, *others = case.conditional.children
+    normal = child.distribution
+    if isinstance(normal, MultivariateNormalCovariance):
+        covariance = formula(normal.covariance)
+    elif isinstance(normal, MultivariateNormal) and formula(normal.precision).head is inverse:
+        covariance = normal.precision.parts[0]
+    else:
+        return []
+    y, mean, covariance = (case.named(case.plain(each, child)) for each in (child.value, normal.mean, covariance))
+    dimensions, elements = zip(*map(unnested, (y, mean, covariance)), strict=True)
+    is_plain = all(isinstance(each, Ref) for each in elements) and all(d.first is ONE for ds in dimensions for d in ds)
+    own = [k for k in range(1, child.factor.event[0] + 1) if at(y, k) is case.target]
+    if others or not own or not is_plain:
+        return []
+    (k,) = own
+    gain = _GAIN.of(at(covariance, k, -k), at(covariance, -k, -k))
+    return [
+        f"In partitioned form, with -{k} for all the elements but {k}, the mean is ",
+        _PARTITIONED_MEAN.of(at(mean, k), gain, at(y, -k), at(mean, -k)),
+        ", and the variance is ",
+        _PARTITIONED_VARIANCE.of(at(covariance, k, k), gain, at(covariance, -k, k)),
         ".",
     ]
 

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from fullcond.distributions import Distribution, Observable, Pareto, Shifted, Truncated, Uniform
 from fullcond.distributions.domains import Domain, PositiveDefinite, Simplex
+from fullcond.distributions.observable import WhichInterval
 from fullcond.expr.formula import (
     ONE,
     ZERO,
@@ -148,7 +149,10 @@ class DensityKernel:
         kernel = cls(node)
         if isinstance(distribution, Observable):
             interval = distribution.interval(value)
-            kernel.limits.append(_between(*interval) if interval else call("eq", value, distribution.result))
+            if interval and node.support.whole and isinstance(distribution, WhichInterval):  # a cut is not above itself
+                kernel.limits.append(formula(call("lt", *interval[:2]) * call("le", *interval[1:])))
+            else:
+                kernel.limits.append(_between(*interval) if interval else call("eq", value, distribution.result))
             return kernel
         base = distribution.untruncated
         kernel.add(node.pieces(base.log_density(value)))

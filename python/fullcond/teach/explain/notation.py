@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import cache
 
 from fullcond.conditionals.written_form import has_variance
-from fullcond.distributions import Distribution, Normal, Shifted, Truncated
+from fullcond.distributions import Distribution, Normal, Shifted, Truncated, Weibull
 from fullcond.distributions.naming import with_capitals
-from fullcond.expr.formula import Call, Expr, Quantity, Ref, Symbol, formula, number
+from fullcond.expr.formula import Expr, Quantity, Ref, Symbol, formula, number
 from fullcond.expr.latex import escaped
 from fullcond.expr.pretty import Template
+from fullcond.expr.printing import Binding
 from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.teach.explain.tidy import inverted, tidy
 
@@ -22,6 +23,7 @@ CHANCE_GIVEN_REST = Template("P(<0> = <1> | rest)", latex=r"P(<0> = <1> \mid \te
 JOINT = Template("joint", latex=r"\text{joint}")
 
 _CUT = Template("<0> truncated to [<1>, <2>]", latex=r"<0> \text{ truncated to } \left[<1>,\ <2>\right]")
+_SHIFTED = Template("<0> + <1>", latex="<0> + <1>", inside=Binding.SUM, binding=Binding.SUM)
 _TITLES = {"multivariate normal": "MVNormal", "t": "t", "lkj": "LKJ"}
 
 
@@ -71,8 +73,8 @@ def as_written(distribution: Distribution, factor: Factor | None) -> dict[str, Q
             parameters["covariance" if formula(value).shape else "variance"] = inverted(tidy(value))
         elif name == "rate" and named and "scale" in named.values:
             parameters["scale"] = inverted(tidy(value))
-        else:
-            parameters[name] = value
+        else:  # a Weibull's `rate =` is 1 / scale, which its second parameter is not
+            parameters["lambda" if isinstance(distribution, Weibull) and name == "rate" else name] = value
     return parameters
 
 
@@ -91,7 +93,7 @@ def notation_of(distribution: Distribution, named: bool = False, factor: Factor 
     if isinstance(distribution, Truncated):
         return with_bounds(notation_of(distribution.base, named, factor), distribution)
     if isinstance(distribution, Shifted):
-        return Call.of("add", formula(distribution.shift), notation_of(distribution.base, named))
+        return _SHIFTED.of(distribution.shift, notation_of(distribution.base, named))
     parameters = as_written(distribution, factor)
     labels = tuple(name if named else "" for name in parameters)
     return _template(title(distribution), labels, False).of(*parameters.values())

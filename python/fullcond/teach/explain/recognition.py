@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from fullcond.conditionals.written_form import has_variance, in_written_form
 from fullcond.distributions import Distribution, InverseGaussian, ReciprocalInverseGaussian, Shifted
 from fullcond.distributions.base import by_name
-from fullcond.expr.formula import ONE, Call, Expr, Quantity, formula
+from fullcond.expr.formula import ONE, Call, Expr, Quantity, coefficient, formula, is_call
 from fullcond.expr.functions import exp
 from fullcond.expr.pretty import board
-from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix, powers_of
-from fullcond.teach.explain.notation import notation_of, with_bounds, with_labels, with_variance
+from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix, powers_of, product_of
+from fullcond.teach.explain.notation import as_written, notation_of, with_bounds, with_labels, with_variance
 from fullcond.teach.explain.shorthand import Shorthand, held
 from fullcond.teach.explain.tidy import inverted, matrix_product, tidy, transposed
 
@@ -59,7 +59,10 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
         parameters["precision"] = precision
     else:
         parameters["covariance" if is_matrix(variance) else "variance"] = variance
-    if _is_too_long(shorthand, with_bounds(with_labels(type(posterior.untruncated), parameters), posterior)):
+    divisors = powers_of(denominator(parameters["mean"]))[1]
+    is_nested = len(divisors) > 1 and any(is_call(each, "add") for each in divisors)  # n ybar / ((p + n / v) v)
+    shown = with_bounds(with_labels(type(posterior.untruncated), parameters), posterior)
+    if is_nested or _is_too_long(shorthand, shown):
         label = list(parameters)[-1]
         name = shorthand.name(parameters[label], *LETTERS[label])
         below = denominator(shift)
@@ -69,7 +72,18 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
         if not (is_plain_ratio or has_cancelled):
             parameters["mean"] = matrix_product([inverted(name) if label == "precision" else name, shift])
         parameters[label] = name
+    parameters["mean"] = _without_leading_minus(tidy(parameters["mean"]))
     return _fitted(shorthand, posterior, type(posterior.untruncated), parameters)
+
+
+def _without_leading_minus(expr: Expr) -> Expr:
+    """(b - a) / Q for -(a - b) / Q."""
+    weight, powers = powers_of(expr)
+    sums = (base for base, power in powers.items() if power == 1 and is_call(base, "add") and not is_matrix(base))
+    for base in sums if weight < 0 else ():
+        if any(coefficient(term)[0] < 0 for term in base.parts):
+            return product_of(-weight, {held(-base) if each is base else each: power for each, power in powers.items()})
+    return expr
 
 
 def named_distribution(shorthand: Shorthand, posterior: Distribution) -> Expr:
@@ -82,7 +96,7 @@ def named_distribution(shorthand: Shorthand, posterior: Distribution) -> Expr:
     if (written := in_written_form(shorthand.case.conditional, posterior)) is not None:
         parameters = {_LABELS.get(label, label): value for label, value in written.values.items()}
         return _fitted(shorthand, posterior, by_name()[written.function], parameters)
-    return _fitted(shorthand, posterior, type(base), {label: value for label, value, _ in base.parameters})
+    return _fitted(shorthand, posterior, type(base), as_written(base, None))
 
 
 def _fitted(

@@ -96,8 +96,8 @@ class Shorthand:
     def _mean(self, total: Expr, each: Expr, ref: Expr) -> Expr:
         mean = Total.of(total.head, total.parts[0], each) / Total.of(total.head, total.parts[0], ONE)
         used = each.free.union(*(test.free for test in total.head[1].conditions))
-        name = ref.head.name
-        return self.name(mean, f"{name}bar", f"{name}.bar", indices=(c for c in self.case.counters if c in used))
+        wishes = (f"{ref.head.name}{bar}{_group(total)}" for bar in ("bar", ".bar"))
+        return self.name(mean, *wishes, indices=(c for c in self.case.counters if c in used))
 
     def with_sums_of_squares(self, expr: Expr) -> Expr:
         """Write SS for the longest sum of squares, or of squares and products, in a tidy formula."""
@@ -132,10 +132,8 @@ class Shorthand:
         within = list(total.free - {*counters, total.head[1].parent_row})
         key = board(substitute(total, dict.fromkeys(within, _ELEMENT)))
         if key not in self._counts:
-            gate = total.parts[0]
-            value = board(gate.parts[1]) if is_call(gate, "eq") and board(gate.parts[1]).isdigit() else ""
             shape = (*(0 for _ in counters), *self.case.factor.event[: len(within)])
-            self._counts[key] = Symbol(self.fresh(*(f"{letter}{value}" for letter in "nNm")), shape)
+            self._counts[key] = Symbol(self.fresh(*(f"{letter}{_group(total)}" for letter in "nNm")), shape)
             self._names[total] = Ref.of(self._counts[key], *counters, *within)
         return Ref.of(self._counts[key], *counters, *within)
 
@@ -149,6 +147,13 @@ class Shorthand:
                     right = self.case.named(meaning) if is_own else self.short(meaning)
                     yield Display(name, "=", [right], is_definition=True)
                     yield from self.definitions([right])
+
+
+def _group(total: Expr) -> str:
+    """The 2 of a sum over z[i] = 2, which goes in its name; nothing for any other sum."""
+    tests = [test for test in (*total.head[1].conditions, total.parts[0]) if test is not ONE]
+    value = board(tests[0].parts[1]) if len(tests) == 1 and is_call(tests[0], "eq") else ""
+    return value if value.isdigit() else ""
 
 
 def _is_sum_of_squares(expr: Expr) -> bool:

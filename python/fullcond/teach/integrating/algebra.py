@@ -26,25 +26,7 @@ from fullcond.expr.nodes import (
     number,
 )
 from fullcond.expr.traversal import subformulas
-from fullcond.graph.blanket.inline import written_out
-from fullcond.graph.graph import Graph
-from fullcond.graph.index_names import sources
-from fullcond.graph.relations import Definition, Factor, Variable
-
-
-def opened(graph: Graph, expr: Quantity) -> Expr:
-    """Write out the deterministic nodes that hold an unknown. A recursion keeps its name."""
-    unknowns = {factor.variable for factor in graph.inputs}
-
-    def rule(node: Expr) -> Expr | None:
-        if isinstance(node, Ref) and isinstance(variable := node.head, Variable) and len(variable.relations) == 1:
-            (relation,) = variable.relations
-            is_plain = isinstance(relation, Definition) and not graph.dependence.recursion_of(relation)
-            if is_plain and not unknowns.isdisjoint(sources([variable])):
-                return transform(written_out(relation, node), rule)
-        return None
-
-    return transform(formula(expr), rule)
+from fullcond.graph.relations import Factor
 
 
 def references(expr: Quantity, symbol: Symbol) -> list[Expr]:

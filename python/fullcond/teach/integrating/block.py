@@ -28,13 +28,14 @@ from fullcond.expr.printing import LONGEST_LIST
 from fullcond.graph.relations import Definition, Factor, Role, Variable
 from fullcond.indexing import spread
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.integrating.algebra import at_one, opened
+from fullcond.teach.explain.ranges import opened
+from fullcond.teach.integrating.algebra import at_one
 from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
 from fullcond.teach.states import node_words
 
 _EACH = Template("<0> for each <1>", latex=r"<0> \text{ for each } <1>")
 _ROWS = Template("the matrix with rows <0>", latex=r"\text{the matrix with rows } <0>")
-_SLOPES = Template("the slopes of <0>", latex=r"\text{the slopes of } <0>")
+_SLOPES = Template("d(<0>) / d<1>", latex=r"\partial\left(<0>\right) / \partial <1>")
 _AT = Template("<0> with the block at <1>", latex=r"<0> \text{ with the block at } <1>")
 
 
@@ -185,7 +186,7 @@ class Stacked:
         except NotLinearError:
             is_open = False
         if not (is_whole and is_open):
-            return _ROWS.of(_SLOPES.of(residual)), _AT.of(-residual, 0)
+            return _ROWS.of(_SLOPES.of(residual, self.nodes)), _AT.of(-residual, 0)
         for variable in variables:
             residual = offset(residual, variable)
         return _ROWS.of(listing_of(row)), formula(-residual)

@@ -14,7 +14,7 @@ import numpy as np
 from fullcond.errors import FullcondError, ModelError
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
-from fullcond.indexing import Floats
+from fullcond.indexing import Flags, Floats, Integers
 from fullcond.teach.at_state import numerals, slots_of
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import AnswerComparison
@@ -28,6 +28,7 @@ from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
 from fullcond.teach.evaluating import compiled
 from fullcond.teach.integrating.block_answers import BlockAnswer, Given, in_any_notation, is_rewritten
+from fullcond.teach.integrating.block_draws import DRAWS, STATES, faults_of_draws
 from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.names import Names
 from fullcond.teach.integrating.reference import log_marginal
@@ -35,9 +36,10 @@ from fullcond.teach.integrating.request import Request
 from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.reading.claims import text_of, within_limits
 from fullcond.teach.reading.notation import Notation
-from fullcond.teach.selection import about, select
+from fullcond.teach.selection import Selection, about, select
 
 _MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
+_MOST_DRAWN = 50  # numbers in a block whose draws are tested; with more, the test sees little
 _SHARES = (1, 1, 1, 0.5, 0.1)  # how far each trial value lies towards the block's value in another state
 Marginal = Callable[[Floats], Floats]  # from states to a column for each term of the log density
 
@@ -63,7 +65,9 @@ def check_request(
     notation: str | Notation | None = None,
 ) -> Verdict:
     if draw is not None:
-        raise FullcondError("With a block or `integrate=`, give a distribution or `log_kernel=`, not `draw=`.")
+        if not callable(draw) or answer is not None or log_kernel is not None:
+            raise FullcondError("Give exactly one of an answer, `log_kernel=` and `draw=`, which is a function.")
+        return _check_draws(models.actual(), request, draw)
     if any(map(has_blanks, (answer, log_kernel))):
         return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if request.is_block:
@@ -164,12 +168,7 @@ def _check_block(models: TrialModels, request: Request, answer: Given, is_kernel
 
     def compare(trial: TrialStates) -> list[Difference]:
         parts, marginal = request.parts(trial.graph), marginal_in(trial, request)
-        factors = [part.relation for part in parts if isinstance(part.relation, Factor)]
-        each = [
-            slots_of(trial.layout, factor, part.members).ravel() for factor, part in zip(factors, parts, strict=True)
-        ]
-        slots, states = np.concatenate(each), trial.states
-        is_whole = np.repeat([factor.distribution.support.whole for factor in factors], list(map(len, each)))
+        (slots, is_whole), states = _slots(trial, parts), trial.states
         given = BlockAnswer(trial, parts, slots, answer, is_kernel)
 
         def truth(states: Floats, points: Floats) -> Floats:
@@ -188,6 +187,30 @@ def _check_block(models: TrialModels, request: Request, answer: Given, is_kernel
     verdict = verdict_from(judgement, str(request), findings, general)
     nodes = [part.relation.node_name(row) for part in request.parts(models.graph) for row in part.members]
     return replace(verdict, nodes=nodes, reading=laws[0] if is_rewritten(answer) else "")
+
+
+def _slots(trial: TrialStates, parts: list[Selection]) -> tuple[Integers, Flags]:
+    """Where a block's numbers are in a state, and which of them are whole."""
+    factors = [part.relation for part in parts if isinstance(part.relation, Factor)]
+    each = [slots_of(trial.layout, factor, part.members).ravel() for factor, part in zip(factors, parts, strict=True)]
+    is_whole = [factor.distribution.support.whole for factor in factors]
+    return np.concatenate(each), np.repeat(is_whole, list(map(len, each)))
+
+
+def _check_draws(trial: TrialStates, request: Request, draw: Callable[..., object]) -> Verdict:
+    """Judge a function that draws all the nodes asked about, from their joint conditional."""
+    parts = request.parts(trial.graph)
+    slots, is_whole = _slots(trial, parts)
+    if is_whole.any() or len(slots) > _MOST_DRAWN:
+        raise FullcondError(
+            f"With a block or `integrate=`, `draw=` is for up to {_MOST_DRAWN} continuous numbers. "
+            "Give a distribution or `log_kernel=`."
+        )
+    findings = faults_of_draws(trial, slots, marginal_in(trial, request), draw)
+    headline = f"Not right: these are not draws from {request}." if findings else f"Right: these draws fit {request}."
+    note = f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. It can miss a small error."
+    nodes = [part.relation.node_name(row) for part in parts for row in part.members]
+    return Verdict(not findings, headline, [*findings, note], nodes=nodes)
 
 
 def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:

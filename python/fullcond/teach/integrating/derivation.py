@@ -52,7 +52,8 @@ def explain_collapsed(
 
 def named(distribution: Distribution, factor: Factor | None = None) -> Expr:
     """With its parameters by name. A normal has a variance if the `factor` gives one."""
-    return notation_of(distribution, True, factor if isinstance(distribution, Normal | MultivariateNormal) else None)
+    is_normal = isinstance(distribution.untruncated, Normal | MultivariateNormal)
+    return notation_of(distribution, True, factor if is_normal else None)
 
 
 class Steps:

@@ -10,7 +10,6 @@ For a normal node the same is written at its mean, as plan/integrals.py has it, 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -34,12 +33,12 @@ from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.notation import notation_of
+from fullcond.teach.explain.ranges import opened, with_range
 from fullcond.teach.integrating.algebra import (
     as_multiple,
     at_one,
     cancelled,
     degree,
-    opened,
     outside_kernel,
     put,
     reciprocal,
@@ -98,7 +97,7 @@ def log_density_of(distribution: Distribution, x: Quantity) -> Expr:
 
     support, base = distribution.support, distribution.base
     named = Template("<0>", mass, latex="<0>")
-    chance = _BETWEEN.of(support.lower, notation_of(base), support.upper)
+    chance = _BETWEEN.of(support.lower, notation_of(base, named=True), support.upper)
     return formula(base.log_density(x) - log(named.of(chance, *values_of(distribution))))
 
 
@@ -371,10 +370,8 @@ class Elimination:
             theirs, own = zip(*[pair for pair in pairs if pair[0] is not pair[1]] or pairs, strict=True)
             is_one = len(own) == 1
             conditions.append(_DIFFERENT.of(*theirs, *own) if is_one else _OTHER.of(*map(listing_of, (theirs, own))))
-        counted = copy.copy(child)
-        vars(counted).pop("_count", None)
-        counted.gate = formula(call("mul", child.gate, *conditions))
-        return counted
+        case = Case(self.derivations.blanket(child.target), self.derivations.conditionals(child.target)[0])
+        return with_range(case, child, *conditions)
 
     def _named(self, term: Quantity, factor: Factor, counts_only: bool = False) -> Expr:
         """Name the sums over children in a term: n for a count, and S for any other."""

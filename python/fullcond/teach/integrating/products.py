@@ -19,6 +19,7 @@ from fullcond.teach.integrating.names import which_rows
 
 _GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0>\right)")
 _DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
+_RANGE = Template("<0> = <1>:<2>", latex=r"<1> \le <0> \le <2>", inside=Binding.ATOM)
 _TWO_PI = Template("(2 pi)", lambda: 2 * math.pi, latex=r"(2\pi)").of()
 
 
@@ -42,7 +43,13 @@ def over_rows(factor: Factor, body: Expr) -> Expr:
         return substitute(body, factor.rows.values_at(0))
     if note := which_rows(factor):
         return over_counters("prod", [note], body)
-    return over_counters("prod", factor.loops, body)
+    is_all = factor.elements.size == factor.variable.size
+    ranges = (_RANGE.of(c, *span.parts[:2]) if _is_range(span) else c for c, span in factor.loops.items())
+    return over_counters("prod", factor.loops if is_all else ranges, body)
+
+
+def _is_range(span: Expr) -> bool:
+    return isinstance(span, Array) and span.body is span.head
 
 
 def as_product(graph: Graph, logs: Mapping[Factor | None, Expr], is_kept: Callable[[Expr], bool]) -> list[Expr]:
