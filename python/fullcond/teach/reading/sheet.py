@@ -92,6 +92,12 @@ class Sheet:
     def reader(self, position: int, node: str, style: Style) -> Reader:
         return Reader(self.vocabulary, self._lookup, position, node, self.notation, style)
 
+    def last_formula(self) -> Claim | Working | None:
+        """The last line that is a bare formula or a definition, apart from those after a "where"."""
+        defined = (working for found in self._workings.values() for working in found if not working.is_aside)
+        lines: list[Claim | Working] = [*self.bare, *defined]
+        return max(lines, key=lambda line: line.position, default=None)
+
     def _lookup(self, key: str, position: float) -> Working | None:
         """The last definition before this point, unless one follows after a "where", or all of them follow."""
         found, claims = self._workings.get(key, []), [claim.position for claim in self.claims or self.bare]

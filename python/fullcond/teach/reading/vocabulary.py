@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 
 from fullcond.errors import FullcondError
@@ -33,6 +34,13 @@ class Vocabulary:
         self._by_key: dict[str, list[str]] = defaultdict(list)
         for word in self.shapes:
             self._by_key[key_of(word)].append(word)
+
+    def with_twin(self, word: str, twin: str, spellings: Sequence[str]) -> Vocabulary:
+        """The same with one more name, shaped like `word`, that has any of these spellings which are still free."""
+        other = copy(self)
+        other.shapes = dict.fromkeys([twin, *spellings], self.shapes[word]) | self.shapes
+        other._by_key = {key_of(spelling): [twin] for spelling in spellings} | self._by_key
+        return other
 
     def named(self, *parts: str) -> str | None:
         """The name that has these parts, such as "tau" and "0"."""
