@@ -17,12 +17,14 @@ from fullcond.conditionals.enumeration import Enumerated
 from fullcond.distributions import Distribution
 from fullcond.distributions.base import by_name
 from fullcond.distributions.parameterisations import parameterisations
+from fullcond.frontends.bugs.lacking import REASONS
 from fullcond.graph.build.builtins import FUNCTIONS, Entry
 from fullcond.registry import BUILT_IN
 from fullcond.teach.document import Derivation, Display
 
 README = Path(__file__).parent.parent / "README.md"
-PAGES = [README, *(Path(__file__).with_name(name) for name in ("language.md", "conditionals.md", "exercises.md"))]
+_NAMES = "language.md", "differences.md", "conditionals.md", "exercises.md"
+PAGES = [README, *(Path(__file__).with_name(name) for name in _NAMES)]
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SLOTS = ("", "[]", "[,]")
 _KINDS = {0: "number", 1: "vector", 2: "matrix", None: "array"}
@@ -71,6 +73,10 @@ def functions() -> str:
     return table("Arguments, Functions and operators", ([kind, in_code(names[kind])] for kind in sorted(names)))
 
 
+def lacking() -> str:
+    return table("Names, What they are", ([in_code(names.split()), reason] for names, reason in REASONS.items()))
+
+
 def _pairs() -> list[type]:
     return sorted(BUILT_IN.subclasses(Conjugacy), key=lambda pair: (pair.prior.family, pair.likelihood.family))
 
@@ -113,7 +119,8 @@ def derivation() -> str:
 
 
 def current(text: str) -> str:
-    parts = {part.__name__: part for part in (distributions, named, functions, pairs, derivations, derivation, bank)}
+    makers = distributions, named, functions, lacking, pairs, derivations, derivation, bank
+    parts = {part.__name__: part for part in makers}
     return _GENERATED.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", text)
 
 

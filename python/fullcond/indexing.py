@@ -84,3 +84,9 @@ def fingerprint(*parts: Any) -> bytes:
         digest.update(len(part).to_bytes(8, "little"))
         digest.update(part)
     return digest.digest()
+
+
+def is_nearly_whole(values: Floats) -> bool:
+    """Whether all but the missing values are whole numbers, apart from such rounding as in 0.07 * 100."""
+    finite = values[np.isfinite(values)]
+    return bool((np.abs(finite - np.round(finite)) <= 16 * np.finfo(float).eps * np.abs(finite)).all())

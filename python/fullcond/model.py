@@ -26,6 +26,7 @@ from fullcond.registry import Registry, is_built_in
 from fullcond.results.fit import Fit
 from fullcond.run.engines import DEFAULT_ENGINE, ENGINES
 from fullcond.spec import ModelSpec
+from fullcond.spec.from_document import separated
 from fullcond.teach.teacher import Teacher
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Model:
 
     @classmethod
     def from_bugs(cls, code: str | Path, data: Any = None, *, extensions: list[type] | None = None) -> Model:
-        """Read a BUGS, JAGS or WinBUGS model.
+        """Read a model that was written for JAGS, WinBUGS, OpenBUGS or NIMBLE.
 
         Args:
             code: Its text, or its file's `Path`.
@@ -85,7 +86,7 @@ class Model:
                 f"A model is given as its text or as the Path of its file, not as {type(code).__name__}."
             )
         text = read_model(code) if isinstance(code, Path) else code
-        spec = ModelSpec.built(text, read_data(data), Registry.of(extensions))
+        spec = ModelSpec.built(*separated(text, data), Registry.of(extensions))
         for factor in spec.graph.factors:
             family = type(factor.distribution.untruncated)
             if not is_built_in(family):

@@ -39,7 +39,9 @@ def statement(name):
 
 
 def test_every_array_distribution_has_an_example():
-    assert {by_name()[name] for name in EXAMPLES} == {family for family in by_name().values() if family.value_rank}
+    apart = ("dcar_normal", "mv.car", "spatial.exp", "spatial.disc")  # in test_dialects.py
+    arrays = {family for family in by_name().values() if family.value_rank}
+    assert {by_name()[name] for name in (*EXAMPLES, *apart)} == arrays
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

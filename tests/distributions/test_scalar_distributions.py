@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fullcond as fc
-from fullcond.distributions import Observable
+from fullcond.distributions import Lifetime, Observable
 from fullcond.distributions.base import by_name
 from support import densities
 from support.geweke import assert_invariant
@@ -78,6 +78,8 @@ def written(name, parameters):
 def test_every_scalar_distribution_has_an_example():
     others = {by_name()[name] for name in ("dcat", "dordered.logit", "dflat", "dreciprocal", "dloglik")}
     others |= {by_name()[name] for name in by_name() if name.endswith((".probit", ".zi", ".hurdle"))}  # tested apart
+    others |= {family for family in by_name().values() if issubclass(family, Lifetime)}  # in test_lifetimes.py
+    others |= {by_name()["dhalfflat"], by_name()["dpois.conv"]}  # in test_dialects.py
     scalars = {family for family in by_name().values() if not family.value_rank and not issubclass(family, Observable)}
     assert {by_name()[name] for name in EXAMPLES} == scalars - others
 

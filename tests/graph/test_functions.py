@@ -65,6 +65,17 @@ KNOWN = {
     "c(dinterval(v[3], c(1, 2, 3)), dround(v[2] + 0.25, 1), dsum(h, v[1]), dsum(h, h, h))": [1, 1.2, 3.3, 0.9],
     "logdensity.mnorm(v[1:2], c(3, 1), A)": math.log(1.75) / 2 - math.log(2 * math.pi),
     "pnorm(h, 0, 4)": special.ndtr(0.6),
+    "c(pnorm(h, sd = 4, 0), dnorm(h, 0, var = 1, log = 1))": [special.ndtr(0.075), -0.045 - math.log(2 * math.pi) / 2],
+    "c(softplus(h), logsumexp(v))": [math.log1p(math.exp(0.3)), special.logsumexp(V)],
+    "c(round.away(0.5 - v[1]), nimRound(v[1] - 0.5), nimStep(h), nimEquals(h, 1), cube(h))": [-3, 3, 1, 0, 0.027],
+    "c(factorial(v[1]), gammafn(v[1]), exp(lgamma(v[1])), exp(lfactorial(v[1])))": [6, 2, 2, 6],
+    "c(gammap(2, h), iprobit(h), pow_int(-h, 2))": [special.gammainc(2, 0.3), special.ndtr(0.3), 0.09],
+    "nimC(pmin(v, 2), pmax(v, 2), nimRep(h, 2))": [2, 1, 2, 1, 3, 2, 2, 2, 0.3, 0.3],
+    "c(var(v), any(v > 2), any(v > 3), all(v > 0), all(v > 1))": [V.var(ddof=1), 1, 0, 1, 0],
+    "c(det(A), inverse(A, 1, 2), diag(A), solve(A, v[1:2]))": [1.75, -0.5 / 1.75, 2, 1, *np.linalg.solve(A, V[:2])],
+    "chol(A) + diag(2) + diag(v[1:2])": np.linalg.cholesky(A).T + np.diag([4, 2]),
+    "asCol(v[1:2]) %*% asRow(v[2:3])": [[3, 6], [1, 2]],
+    "carMinBound(c(2, 2), c(2, 1), c(1, 1), c(1, 1)) * carMaxBound(c(2, 2), c(2, 1), c(1, 1), c(1, 1)) + h": 0.05,
 }
 
 

@@ -43,7 +43,7 @@ def test_transformed_data_may_be_computed_from_one_another():
     [
         ("y[] ~ dmulti(p[], 12)", DATA | {"p": np.ones(4)}, "which sum to 10, but .* sum to 12"),
         ("y[] ~ dmulti(p[], 13)", {"y": np.ones(12), "p": np.ones(12)}, r"\.\.\.\), which sum to 12, but"),
-        ("y[] ~ ddirch(a[])", {"y": [0.3333] * 3, "a": np.ones(3)}, "which sum to 0.9999, but"),
+        ("y[] ~ ddirch(a[])", {"y": [0.3] * 3, "a": np.ones(3)}, "which sum to 0.9, but"),
         ("t ~ dsum(y[1], y[2])", DATA | {"t": 7}, "`t` is 7, .* which sum to 3"),
     ],
 )

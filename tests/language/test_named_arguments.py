@@ -109,7 +109,7 @@ def test_the_plan_does_not_depend_on_the_spelling(prior, spellings):
         ("x ~ dnorm(0, sd = -2)", "needs it to be positive"),
         ("x ~ dbeta(mean = 0.5, sd = 0.9)", r"writes this as `dbeta\(mean = 0.5, sd = 0.9\)`"),
         ("x ~ dinvgamma(0, 0)", "write `dreciprocal"),
-        ("x <- pnorm(1, 0, sd = 2)", "Only a distribution after"),
+        ("x <- exp(a = 2)", "by position"),
         ("x ~ dmnorm(m, cholesky = U, prec_param = 2)", "the number 0 or 1"),
     ],
 )

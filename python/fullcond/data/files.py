@@ -59,6 +59,13 @@ def read_file(path: Path) -> list[Reading]:
     ]
 
 
+def read_text(text: str) -> FileReading:
+    """One set of values that is written out in a model's own file."""
+    readings, dialect = _read(text.encode(errors="replace"), "")
+    reading = only_one(readings)
+    return FileReading(reading.entries, reading.notes, dialect)
+
+
 def _read(contents: bytes, suffix: str) -> tuple[list[Reading], Dialect | None]:
     if suffix in _WORKBOOKS:
         from fullcond.data.workbooks import read_excel  # pandas takes longer to load than most models take to run

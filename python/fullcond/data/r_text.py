@@ -33,6 +33,12 @@ STRING: /{_STRING}/
 %ignore /\s+/
 """
 _GRAMMAR = Grammar(_RULES)
+# WinBUGS reads `- 1`, `1.0E - 6`, `1.0 E-6` and `. Dim` as if the spaces were not there.
+_SPACED = re.compile(
+    rf"{_STRING}|(?P<spaced>(?<![\w.<])(?:(?:[-+]\s*)?[\d.]+(?: *E\s*[-+]\s*|[eE]\s+|e[-+]\s+|e\s+[-+]\s*)\d+"
+    r"|\.\s+(?:Dim|Data)\b)|(?<![\w.<])[-+]\s+[\d.]+(?:[eE][-+]?\d+)?)"
+)
+_HAS_SPACED = re.compile(r"[-+.]\s+[\d.D]|\d *E\s|\d +E|\de\s")
 _QUOTED = re.compile(_STRING)
 _ITEM = re.compile(r'(?:^|(?<=,))[^,"]*(?:"[^"]*"[^,"]*)*')
 _CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0} | dict.fromkeys(
@@ -45,12 +51,18 @@ _MAX_VALUES_MADE = 5 * MAX_ELEMENTS  # in a whole file, each step of a nested ca
 def read_r(text: Text) -> list[Reading]:
     """One reading for each list of named values in the text or, if it has none, one for its assignments."""
     code = re.sub(rf"({_STRING})|#[^\n]*", lambda match: match[1] or blank(match), text.string)
+    code = _SPACED.sub(_closed_up, code) if _HAS_SPACED.search(code) else code
     unquoted = _QUOTED.sub(blank, code)
     text.check_characters(unquoted)
     text.check_brackets(unquoted)
     remedy = "Look for a missing or extra comma just before it. Only values are read: R code is not run."
     tree = _GRAMMAR.parse(code, partial(text.error, f"This was not expected here. {remedy}"))
     return _Reader(text, only_r_reads(unquoted)).read(tree)
+
+
+def _closed_up(match: re.Match[str]) -> str:
+    """The word with its spaces moved in front of it, so that what follows keeps its position."""
+    return "".join(match[0].split()).rjust(len(match[0])) if match["spaced"] else match[0]
 
 
 class _Reader:

@@ -136,6 +136,8 @@ def _read(part: Any) -> list[Reading]:
         return [Reading()]
     if isinstance(part, str | os.PathLike):
         return list(map(_with_r_missing, read_file(Path(part))))
+    if isinstance(part, Reading):
+        return [_with_r_missing(part)]
     if isinstance(part, Data):
         entries = {name: Entry(to_entry(array).array, part.labels.get(name)) for name, array in part.arrays.items()}
         return [Reading({**entries, **part.unreadable}, list(part.notes))]

@@ -20,6 +20,8 @@ from fullcond.distributions.excess_zeros import (
 )
 from fullcond.distributions.extremes import ExtremeValue, GeneralisedPareto
 from fullcond.distributions.inverse_gaussian import InverseGaussian, ReciprocalInverseGaussian
+from fullcond.distributions.kriging import DiscField, ExponentialField
+from fullcond.distributions.lifetimes import Lifetime
 from fullcond.distributions.matrices import LKJ, InverseWishart, ScaledWishart, Wishart
 from fullcond.distributions.noncentral import NoncentralChiSquare, NoncentralT
 from fullcond.distributions.observable import Observable
@@ -67,8 +69,10 @@ __all__ = [
     "Cauchy",
     "ChiSquare",
     "Dirichlet",
+    "DiscField",
     "Distribution",
     "Exponential",
+    "ExponentialField",
     "ExtremeValue",
     "F",
     "Flat",
@@ -86,6 +90,7 @@ __all__ = [
     "InverseGaussian",
     "InverseWishart",
     "Laplace",
+    "Lifetime",
     "LogLikelihood",
     "LogNormal",
     "Logistic",

@@ -128,6 +128,18 @@ class Poisson(Distribution):
 
 
 @dataclass(frozen=True)
+class PoissonConvolution(SpecialCase):
+    """The same as dpois(sum(rates)), as in GeoBUGS's moving averages."""
+
+    family, names = "poisson", ("dpois.conv", "pois.conv")
+    rates: Quantity = parameter(WEIGHTS)
+
+    @property
+    def general_form(self) -> Distribution:
+        return Poisson(total(self.rates))
+
+
+@dataclass(frozen=True)
 class NegativeBinomial(Distribution):
     """Failures before success number r, with mean r (1 - p) / p. r need not be whole, and may be 0."""
 

@@ -21,7 +21,7 @@ class Extreme(Distribution):
 
     def _w(self, x: Quantity) -> Quantity:
         z = (x - self.location) / self.scale
-        return ifelse(equal(self.shape, 0), z, log1p(maximum(self.shape * z, -1)) / self.shape)
+        return ifelse(equal(self.shape, 0), z, call("div", log1p(maximum(self.shape * z, -1)), self.shape))
 
     def _x(self, w: Quantity) -> Quantity:
         z = ifelse(equal(self.shape, 0), w, call("div", expm1(self.shape * w), self.shape))

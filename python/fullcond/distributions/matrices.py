@@ -54,7 +54,7 @@ class Wishart(Distribution):
     R is the inverse of the usual scale matrix, so the mean is df inverse(R).
     """
 
-    family, names, value_rank = "wishart", ("dwish",), 2
+    family, names, value_rank = "wishart", ("dwish", "dwishart"), 2
     inverse_scale: Quantity = parameter(PositiveDefinite())
     df: Quantity = parameter(POSITIVE)
 
@@ -95,7 +95,7 @@ class InverseWishart(Distribution):
     The density is proportional to det(X)^(-(df + K + 1) / 2) exp(-trace(scale inverse(X)) / 2).
     """
 
-    family, names, value_rank = "inverse wishart", ("dinvwish",), 2
+    family, names, value_rank = "inverse wishart", ("dinvwish", "dinvwishart"), 2
     scale: Quantity = parameter(PositiveDefinite())
     df: Quantity = parameter(POSITIVE)
 

@@ -194,6 +194,25 @@ class Pareto(Distribution):
 
 
 @dataclass(frozen=True)
+class HalfFlat(Distribution):
+    """NIMBLE's improper constant density on the positive numbers."""
+
+    family, names = "half-flat", ("dhalfflat",)
+    is_proper = False
+
+    @property
+    def support(self) -> Domain:
+        return POSITIVE
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return 0.0 * x
+
+    @property
+    def centre(self) -> Quantity:
+        return 1.0
+
+
+@dataclass(frozen=True)
 class Reciprocal(Distribution):
     """The improper density 1 / x, which is flat in log x. It is the same prior for a variance, an sd or a precision."""
 

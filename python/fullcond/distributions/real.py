@@ -141,7 +141,7 @@ class Logistic(Distribution):
 class Laplace(Distribution):
     """The double exponential, with density proportional to exp(-rate |x - mean|)."""
 
-    family, names = "laplace", ("ddexp",)
+    family, names = "laplace", ("ddexp", "dlaplace")
     mean: Quantity = parameter(REAL)
     rate: Quantity = parameter(POSITIVE)
 

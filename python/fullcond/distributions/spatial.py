@@ -11,12 +11,22 @@ from numpy.typing import NDArray
 from fullcond.dataflow.symbols import named
 from fullcond.distributions.base import Distribution, parameter
 from fullcond.distributions.dice import Dice
-from fullcond.distributions.domains import INCREASING, POSITIVE, REAL, REAL_VECTOR, Domain, Interval, SumToZero
+from fullcond.distributions.domains import (
+    INCREASING,
+    POSITIVE,
+    REAL,
+    REAL_VECTOR,
+    Domain,
+    EachRow,
+    Interval,
+    PositiveDefinite,
+    SumToZero,
+)
 from fullcond.distributions.neighbours import MOST_DENSE, Naming, Neighbours, listed_pairs
 from fullcond.distributions.real import LOG_TWO_PI
 from fullcond.errors import DataError
 from fullcond.expr.formula import Quantity, at, number
-from fullcond.expr.functions import length, log, log1p, matmul, over, shape, sqrt, total
+from fullcond.expr.functions import length, log, log1p, logdet, matmul, matrix, over, shape, sqrt, total
 from fullcond.indexing import Floats
 
 _NEGLIGIBLE = 1e-14  # an eigenvalue, as a share of the largest
@@ -97,14 +107,22 @@ def _differences(x: Quantity) -> Quantity:
 
 
 class IntrinsicMap(Neighbours):
-    """The map of an intrinsic CAR. S = x' (D - W) x, where W holds the weights and the diagonal D its row sums."""
+    """The map of an intrinsic CAR. S = x' (D - W) x, where W holds the weights and the diagonal D its row sums.
+
+    A prior that was written by its conditionals may add weights of each area's `own` to D.
+    """
+
+    def __init__(self, adj: Floats, weights: Floats, num: Floats, name: Naming, own: Floats | None = None) -> None:
+        super().__init__(adj, weights, num, name)
+        self.own = name("own.weight", own) if own is not None and own.any() else None
+        self._diagonal = self.totals if own is None else self.totals + own
 
     @cached_property
     def rank(self) -> int:
         """The rank of D - W. It loses one for each connected region, and may lose more if weights are negative."""
-        if self.are_positive:
+        if self.are_positive and self.own is None:
             return len(self.tree[0]) + 1 - self.regions
-        values = np.linalg.eigvalsh(np.diag(self.totals) - self.matrix())
+        values = np.linalg.eigvalsh(np.diag(self._diagonal) - self.matrix())
         if values[0] < -1e-8 * values[-1]:
             raise DataError("These weights make the sum of squares negative for some effects. Check their signs.")
         return int((values > max(_NEGLIGIBLE * values[-1], -2 * values[0])).sum())
@@ -148,7 +166,8 @@ class IntrinsicCAR(SparseNormal):
         return SumToZero(self.areas)
 
     def squares(self, x: Quantity) -> list[tuple[Quantity, Quantity]]:
-        return [(self.areas.weights, self.areas.differences(x))]
+        own = [] if self.areas.own is None else [(self.areas.own, x)]
+        return [(self.areas.weights, self.areas.differences(x)), *own]
 
     @property
     def rank(self) -> Quantity:
@@ -165,6 +184,67 @@ class IntrinsicCAR(SparseNormal):
     @property
     def centre(self) -> Quantity:
         return 0 * self.num
+
+
+@dataclass(frozen=True)
+class UnconstrainedCAR(IntrinsicCAR):
+    """The density of car.normal with no constraint, as in NIMBLE: the level of x has a flat prior."""
+
+    names = ("dcar_normal",)
+
+    @property
+    def support(self) -> Domain:
+        return REAL_VECTOR
+
+    @property
+    def is_proper(self) -> bool:  # type: ignore[override]
+        return self.areas.rank == self.areas.size
+
+    @property
+    def can_draw(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class MultivariateCAR(Distribution):
+    """A car.normal for several variables at once, with a row for each. Every row sums to 0.
+
+    The density is proportional to exp(-S / 2), where S sums weight d' precision d over the differences d between
+    the columns of neighbours.
+    """
+
+    family, names, value_rank, fixed = "multivariate CAR", ("mv.car",), 2, ("adj", "weights", "num")
+    adj: Quantity = parameter(REAL_VECTOR)
+    weights: Quantity = parameter(REAL_VECTOR)
+    num: Quantity = parameter(REAL_VECTOR)
+    precision: Quantity = parameter(PositiveDefinite())
+    in_model: IntrinsicMap | None = field(default=None, repr=False, compare=False)
+
+    def knowing(self, *numbers: Floats) -> Distribution:
+        return replace(self, in_model=IntrinsicMap(numbers[0], numbers[1], numbers[2], named))
+
+    @cached_property
+    def areas(self) -> IntrinsicMap:
+        return self.in_model or IntrinsicMap(self.adj, self.weights, self.num, _unnamed)
+
+    @property
+    def event_shape(self) -> tuple[Quantity, ...]:
+        return shape(self.precision)[0], self.areas.size
+
+    @property
+    def support(self) -> Domain:
+        return EachRow(SumToZero(self.areas))
+
+    def log_density(self, x: Quantity) -> Quantity:
+        areas, size = self.areas, shape(self.precision)[0]
+        products = matrix(
+            size, size, lambda k, m: total(areas.weights * areas.differences(at(x, k)) * areas.differences(at(x, m)))
+        )
+        return areas.rank * (logdet(self.precision) - size * LOG_TWO_PI) / 2 - total(self.precision * products) / 2
+
+    @property
+    def centre(self) -> Quantity:
+        return matrix(shape(self.precision)[0], length(self.num), lambda k, m: 0)
 
 
 class ProperMap(Neighbours):

@@ -96,7 +96,7 @@ class RootInverseGamma(PowerOfGamma):
     The density is proportional to x^(-2 shape - 1) exp(-scale / x^2).
     """
 
-    family, names = "root inverse gamma", ("drootinvgamma",)
+    family, names = "root inverse gamma", ("drootinvgamma", "dsqrtinvgamma")
     exponent = -2.0
     shape: Quantity = parameter(POSITIVE)
     scale: Quantity = parameter(POSITIVE)

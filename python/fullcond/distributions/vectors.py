@@ -51,7 +51,7 @@ from fullcond.expr.functions import (
 class MultivariateNormal(Distribution):
     """Density proportional to exp(-(x - mean)' precision (x - mean) / 2). The precision is inverse(covariance)."""
 
-    family, names, value_rank = "multivariate normal", ("dmnorm",), 1
+    family, names, value_rank = "multivariate normal", ("dmnorm", "dmnormAD"), 1
     mean: Quantity = parameter(REAL_VECTOR)
     precision: Quantity = parameter(PositiveDefinite())
 

@@ -36,7 +36,7 @@ class Call:
     function: str
     arguments: tuple[Term, ...]
     place: Place
-    names: tuple[str | None, ...] = ()  # of a distribution's arguments, if any has one: (None, "sd")
+    names: tuple[str | None, ...] = ()  # of the arguments, if any has one: (None, "sd")
 
 
 Term: TypeAlias = Number | Name | Call

@@ -58,6 +58,10 @@ class Dependence:
         self._depths: dict[Definition, int] = {}
         self._recursions: dict[Definition, Sequence[Definition]] = {}
 
+    def forget(self) -> None:
+        """Drop what was found about the relations, after some of them have been replaced."""
+        self._reads.clear()
+
     def scopes(self, expr: Expr, rows: Rows) -> list[tuple[Expr, Rows, Integers | None]]:
         """List (part, the rows it is evaluated on, the row of `rows` that each came from) for each part of a formula.
 

@@ -17,7 +17,7 @@ from fullcond.distributions.domains.intervals import (
     Domain,
     Interval,
 )
-from fullcond.distributions.domains.matrices import Correlation, PositiveDefinite, symmetry
+from fullcond.distributions.domains.matrices import Correlation, EachRow, PositiveDefinite, symmetry
 from fullcond.distributions.domains.vectors import INCREASING, FixedSum, Simplex, SumToZero
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "WEIGHTS",
     "Correlation",
     "Domain",
+    "EachRow",
     "FixedSum",
     "Interval",
     "PositiveDefinite",

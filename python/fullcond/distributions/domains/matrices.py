@@ -1,4 +1,4 @@
-"""Sets of positive definite matrices, with coordinates in their Cholesky factors."""
+"""Sets of matrices. Positive definite ones have coordinates in their Cholesky factors."""
 
 from __future__ import annotations
 
@@ -116,6 +116,41 @@ class Correlation(PositiveDefinite):
 
     def inside(self, x: Quantity) -> Quantity:
         return matrix(shape(x)[0], shape(x)[1], lambda k, m: ifelse(equal(k, m), 1, at(x, k, m)))
+
+
+class EachRow(Domain):
+    """Matrices whose rows each lie in a set of vectors. The coordinates are those of the rows, one after another."""
+
+    rank = 2
+
+    def __init__(self, row: Domain) -> None:
+        self.row = row
+
+    def describe(self) -> str:
+        return f"rows of {self.row.describe()}"
+
+    def contains(self, x: Quantity) -> Quantity:
+        return every(over(shape(x)[0], lambda k: self.row.contains(at(x, k))), 1)
+
+    def dimension(self, event: tuple[int, ...]) -> int:
+        return event[0] * self.row.dimension(event[1:])
+
+    def constrain(self, u: Quantity, event: tuple[int, ...]) -> tuple[Quantity, Quantity]:
+        size = self.row.dimension(event[1:])
+
+        def row(k: Quantity) -> tuple[Quantity, Quantity]:
+            return self.row.constrain(over(formula(size), lambda m: at(u, (k - 1) * size + m)), event[1:])
+
+        return over(formula(event[0]), lambda k: row(k)[0]), total(over(formula(event[0]), lambda k: row(k)[1]))
+
+    def unconstrain(self, x: Quantity) -> Quantity:
+        size = shape(self.row.unconstrain(at(x, 1)))[0]
+
+        def coordinate(t: Quantity) -> Quantity:
+            before = floor((t - 0.5) / size)
+            return at(self.row.unconstrain(at(x, before + 1)), t - before * size)
+
+        return over(shape(x)[0] * size, coordinate)
 
 
 def _below(k: Quantity, m: Quantity) -> Quantity:

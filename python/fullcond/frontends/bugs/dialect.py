@@ -11,7 +11,8 @@ from fullcond.frontends.syntax import Assignment, Call, Loop, Number, Statement,
 # The distributions, and then the functions, that the other program refuses.
 _ONLY_WINBUGS = {
     *("dflat", "dloglik", "dgeom", "dgeom0", "dgev", "dgpar", "gen.gamma", "car.normal", "car.proper"),
-    "ranked",
+    *("mv.car", "dpois.conv", "spatial.exp", "spatial.disc"),
+    *("ranked", "cumulative", "density", "deviance"),
 }
 _ONLY_JAGS = {
     *("dinterval", "dround", "dsum", "dsample", "dmnorm.vcov", "dbetabin", "dscaled.gamma", "dscaled.wishart"),

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fullcond.distributions.links import LINKS
 from fullcond.errors import ModelError, Place
-from fullcond.frontends.bugs.mistakes import check_is_bugs, diagnose
-from fullcond.frontends.bugs.wrapping import model_code, without_comments
+from fullcond.frontends.bugs import nimble
+from fullcond.frontends.bugs.lacking import refusal
+from fullcond.frontends.bugs.mistakes import NO_IF, SINGLE_BAR, check_is_bugs, diagnose
+from fullcond.frontends.bugs.wrapping import model_code, nimble_head, without_comments
 from fullcond.frontends.grammars import Grammar, ParseTree
 from fullcond.frontends.syntax import Assignment, Bounds, Call, Loop, Name, Number, Source, Statement, Stochastic, Term
 from fullcond.frontends.text import MAX_NESTING, Text, decode, read_bytes
 from fullcond.frontends.translation import Translation
 
 MAX_CHARACTERS = 1_000_000
+# WinBUGS allows spaces in an exponent, as in `1.0E - 6` and `1.0 E-6`.
+NUMBER = r"(?:\d+\.\d* +E|(?:\d+\.?\d*|\.\d+)[eE])\s*[-+]?\s*\d+|\d+\.?\d*|\.\d+"
 
 # Line ends are only white space. The rules for terms run from the loosest operator to the tightest.
 _RULES = r"""
@@ -24,7 +31,10 @@ data: _DATA block
 block: "{" (statement | ";")* "}"
 
 ?statement: target "~" distribution [bounds]         -> stochastic
+          | target "~" BOUND "(" distribution "," slot ["," slot] ")" -> wrapped
           | target _ARROW term                       -> assignment
+          | target LESS SIGN term                    -> spaced_arrow
+          | IF "(" term ")" body [_ELSE body]        -> choice
           | "for" "(" NAME _IN term ")" body         -> loop
 ?body: block | statement
 ?target: name | call
@@ -35,7 +45,7 @@ bounds: BOUND "(" slot "," slot ")"
 ?term: both | term OR both                           -> operation
 ?both: negation | both AND negation                  -> operation
 ?negation: comparison | NOT negation                 -> prefix
-?comparison: sum | sum COMPARE sum                   -> operation
+?comparison: sum | sum (COMPARE | LESS) sum          -> operation
 ?sum: product | sum SIGN product                     -> operation
 ?product: special | product TIMES special            -> operation
 ?special: range | special PERCENT range              -> operation
@@ -45,21 +55,23 @@ bounds: BOUND "(" slot "," slot ")"
 ?atom: NUMBER | name | call | brackets
 brackets: "(" term ")"
 name: NAME ("[" slot ("," slot)* CLOSE)?
-call: NAME "(" (term ("," term)*)? ")"
+call: NAME "(" (argument ("," argument)*)? ")"
 slot: term?
 
 NAME: /[A-Za-z][\w.]*/
-NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
 BOUND.2: /[TIC](?=\s*\()/
-_MODEL.2: /model(?![\w.])/i
-_DATA.2: /data(?![\w.])/
-_VAR.2: /var(?![\w.])/
+_MODEL.2: /model(?![\w.]|\s*[\[~<=])/i
+_DATA.2: /data(?![\w.]|\s*[\[~<=])/
+_VAR.2: /var(?![\w.]|\s*[\[~<=])/
+IF.2: /if(?=\s*\()/
+_ELSE.2: /else(?![\w.])/
 _IN: /in(?![\w.])/
 _ARROW: /<-|=(?!=)/
 _IS: /=(?!=)/
-COMPARE: /[<>=!]=|<(?!-)|>/
-OR: "||"
-AND: "&&"
+COMPARE: /[<>=!]=|>/
+LESS: /<(?![-=])/
+OR: /\|\|?/
+AND: /&&?/
 NOT: "!"
 SIGN: /[-+]/
 TIMES: /\*(?!\*)|\//
@@ -72,8 +84,10 @@ BEFORE_BOUNDS.2: /(;|%_%)(?=\s*[TIC]\s*\()/
 %ignore /\s+/
 """
 
-_GRAMMAR = Grammar(_RULES, start=["source", "term"])
+_GRAMMAR = Grammar(f"{_RULES}NUMBER: /{NUMBER}/", start=["source", "term"])
 _RUNS = {"+": "+", "-": "+", "*": "*"}  # operators that join one flat Call, and its function
+_SPELLINGS = {"**": "^", "&": "&&", "|": "||"}
+_R_VALUES = {"TRUE": 1.0, "FALSE": 0.0, "Inf": float("inf")}
 _R_CONSTANTS = {
     "TRUE": "Write 1.",
     "FALSE": "Write 0.",
@@ -88,11 +102,11 @@ def read_model(path: Path) -> str:
 
 
 def parse_bugs(text: str) -> Source:
-    """Parse a model that is written for JAGS, WinBUGS or R2jags, or is still inside its R string."""
+    """Parse a model that is written for JAGS, WinBUGS, NIMBLE or R2jags, or is still inside its R string."""
     original = _text_of(text)
     code = model_code(original)
     check_is_bugs(original, code)
-    source = _Builder(original).source(_parse(original, code, "source"))
+    source = _Builder(original, is_nimble=bool(nimble_head(original))).source(_parse(original, code, "source"))
     if not source.model:
         raise original.error("The model is empty. It needs a relation, such as `y ~ dnorm(mu, 1)`.", code.rindex("{"))
     return source
@@ -119,8 +133,8 @@ def _parse(text: Text, code: str, start: str) -> ParseTree:
 class _Builder:
     """Turns a parse tree into statements. It counts its depth, so as to stop before Python's stack overflows."""
 
-    def __init__(self, text: Text) -> None:
-        self.text = text
+    def __init__(self, text: Text, is_nimble: bool = False) -> None:
+        self.text, self.is_nimble = text, is_nimble
 
     def source(self, tree: ParseTree) -> Source:
         *preamble, model = (child for child in tree.children if not isinstance(child, str))
@@ -129,36 +143,67 @@ class _Builder:
         return Source(tuple(self.name(name, 0) for name in declared), tuple(data), self.body(model, 0))
 
     def body(self, tree: ParseTree, depth: int) -> tuple[Statement, ...]:
-        return tuple(self.statement(line, depth) for line in (tree.children if tree.data == "block" else [tree]))
+        lines = tree.children if tree.data == "block" else [tree]
+        return tuple(statement for line in lines for statement in self.statements(line, depth))
 
-    def statement(self, tree: ParseTree, depth: int) -> Statement:
+    def statements(self, tree: ParseTree, depth: int) -> Iterator[Statement]:
         self.check_depth(tree, depth)
         if tree.data == "loop":
             counter, values, body = tree.children
             name = Name(str(counter), None, self.place(counter))
-            return Loop(name, self.term(values, depth), self.body(body, depth + 1))
+            yield Loop(name, self.term(values, depth), self.body(body, depth + 1))
+        elif tree.data == "choice":
+            yield from self.choice(tree, depth)
+        elif tree.data in ("stochastic", "wrapped"):
+            yield from self.stochastic(tree, depth)
+        else:
+            target, *arrow, value = tree.children
+            if arrow and arrow[1] != "-":
+                raise ModelError("`<` compares. To define a node, write `<-`.", self.place(arrow[0]))
+            yield _assignment(self.term(target, depth), self.term(value, depth))
+
+    def choice(self, tree: ParseTree, depth: int) -> Iterator[Loop]:
+        """NIMBLE's `if`, which the data decide. Each branch is a loop that runs once or not at all."""
+        word, condition, *branches = tree.children
+        place = self.place(word)
+        if not self.is_nimble:
+            raise ModelError(NO_IF.format(word), place)
+        for comparison, branch in zip(("!=", "=="), branches, strict=True):
+            if branch is not None:
+                times = Call(comparison, (self.term(condition, depth), Number(0, place)), place)
+                values = Call(":", (Number(1, place), times), place)
+                yield Loop(Name(".if", None, place), values, self.body(branch, depth + 1))
+
+    def stochastic(self, tree: ParseTree, depth: int) -> Iterator[Statement]:
+        """A `~` statement. As in NIMBLE, `logit(p) ~ ...` gives the distribution to a new node, `logit_p`."""
         target = self.term(tree.children[0], depth)
-        if tree.data == "assignment":
-            return _assignment(target, self.term(tree.children[1], depth))
+        if tree.data == "wrapped":  # NIMBLE's T(dnorm(0, 1), lower, upper)
+            _, letter, distribution, *slots = tree.children
+        else:
+            _, distribution, written = tree.children
+            letter, *slots = written.children if written else [None]
+        bounds = None
+        if letter:
+            lower, upper = self.slots(slots, depth)
+            bounds = Bounds("T" if self.is_nimble else letter.value, lower, upper, self.place(letter))
+        match target:
+            case Call(link, (Name() as node,)) if link in LINKS and self.is_nimble:
+                linked = replace(node, name=f"{link}_{node.name}")
+                yield _assignment(target, linked)
+                target = linked
         if not isinstance(target, Name):
             remedy = "Give the distribution to a new node, `z ~ ...`, and define the link with an arrow, `log(m) <- z`."
             raise ModelError(f"A link or function cannot be on the left of `~`. {remedy}", target.place)
-        _, distribution, bounds = tree.children
-        return Stochastic(target, self.distribution(distribution, depth), bounds and self.bounds(bounds, depth))
+        yield Stochastic(target, nimble.with_defaults(self.call(distribution, depth)), bounds)
 
-    def distribution(self, tree: ParseTree, depth: int) -> Call:
+    def call(self, tree: ParseTree, depth: int) -> Call:
         function, *arguments = tree.children
         names = tuple(argument.children[0] and str(argument.children[0]) for argument in arguments)
         terms = tuple(self.term(argument.children[-1], depth + 1) for argument in arguments)
         return Call(str(function), terms, self.place(function), names if any(names) else ())
 
-    def bounds(self, tree: ParseTree, depth: int) -> Bounds:
-        letter = tree.children[0]
-        lower, upper = self.slots(tree.children[1:], depth)
-        return Bounds(letter.value, lower, upper, self.place(letter))
-
     def slots(self, slots: list[ParseTree], depth: int) -> tuple[Term | None, ...]:
-        return tuple(self.term(slot.children[0], depth + 1) if slot.children else None for slot in slots)
+        return tuple(self.term(slot.children[0], depth + 1) if slot and slot.children else None for slot in slots)
 
     def name(self, tree: ParseTree, depth: int) -> Name:
         word, *rest = tree.children
@@ -171,10 +216,14 @@ class _Builder:
         while _is(tree, "brackets"):
             tree = tree.children[0]
         if isinstance(tree, str):
-            if float(tree) == float("inf"):
+            if (value := float(re.sub(r"\s", "", tree))) == float("inf"):
                 raise ModelError("This number is too large: the limit is about 1e308.", self.place(tree))
-            return Number(float(tree), self.place(tree))
+            return Number(value, self.place(tree))
         self.check_depth(tree, depth)
+        if tree.data == "name" and self.is_nimble and tree.children[0] in _R_VALUES:
+            return Number(_R_VALUES[tree.children[0]], self.place(tree.children[0]))
+        if tree.data == "call":
+            return nimble.as_in_r(self.call(tree, depth)) if self.is_nimble else self.call(tree, depth)
         if tree.data == "name":
             return self.name(tree, depth)
         if tree.data == "operation":
@@ -186,6 +235,8 @@ class _Builder:
     def operation(self, tree: ParseTree, depth: int) -> Call:
         """A binary operation, or a whole run of `+` and `-`, or of `*`, which the parser has nested leftwards."""
         left, operator, right = tree.children
+        if operator == "|" and not self.is_nimble:
+            raise ModelError(SINGLE_BAR, self.place(operator))
         run = _RUNS.get(operator)
         steps = [(operator, right)]
         while run and _is(left, "operation") and _RUNS.get(left.children[1]) == run:
@@ -195,7 +246,7 @@ class _Builder:
         for sign, operand in reversed(steps):
             argument = self.operand(operand, depth + 1)
             arguments.append(Call("-", (argument,), self.place(sign)) if sign == "-" else argument)
-        return Call(run or operator.replace("**", "^"), tuple(arguments), self.place(operator))
+        return Call(run or _SPELLINGS.get(operator, str(operator)), tuple(arguments), self.place(operator))
 
     def operand(self, tree: ParseTree, depth: int) -> Term:
         """One side of an operation. `(1:n) - 1` becomes `c(1:n) - 1`, which no dialect reads as `1:(n - 1)`."""
@@ -224,5 +275,7 @@ def _assignment(target: Term, value: Term) -> Assignment:
             return Assignment(target, value)
         case Call(link, (Name() as node,), place) if link in LINKS:
             return Assignment(node, Call(LINKS[link].inverse_name, (value,), place))
+        case Call("D" | "F" as function):
+            raise ModelError(refusal(function), target.place)
     links = ", ".join(f"`{link}`" for link in LINKS)
     raise ModelError(f"The left of `<-` must be one node, alone or inside one of the links {links}.", target.place)

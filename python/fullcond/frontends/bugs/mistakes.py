@@ -15,18 +15,19 @@ _NAME = r"(?<![\w.])[A-Za-z][\w.]*"
 _RUN_ON = r"[^\n~<=]*\s*\S?"  # a stray name is taken for the next relation's start, so the parser sticks only after it
 _CONTEXT = 200  # characters searched on each side of the sticking point
 
+NO_IF = "BUGS has no `{}`. Choose between values with `x <- ifelse(condition, a, b)`."
+SINGLE_BAR = "Write `||` for 'or'. To condition on a node, use it in the distribution's arguments."
+
 # A pattern applies if its match reaches the point where the parser stuck, and the first that applies is reported.
 # The carets go under its first group, which `{}` stands for.
 _MISTAKES = (
-    (r"\b(if|else)\b[^\n]*", "BUGS has no `{}`. Choose between values with `x <- ifelse(condition, a, b)`."),
+    (r"\b(if|else)\b[^\n]*", NO_IF),
     (r"\b(while|repeat|return|print|function)\b[^\n]*", "BUGS has no `{}`: a model only lists relations and loops."),
     (r"\b(const)\b[^\n]*", "`{}` lines are not read. Give the constants with the data."),
     (r"\b(list)\s*\([^\n]*", "This `{}(...)` holds data or initial values. Pass it apart from the model."),
-    (r"(<\s+-)", "The arrow `<-` has no space in it."),
     (r"(->|<<-|:=|[-+*/]=(?!=))", "BUGS has no `{}`. Each node is defined once, as in `total <- a + b`."),
     (r"(//)", "`{}` does not start a comment in BUGS. Use `#`."),
-    (r"(?<!&)(&)(?!&)", "Write `&&` for 'and'."),
-    (r"(?<!\|)(\|)(?!\|)", "Write `||` for 'or'. To condition on a node, use it in the distribution's arguments."),
+    (r"(?<!\|)(\|)(?!\|)", SINGLE_BAR),
     (r"(\$)", "BUGS has no `{}`. Pass the column with the data, and use its name alone."),
     (r"([\"'`])", "This quote ({}) has no place in a model. Remove it, or close the R string; a transpose is `t(X)`."),
     (rf"(?<![\w.])(\d+L)\b{_RUN_ON}", "`{}` is R's way to write an integer. Leave out the L."),
@@ -34,11 +35,7 @@ _MISTAKES = (
     (r"(?<=[)\]])\s*(\[)", "Only a name can be indexed, with one pair of brackets, as in `x[i, j]`."),
     (r"(\[\[)", "Index with single brackets, as in `x[i]`."),
     (r"\b(for)\b[^\n{~]*\{?", "A loop is written `for (i in 1:N) { ... }`."),
-    (
-        rf"[(,]\s*({_NAME}\s*=)(?!=)",
-        "Only a distribution after `~` takes named arguments, so leave out `{}`, and check what that position means: "
-        "`pnorm` takes a precision, 1 / sd^2. To compare two values, write `==`.",
-    ),
+    (rf"[(,]\s*({_NAME}\s*=)(?!=)", "`{}` cannot come here. To compare two values, write `==`."),
     (r"(?:<(?!-)|>|[=!]=)[^<>\n&|,]*(<(?!-)|>|[=!]=)", "Comparisons do not chain. Write `a < b && b < c`."),
     (r"(==)", "`{}` compares. To define a node, write `<-`."),
     (rf"(~)\s*(?:{_NAME}(?![\w.]|\s*\()\s*\S?|[^\sA-Za-z])", "`~` needs a distribution, as in `y ~ dnorm(mu, tau)`."),

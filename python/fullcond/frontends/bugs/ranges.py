@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 
 from fullcond.errors import ModelError, Place
 from fullcond.frontends.bugs.dialect import Dialect, as_index
-from fullcond.frontends.bugs.grammar import parse_term
+from fullcond.frontends.bugs.grammar import NUMBER, parse_term
 from fullcond.frontends.bugs.wrapping import model_code
 from fullcond.frontends.text import Text
 
 # Brackets, commas and colons. An opening bracket comes with the name of its function, or with its loop's `for (i in`.
 _PUNCTUATION = re.compile(r"(?<![\w.])(?:(?P<loop>for\s*\(\s*[\w.]+\s+in(?![\w.]))|(?P<call>[\w.]+\s*\())|[(\[\]),:]")
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\w.]+|\*\*|%.?%|\S")
+_TOKEN = re.compile(rf"{NUMBER}|[\w.]+|\*\*|%.?%|\S")
 _ARITHMETIC = ("+", "-", "*", "/")
 
 

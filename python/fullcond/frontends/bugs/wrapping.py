@@ -11,11 +11,32 @@ _STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
 _COMMENT_OR_INVISIBLE = re.compile(rf"{_COMMENT}|[\ufeff\u200b]", re.DOTALL)
 _R_PIECE = re.compile(rf"{_COMMENT}|(?P<string>{_STRING})|\{{", re.DOTALL)
 _FUNCTION_HEAD = re.compile(r"\A\s*(?:[\w.]+\s*(?:<-|=)\s*)?function\s*\(\s*\)")
+_NIMBLE_HEAD = re.compile(r"(?<![\w.])(?:nimbleCode|quote)\s*\(\s*(?=\{)")
 
 
 def model_code(text: Text) -> str:
-    """The model without its comments, and without the R string or `function()` around it."""
+    """The model without its comments, and without the R string, `function()` or `nimbleCode()` around it."""
+    if head := nimble_head(text):
+        code = without_comments(text, text.string)
+        if second := _NIMBLE_HEAD.search(code, head.end()):
+            raise text.error("A second model starts here. Pass one model, in one piece.", *second.span())
+        return " " * head.end() + code[head.end() : closing(code, head.end())]
     return _FUNCTION_HEAD.sub(blank, without_comments(text, _inside_r_string(text)))
+
+
+def nimble_head(text: Text) -> re.Match[str] | None:
+    """The `nimbleCode(` that opens the model, if there is one."""
+    return _NIMBLE_HEAD.search(_COMMENT_OR_INVISIBLE.sub(blank, text.string))
+
+
+def closing(code: str, opener: int) -> int:
+    """The position just after the bracket that closes the one at `opener`, or the end if none does."""
+    depth = 0
+    for bracket in re.compile("[{}]" if code[opener] == "{" else "[()]").finditer(code, opener):
+        depth += 1 if bracket[0] == code[opener] else -1
+        if not depth:
+            return bracket.end()
+    return len(code)
 
 
 def without_comments(text: Text, code: str) -> str:

@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
-from fullcond.distributions import Flat, LogLikelihood, Observable, Truncated, Uniform
+import numpy as np
+
+from fullcond.distributions import (
+    Flat,
+    LogLikelihood,
+    MultivariateNormal,
+    MultivariateNormalCovariance,
+    MultivariateT,
+    Observable,
+    Truncated,
+    Uniform,
+)
 from fullcond.distributions.observable import Within
 from fullcond.errors import ModelError, pointing_at
-from fullcond.expr.formula import Expr
+from fullcond.expr.formula import ONE, Array, Expr, unnested
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect
 from fullcond.graph.build.declare import Declarations
-from fullcond.graph.relations import Factor, Relation
+from fullcond.graph.relations import Factor, Relation, Role
 from fullcond.graph.validate.values import check_references
+
+_CENSORED_VECTORS = MultivariateNormal, MultivariateNormalCovariance, MultivariateT
 
 
 class Bounds:
@@ -28,17 +42,28 @@ class Bounds:
             bounds = written.statement.bounds if isinstance(written.statement, syntax.Stochastic) else None
             if not (isinstance(factor, Factor) and bounds and (bounds.lower or bounds.upper)):
                 continue
-            if factor.event or isinstance(factor.distribution, Observable | LogLikelihood):
+            if bounds.kind != "T" and isinstance(factor.distribution, _CENSORED_VECTORS):
+                translator = replace(translator, along=factor.target)
+            elif factor.event or isinstance(factor.distribution, Observable | LogLikelihood):
                 name = factor.distribution.names[0]
                 raise ModelError(f"`{name}` cannot be bounded by `{bounds.kind}(,)`.", bounds.place)
             self.written[factor] = bounds
             self.limits[factor] = translator.bound(bounds.lower, -math.inf), translator.bound(bounds.upper, math.inf)
             with pointing_at(bounds.place):
                 declarations.pending.random_references += check_references(
-                    self.dependence, self.limits[factor], factor.rows, factor.mentions, bounds.place
+                    self.dependence, self.limits[factor], self._each(factor).rows, factor.mentions, bounds.place
                 )
 
-    def applied(self, factor: Factor) -> tuple[Factor, Within | None]:
+    def _each(self, factor: Factor) -> Factor:
+        """The factor with a row for each single element."""
+        if not factor.event:
+            return factor
+        (axis,), element = unnested(factor.target)
+        loops = {**factor.loops, axis.head: Array.of(axis.head, axis.first, axis.last, axis.head)}
+        rows = self.dependence.lowering.inside(axis, factor.rows)[0]
+        return replace(factor, target=element, rows=rows, elements=factor.elements.ravel(), loops=loops)
+
+    def applied(self, factor: Factor) -> tuple[Factor, Factor | None]:
         """Return the factor, truncated if its bounds mean that, and the constraint if they mean censoring."""
         if factor not in self.written:
             return factor, None
@@ -46,8 +71,11 @@ class Bounds:
         if not distribution.is_proper and self._are_fixed(factor, limits):
             is_uniform = isinstance(distribution, Flat) and self.written[factor].lower and self.written[factor].upper
             return factor.with_distribution(Uniform(*limits) if is_uniform else Truncated(distribution, *limits)), None
-        if self._censors(factor):
-            return factor, Within(factor.target, *limits)
+        if factor.event or self._censors(factor):
+            each = self._each(factor)
+            missing = np.flatnonzero(np.isnan(factor.variable.values[each.elements]))
+            constraint = replace(each.with_distribution(Within(each.target, *limits)), value=ONE)
+            return factor, constraint.part(Role.IMPLIED, missing) if len(missing) else None
         return factor.with_distribution(Truncated(distribution, *limits)), None
 
     def _censors(self, factor: Factor) -> bool:
@@ -89,7 +117,7 @@ class Bounds:
         )
 
     def _bounding(self, factor: Factor) -> list[Relation]:
-        read = self.dependence.read(list(self.limits[factor]), factor.rows)
+        read = self.dependence.read(list(self.limits[factor]), self._each(factor).rows)
         return [owner for variable, elements in read.items() for owner, _ in variable.owners(elements)]
 
     def _are_fixed(self, factor: Factor, formulas: Iterable[Expr]) -> bool:

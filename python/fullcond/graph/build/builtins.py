@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
 
-from fullcond.distributions import Distribution, Observable
+from fullcond.distributions import Distribution, Observable, Truncated
 from fullcond.distributions.base import by_name
 from fullcond.distributions.domains import INCREASING
 from fullcond.distributions.links import CLOGLOG
 from fullcond.distributions.observable import Rounded, WhichInterval
+from fullcond.distributions.parameterisations import matched
 from fullcond.distributions.spatial import ProperMap
 from fullcond.expr import functions as f
 from fullcond.expr.formula import Const, Expr, Function, Index, Quantity, Ref, at, call, formula, is_call
@@ -80,8 +81,17 @@ def _mean(values: Quantity) -> Quantity:
     return f.total(values) / f.length(values)
 
 
-def _sd(values: Quantity) -> Quantity:
-    return f.sqrt(f.total((values - _mean(values)) ** 2) / (f.length(values) - 1))
+def _variance(values: Quantity) -> Quantity:
+    return f.total((values - _mean(values)) ** 2) / (f.length(values) - 1)
+
+
+def _diagonal(value: Expr) -> Quantity:
+    """As R's `diag`: a matrix's diagonal, a diagonal matrix from a vector, or the identity of a size."""
+    if len(value.shape) == 2:
+        return f.over(value.shape[0], lambda k: at(value, k, k))
+    if value.shape:
+        return f.matrix(value.shape[0], value.shape[0], lambda k, m: f.ifelse(f.equal(k, m), at(value, k), 0))
+    return f.matrix(value, value, f.equal)
 
 
 def _rank(values: Quantity, position: Quantity | None = None) -> Quantity:
@@ -147,6 +157,12 @@ def _truth(x: Quantity) -> Quantity:
 _SCALAR_NOTATION: dict[str, Callable[..., Quantity]] = {
     "step": lambda x: f.at_most(0, x),
     "round": lambda x: f.floor(x + 0.5),
+    "round.away": lambda x: call("trunc", x + 0.5 - f.less(x, 0)),
+    "cube": lambda x: x**3,
+    "factorial": lambda x: f.exp(f.lgamma(x + 1)),
+    "gammafn": lambda x: f.exp(f.lgamma(x)),
+    "gammap": lambda shape, x: f.exp(call("log_gamma_cdf", shape, x)),
+    "pow_int": lambda x, power: x ** f.floor(power + 0.5),
     "ceiling": lambda x: -f.floor(-x),
     "logfact": lambda x: f.lgamma(x + 1),
     "log10": _log10,
@@ -169,6 +185,7 @@ _PRIMITIVES = (
     | {"loggam": ("lgamma", 1), "expit": ("ilogit", 1), "truncate": ("trunc", 1)}
     | {"ifelse": ("ifelse", 3), "/": ("div", 2)}
     | {"^": ("pow", 2), "pow": ("pow", 2), "==": ("eq", 2), "<": ("lt", 2), "<=": ("le", 2)}
+    | {"lgamma": ("lgamma", 1), "iprobit": ("phi", 1), "pmin": ("min", 2), "pmax": ("max", 2)}
 )
 
 FUNCTIONS: dict[str, Entry] = {
@@ -185,7 +202,10 @@ FUNCTIONS: dict[str, Entry] = {
     "min": _reduction(f.smallest, "min"),
     "logsumexp": Entry(f.log_sum_exp, 1, (None,)),
     "mean": Entry(Function("mean", _mean), 1, (None,)),
-    "sd": Entry(Function("sd", _sd), 1, (None,)),
+    "sd": Entry(Function("sd", lambda values: f.sqrt(_variance(values))), 1, (None,)),
+    "var": Entry(Function("var", _variance), 1, (None,)),
+    "any": Entry(lambda values: _truth(f.total(_truth(values))), 1, (1,)),
+    "all": Entry(lambda values: f.equal(f.total(f.equal(values, 0)), 0), 1, (1,)),
     "inprod": Entry(f.dot, 2, (None, None), same_shape=True),
     "length": Entry(f.length, 1, (None,)),
     "dim": Entry(lambda value: joined(*value.shape or [formula(1)]), 1, (None,)),
@@ -203,14 +223,49 @@ FUNCTIONS: dict[str, Entry] = {
     "dround": Entry(Function("dround", lambda t, decimals: Rounded(t, decimals).result), 2),
     "dsum": Entry(partial(call, "add"), None),
     "cholesky": Entry(f.cholesky, 1, (2,)),
+    "chol": Entry(lambda square: f.transpose(f.cholesky(square)), 1, (2,)),
+    "det": Entry(lambda square: f.exp(f.logdet(square)), 1, (2,)),
+    "diag": Entry(_diagonal, 1, (None,)),
+    "asRow": Entry(f.transpose, 1, (1,)),
+    "asCol": Entry(lambda values: f.transpose(f.transpose(values)), 1, (1,)),
     "logdet": Entry(f.logdet, 1, (2,)),
     "min.bound": Entry(lambda *vectors: ProperMap(*vectors).lowest, 4, (1,), of_numbers=True),
     "max.bound": Entry(lambda *vectors: ProperMap(*vectors).highest, 4, (1,), of_numbers=True),
 }
+_ALIASES = {"lfactorial": "logfact", "nimStep": "step", "nimEquals": "equals", "nimRound": "round.away"}
+_ALIASES |= {"nimC": "c", "nimRep": "rep", "carMinBound": "min.bound", "carMaxBound": "max.bound"}
+FUNCTIONS |= {alias: FUNCTIONS[name] for alias, name in _ALIASES.items()}
 
 
-def density_function(name: str, registry: Registry) -> Entry | None:
-    """dnorm(x, mu, tau), pnorm, qnorm, logdensity.norm, logcdf.norm and logtail.norm, for families that have them."""
+def _log_density(distribution: Distribution, x: Quantity) -> Quantity:
+    return f.ifelse(distribution.support.contains(x), distribution.guarded_log_density(x), -math.inf)
+
+
+def _log_mass(distribution: Distribution, x: Quantity, is_above: bool) -> Quantity:
+    """log P(X > x) or log P(X <= x), for a truncated distribution too."""
+    if not isinstance(distribution, Truncated):
+        return distribution.log_tail(x) if is_above else distribution.log_cdf(x)
+    base, lower, upper = distribution.base, distribution.base.just_below(distribution.lower), distribution.upper
+    x = f.minimum(f.maximum(x, lower), upper)
+    mass = base.log_mass_between(x, upper) if is_above else base.log_mass_between(lower, x)
+    return mass - distribution.log_mass()
+
+
+# OpenBUGS's functions of a node's distribution and a value, as in `cumulative(y, 2)`, and the method that each needs.
+OF_A_NODE: dict[str, tuple[Callable[[Distribution, Expr], Quantity], str]] = {
+    "density": (lambda node, x: f.exp(_log_density(node, x)), "log_density"),
+    "deviance": (lambda node, x: -2 * _log_density(node, x), "log_density"),
+    "cumulative": (lambda node, x: f.exp(_log_mass(node, x, is_above=False)), "log_tail"),
+    "R": (lambda node, x: f.exp(_log_mass(node, x, is_above=True)), "log_tail"),
+    "hrf": (lambda node, x: f.exp(_log_density(node, x) - _log_mass(node, x, is_above=True)), "log_tail"),
+}
+
+
+def density_function(name: str, registry: Registry, names: Sequence[str | None] = ()) -> Entry | None:
+    """dnorm(x, mu, tau), pnorm, qnorm, logdensity.norm, logcdf.norm and logtail.norm, for families that have them.
+
+    `names` are those of the arguments after x, if any has one.
+    """
     prefix = next((each for each in ("logdensity.", "logcdf.", "logtail.") if name.startswith(each)), name[:1])
     family = by_name(registry).get(f"d{name.removeprefix(prefix)}")
     if family is None or issubclass(family, Observable) or (len(prefix) == 1 and prefix not in "dpq"):
@@ -218,16 +273,15 @@ def density_function(name: str, registry: Registry) -> Entry | None:
     needs = "log_density" if prefix in ("d", "logdensity.") else "log_tail"
     if not family.defines(needs):
         return None
+    way, order = matched(name, family, range(len(names or family.signature())), names)
 
     def build(x: Quantity, *parameters: Quantity) -> Quantity:
-        distribution: Distribution = family(*parameters)
+        distribution = way.build(*(parameters[k] for k in order))
         if prefix in ("p", "q"):
             return f.exp(distribution.log_cdf(x)) if prefix == "p" else distribution.quantile(x)
         if prefix in ("logcdf.", "logtail."):
             return distribution.log_cdf(x) if prefix == "logcdf." else distribution.log_tail(x)
-        inside = distribution.support.contains(x)
-        log_density = f.ifelse(inside, distribution.guarded_log_density(x), -math.inf)
-        return f.exp(log_density) if prefix == "d" else log_density
+        return f.exp(_log_density(distribution, x)) if prefix == "d" else _log_density(distribution, x)
 
-    ranks = (family.value_rank, *(domain.rank for domain in family.signature().values()))
-    return Entry(Function(name, build), len(ranks), ranks if any(ranks) else None)
+    ranks = (family.value_rank, *(way.ranks[order.index(k)] for k in range(len(order))))
+    return Entry(build if names else Function(name, build), len(ranks), ranks if any(ranks) else None)

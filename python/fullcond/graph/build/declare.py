@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fullcond.data import Data
+from fullcond.distributions import Distribution, Truncated
 from fullcond.errors import DataError, ModelError, Place, did_you_mean, pointing_at
-from fullcond.expr.formula import Expr, Index
+from fullcond.expr.formula import Expr, Index, Ref, formula, substitute, unnested
+from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect, dialect_of
 from fullcond.graph.build.relate import Relating
@@ -22,7 +24,7 @@ from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Variable
 from fullcond.graph.rows import ONE_ROW, Rows, is_increasing, refuse_if_huge
 from fullcond.graph.validate.values import check_references
-from fullcond.indexing import Integers, distinct, spread
+from fullcond.indexing import Floats, Integers, distinct, is_nearly_whole, spread
 from fullcond.registry import BUILT_IN, Registry
 
 
@@ -87,6 +89,7 @@ class Declarations:
         self.defined_twice: list[tuple[Definition, Integers]] = []  # computed elements that also have a `~`
         self._overlaps: list[Overlap] = []
         self._scopes: dict[int, Scope] = {}
+        self._asked: set[Factor] = set()  # those whose distributions are being worked out for another statement
         self._unsized: list[str] = []  # names whose shapes are being worked out
         for written in statements_in(block):
             self.written.setdefault(written.statement.target.name, []).append(written)
@@ -106,9 +109,35 @@ class Declarations:
 
     def translator(self, scope: Scope) -> Translator:
         lowering = self.dependence.lowering
+        shared = self.dialect, self.pending, self.registry
         return Translator(
-            lowering, scope.rows, self.variable, scope.counters, {}, self.dialect, self.pending, self.registry
+            lowering, scope.rows, self.variable, scope.counters, {}, *shared, distribution_of=self._distribution_of
         )
+
+    def _distribution_of(self, node: Expr, rows: Rows) -> Distribution:
+        """The distribution that one statement gives to these nodes, in terms of their own indices."""
+        ref = unnested(node)[1]
+        read = self.dependence.read([node], rows) if isinstance(ref, Ref) and isinstance(ref.head, Variable) else {}
+        elements = read.get(ref.head, np.zeros(0, np.int64))
+        owners = list(ref.head.owners(elements)) if len(elements) else []
+        factor, where = owners[0] if owners else (None, ())
+        if not isinstance(factor, Factor) or factor not in self.origins or len(where) < len(elements):
+            raise ModelError(f"`{text(node)}` must be a random node, and all round a loop from one `~` statement.")
+        indices = dict(zip(factor.reference.parts, ref.parts, strict=True))
+        counters = {counter: indices[counter] for counter in factor.loops if counter in indices}
+        written, translator = self.origins[factor]
+        assert isinstance(written.statement, syntax.Stochastic)
+        if factor in self._asked:
+            raise ModelError(f"There is a cycle: the distribution of `{text(node)}` is given in terms of itself.")
+        self._asked.add(factor)
+        distribution = factor.distribution
+        self._asked.remove(factor)
+        if (bounds := written.statement.bounds) and bounds.kind == "T":
+            limits = translator.bound(bounds.lower, -math.inf), translator.bound(bounds.upper, math.inf)
+            distribution = Truncated(distribution, *limits)
+        if any(formula(value).free - counters.keys() for _, value, _ in distribution.parameters):
+            raise ModelError(f"To use its distribution, define `{text(node)}` with plain loop counters as its indices.")
+        return distribution.map(lambda value: substitute(formula(value), counters))
 
     def arguments_in(self, block: Sequence[syntax.Statement]) -> Iterator[tuple[list[Expr], Rows]]:
         """The arguments on the right of further `~` statements, with their loops' rows. The model is unchanged."""
@@ -139,7 +168,7 @@ class Declarations:
         self._unsized.pop()
         with pointing_at(use.place):
             refuse_if_huge(math.prod(shape), f"`{name}`")
-        variable = self.variables[name] = Variable(name, shape, self.data.arrays.get(name))
+        variable = self.variables[name] = Variable(name, shape, _without_rounding(self.data.arrays.get(name)))
         variable.labels = self.data.labels.get(name, ())
         statements = self._statements(name)
         statements.sort(key=lambda item: isinstance(item[0].statement, syntax.Stochastic))  # definitions first
@@ -247,6 +276,15 @@ class Declarations:
         variable.values[elements] = values.offset
         _hand_to(factor, elements)
         self.defined_twice.append((definition, elements))
+
+
+def _without_rounding(values: Floats | None) -> Floats | None:
+    """Make counts whole that have come through arithmetic, as JAGS does. A probability next to 1 is left alone."""
+    if values is None or not is_nearly_whole(values.flat[:100]) or not (values > 1.5).any():
+        return values
+    with np.errstate(invalid="ignore"):
+        whole = np.round(values)
+        return whole if (np.abs(values - whole) > 0).any() and is_nearly_whole(values) else values
 
 
 def _hand_to(relation: Relation, elements: Integers) -> None:

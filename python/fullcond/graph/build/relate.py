@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from fullcond.distributions import Distribution, Hypergeometric, HypergeometricByTotal, Weighted
+from fullcond.distributions import Dirichlet, Distribution, Hypergeometric, HypergeometricByTotal, Weighted
+from fullcond.distributions.domains.intervals import TOLERANCE
 from fullcond.distributions.parameterisations import NamedArguments
 from fullcond.errors import ModelError, pointing_at
 from fullcond.expr.formula import Array, Expr, Index, Ref, at, formula, unnested
@@ -25,6 +26,8 @@ from fullcond.graph.relations import Definition, Factor, Relation, Role, Variabl
 from fullcond.graph.rows import Rows
 from fullcond.graph.validate.values import check_references
 from fullcond.indexing import Integers, distinct, groups
+
+_MOST_ROUNDING = 0.0201  # in a sum of proportions: that of four numbers with two decimals
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,20 @@ class Relating:
             check_references(self.dependence, [target], rows, translator.mentions, place, defining=self.variable)
             if isinstance(statement, syntax.Assignment):
                 yield self._definition(squeezed(target), statement), translator
+            elif squeezed(target).shape and not family_of(statement.distribution, translator.registry).value_rank:
+                whole = _with_row_counters(squeezed(target))
+                each = self._along(whole)
+                yield each._factor(unnested(whole)[1], statement), each.translator
             else:
                 yield self._factor(target, statement), translator
+
+    def _along(self, target: Expr) -> Relating:
+        """The same statement inside a loop over each dimension of its left side, as for `y ~ dnorm(mu, tau)`."""
+        loops, rows = dict(self.loops), self.translator.rows
+        for axis in unnested(target)[0]:
+            loops[axis.head] = Array.of(axis.head, axis.first, axis.last, axis.head)
+            rows = self.dependence.lowering.inside(axis, rows)[0]
+        return replace(self, loops=loops, translator=replace(self.translator, rows=rows, along=target))
 
     def _elements(self, target: Expr) -> tuple[Ref, Rows, Integers]:
         rows = self.translator.rows
@@ -100,7 +115,7 @@ class Relating:
         if not _is_contiguous(target):
             raise ModelError("On the left of `~`, a vector of indices must be a range such as `1:3`.", place)
         if len(target.shape) != rank:
-            kind = ("one number at a time. Put the statement in a loop", "a vector", "a matrix")[rank]
+            kind = ("one number", "a vector", "a matrix")[rank]
             problem = f"`{text(target)}` is {translator.size(target)}"
             raise ModelError(f"{problem}, but `{statement.distribution.function}` is for {kind}.", place)
 
@@ -112,7 +127,7 @@ class Relating:
         def translate() -> Distribution:
             distribution = translator.distribution(call)
             if weight:
-                return Weighted(distribution, translator.of_rank(weight, 0, "A weight"))
+                return Weighted(distribution, translator.parameter(weight, 0, "A weight"))
             if statement.distribution.function == "dhyper" and not statement.distribution.names:
                 parameters = [value for _, value, _ in distribution.parameters]
                 with pointing_at(statement.distribution.place):
@@ -133,6 +148,8 @@ class Relating:
             return NamedArguments(call.function, way, translator.arguments(call))
 
         elements = self._elements(target)[2].reshape(rows.size, *fixed_shape(target) or ())
+        if statement.distribution.function in Dirichlet.names:
+            _rescale_shares(variable, elements)
         relation = variable, target, rows, elements, place, self.loops, translator.mentions
         return Factor(*relation, translate=translate, role=Role.LATENT, value=target, named=named)
 
@@ -142,6 +159,23 @@ def _without_weight(call: syntax.Call) -> tuple[syntax.Call, syntax.Term | None]
     if call.names[-1:] != ("weight",) or any(call.names[:-1]):
         return call, None
     return replace(call, arguments=call.arguments[:-1], names=()), call.arguments[-1]
+
+
+def _with_row_counters(target: Expr, depth: int = 0) -> Expr:
+    """The same array, counted from 1 by indices with the names that a loop would give them."""
+    if not target.shape:
+        return target
+    counter = Index("ijkl"[depth % 4])
+    return Array.of(counter, formula(1), target.shape[0], _with_row_counters(at(target, counter), depth + 1))
+
+
+def _rescale_shares(variable: Variable, elements: Integers) -> None:
+    """Make observed proportions sum to 1 if they miss it only by being rounded, as three times 0.333 do."""
+    sums = variable.values[elements].sum(axis=1)
+    is_rounded = (np.abs(sums - 1) > TOLERANCE) & (np.abs(sums - 1) <= _MOST_ROUNDING)
+    if is_rounded.any():
+        variable.values = variable.values.copy()
+        variable.values[elements[is_rounded]] /= sums[is_rounded, None]
 
 
 def _is_contiguous(target: Expr) -> bool:

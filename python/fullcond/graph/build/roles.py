@@ -12,8 +12,9 @@ from fullcond.distributions import Flat, LogLikelihood, MissingCount, Multinomia
 from fullcond.distributions.domains import REAL_VECTOR
 from fullcond.distributions.observable import Sum
 from fullcond.errors import DataError, ModelError
-from fullcond.expr.formula import ONE, Expr, Index, Quantity, Ref, at, formula, unfolded
+from fullcond.expr.formula import Expr, Index, Quantity, Ref, at, coefficient, formula, unfolded
 from fullcond.graph.build.bounds import Bounds
+from fullcond.graph.build.conditionals import with_joint_priors
 from fullcond.graph.build.declare import Declarations
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Variable
@@ -30,13 +31,12 @@ def settle_roles(declarations: Declarations) -> list[Relation]:
     bounds = Bounds(declarations)
     bounded = [bounds.applied(relation) for relation in declarations.origins if isinstance(relation, Factor)]
     for factor, constraint in bounded:
-        for part in _split(factor):
-            relations.append(part)
-            if constraint and isinstance(part, Factor) and part.is_unknown:
-                relations.append(replace(part.with_distribution(constraint), role=Role.IMPLIED, value=ONE))
+        relations += _split(factor)
+        relations += [constraint] if constraint else []
     for relation in list(relations):
         if isinstance(relation, Factor) and isinstance(total := relation.distribution, Sum):
             _eliminate_term(relation, total, relations, declarations.dependence)
+    relations = with_joint_priors(relations, declarations.dependence)
     return sorted(relations, key=lambda relation: (relation.place.line, relation.place.column))
 
 
@@ -115,16 +115,25 @@ def _eliminate_term(observed: Factor, total: Sum, relations: list[Relation], dep
     without_unused = rewriter(dependence, lambda *_: None)
     terms = [unfolded(without_unused(unfolded(at(total.terms, k)), observed.rows)) for k in range(1, counts[0] + 1)]
     free = [found for term in reversed(terms) if (found := _free(term, observed.rows, dependence))]
+    if not free and 1 < observed.rows.size <= _MOST_CELLS:  # as in a table's margins, where sums share their terms
+        rows = [observed.part(Role.OBSERVED, np.array([row])) for row in range(observed.rows.size)]
+        relations[relations.index(observed) : relations.index(observed) + 1] = rows
+        for row in rows:
+            observed.variable.add(row)
+            _eliminate_term(row, total, relations, dependence)
+        return
     if not free:
-        if dependence.fixed(total.result, observed.rows) is None:
+        if Dependence().fixed(total.result, observed.rows) is None:  # afresh, as terms may have been eliminated
             message = "An observed `dsum` needs a term that is itself an unobserved random node."
             raise ModelError(message, observed.place)
+        if any(isinstance(parent, Definition) for parent in dependence.parents(observed)):
+            _check_last_margin(observed, terms, relations)
         return
 
-    term, elements, owners = min(free, key=_is_count)  # a count cannot make up for terms that are not whole
+    multiple, term, elements, owners = min(free, key=_is_count)  # a count cannot make up for terms that are not whole
     variable = owners[0][0].variable
-    rest = formula(observed.value - (sum(terms) - term))
-    if terms.count(term) > 1:
+    rest = formula((observed.value - (sum(terms) - multiple * term)) / multiple)
+    if [coefficient(each)[1] for each in terms].count(term) > 1:
         raise ModelError("A node may stand only once in an observed `dsum`.", observed.place)
     for owner, where in owners:
         taken = variable.slot[elements[where]]
@@ -140,9 +149,19 @@ def _eliminate_term(observed: Factor, total: Sum, relations: list[Relation], dep
     observed.variable.owner[observed.elements] = -1
 
 
-class _Free(NamedTuple):
-    """A term that is a different unobserved random node in every row, so that it can be eliminated."""
+def _check_last_margin(observed: Factor, terms: list[Expr], relations: list[Relation]) -> None:
+    """A sum that follows from the others closes a table, which moves of one count connect only if it is 2 by 2."""
+    variables = {symbol for term in terms for symbol in term.symbols}
+    free = [r for r in relations if isinstance(r, Factor) and r.variable in variables and r.is_unknown]
+    if sum(factor.rows.size for factor in free if factor.distribution.support.whole) > 1:
+        message = "Counts with both their row and column sums observed can be sampled only in a 2 by 2 table."
+        raise ModelError(message, observed.place)
 
+
+class _Free(NamedTuple):
+    """A multiple of a different unobserved random node in every row, which can be eliminated."""
+
+    multiple: float
     term: Ref
     elements: Integers
     owners: list[tuple[Factor, Integers]]
@@ -153,6 +172,7 @@ def _is_count(free: _Free) -> bool:
 
 
 def _free(term: Expr, rows: Rows, dependence: Dependence) -> _Free | None:
+    multiple, term = coefficient(term)
     if not isinstance(term, Ref) or not isinstance(term.head, Variable):
         return None
     elements = dependence.elements(term, rows)[1]
@@ -162,4 +182,4 @@ def _free(term: Expr, rows: Rows, dependence: Dependence) -> _Free | None:
         if isinstance(owner, Factor) and owner.is_unknown and not owner.event
     ]
     is_free = sum(len(where) for _, where in owners) == len(np.unique(elements)) == len(elements) == rows.size
-    return _Free(term, elements, owners) if is_free else None
+    return _Free(multiple, term, elements, owners) if is_free else None

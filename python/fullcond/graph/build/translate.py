@@ -2,41 +2,39 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fullcond.dataflow.symbols import named
-from fullcond.distributions import Distribution, ScaledF
+from fullcond.distributions import Categorical, Distribution, MultivariateNormal, Normal, ProperCAR, ScaledF
 from fullcond.distributions.base import by_name
+from fullcond.distributions.kriging import Field
 from fullcond.distributions.observable import Sum
 from fullcond.distributions.parameterisations import Parameterisation, matched
 from fullcond.errors import DataError, ModelError, Place, did_you_mean, pointing_at
-from fullcond.expr.formula import ONE, Array, Expr, Index, array, at, elementwise, formula, number
-from fullcond.expr.functions import over
+from fullcond.expr.formula import ONE, Array, Expr, Index, array, at, elementwise, formula, number, unnested
+from fullcond.expr.functions import floor, over
 from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect, as_index
-from fullcond.graph.build.builtins import FUNCTIONS, Entry, density_function, joined
+from fullcond.frontends.bugs.lacking import LACKING, refusal
+from fullcond.graph.build.builtins import FUNCTIONS, OF_A_NODE, Entry, density_function, flattened, joined
 from fullcond.graph.build.subscripts import squeezed, subscripted
 from fullcond.graph.build.version_1 import FORMER_FUNCTIONS
 from fullcond.graph.relations import Variable
-from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.rows import ONE_ROW, Rows
 from fullcond.graph.validate.arguments import Argument
 from fullcond.graph.validate.sizes import Measuring
 from fullcond.graph.validate.values import RandomReference
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, is_nearly_whole
 from fullcond.registry import BUILT_IN, Registry
 
 _KINDS = ("one number", "a vector", "a matrix")
 _TAKE_CODES = ("length", "dim", "max", "==", "!=", "equals", "v1.equals")
-_FOREIGN = {
-    "cut": " It blocks feedback, which no joint posterior describes; fit the two parts one after the other.",
-    "var": " Write `pow(sd(x[]), 2)`.",
-    "solve": " Write `inverse(...)`.",
-    "invlogit": " Write `ilogit(...)`.",
-}
+_KRIGED = {"spatial.unipred": Normal, "spatial.pred": MultivariateNormal}
 
 
 @dataclass
@@ -61,6 +59,8 @@ class Translator(Measuring):
     registry: Registry = BUILT_IN
     settle: bool = True  # ranges become plain numbers where they can, so that shapes are known
     codes_allowed: bool = False  # inside an index or a comparison, where text stands for its code
+    distribution_of: Callable[[Expr, Rows], Distribution] | None = None  # that of the nodes which a formula names
+    along: Expr | None = None  # a whole array on the left of `~`, whose counters pick the parameters' elements
 
     def term(self, term: syntax.Term) -> Expr:
         if isinstance(term, syntax.Number):
@@ -106,6 +106,10 @@ class Translator(Measuring):
         inner = replace(self, codes_allowed=True)
         term = as_index(term)
         expr = inner.term(term)
+        if _may_have_rounding(term):
+            values = self.lowering.flat(expr, self.rows).vector
+            if not values.blocks and (values.offset % 1).any() and is_nearly_whole(values.offset):
+                expr = formula(floor(expr + 0.5))
         return expr if len(expr.shape) <= 1 else inner.of_rank(term, 1, "An index")
 
     def _is_first(self, term: syntax.Term | None) -> bool:
@@ -135,10 +139,22 @@ class Translator(Measuring):
             return formula(at(named("listed", np.array([each.head for each in numbers])), position))
         if name == "trunc" and self.dialect is Dialect.WINBUGS:
             name = "floor"
-        entry = FUNCTIONS.get(name) or FORMER_FUNCTIONS.get(name) or density_function(name, self.registry)
+        if plain := _in_plain_terms(call):
+            return self.term(plain)
+        if name in OF_A_NODE:
+            return self._of_a_node(call)
+        if name == "inverse" and len(call.arguments) == 3:  # one element, as WinBUGS 1.3 has it
+            row, column = (self.of_rank(term, 0, "An index") for term in call.arguments[1:])
+            inverse = self._call(replace(call, arguments=call.arguments[:1]))
+            self._require_within(inverse.shape[0], row, column)
+            return formula(at(inverse, row, column))
+        entry = FUNCTIONS.get(name) or FORMER_FUNCTIONS.get(name)
+        if call.names and (entry or call.names[0] not in (None, "x", "q", "p")):
+            raise ModelError(f"`{name}` takes its arguments by position. To compare two values, write `==`.")
+        entry = entry or density_function(name, self.registry, call.names[1:] if any(call.names[1:]) else ())
         if entry is None:
-            hint = _FOREIGN.get(name) or did_you_mean(name, FUNCTIONS)
-            raise ModelError(f"There is no function `{name}`.{hint}")
+            hint = " Write `ilogit(...)`." if name == "invlogit" else did_you_mean(name, FUNCTIONS)
+            raise ModelError(refusal(name) if name in LACKING else f"There is no function `{name}`.{hint}")
         family = by_name(self.registry).get(name)
         if name not in FUNCTIONS and family and len(call.arguments) == len(family.signature()):
             raise ModelError(f"`{name}` is a distribution, so it stands after `~`, not in a formula.")
@@ -161,6 +177,27 @@ class Translator(Measuring):
         if entry.ranks == (2,):
             self.pending.symmetric.append(Argument(arguments[0], name, self.rows, call.place))
         return formula(entry.build(*arguments))
+
+    def _require_within(self, extent: Expr, *indices: Expr) -> None:
+        for index in indices:
+            values = self.lowering.whole_numbers(index, self.rows)
+            if ((values < 1) | (values > self.lowering.whole_numbers(extent, self.rows))).any():
+                raise ModelError(f"`{text(index)}` is not a row or column of this matrix.")
+
+    def _of_a_node(self, call: syntax.Call) -> Expr:
+        """OpenBUGS's `cumulative(node, x)` and its kin, which use the distribution that the model gives the node."""
+        if len(call.arguments) != 2:
+            raise ModelError(f"`{call.function}` takes a random node and a value, as in `{call.function}(y, y)`.")
+        node, x = (self.of_rank(term, 0, f"This argument of `{call.function}`") for term in call.arguments)
+        distribution, (function, needs) = self._source(node), OF_A_NODE[call.function]
+        if not distribution.untruncated.defines(needs) or distribution.value_rank:
+            raise ModelError(f"`{call.function}` has no formula for `{distribution}`.")
+        return formula(function(distribution, x))
+
+    def _source(self, node: Expr) -> Distribution:
+        if self.distribution_of is None:
+            raise ModelError("A node's distribution can be used only in the model's own text.")
+        return self.distribution_of(node, self.rows)
 
     def _range(self, call: syntax.Call) -> Expr:
         """Translate `a:b`. It may be empty, as `1:(t - 1)` is at first, but must not look like R's descending range."""
@@ -192,7 +229,10 @@ class Translator(Measuring):
     def distribution(self, call: syntax.Call) -> Distribution:
         family = family_of(call, self.registry)
         if family is Sum and call.arguments:
-            return Sum(joined(*map(self.term, call.arguments)))
+            terms = (self.parameter(term, 0, "A term") if self.along else self.term(term) for term in call.arguments)
+            return Sum(joined(*terms))
+        if call.function in _KRIGED:
+            return self._kriged(call, family.value_rank)
         given = self.arguments(call)
         arrays = [value for value in given.values() if value.shape]
         with pointing_at(call.place):
@@ -208,11 +248,43 @@ class Translator(Measuring):
     def arguments(self, call: syntax.Call) -> dict[str, Expr]:
         """A distribution's arguments as they were written, under the names of their parameterisation."""
         way, terms = parameterisation_of(call, self.registry)
-        words = way.names if call.names else family_of(call, self.registry).signature()
+        family = family_of(call, self.registry)
+        words = way.names if call.names else family.signature()
+        if family is Categorical and not self.along and len(squeezed(table := self.term(terms[0])).shape) > 1:
+            return {way.names[0]: formula(flattened(table))}
+        if family is ProperCAR and self._is_in_multibugs_order(terms):
+            terms = [terms[3], terms[1], terms[0], terms[2], *terms[4:]]
         return {
-            name: self.of_rank(term, rank, f"The {word.replace('_', ' ')} of `{call.function}`")
+            name: self.parameter(term, rank, f"The {word.replace('_', ' ')} of `{call.function}`")
             for name, word, rank, term in zip(way.names, words, way.ranks, terms, strict=True)
         }
+
+    def parameter(self, term: syntax.Term, rank: int, role: str) -> Expr:
+        """A parameter. If a whole array is on the left, one of the same shape gives each node its own element."""
+        if self.along is None or rank or not (value := squeezed(self.term(term))).shape:
+            return self.of_rank(term, rank, role)
+        with pointing_at(term.place):
+            self.require_equal([self.along, value], "The left of `~` and its parameters")
+        return formula(at(value, *(axis.head - axis.first + 1 for axis in unnested(self.along)[0])))
+
+    def _is_in_multibugs_order(self, terms: list[syntax.Term]) -> bool:
+        """MultiBUGS's `car.proper` starts (adj, C, num), and GeoBUGS's (mean, C, adj, num). `num` sums to C's size."""
+        weights, third, fourth = (self.lowering.flat(self.term(term), self.rows).vector for term in terms[1:4])
+        return bool(third.offset.sum() == len(weights) and (fourth.blocks or fourth.offset.sum() != len(weights)))
+
+    def _kriged(self, call: syntax.Call, rank: int) -> Distribution:
+        """`spatial.pred(mean, x, y, field[])`: the distribution at new points, given the field's values."""
+        usage = f"`{call.function}` takes a mean, x, y, and all of a `spatial.exp` or `spatial.disc` node."
+        if len(call.arguments) != 4 or call.names:
+            raise ModelError(usage, call.place)
+        role = f"This argument of `{call.function}`"
+        mean, x, y = (self.parameter(term, rank, role) for term in call.arguments[:3])
+        values = self.of_rank(call.arguments[3], 1, role)
+        if not isinstance(source := self._source(values), Field):
+            raise ModelError(usage, call.place)
+        for vectors in ([values, source.x], [mean, x, y]):
+            self.require_equal(vectors, f"The arguments of `{call.function}`")
+        return source.elsewhere(mean, x, y, values)
 
     def _numbers(self, vector: Expr, function: str) -> Floats:
         if vector.free or (values := self.lowering.flat(vector, ONE_ROW).vector).blocks:
@@ -223,7 +295,7 @@ class Translator(Measuring):
         return values.offset
 
     def bound(self, term: syntax.Term | None, default: float) -> Expr:
-        return formula(default) if term is None else self.of_rank(term, 0, "A bound")
+        return formula(default) if term is None else self.parameter(term, 0, "A bound")
 
     def _settled(self, end: Expr) -> Expr:
         """The end of a range as a plain number, if it is the same in every row."""
@@ -233,18 +305,58 @@ class Translator(Measuring):
         return formula(values[0]) if len(values) and (values == values[0]).all() else end
 
 
+def _may_have_rounding(index: syntax.Term) -> bool:
+    """Whether an index is computed with fractions, as `t / 0.1` is, and so may just miss a whole number."""
+    return any(
+        term.value % 1 if isinstance(term, syntax.Number) else isinstance(term, syntax.Call) and term.function == "/"
+        for term in syntax.terms_in(index)
+    )
+
+
+def _in_plain_terms(call: syntax.Call) -> syntax.Call | None:
+    """R's `solve(A, b)` and `dnorm(x, 0, 1, log = 1)`, in the functions that JAGS has; None for any other call."""
+    if call.function == "solve" and len(call.arguments) in (1, 2):
+        inverse = syntax.Call("inverse", call.arguments[:1], call.place)
+        return replace(call, function="%*%", arguments=(inverse, call.arguments[1])) if call.arguments[1:] else inverse
+    if (
+        call.names[-1:] == ("log",)
+        and call.function[0] == "d"
+        and isinstance(flag := call.arguments[-1], syntax.Number)
+    ):
+        function = f"logdensity.{call.function[1:]}" if flag.value else call.function
+        return syntax.Call(function, call.arguments[:-1], call.place, call.names[:-1])
+    return None
+
+
 def family_of(call: syntax.Call, registry: Registry) -> type[Distribution]:
     """Look up the distribution that stands after a `~`."""
     families = by_name(registry)
+    if call.function in _KRIGED:
+        return _KRIGED[call.function]
     if call.function not in families:
-        spelling = call.function if call.function.startswith("d") else f"d{call.function}"
-        hint = f" Did you mean `{spelling}`?" if spelling in families else did_you_mean(spelling, families)
+        if call.function in LACKING and call.function not in by_name(Registry.of()):
+            raise ModelError(refusal(call.function), call.place)
+        hint = _misspelt(call.function, families)
         if left_out := by_name(Registry.of()).get(call.function):
             hint = f" `{left_out.__name__}` defines it, but is not among this model's `extensions`."
         if call.function in FUNCTIONS:
             hint = " To compute a node from others, write `<-` in place of `~`."
         raise ModelError(f"There is no distribution `{call.function}`.{hint}", call.place)
     return ScaledF if (call.function, len(call.arguments)) == ("df", 4) else families[call.function]
+
+
+def _misspelt(name: str, families: Mapping[str, type[Distribution]]) -> str:
+    """Offer a distribution only if the name spells out its family, or is a slip of the keys: `dzipois` is neither."""
+    name = name.lower()
+    spellings = {
+        f"d{family.family}".lower().replace(" ", ""): family.names[0] for family in reversed([*families.values()])
+    }
+    spellings |= {known.lower(): known for known in families}
+    for spelling in (name, f"d{name}"):
+        alike = [known for known in spellings if known[:2] == spelling[:2] and abs(len(known) - len(spelling)) <= 1]
+        if nearest := difflib.get_close_matches(spelling, alike, n=1, cutoff=0.8):
+            return f" Did you mean `{spellings[nearest[0]]}`?"
+    return ""
 
 
 def parameterisation_of(call: syntax.Call, registry: Registry) -> tuple[Parameterisation, list[syntax.Term]]:

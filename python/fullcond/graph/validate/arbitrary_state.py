@@ -34,7 +34,7 @@ def is_sound_at(state: Lowering, factor: Factor) -> bool:
 
 def _arbitrary(factor: Factor, node: Input, rng: np.random.Generator) -> Vector:
     if len(factor.event) == 2:
-        return Vector.constant(np.broadcast_to(0.1 + 0.9 * np.eye(factor.event[0]), factor.elements.shape))
+        return Vector.constant(np.broadcast_to(0.1 + 0.9 * np.eye(*factor.event), factor.elements.shape))
     low, high = node.bounds
     low = low if np.isfinite(low) else min(high - 1, 0)
     values = rng.uniform(low, min(high, low + 1), node.size) if low < high else np.full(node.size, low)
