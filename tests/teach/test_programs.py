@@ -46,6 +46,8 @@ def model_of(name):
         ("", "mu", "exp(-tau sum_i (y_i - mu)^2 / 2 - p (mu - m)^2 / 2) I(tau > 0)", ("I(tau", "I(mu")),
         ("hoff", "theta", f"for (j in 1:m) {{ {THETA.replace('y[g == j]', 'y[which(g == j)]')} }}", ("mu /", "1 /")),
         ("hoff", "theta", f"for (s in 2:S) for (j in 1:m) {{ {THETA.replace('[j]', '[s, j]')} }}", ("sqrt", "")),
+        ("", "tau", f"for (i in 1:n) b <- (y[i] - mu)^2 / 2 + b\n{TAU.replace(' + SS / 2', '')}", ("1:n", "1:4")),
+        ("", "tau", f"r <- y - mu; SS <- sum(diag(r %*% t(r))) + sum(diff(y)) - y[n] + y[1]\n{TAU}", ("diag", "abs")),
         ("regression", "beta", BETA, ("t(chol(V))", "chol(V)")),
     ],
 )
@@ -61,6 +63,8 @@ def test_an_answer_is_right_until_it_has_a_slip(name, node, answer, slip):
         ("", "tau", f"{SQUARES}\nif (n > 2) {{\n  r <- 1\n  SS <- 2 * SS\n}}\n{TAU}", "`if` and `while`"),
         ("", "tau", f"{SQUARES} / 2\nfor (k in 1:2) SS <- 2 * SS\n{TAU}", "may only add"),
         ("", "tau", f"r <- y - mu; r[1] <- 0; SS <- sum(r^2)\n{TAU}", "one element of `r`"),
+        ("", "tau", f"for (i in 1:n) r <- (y[i] - mu)^2\nSS <- sum(r)\n{TAU}", "only its last value"),
+        ("", "tau", f"{SQUARES}\nfor (s in 1:S) {{\n{MU}\n{TAU}\n}}", "`SS` is stale"),
         ("", "tau", f"mu[s] <- rnorm(1); SS <- sum((y - mu[s - 1])^2)\n{TAU}", "stale"),
         ("", "tau", "Gamma(a + n/2, b + sum(y - mu)^2 / 2)", "each term raised"),
         ("", "tau", "tau^(a + n/2 - 1) e^-tau (b + sum_i (y_i - mu)^2 / 2)", "How far"),
@@ -87,6 +91,11 @@ def test_an_answer_in_another_convention_is_told_so(node, answer, meant, read_as
     assert not verdict.ok
     assert "another convention" in verdict.headline
     assert f"is the {meant}, but it was read as the {read_as}" in verdict.findings[0]
+
+
+def test_a_support_does_not_end_a_derivation():
+    steps = KERNEL.replace(r"\propto", r"&\propto") + r", \tau > 0 \\ &= \tau^a"
+    assert "step 2" in NORMAL.check_derivation("tau", steps).headline
 
 
 def test_a_convention_that_nobody_chose_is_stated():

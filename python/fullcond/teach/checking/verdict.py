@@ -186,7 +186,7 @@ def _judged(models: TrialModels, question: Question, first: list[Answer], node: 
 
     def tamed(counted: frozenset[str]) -> list[AnswerComparison]:
         with suppress(FullcondError):
-            return compare(trial) if (trial := models.varied(counted, resized=False)) else []
+            return compare(trial) if (trial := models.varied(counted, not question.names_one_row)) else []
         return []
 
     for counted in models.readings:

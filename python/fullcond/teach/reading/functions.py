@@ -30,6 +30,12 @@ def _counts(labels: Term, size: Term | None = None) -> Term:
     return call(b.ARRAY, counter, call(":", 1, size or call("max", labels)), call("sum", call("==", labels, counter)))
 
 
+def _differences(values: Term) -> Term:
+    counter = b.name("k#")
+    steps = minus(call(b.ELEMENT, values, call("+", counter, 1)), call(b.ELEMENT, values, counter))
+    return call(b.ARRAY, counter, call(":", 1, minus(call(b.EXTENT, values, 0), 1)), steps)
+
+
 def by_group(values: Term, labels: Term, function: str) -> Term:
     """R's `tapply`."""
     counter = b.name("k#")
@@ -82,6 +88,7 @@ _TABLE: dict[str, Callable[..., Term]] = {
     "rowMeans": lambda x: _column_means(call("t", x)),
     "tabulate table": _counts,
     "sweep": _swept,
+    "diff": _differences,
     "chol": lambda x: call("t", call("cholesky", x)),
     "chol2inv": lambda x: call("solve", call("%*%", call("t", x), x)),
 }

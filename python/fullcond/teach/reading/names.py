@@ -168,6 +168,9 @@ class Names:
         with self.binding(dict(zip(working.indices, values, strict=True))), pointing_at(working.place):
             term = self.term(working.right)
         self._expanding.pop()
+        ended = {loop.counter.name for loop in working.loops} - self.scope.keys() - self.vocabulary.shapes.keys()
+        if ended.intersection(b.names_in(term)):
+            raise FullcondError(f"After its loop, `{working.key}` has only its last value. Add it up.", working.place)
         if working.link:
             term = call(LINKS[working.link].inverse_name, term)
         if working.power < 0:

@@ -291,5 +291,5 @@ def _continues(before: str, piece: str, is_latex: bool) -> bool:
     if depths(before)[-1] > 0 or before.endswith(("+", "-", "*", "/", "=", "~", "∝", "%")):
         return True
     if relation := relation_in(piece):
-        return is_latex and not relation.start() and not relation_in(before)
+        return is_latex and not relation.start() and not re.search("[~∝=<>]", outside_brackets(before))
     return is_latex or piece.startswith(("+", "-", "*", "/", "T(", "T ["))

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Loop
 from fullcond.teach.reading.building import name
+from fullcond.teach.reading.grammar import words_in
 from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in
-from fullcond.teach.reading.vocabulary import Vocabulary
+from fullcond.teach.reading.vocabulary import Vocabulary, key_of
+from fullcond.teach.reading.workings import Working
 
 _BRANCH = re.compile(r"(?:(?:else|repeat)\b *)?(?:(?:if|while) +\) *)?")  # in a text whose brackets are blanked out
 _FIRST_INDEX = re.compile(rf"([A-Za-z][\w.]*){INDEX} ?([a-z]+) ?(?:([-+]) ?1 ?)?(?:\]|, ?([^],]*(?:,[^],]*)*)\])")
@@ -26,6 +28,19 @@ class Block:
     values: str = ""
     loop: Loop | None = None  # None too if the model does not know how long it is
     is_branch: bool = False
+
+    def repeats(self, head: str) -> bool:
+        """Whether this is a loop that sets the same left side each time round."""
+        return bool(self.counter) and self.counter not in re.split(r"[\W_]", head)
+
+
+def unless_stale(working: Working, drawn: set[str]) -> Working:
+    """A working line, with an error if it was computed from nodes that have been `drawn` since."""
+    words = words_in(working.right) if working.right else set()
+    if words & {"length", "nrow", "ncol"} or not (used := sorted(word for word in words if key_of(word) in drawn)):
+        return working
+    message = f"`{working.key}` is stale: it is computed once, but the loop draws `{used[0]}` anew. Move it inside."
+    return replace(working, error=FullcondError(message, working.place))
 
 
 def without_branch(text: str) -> tuple[bool, str]:
@@ -61,7 +76,7 @@ def without_iterations(rows: Sequence[Row], vocabulary: Vocabulary) -> tuple[lis
 def summed(head: str, right: str, loops: Sequence[Block]) -> str:
     """The right side of `S <- S + term`, once these loops have run: S plus the sum of the terms."""
     spaced = r" ?".join(map(re.escape, head.replace(" ", "")))
-    found = re.fullmatch(rf"{spaced} ?([-+].*)", right)
+    found = re.fullmatch(rf"{spaced} ?([-+].*)", right) or re.fullmatch(rf"(.*)\+ ?{spaced}", right)
     if not found or re.search(rf"(?<![\w.]){spaced}(?![\w.])", found[1]):
         shown = head.replace(INDEX, "[")
         raise FullcondError(

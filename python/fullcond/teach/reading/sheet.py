@@ -17,7 +17,7 @@ from fullcond.teach.reading.grammar import kind, parsed
 from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in, rows_of
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.operators import Style
-from fullcond.teach.reading.programs import Block, summed, without_branch, without_iterations
+from fullcond.teach.reading.programs import Block, summed, unless_stale, without_branch, without_iterations
 from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working, working_from
@@ -83,11 +83,15 @@ class Sheet:
         self._drop_initial_values()
 
     def _drop_initial_values(self) -> None:
-        """What is set before a sampler's loop, and again inside it, has its first value only once."""
+        """What is set before a sampler's loop, and again inside it, has its first value only once. What is computed
+        only before it, from a node that it draws, is stale.
+        """
         for start, end in self._sweeps.items():
+            drawn = {key for key, positions in self._draws.items() if any(start < each <= end for each in positions)}
             for key, found in self._workings.items():
-                if any(start < position <= end for position in (*self._draws[key], *(w.position for w in found))):
+                if key in drawn or any(start < working.position <= end for working in found):
                     found[:] = [working for working in found if working.position > start]
+                found[:] = [unless_stale(working, drawn) if working.position < start else working for working in found]
 
     def reader(self, position: int, node: str, style: Style) -> Reader:
         return Reader(self.vocabulary, self._lookup, position, node, self.notation, style)
@@ -177,11 +181,9 @@ class Sheet:
             )
             self._drawn.add(_stem(head))
             return right
-        if not self._workings[key] or self.nodes_in(head):
-            return right
-        since = (block for block in blocks if block.position > self._workings[key][-1].position)
-        loops = [block for block in since if block.counter and block.counter not in re.split(r"[\W_]", head)]
-        return summed(head, right, loops) if loops else right
+        defined = max((working.position for working in self._workings[key]), default=-1)
+        loops = [block for block in blocks if block.position > defined and block.repeats(head)]
+        return summed(head, right, loops) if loops and not self.nodes_in(head) else right
 
     def _add_bare(self, claim: Claim, text: str) -> None:
         """A comparison after a claim, as in `..., theta > max(y)`, is that claim's support."""
@@ -202,8 +204,7 @@ class Sheet:
         if claims[0].style == "R" and head:
             self._draws[key_of(_stem(head))].append(position)
             self._drawn.discard(_stem(head))
-            sweeps = (block for block in blocks if block.counter and block.counter not in re.split(r"[\W_]", head))
-            self._sweeps |= {block.position: position for block in sweeps}
+            self._sweeps |= {block.position: position for block in blocks if block.repeats(head)}
 
     def _add_working(self, working: Working, head: str) -> None:
         self._workings[working.key].append(working)

@@ -145,6 +145,8 @@ class AnswerTranslator(Translator):
         match function:
             case b.BESIDE | b.TIMES:
                 return self._multiplied(function, *arguments)
+            case "%*%" if is_call(arguments[1], "t"):  # for two vectors, R makes this their outer product
+                return self._multiplied(function, *arguments)
             case b.POWER:
                 return self._raised(*map(self.term, arguments))
             case b.SUM | b.PRODUCT | b.ARRAY:
