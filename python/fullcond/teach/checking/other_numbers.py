@@ -48,12 +48,14 @@ def numbers_of(graph: Graph) -> dict[str, Floats]:
     return {**graph.data.arrays, **named}
 
 
-def other_values(graph: Graph, in_indices: set[str], order_one: bool) -> Iterator[tuple[str, Floats, Floats]]:
+def other_values(
+    graph: Graph, in_indices: set[str], order_one: bool, seed: int = SEED
+) -> Iterator[tuple[str, Floats, Floats]]:
     """Each name that can change, with its values brought to order one if that is asked for, and then moved at random.
 
     The first step keeps all numbers in their order, so a model that the second makes impossible can still take it.
     """
-    rng, fixed, whole = np.random.default_rng(SEED), structural(graph) | in_indices, trials(graph)
+    rng, fixed, whole = np.random.default_rng(seed), structural(graph) | in_indices, trials(graph)
     is_shared_out = any(f.event and f.distribution.support.whole for f in graph.factors)
     numbers = {name: values for name, values in numbers_of(graph).items() if name in graph.variables}
     taken = {float(values) for values in numbers.values() if not values.ndim}  # so that no two counts are equal
