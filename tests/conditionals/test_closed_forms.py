@@ -196,6 +196,19 @@ def test_inverse_gamma_gamma(a, b, r, c, y):
     assert_posterior(code, stats.invgamma(a + N * r, scale=b + c @ y), a=a, b=b, r=r, c=c, y=y)
 
 
+@for_any(a=positive, b=positive, mu=real, c=several(positive), y=several(positive))
+def test_inverse_gamma_lognormal(a, b, mu, c, y):
+    code = model("theta ~ dinvgamma(a, b)", "y[i] ~ dlnorm(mu, c[i] / theta)")
+    posterior = stats.invgamma(a + N / 2, scale=b + c @ (np.log(y) - mu) ** 2 / 2)
+    assert_posterior(code, posterior, a=a, b=b, mu=mu, c=c, y=y)
+
+
+@for_any(a=positive, b=positive, mu=real, c=several(positive), y=several(real))
+def test_inverse_gamma_laplace(a, b, mu, c, y):
+    code = model("theta ~ dinvgamma(a, b)", "y[i] ~ ddexp(mu, c[i] / theta)")
+    assert_posterior(code, stats.invgamma(a + N, scale=b + c @ np.abs(y - mu)), a=a, b=b, mu=mu, c=c, y=y)
+
+
 def standard_deviation(squares):
     """1 / s^2 is Gamma((N - 1) / 2, squares / 2). The prior's bound of 10^6 cuts off less than 10^-12 of that."""
     return stats.gengamma((N - 1) / 2, -2, scale=np.sqrt(squares / 2))

@@ -5,6 +5,9 @@ import pytest
 from scipy import stats
 
 import fullcond as fc
+from fullcond.dataflow.vector import Vector
+from fullcond.run.draws import Selection
+from fullcond.run.driver import Driver
 
 CODE = "model { t ~ dbeta(2, 3); for (i in 1:4) { x[i, 1:4] ~ dmulti(c(t, 2, 2 - 2 * t, t) / 4, 10) } }"
 X = np.array([[np.nan, np.nan, 3, 1], [np.nan, np.nan, 2, np.nan], [1, np.nan, 2, 2], [0, 6, 3, 1]])
@@ -40,3 +43,26 @@ def test_the_posterior_is_that_of_the_merged_cells(plan, engine):
 def test_both_steps_are_conjugate():
     plan = str(fc.Model.from_bugs(CODE, {"x": X}).plan("textbook"))
     assert (plan.count("binomial conditional"), plan.count("beta conditional")) == (3, 1)
+
+
+@pytest.mark.parametrize("engine", ["rust", "numpy"])
+def test_a_sweep_leaves_exact_posterior_draws_as_they_are(engine):
+    """The exact draws are of t from a grid, and then of the two missing cells given t."""
+    rng, count = np.random.default_rng(1), 20_000 if engine == "rust" else 1000
+    grid = np.linspace(0.0005, 0.9995, 1000)
+    weights = stats.beta.pdf(grid, 2, 3) * np.exp(log_likelihood(grid, X[0]))
+    t = rng.choice(grid, count, p=weights / weights.sum())
+    before = np.column_stack([t, rng.binomial(6, t / (2 + t))])
+
+    model = fc.Model.from_bugs(CODE.replace("i in 1:4", "i in 1:1"), {"x": X[:1]})
+    graph = model.spec.graph
+    order = [["t", "x"].index(factor.variable.name) for factor in graph.inputs]
+    selection = Selection(graph)
+    selection.vector = Vector.joined([node.output for node in graph.inputs.values()])
+    run = model.spec.planner.sampler(model.plan("textbook"), engine).begin(selection, before[:, order], 1, 0, Driver())
+    after = Driver().advance(run, 1)[:, -1][:, order]
+
+    assert (after != before).any(axis=0).all()
+    for statistic in (lambda s: s[:, 0], lambda s: s[:, 1], lambda s: s[:, 1] ** 2, lambda s: s.prod(axis=1)):
+        changes = statistic(after) - statistic(before)
+        assert abs(changes.sum()) < 5 * np.sqrt(changes @ changes)

@@ -65,6 +65,8 @@ CASES = [
     (c.NormalNormal, NORMAL + DEEP, "y[i] ~ dnorm(s20 * w[i], 1)"),
     (c.InverseGammaNormal, "t ~ dinvgamma(3, 2)", "y[i] ~ dnorm(x[i], w[i] / t)"),
     (c.InverseGammaNormal, "t ~ dunif(0.2, 3)", "y[i] ~ dnorm(x[i], pow(sqrt(t), -2))"),
+    (c.InverseGammaLaplace, "t ~ dinvgamma(3, 2)", "y[i] ~ ddexp(x[i], w[i] / t)"),
+    (c.InverseGammaLogNormal, "t ~ dinvchisq(6, 2)", "y[i] ~ dlnorm(x[i], w[i] / t)"),
     (c.InverseGammaGamma, "t ~ dinvgamma(3, 2)", "y[i] ~ dexp(1 / (t * w[i]))"),
     (c.StandardDeviationNormal, "t ~ dunif(0, 3)", "y[i] ~ dnorm(x[i], w[i] / (t * t))"),
     (c.StandardDeviationLogNormal, "t ~ dunif(0.3, 2)", "y[i] ~ dlnorm(x[i], pow(t * w[i], -2))"),

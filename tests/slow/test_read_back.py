@@ -13,7 +13,6 @@ from teach.test_round_trip import assert_read_back, nodes_of
 UNREADABLE = {
     "test_gamma_intrinsic_car": "uses lists of neighbours that it does not define",
     "test_gamma_proper_car": "uses lists of neighbours that it does not define",
-    "test_multinomial_counts": "has a sum with no range",
     "geyser": "uses a label that it does not define",
 }
 

@@ -25,6 +25,8 @@ from fullcond.conditionals.pairs.gamma_vector_normal import GammaVectorNormal
 from fullcond.conditionals.pairs.gamma_weibull import GammaWeibull
 from fullcond.conditionals.pairs.group_lasso_variance import GroupLassoVariance
 from fullcond.conditionals.pairs.inverse_gamma_gamma import InverseGammaGamma
+from fullcond.conditionals.pairs.inverse_gamma_laplace import InverseGammaLaplace
+from fullcond.conditionals.pairs.inverse_gamma_lognormal import InverseGammaLogNormal
 from fullcond.conditionals.pairs.inverse_gamma_normal import InverseGammaNormal
 from fullcond.conditionals.pairs.inverse_gamma_vector_normal import InverseGammaVectorNormal
 from fullcond.conditionals.pairs.inverse_wishart_normal import InverseWishartNormal
@@ -73,6 +75,8 @@ __all__ = [
     "GammaWeibull",
     "GroupLassoVariance",
     "InverseGammaGamma",
+    "InverseGammaLaplace",
+    "InverseGammaLogNormal",
     "InverseGammaNormal",
     "InverseGammaVectorNormal",
     "InverseWishartNormal",

@@ -54,6 +54,7 @@ class Children:
     distribution: Distribution
     plain: Callable[[Quantity], Expr]  # writes the model's constants as the derivation does
     settled: Mapping[Expr, Quantity] = field(default_factory=dict)  # the values that the gate settles
+    narrowed: Mapping[Expr, Expr] = field(default_factory=dict)  # the part of a loop that these children fill
     note: str = ""  # which rows are meant, if missing data split the statement
 
     @cached_property
@@ -102,7 +103,7 @@ class Children:
         is_all = sizes is not None and bool((sizes == counts).all())
         known = size if self.gate is ONE else self._count_of_range(limits)
         conditions, bounds = scope.conditions, loop_bounds(self.case, self.child, self.link)
-        if bounds and limits and is_all and self.gate is ONE:
+        if (bounds or self.narrowed) and limits and is_all and self.gate is ONE:
             limits = HELD.of(limits[0]), limits[1]  # so that they are shown, though the first be 1
         else:
             conditions += bounds
@@ -120,7 +121,8 @@ class Children:
     @cached_property
     def loops(self) -> dict[Expr, Expr]:
         written = self.child.as_written
-        return {written(c): substitute(written(span), self.case.pinned) for c, span in self.child.factor.loops.items()}
+        loops = {written(c): substitute(written(span), self.case.pinned) for c, span in self.child.factor.loops.items()}
+        return {**loops, **self.narrowed}
 
     def _count_of_range(self, limits: tuple[Expr, Expr] | None) -> Expr | None:
         """The number of i from first to last with i <= k, or with i > k, if k is sure to lie between those."""
@@ -165,7 +167,10 @@ def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]
         whole = Children(case, child, child.link, gate, distribution, plain, note=_note(case, child))
         for each in map(_with_range, _by_branch(whole)):
             shown = [case.plain(child.value, child), gate, *(value for _, value, _ in each.distribution.parameters)]
-            key = child.factor.place, tuple(map(board, [*shown, *each.link.summed, *each.link.conditions]))
+            key = (
+                child.factor.place,
+                tuple(map(board, [*shown, *each.link.summed, *each.link.conditions, *each.narrowed.values()])),
+            )
             alike.setdefault(key if each.link.summed else each, []).append(each)
     return [each for parts in alike.values() for joined in _joined(parts) for each in _by_label(joined)]
 
@@ -204,12 +209,29 @@ def _with_range(children: Children) -> Children:
     """Say under the sum which rows it covers. If it has one term for each node, write that term alone."""
     case, link = children.case, children.link
     tests = further_conditions(case, children.child, link)
+    if span := _narrowed(children, tests):
+        return replace(children, narrowed={link.summed[0]: span})
     has_all = np.isin(case.conditional.members, link.parent).all()
     solved = [test for test in tests if has_all and is_call(test, "eq") and test.parts[0] in link.summed]
     known: dict[Expr, Quantity] = {test.parts[0]: test.parts[1] for test in solved}
     summed = tuple(counter for counter in link.summed if counter not in known)
     conditions = tuple(substitute(test, known) for test in (*link.conditions, *tests) if test not in solved)
     return children.given(known, replace(link, summed=summed, conditions=conditions)) if tests else children
+
+
+def _narrowed(children: Children, tests: list[Expr]) -> Expr | None:
+    """The part of the children's one loop that the tests leave, if they only move its ends."""
+    link = children.link
+    if not tests or len(link.summed) != 1 or link.conditions or children.gate is not ONE:
+        return None
+    (counter,), span = link.summed, children.loops.get(link.summed[0])
+    if not (isinstance(span, Array) and span.body is span.head):
+        return None
+    if not all(is_call(test, "le") and counter in test.parts and test.free == {counter} for test in tests):
+        return None
+    first = next((test.parts[0] for test in tests if test.parts[1] is counter), span.first)
+    last = next((test.parts[1] for test in tests if test.parts[0] is counter), span.last)
+    return array(span.head, first, last, span.head)
 
 
 def _by_label(children: Children) -> list[Children]:

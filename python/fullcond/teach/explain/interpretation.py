@@ -88,9 +88,9 @@ def _partitioned(case: Case) -> list[Span]:
     (k,) = own
     gain = _GAIN.of(at(covariance, k, -k), at(covariance, -k, -k))
     return [
-        f"In partitioned form, with -{k} for all the elements but {k}, the mean is ",
+        f"In partitioned form, with -{k} for all the elements but {k}, it has mean ",
         _PARTITIONED_MEAN.of(at(mean, k), gain, at(y, -k), at(mean, -k)),
-        ", and the variance is ",
+        " and variance ",
         _PARTITIONED_VARIANCE.of(at(covariance, k, k), gain, at(covariance, -k, k)),
         ".",
     ]

@@ -10,6 +10,7 @@ from functools import cache
 from fullcond.conditionals.written_form import has_variance
 from fullcond.distributions import Distribution, Normal, Shifted, Truncated, Weibull
 from fullcond.distributions.naming import with_capitals
+from fullcond.distributions.positive import WeibullByScale
 from fullcond.expr.formula import Expr, Quantity, Ref, Symbol, formula, number
 from fullcond.expr.latex import escaped
 from fullcond.expr.pretty import Template
@@ -103,7 +104,8 @@ def density(distribution: Distribution, value: Quantity, factor: Factor | None =
     """Gamma(x | a, b). Bounds follow as BUGS writes them, and a parameter that is not the usual one has its name."""
     base = distribution.untruncated
     parameters = as_written(base, factor)
-    labels = tuple(name if name == "covariance" or name not in base.signature() else "" for name in parameters)
+    unusual = {"covariance", *["scale"] * isinstance(base, WeibullByScale), *(parameters.keys() - base.signature())}
+    labels = tuple(name if name in unusual else "" for name in parameters)
     shown = _template(title(base), labels, True).of(value, *parameters.values())
     if not isinstance(distribution, Truncated):
         return shown
