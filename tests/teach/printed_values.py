@@ -15,7 +15,7 @@ from fullcond.graph.relations import Definition
 from fullcond.teach.explain.notation import title
 
 FAMILIES = {title(family): (name, family) for name, family in reversed(by_name().items()) if family.names[0] == name}
-FAMILIES |= {title(by_name()[name]): (name, by_name()[name]) for name in ("dmnorm", "dweib")}
+FAMILIES |= {title(by_name()[name]): (name, by_name()[name]) for name in ("dmnorm", "dweib", "dpois")}
 TEMPLATES = {
     "<0>": lambda x: x,
     "<0>^-1": lambda x: np.linalg.inv(x),

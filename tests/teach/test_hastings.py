@@ -111,3 +111,19 @@ def test_each_node_of_a_plate_has_its_ratio(model):
 def test_a_proposal_that_cannot_serve_is_refused(model, node, proposal, words):
     with pytest.raises(fc.FullcondError, match=words):
         model.metropolis(node, proposal)
+
+
+@pytest.mark.parametrize(
+    "ratio",
+    [
+        r"r = \left(\frac{\mu^*}{\mu}\right)^{a+\sum_i y_i} e^{-(b+n)(\mu^*-\mu)}",
+        r"\alpha = \min\{1, (\mu'/\mu)^{A} e^{-(b+n)(\mu'-\mu)}\} where A = a+n\bar y",
+        "S <- sum(y)\nr <- (mu.star/mu)^(a+S) * exp(-(b+n) * (mu.star-mu))",
+    ],
+)
+def test_a_ratio_is_read_in_any_notation(ratio):
+    code = "model { for (i in 1:n) { y[i] ~ dpois(mu) }; mu ~ dgamma(a, b) }"
+    move = fc.Model.from_bugs(code, {"y": [1, 4, 2], "n": 3, "a": 2, "b": 1.5}).metropolis("mu", "log")
+    assert move.check(ratio).ok
+    assert move.check(ratio).reading
+    assert "Jacobian" in str(move.check(ratio.replace("a+", "a-1+")))

@@ -54,12 +54,13 @@ from fullcond.teach.integrating.derivation import Steps, named
 from fullcond.teach.integrating.elimination import log_density_of
 from fullcond.teach.integrating.products import base_of, exponentiated, log_terms
 from fullcond.teach.integrating.values import difference_in_value
-from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.building import NOWHERE
+from fullcond.teach.reading.notation import Notation, notation_from
+from fullcond.teach.reading.ratios import PROPOSED, ratio_in
 from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.selection import about, parsed_node, parts_of, select
 
 _WALKS = {"random walk": "{}", "log": "log({})", "logit": "logit({})"}
-_NEW = ("new", "star", "prop", "can")  # how the proposed value may be named, as in tau.new
 _Q = Template("q(<0> | <1>)", latex=r"q(<0> \mid <1>)")
 _SLOPE = Template("|g'(<0>)|", latex=r"\left|g'(<0>)\right|")
 _R = Ref.of(Symbol("r"))
@@ -80,7 +81,7 @@ class _Workings(Workings):
     """An answer's names, among which the proposed value is one more."""
 
     def __init__(self, graph: Graph, block: Sequence[syntax.Statement], node: Variable, new: Variable) -> None:
-        self._new = {f"{node.name}{joint}{word}": new for word in _NEW for joint in (".", "_", "")}
+        self._new = {f"{node.name}{joint}{word}": new for word in PROPOSED for joint in (".", "_", "")}
         super().__init__(graph, block)
 
     def variable(self, use: syntax.Name) -> Variable:
@@ -280,11 +281,21 @@ class MetropolisRatio(Derivation):
         logs = move.logs(np.nan_to_num(state)[None], points)[:, 0]
         return np.where(logs[0] == -np.inf, -np.inf, logs.sum(axis=0)).squeeze()[()]
 
-    def check(self, ratio: str | None = None, *, log_ratio: str | None = None, general: bool = False) -> Verdict:
-        """Mark the ratio, or its log, written in BUGS. The proposed value of `tau` is `tau.new`."""
+    def check(
+        self,
+        ratio: str | None = None,
+        *,
+        log_ratio: str | None = None,
+        general: bool = False,
+        notation: str | Notation | None = None,
+    ) -> Verdict:
+        """Mark the ratio, or its log, in any notation. The proposed value of `tau` is `tau.new`, `tau*` or `tau'`."""
         if (ratio is None) == (log_ratio is None):
             raise FullcondError("Give exactly one of the ratio and `log_ratio=`.")
-        block, read = statements_for(ratio or log_ratio, KERNEL), set[str]()
+        node, read = parsed_node(self._node), set[str]()
+        assert isinstance(node, syntax.Name)
+        with about("the answer"):
+            block = ratio_in(ratio or log_ratio, node, self._models.vocabulary, notation_from(notation))
 
         @cache
         def answer_in(trial: TrialStates, is_log: bool) -> LogDensity:
@@ -316,7 +327,10 @@ class MetropolisRatio(Derivation):
         judgement = judge(self._models, compare, read, resized=not re.search(r"\[\s*\d", self._node))
         findings = [] if judgement.ok else list(islice(mistakes(), 1))
         verdict = verdict_from(judgement, f"the Metropolis-Hastings ratio for {self._node}", findings, general)
-        return replace(verdict, explain=lambda: self)
+        statement, translator = self._move(self._models.actual()).stated(block)
+        law = statement.distribution
+        reading = text(translator.term(law.arguments[0])) if law.place == NOWHERE else ""
+        return replace(verdict, explain=lambda: self, reading=reading)
 
 
 def _written_out(term: Expr) -> Iterator[Expr]:

@@ -29,7 +29,7 @@ def ratio_in(text: object, node: Name, vocabulary: Vocabulary, notation: Notatio
         return statements_of(code)
     sheet = Sheet(text, vocabulary, notation)
     if (last := sheet.last_formula()) is None:
-        raise FullcondError("There is no formula in it.")
+        raise FullcondError("A ratio is a formula, not a distribution or words, and there is none in it.")
     with within_limits(last.place):
         if last.error:
             raise last.error
