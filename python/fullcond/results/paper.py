@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     import pandas as pd
     from pandas.io.formats.style import Styler
 
+    from fullcond.results.predictive.contrasts import Contrast
+
 _MOST_CELLS = 200_000
 _DECIMALS = {  # of the columns of comparisons and sensitivities
     **dict.fromkeys(("waic", "loo", "kfold", "dic", "difference", "difference_se"), 1),
     **dict.fromkeys(("log_bf", "log_bf_narrower"), 2),
-    **dict.fromkeys(("weight", "probability", "prior", "likelihood", "log_bf_se"), 3),
+    **dict.fromkeys(("weight", "probability", "prior", "likelihood", "log_bf_se", "P(>0)", "P(>1)"), 3),
 }
 
 
@@ -30,7 +32,8 @@ class Table:
     """A DataFrame of results as `.latex`, `.markdown` or `.html`. Names and labels stay text in each.
 
     Args:
-        frame: What a `summary`, `fixef`, `ranef`, `sensitivity` or `compare` gave, or any other DataFrame.
+        frame: What a `summary`, `fixef`, `ranef`, `sensitivity` or `compare` gave, any other DataFrame, or a
+            contrast, of which the mean, sd and 95% interval are shown.
         digits: The decimals to show. By default a row with an `sd` or an `se` shows two digits of that.
         caption: A title. With one, the LaTeX is a floating `table`.
 
@@ -42,13 +45,19 @@ class Table:
         | (Intercept) | 251.4 | 6.8 |
     """
 
-    def __init__(self, frame: pd.DataFrame, *, digits: int | None = None, caption: str | None = None) -> None:
+    def __init__(
+        self, frame: pd.DataFrame | Contrast, *, digits: int | None = None, caption: str | None = None
+    ) -> None:
         import pandas as pd
 
+        from fullcond.results.predictive.contrasts import Contrast
+
+        if isinstance(frame, Contrast):
+            frame = frame.summary().drop(columns=["25%", "50%", "75%"])
         if not isinstance(frame, pd.DataFrame):
             raise FullcondError(
-                "`Table` takes a DataFrame, such as `fit.summary()`, `fit.contrast(x).summary()` or "
-                f"`fit.ranef()[group]`, not a {type(frame).__name__}."
+                "`Table` takes a contrast or a DataFrame, such as `fit.summary()` or `fit.ranef()[group]`, "
+                f"not a {type(frame).__name__}."
             )
         if frame.size > _MOST_CELLS:
             raise FullcondError(f"The table has {frame.size:,} cells, and the limit is {_MOST_CELLS:,}. Use `to_csv`.")

@@ -28,7 +28,7 @@ from fullcond.indexing import Floats
 from fullcond.results.checkpoint import Checkpoint, Settings, StepRecord
 from fullcond.results.comparing.same_rows import Rows
 from fullcond.results.io.migration import from_version_1
-from fullcond.results.io.privacy import data_to_share
+from fullcond.results.io.privacy import data_to_share, table_to_share
 from fullcond.results.io.validation import check_data, check_run, check_spec, has_type, is_floats, require
 from fullcond.results.posterior import Posterior
 from fullcond.run.draws import Draws, Selection
@@ -69,10 +69,8 @@ def write(stream: IO[bytes], posterior: Posterior, all_data: bool = False) -> No
             "written_by": release(),
             "code": str(spec.code),
             "origins": _origins(spec.code),
-            "data": [
-                {"name": name, "values": values, "labels": data.labels.get(name)}
-                for name, values in data.arrays.items()
-            ],
+            "data": _entries(data),
+            "table": _entries(table_to_share(spec, all_data)),
             "data_notes": data.notes,
             "dialect": data.dialect and data.dialect.value,
             "row_labels": _row_labels(draws, spec.data),
@@ -89,6 +87,18 @@ def write(stream: IO[bytes], posterior: Posterior, all_data: bool = False) -> No
             "continuation": {key: getattr(checkpoint, key) for key in ("choice", "snapshots", "surplus")},
         }
         archive.writestr(_HEADER, json.dumps(header, default=member, indent=1))
+
+
+def _entries(data: Data) -> list[dict[str, Any]]:
+    return [{"name": name, "values": values, "labels": data.labels.get(name)} for name, values in data.arrays.items()]
+
+
+def _data(entries: list[dict[str, Any]], notes: Any) -> Data:
+    """The inverse of `_entries`, checked."""
+    arrays = {entry["name"]: entry["values"] for entry in entries}
+    labels = {entry["name"]: entry["labels"] for entry in entries if entry["labels"] is not None}
+    check_data(Data(arrays, labels, notes))
+    return Data(arrays, {name: tuple(words) for name, words in labels.items()}, tuple(notes))
 
 
 def _origins(code: str) -> list[dict[str, Any] | None] | None:
@@ -191,12 +201,12 @@ def _variable(graph: Graph, name: str) -> Variable:
 
 
 def _spec(header: dict[str, Any]) -> ModelSpec:
-    arrays = {entry["name"]: entry["values"] for entry in header["data"]}
-    labels = {entry["name"]: entry["labels"] for entry in header["data"] if entry["labels"] is not None}
-    data = Data(arrays, labels, header["data_notes"], dialect=header["dialect"] and Dialect(header["dialect"]))
-    check_data(data)
+    data = replace(
+        _data(header["data"], header["data_notes"]),
+        dialect=header["dialect"] and Dialect(header["dialect"]),
+        original=_data(header["table"], []) if header.get("table") else None,
+    )
     check_data(Data(header["data_block"] or {}))
-    data = replace(data, labels={name: tuple(words) for name, words in labels.items()}, notes=tuple(data.notes))
     if header["row_labels"] is not None:
         digest, is_telling = header["row_labels"]
         data = replace(data, fingerprints={INDEX: Fingerprint(str(digest), bool(is_telling))})

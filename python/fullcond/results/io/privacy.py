@@ -9,10 +9,12 @@ import numpy as np
 
 from fullcond.data import Data
 from fullcond.frontends.formula.design import Design
+from fullcond.frontends.formula.factors import LOGICAL
 from fullcond.graph.data_use import data_read
 from fullcond.graph.graph import Graph
 from fullcond.indexing import Floats
 from fullcond.results.labels import Labels
+from fullcond.results.new_data.columns import fitted_table, formula_columns
 from fullcond.run.draws import Selection
 from fullcond.spec import ModelSpec
 
@@ -34,6 +36,17 @@ def data_to_share(spec: ModelSpec, selection: Selection) -> Data:
     notes = tuple(note for note in read.notes if not any(f"`{word}`" in note for word in withheld))
     design = read.design and _without_unread_groups(read.design, arrays)
     return replace(read, arrays=arrays, labels=labels, notes=notes, design=design)
+
+
+def table_to_share(spec: ModelSpec, all_data: bool) -> Data:
+    """A formula's columns as they were before it transformed them, which contrasts and plots need."""
+    if spec.regression is None or (table := fitted_table(spec.data)) is None:
+        return Data()
+    table = table if all_data else table.only(formula_columns(spec.regression))
+    for name in table.cells.keys() & formula_columns(spec.regression):  # dates and long identifiers, as groups
+        table = table.with_entry(name, table.levels(name))
+    labels = {name: _words_in_use(words, table.arrays[name], spec.graph) for name, words in table.labels.items()}
+    return Data(table.arrays, labels | {name: words for name, words in table.labels.items() if words == LOGICAL})
 
 
 def _without_unread_groups(design: Design, names: Collection[str]) -> Design:

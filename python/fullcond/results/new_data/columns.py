@@ -12,7 +12,7 @@ from fullcond.data.groups import recoded
 from fullcond.errors import DataError
 from fullcond.frontends.formula.design import Design
 from fullcond.frontends.formula.matrices import build
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 from fullcond.results.findings import named
 from fullcond.results.new_data.fitted import FittedModel
 from fullcond.results.new_data.unread import check_unread
@@ -66,6 +66,21 @@ def given_arrays(fitted: FittedModel, source: object) -> Data:
 def formula_columns(design: Design) -> set[str]:
     """The names of the table's columns that a formula reads."""
     return {key.removeprefix("kind ") for key in design.memory if key.startswith("kind ")}
+
+
+def fitted_table(data: Data) -> Data | None:
+    """The table from which a formula made these arrays, without the rows that it left out. Old saved fits have none."""
+    if data.design is None or data.original is None:
+        return None
+    size = int(data.arrays["N"]) + len(data.design.left_out)
+    return taken(data.original, size, np.delete(np.arange(size), data.design.left_out))
+
+
+def taken(data: Data, size: int, rows: Integers) -> Data:
+    """These rows of each column that has `size`."""
+    arrays = {name: values[rows] if values.shape[:1] == (size,) else values for name, values in data.arrays.items()}
+    cells = {name: values[rows] if values.shape[:1] == (size,) else values for name, values in data.cells.items()}
+    return Data(arrays, data.labels, unreadable=data.unreadable, cells=cells, design=data.design)
 
 
 def columns_as_given(design: Design) -> set[str]:

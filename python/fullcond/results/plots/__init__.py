@@ -182,7 +182,8 @@ class Plots:
         """
         posterior, variable = self._posterior, response(self._posterior.draws.observations, y)
         canvas, seed = Canvas(self._new_figure, ax), posterior.seed_for(None, "predict")
-        return regression.regression(canvas, posterior.spec, posterior.draws, variable, x, by, groups, seed)
+        expectation = Expectation(posterior.spec, variable.name, "fitted")
+        return regression.regression(canvas, expectation, posterior.draws, x, by, groups, seed)
 
     def conditional_effects(
         self,

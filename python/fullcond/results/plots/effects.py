@@ -11,13 +11,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
-from fullcond.distributions.means import is_categorical
-from fullcond.errors import DataError, FullcondError
+from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
-from fullcond.likelihood.censoring import Censored
+from fullcond.results.new_data import Scenario
 from fullcond.results.plots.canvas import COLOURS, GREY, Canvas, Panels, colour, plain
+from fullcond.results.predictive.contrasts import Averages
 from fullcond.results.predictive.covariates import Column, Covariates
-from fullcond.results.predictive.expected import EFFECTS, Expectation, trials_of
+from fullcond.results.predictive.expected import EFFECTS
 from fullcond.results.predictive.quadrature import evaluated
 from fullcond.run.draws import Draws
 
@@ -42,7 +42,8 @@ def conditional_effects(
         raise FullcondError(f"`{expectation.name}` is a vector in each row. Use `fit.contrast` or `fit.expected`.")
     if across is second:
         raise FullcondError(f"`{x}` is along the axis, so `by` must be another column.")
-    grid = np.array(fixed.pop(across)) if across in fixed else _grid(across, is_whole=not table.design)
+    count = _GRID if table.has_typical_row else _GRID // 4  # in which case each value takes a model of its own
+    grid = np.array(fixed.pop(across)) if across in fixed else across.grid(count, not table.design)
     levels = np.zeros(1) if second is None else np.array(fixed.pop(second)) if second in fixed else _levels(second)
     if several := [column.name for column, values in fixed.items() if len(values) > 1]:
         raise FullcondError(f'`at` has several values of `{several[0]}`. Give one, or add `by="{several[0]}"`.')
@@ -50,21 +51,18 @@ def conditional_effects(
         name = by if len(levels) > len(COLOURS) else x
         raise FullcondError(f'`{name}` has too many levels to tell apart. Choose some, as in `at={{"{name}": [...]}}`.')
     grid = grid if across.is_discrete else np.sort(grid)
-    for column in (across, *fixed, *filter(None, [second])):
-        if len(table.axes(column)) != 1 and not ((index := table.grouping(column)) and table.axes(table.column(index))):
-            raise FullcondError(f"`{column.name}` is not a column of the rows or of their groups. Use `fit.contrast`.")
     setting = {column: np.full(len(levels) * len(grid), values[0]) for column, values in fixed.items()}
     setting |= {across: np.tile(grid, len(levels))} | ({second: np.repeat(levels, len(grid))} if second else {})
-    values = _on_grid(table, draws.at_most(_DRAWS), setting, seed)
+    values = _expected(table, draws.at_most(_DRAWS), setting, seed)
     values = values.reshape(len(values), len(levels), len(grid), -1)
     low, middle, high = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
 
-    has_categories = is_categorical(expectation.distribution)
+    has_categories = expectation.is_categorical
     names = [f"{by} {second.shown(level)}" if second else "" for level in levels]
     categories = [f"{expectation.name} {word}" for word in expectation.categories(values.shape[-1])]
     panels = canvas.grid(len(levels), size=(3.6, 3.4)) if has_categories and second else [canvas.single()]
     places = np.arange(len(grid)) if across.is_discrete else grid
-    (lower, upper), xs = _observed(expectation, draws), table.by_row(across, across.values)
+    (lower, upper), xs = expectation.observed(draws), table.by_row(across, across.values)
     if across.is_discrete:
         xs = np.select([xs == value for value in grid], places.tolist(), np.nan)
     for level, category in product(range(len(levels)), range(values.shape[-1])):
@@ -82,7 +80,7 @@ def conditional_effects(
         if points and not has_categories:
             rows = np.flatnonzero(_nearest(table, second, levels, level))[:: 1 + len(xs) // _MOST_POINTS]
             jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count * across.is_discrete
-            _points(panel, xs[rows] + shift + jitter, lower[rows], upper[rows], tint if second else GREY)
+            scatter(panel, xs[rows] + shift + jitter, lower[rows], upper[rows], tint if second else GREY)
         if has_categories and second:
             panel.set_title(plain(names[level]), fontsize=10)
             panel.set_ylim(0, min(1.0, 1.05 * high.max()))
@@ -101,33 +99,13 @@ def conditional_effects(
     return panels[0] if len(panels) == 1 else np.array(panels, object)
 
 
-def _observed(expectation: Expectation, draws: Draws) -> Floats:
-    """The two ends of each observation, which differ if it is censored. A binomial's are per trial."""
-    graph = draws.graph
-    ends = np.tile(graph.variables[expectation.name].values, (2, 1))
-    for term in draws.observations.terms:
-        if isinstance(term, Censored) and term.nodes.variable.name == expectation.name:
-            ends[:, term.nodes.elements.ravel()] = [end.ravel() for end in term.seen(graph.lowering)]
-    for factor in expectation.statements(graph):
-        trials = graph.lowering.constant(trials_of(factor.distribution), factor.rows)
-        ends[:, factor.elements] /= np.nan if trials is None else np.where(trials > 0, trials, np.nan)
-    return ends
-
-
-def _points(panel: Axes, x: Floats, lower: Floats, upper: Floats, tint: str) -> None:
+def scatter(panel: Axes, x: Floats, lower: Floats, upper: Floats, tint: str) -> None:
     """The data. A censored value is a triangle at each of its limits, which points to where it lies."""
-    alpha, is_exact = 0.5 if len(x) < 500 else 0.15, lower == upper
-    for y, rows, marker in ((lower, is_exact, "o"), (lower, ~is_exact, "^"), (upper, ~is_exact, "v")):
-        size = 12 if marker == "o" else 26
-        panel.scatter(x[rows], y[rows], size, marker=marker, color=tint, alpha=alpha, lw=0, zorder=0.5)
-
-
-def _grid(column: Column, is_whole: bool) -> Floats:
-    """The values along the axis. With `is_whole`, whole numbers stay so, since the model may need that."""
-    if column.is_discrete:
-        return column.present
-    grid = np.linspace(column.present[0], column.present[-1], _GRID)
-    return np.unique(grid.round()) if is_whole and (column.present % 1 == 0).all() else grid
+    alpha, is_exact = 0.6 if len(x) < 500 else 0.2, lower == upper
+    for y, rows, marker in ((lower, is_exact, "o"), (lower, lower < upper, "^"), (upper, lower < upper, "v")):
+        if rows.any():
+            size = 14 if marker == "o" else 28
+            panel.scatter(x[rows], y[rows], size, marker=marker, color=tint, alpha=alpha, lw=0, zorder=1.5)
 
 
 def _levels(column: Column) -> Floats:
@@ -145,31 +123,31 @@ def _nearest(table: Covariates, column: Column | None, levels: Floats, level: in
     return np.asarray(distances[:, level] == (0 if column.is_factor else distances.min(axis=1)))
 
 
-def _on_grid(table: Covariates, draws: Draws, setting: dict[Column, Floats], seed: int) -> Floats:
-    """The expected response as (draw, row of the setting, category)."""
-    count = len(next(iter(setting.values())))
+def _expected(table: Covariates, draws: Draws, setting: dict[Column, Floats], seed: int) -> Floats:
+    """The expected response as (draw, row of the setting, category): in a typical row, or else averaged over all."""
+    if not table.has_typical_row:
+        places = [dict(zip(setting, row, strict=True)) for row in zip(*setting.values(), strict=True)]
+        return np.concatenate(np.stack(Averages(table, draws, []).of(places), axis=2))
+    for column in setting:
+        if len(table.axes(column)) != 1 and not ((index := table.grouping(column)) and table.axes(table.column(index))):
+            raise FullcondError(f"`{column.name}` is not a column of the rows or of their groups. Use `fit.contrast`.")
 
-    def of(rows: Any) -> Floats:
-        scenario = table.scenario({column: values[rows] for column, values in setting.items()}, is_typical=True)
+    def evaluate(scenario: Scenario) -> Floats:
         integrand = table.expectation.integrand(scenario, draws, share=True)
-        values = evaluated(draws, [integrand], seed)[0]
-        return values.reshape(len(values) * values.shape[1], len(rows), -1)
+        values = np.concatenate(evaluated(draws, [integrand], seed)[0])
+        return values.reshape(len(values), integrand.shape[0], -1)
 
-    try:
-        return of(np.arange(count))
-    except DataError:  # a loop with a fixed end, such as `1:10`, takes just so many rows at a time
-        starts = range(0, count, table.size)
-        batches = [of(np.minimum(np.arange(start, start + table.size), count - 1)) for start in starts]
-        return np.concatenate(batches, axis=1)[:, :count]
+    return table.on_grid(setting, evaluate)
 
 
 def _caption(table: Covariates, setting: dict[Column, Floats], varied: list[Column | None], prob: float) -> str:
-    expectation, typical = table.expectation, table.typical(1, setting).arrays
+    expectation, typical = table.expectation, table.typical(1, setting).arrays if table.has_typical_row else {}
     held = {column: values[0] for column, values in setting.items() if column not in varied}
     unheld = {*table.spare, *(column.array for column in setting), *map(table.grouping, setting)}
     for name in table.predictors:
         if name in typical and typical[name].ndim == 1 and name not in unheld:
             held[table.column(name)] = float(f"{typical[name][0]:.4g}")
-    words = f"Median and {prob:.0%} interval" + f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    words = f"Median and {prob:.0%} interval" + " of the average over the rows" * (not table.has_typical_row)
+    words += f", {EFFECTS[expectation.effects]}" * expectation.has_groups
     shown = [plain(f"{column.name} = {column.shown(value)}") for column, value in held.items()]
     return f"{words}, at {', '.join(shown[:6])}{', ...' * (len(shown) > 6)}" if held else words

@@ -4,86 +4,89 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import count
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError
-from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
-from fullcond.results.new_data import FittedModel
+from fullcond.results.labels import references
+from fullcond.results.new_data import Scenario, on_own_data
 from fullcond.results.parts import BLOCK
-from fullcond.results.plots.canvas import BLACK, BLUE, COLOURS, GREY, SKY, Canvas, colour, finite, plain
-from fullcond.results.plots.fitted import Column, NewRows, RegressionData, first_covariate, fitted
+from fullcond.results.plots.canvas import BLACK, BLUE, COLOURS, GREY, SKY, Canvas, colour, plain
+from fullcond.results.plots.effects import scatter
+from fullcond.results.predictive.covariates import Column, Covariates
 from fullcond.results.predictive.effects import effects_of, varying_effects
-from fullcond.results.predictive.forecast import Forecast
+from fullcond.results.predictive.expected import Expectation, words_in
+from fullcond.results.predictive.forecast import Forecast, at_centre
 from fullcond.run.draws import Draws
-from fullcond.spec import ModelSpec
 
 _DRAWS, _GRID, _MOST_GROUPS, _MOST_POINTS = 1000, 30, 100, 5000
+_median = partial(np.quantile, q=0.5, method="lower")  # a value that the column really takes
 
 
 def regression(
     canvas: Canvas,
-    spec: ModelSpec,
+    expectation: Expectation,
     draws: Draws,
-    variable: Variable,
     x: str | None,
     by: str | None,
     groups: Sequence[str | float] | None,
     seed: int,
 ) -> Axes:
     """Draw the data, a line for each group of `by`, and the bands of the population's line and of new data."""
-    rows, few = RegressionData.of(FittedModel(spec), variable), draws.at_most(_DRAWS)
-    arrays = draws.graph.data.arrays
-    if rows.model.dimensions.of[variable.name, 0].is_series:
+    model, name, few = expectation.model, expectation.name, draws.at_most(_DRAWS)
+    factor = expectation.statements(model.graph)[0]
+    if len(factor.variable.shape) != 1 or not factor.loops or factor.event or expectation.is_categorical:
+        remedy = " Use `plot.conditional_effects`." * (not factor.event)
+        raise FullcondError(
+            f"A regression plot needs a vector of observations that each have a mean, unlike `{name}`.{remedy}"
+        )
+    table = _table(expectation, x, by)
+    if not table.has_typical_row:
         if by or groups is not None:
-            raise FullcondError(f"`{variable.name}` is a series, which has one line. Leave out `by` and `groups`.")
-        return _by_observation(canvas, spec, few, rows, seed, rows.column(x) if x else None)
-    x = x or first_covariate(rows)
+            raise FullcondError(f"`{name}` is a series, which has one line. Leave out `by` and `groups`.")
+        return _by_observation(canvas, table, few, x, seed)
+    x, indices = x or _first_covariate(table), _groupings(table)
     # A column that says which node a row defines, as in `theta[school[j]] ~`, cannot be repeated along a grid.
-    defining = {symbol.name for relation in draws.graph.relations for symbol in relation.target.symbols}
-    if x is None or not defining.isdisjoint(rows.indices):
-        return _by_observation(canvas, spec, few, rows, seed, rows.column(x) if x else None)
-    across = rows.column(x)
-    by = by or next((name for name in rows.indices if name != across.name and arrays[name].ndim == 1), None)
-    grouping = rows.column(by) if by else None
-    x_name, by_name = across.name, grouping.name if grouping else None
-    xs, group_of = across.values, grouping.values if grouping else np.zeros(variable.size)
-    words = grouping.labels if grouping else ()
-    levels = _levels(group_of, words, groups)
-
-    is_whole = across.is_factor or len(np.unique(xs)) <= 2
-    grid = np.unique(finite(xs)) if is_whole else np.linspace(np.nanmin(xs), np.nanmax(xs), _GRID)
-    grid = np.unique(grid.round()) if (finite(xs) % 1 == 0).all() else grid  # the model may need whole numbers
-    settings = [(across, np.tile(grid, len(levels)))]
-    if grouping:
-        settings.append((grouping, np.repeat(levels, len(grid))))
-    on_grid = NewRows(rows, rows.new_rows(settings))
+    defining = {symbol.name for relation in model.graph.relations for symbol in relation.target.symbols}
+    if x is None or not defining.isdisjoint(indices):
+        return _by_observation(canvas, table, few, x, seed)
+    by = by or next((other for other in indices if other != x), None)
+    across, grouping = _column(table, x), _column(table, by) if by else None
+    grid = across.grid(_GRID, not table.design)
+    levels = _levels(grouping, groups)
+    setting = {across: np.tile(grid, len(levels))} | ({grouping: np.repeat(levels, len(grid))} if grouping else {})
 
     def curves(*, fresh: Collection[str] = (), centred: Collection[str] = ()) -> Floats:
         """The fitted means and new observations, as (2, draw, level, point)."""
-        return on_grid.fitted(few, seed, fresh=fresh, centred=centred).reshape(2, -1, len(levels), len(grid))
+        seeds = count(seed)
+        values = table.on_grid(
+            setting, lambda rows: _fitted(expectation, few, rows, next(seeds), fresh, centred), _median
+        )
+        return np.moveaxis(values, 2, 0).reshape(2, -1, len(levels), len(grid))
 
     # Varying effects that the plot does not show are at their population's centre for a line, and drawn for new data.
-    varying = varying_effects(rows.model) - effects_of(rows.model, x_name)
-    unshown = varying - effects_of(rows.model, by_name)
+    varying = varying_effects(model) - _effects_of(table, x)
+    unshown = varying - _effects_of(table, by)
     means = curves(centred=unshown)[0]
     has_population = groups is None and varying != unshown
 
     panel, is_few = canvas.single(), len(levels) < len(COLOURS)
-    shown = np.flatnonzero(np.isin(group_of, levels))[:: 1 + variable.size // _MOST_POINTS]
-    spacing = np.ptp(grid) / max(len(grid) - 1, 1) if is_whole else 0
-    jittered = xs[shown] + spacing * np.random.default_rng(0).uniform(-0.03, 0.03, len(shown))
-    tints = [colour(k) for k in np.searchsorted(levels, group_of[shown])] if is_few and by_name else GREY
-    alpha = 0.85 if len(shown) < 300 else 0.3
-    panel.scatter(jittered, rows.observed[shown], s=14, zorder=1.5, c=tints, alpha=alpha, linewidths=0)
+    spacing = np.ptp(grid) / max(len(grid) - 1, 1) * across.is_discrete
+    xs = across.values + spacing * np.random.default_rng(0).uniform(-0.03, 0.03, table.size)
+    ends, group_of = expectation.observed(draws), grouping.values if grouping else np.zeros(table.size)
+    for k, own in enumerate(levels if is_few else [levels]):
+        rows = np.flatnonzero(np.isin(group_of, own))[:: 1 + table.size // _MOST_POINTS]
+        scatter(panel, xs[rows], *ends[:, rows], colour(k) if is_few and by else GREY)
     if not is_few:
         panel.plot(grid, means.mean(axis=0).T, color=GREY, linewidth=0.5, alpha=0.6, label=plain(f"each {by}"))
-    elif len(levels) > 1:
+    elif grouping and len(levels) > 1:
         for k, level in enumerate(levels):
-            label = plain(f"{by} {words[int(level) - 1] if words else f'{level:g}'}")
-            panel.plot(grid, means[:, k].mean(axis=0), color=colour(k), label=label)
+            panel.plot(grid, means[:, k].mean(axis=0), color=colour(k), label=plain(f"{by} {grouping.shown(level)}"))
             if not has_population:
                 _band(panel, grid, means[:, k], colour(k), 0.2, None)
     if has_population or len(levels) == 1 or not is_few:
@@ -99,23 +102,104 @@ def regression(
         _band(panel, grid, curves(fresh=effects)[1].reshape(-1, len(grid)), outer, 0.18, "95% of new data")
         _band(panel, grid, line, inner, 0.35, plain(band_label))
         panel.plot(grid, line.mean(axis=0), color=tint, linewidth=2, label=line_label)
-    if is_whole and len(grid) <= 20:
-        x_words = across.labels
-        panel.set_xticks(grid, [plain(x_words[int(value) - 1]) if x_words else f"{value:g}" for value in grid])
-    panel.set(xlabel=plain(x), ylabel=rows.title)
-    canvas.legend([panel])
-    return panel
+    if across.is_discrete and len(grid) <= 20:
+        panel.set_xticks(grid, [plain(across.shown(value)) for value in grid])
+    return _labelled(canvas, panel, x, expectation)
 
 
-def _levels(group_of: Floats, words: Sequence[str], groups: Sequence[str | float] | None) -> Floats:
+def _table(expectation: Expectation, *names: str | None) -> Covariates:
+    """A formula's own columns, unless the plot names an array that it made, such as `log.x`, or the fit lacks them."""
+    data = expectation.model.data
+    if data.design and data.original:
+        made = data.arrays.keys() - data.original.arrays.keys() - data.original.unreadable.keys()
+        return Covariates(expectation, as_arrays=any(str(name).partition("[")[0] in made for name in names))
+    table = Covariates(expectation, as_arrays=True)
+    if data.design:
+        x = names[0] or _first_covariate(table)
+        terms = [*data.design.names, *(smooth.label for smooth in data.design.smooths)]
+        if behind := [term for term in terms if term != x and ":" not in term and x in words_in(term)]:
+            raise FullcondError(
+                f"`{behind[0]}` cannot follow `{x}`, since this fit was saved without the formula's table. "
+                "Use `fit.predict` on a grid of rows, or fit the model again."
+            )
+    return table
+
+
+def _column(table: Covariates, name: str) -> Column:
+    column = table.predictor(name)
+    if table.axes(column) != [0]:
+        raise FullcondError(
+            f"`{name}` is not a column of data beside `{table.expectation.name}`. Use `plot.conditional_effects`."
+        )
+    return column
+
+
+def _beside(table: Covariates) -> list[str]:
+    """The predictors that run along the response's rows."""
+    if table.design:
+        return table.predictors
+    rows = table.model.dimensions.of[table.expectation.name, 0]
+    return [name for name, axis in rows.axes if axis == 0 and name in table.predictors]
+
+
+def _groupings(table: Covariates) -> list[str]:
+    """The columns that say which group a row is in."""
+    if table.design:
+        return [term.group for term in table.design.varying if term.group in table.predictors]
+    return [name for name in _beside(table) if name in table.factors and table.data.arrays[name].ndim == 1]
+
+
+def _effects_of(table: Covariates, name: str | None) -> set[str]:
+    indices = {term.group: term.index for term in table.design.varying} if table.design else {}
+    return effects_of(table.model, indices.get(name or "", name))
+
+
+def _first_covariate(table: Covariates) -> str | None:
+    """The default x: the first column that varies, and is neither a group nor a number of trials.
+
+    Factors come after numbers, and so do columns that the distribution reads itself, such as a known standard error.
+    """
+    expectation, arrays = table.expectation, table.data.arrays
+    direct = {ref.head.name for ref in references(expectation.statements(table.graph)[0].formulas)}
+    groups = words_in(*(term.group for term in table.design.varying)) if table.design else table.factors
+    names = [name for name in _beside(table) if name not in groups and name in arrays and arrays[name].ndim <= 2]
+    for name in sorted(names, key=lambda name: name in {*direct, *table.factors, *table.data.labels}):
+        if not np.array_equal(arrays[name], expectation.trials(table.graph)):
+            for each in [f"{name}[,{k + 1}]" for k in range(arrays[name][0].size)] if arrays[name].ndim > 1 else [name]:
+                if len(table.column(each).present) > 1:
+                    return each
+    return None
+
+
+def _levels(grouping: Column | None, groups: Sequence[str | float] | None) -> Floats:
     """The codes of the groups to draw: those asked for, or else all, thinned if they are many."""
-    present = np.unique(finite(group_of))
+    present = grouping.present if grouping else np.zeros(1)
     if groups is None:
         return present[:: math.ceil(len(present) / _MOST_GROUPS)]
-    codes = [words.index(g) + 1 if g in words else g for g in ([groups] if np.ndim(groups) == 0 else groups)]
-    if not codes or any(code not in present.tolist() for code in codes):
+    known: dict[object, float] = {code: code for code in present.tolist()}
+    known |= {grouping.shown(code): code for code in present.tolist()} if grouping else {}
+    given = [groups] if np.ndim(groups) == 0 else list(groups)
+    if not given or any(each not in known for each in given):
         raise FullcondError(f"`groups` takes the numbers or labels of groups in the data, and {groups!r} has others.")
-    return np.unique(np.array(codes, float))
+    return np.unique([known[each] for each in given])
+
+
+def _fitted(
+    expectation: Expectation,
+    draws: Draws,
+    scenario: Scenario,
+    seed: int,
+    fresh: Collection[str] = (),
+    centred: Collection[str] = (),
+) -> Floats:
+    """The centre of each observation's distribution and a draw from it, as (draw, row, 2)."""
+    forecast = Forecast.on(draws.graph, scenario, fresh, dict.fromkeys(centred, at_centre))
+    variable, factors = forecast.graph.variables[expectation.name], expectation.statements(forecast.graph)
+    centres = [(f.elements, forecast.lowering.scalar(f.distribution.centre, f.rows)) for f in factors]
+    means = Vector.placed(variable.size, centres) + np.where(variable.owner < 0, np.nan, 0)
+    both = Vector.joined([forecast.checked(means), forecast.elements(variable, np.arange(variable.size))])
+    values = draws.evaluate(both, seed).reshape(-1, 2, variable.size) / expectation.trials(forecast.graph)
+    return values.swapaxes(1, 2)
 
 
 def _band(panel: Axes, x: Floats, values: Floats, tint: str, alpha: float, label: str | None) -> None:
@@ -123,21 +207,20 @@ def _band(panel: Axes, x: Floats, values: Floats, tint: str, alpha: float, label
     panel.fill_between(x, low, high, color=tint, alpha=alpha, linewidth=0, label=label)
 
 
-def _by_observation(
-    canvas: Canvas, spec: ModelSpec, draws: Draws, rows: RegressionData, seed: int, across: Column | None = None
-) -> Axes:
+def _by_observation(canvas: Canvas, table: Covariates, draws: Draws, x: str | None, seed: int) -> Axes:
     """With no covariate, or for a series, the line runs through each observation's own fitted value."""
-    variable, panel = rows.response, canvas.single()
-    few = draws.at_most(max(100, BLOCK // variable.size))
-    means, replicates = fitted(few, Forecast.of(spec, None), variable.name, variable.size, seed)
-    x = across.values if across else np.arange(1.0, variable.size + 1)
-    order = np.argsort(x, kind="stable")
-    x, means, replicates = x[order], means[:, order], replicates[:, order]
-    _band(panel, x, replicates, SKY, 0.18, "95% of new data")
-    _band(panel, x, means, BLUE, 0.35, "95% interval")
-    panel.plot(x, means.mean(axis=0), color=BLUE, linewidth=2, label="fitted")
-    panel.plot(x, rows.observed[order], "o", color=BLACK, markersize=3, label="observed")
-    panel.locator_params(axis="x", integer=across is None)
-    panel.set(xlabel=plain(across.name) if across else "observation", ylabel=rows.title)
+    xs = _column(table, x).values if x else np.arange(1.0, table.size + 1)
+    few, order, panel = draws.at_most(max(100, BLOCK // table.size)), np.argsort(xs, kind="stable"), canvas.single()
+    means, replicates = np.moveaxis(_fitted(table.expectation, few, on_own_data(draws.graph), seed)[:, order], 2, 0)
+    _band(panel, xs[order], replicates, SKY, 0.18, "95% of new data")
+    _band(panel, xs[order], means, BLUE, 0.35, "95% interval")
+    panel.plot(xs[order], means.mean(axis=0), color=BLUE, linewidth=2, label="fitted")
+    scatter(panel, xs, *table.expectation.observed(draws), BLACK)
+    panel.locator_params(axis="x", integer=x is None)
+    return _labelled(canvas, panel, x or "observation", table.expectation)
+
+
+def _labelled(canvas: Canvas, panel: Axes, x: str, expectation: Expectation) -> Axes:
+    panel.set(xlabel=plain(x), ylabel=plain(expectation.name) + ", as a proportion" * expectation.is_share)
     canvas.legend([panel])
     return panel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from fullcond.arguments import name_list, one_of, probability
 from fullcond.dataflow.elementwise import Random
 from fullcond.dataflow.sums import segment_sum
-from fullcond.distributions.means import is_categorical
 from fullcond.errors import FullcondError
 from fullcond.indexing import Floats, Integers
 from fullcond.results.findings import named
@@ -38,7 +37,7 @@ class Contrast:
     title: str
     labels: pd.DataFrame  # a row for each comparison, which says what it compares and where
     draws: Floats  # (chain, draw, comparison)
-    null: float  # the value that means no effect
+    null: float | None  # the value that means no effect; means have none
 
     def summary(self, prob: float = 0.95, *, hdi: bool = False) -> pd.DataFrame:
         """The mean, sd and quantiles of each comparison, and the probability that it is above 0, or a ratio above 1.
@@ -50,7 +49,8 @@ class Contrast:
         import pandas as pd
 
         columns = describe(self.draws, probability("prob", prob), hdi)
-        columns[f"P(>{self.null:g})"] = (self.draws > self.null).mean(axis=(0, 1))
+        if self.null is not None:
+            columns[f"P(>{self.null:g})"] = (self.draws > self.null).mean(axis=(0, 1))
         return pd.DataFrame(columns, self.labels.set_index(list(self.labels)).index)
 
     def __repr__(self) -> str:
@@ -80,7 +80,7 @@ def contrast(
     table = Covariates(expectation, data)
     column, fixed = table.predictor(name), table.settings(at)
     default = "slope" if levels is None and not column.is_discrete else "difference"
-    kind = one_of("kind", kind or default, ("difference", "ratio", "slope"))
+    kind = one_of("kind", kind or default, ("difference", "ratio", "slope", "mean"))
     groupings = [table.column(other) for other in (() if by is None else name_list("by", by))]
     if both := [each.name for each in (*groupings, *([] if kind == "slope" else [column])) if each in fixed]:
         raise FullcondError(f"`{both[0]}` is set by `at`, so it cannot also be compared or be in `by`.")
@@ -88,55 +88,58 @@ def contrast(
         raise FullcondError(
             f"A slope is of a numeric column, with no `levels`. For one at a value, use `at={{{name!r}: ...}}`."
         )
-    values = [] if kind == "slope" else _levels(column, levels)
-    pairs = list(combinations(range(len(values)), 2))[: None if pairwise else len(values) - 1]
+    values = [] if kind == "slope" else _levels(column, levels, least=1 if kind == "mean" else 2)
     places = [dict(zip(fixed, place, strict=True)) for place in product(*fixed.values())]
     if len(places) * max(len(values), 2) > _MOST_SETTINGS:
         raise FullcondError(
             f"That is more than {_MOST_SETTINGS} settings of the data. Give fewer `levels` or fewer in `at`."
         )
 
-    averages, found = _Averages(table, draws, groupings), []
-    for place in places:
-        if kind == "slope":
-            found.append(averages.slope(column, place))
-        else:
-            means = averages.of(column, [place | {column: value} for value in values])
-            found += [means[b] - means[a] if kind == "difference" else means[b] / means[a] for a, b in pairs]
-    sign = " / " if kind == "ratio" else " - "
-    compared = [column.shown(values[b]) + sign + column.shown(values[a]) for a, b in pairs] or ["slope"]
+    averages, pairs = Averages(table, draws, groupings), list(combinations(range(len(values)), 2))
+    pairs = pairs if pairwise else pairs[: len(values) - 1]
+    if kind == "slope":
+        found, compared = [averages.slope(column, place) for place in places], ["slope"]
+    else:
+        means = [averages.of([place | {column: value} for value in values], column) for place in places]
+        found, compared = list(chain(*means)), list(map(column.shown, values))
+        if kind != "mean":
+            compare, sign = (np.divide, "/") if kind == "ratio" else (np.subtract, "-")
+            found = [compare(each[b], each[a]) for each in means for a, b in pairs]
+            compared = [f"{compared[b]} {sign} {compared[a]}" for a, b in pairs]
     width = found[0].shape[2] // len(averages.groups)
-    categories = [[word] for word in expectation.categories(width)] if averages.has_categories else [[]]
+    categories = [[word] for word in expectation.categories(width)] if expectation.is_categorical else [[]]
     rows = [
         [comparison, *(each.shown(value) for each, value in place.items()), *group, *category]
         for place, comparison, group, category in product(places, compared, averages.groups, categories)
     ]
     headings = [name, *(f"at {each.name}" for each in fixed), *averages.headings]
-    labels = pd.DataFrame(rows, columns=headings + [expectation.name] * averages.has_categories)
-    what = "probability of each" if averages.has_categories else "expected"
+    labels = pd.DataFrame(rows, columns=headings + [expectation.name] * expectation.is_categorical)
+    what = "probability of each" if expectation.is_categorical else "expected"
     title = f"{kind.capitalize()} of the {what} {expectation.name}" + " per trial" * expectation.is_share
-    title += f", over {averages.count:,} observations" + f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    title += (
+        f", over {averages.weights[averages.rows].sum():,.0f} observations"
+        + f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    )
     if averages.unfitted:
         title += f", but averaged over {named(sorted(averages.unfitted))}, which the fit lacks for these rows"
-    return Contrast(title, labels, np.concatenate(found, axis=2), float(kind == "ratio"))
+    return Contrast(title, labels, np.concatenate(found, axis=2), {"ratio": 1, "mean": None}.get(kind, 0))
 
 
-def _levels(column: Column, levels: Sequence[Any] | None) -> list[float]:
+def _levels(column: Column, levels: Sequence[Any] | None, least: int) -> list[float]:
     if levels is None and not column.is_discrete:
         raise FullcondError(f"`{column.name}` is a number, so say which values to compare, as in `levels=[0, 1]`.")
     values = column.present.tolist() if levels is None else column.coded(levels)
-    if len(values) < 2 or len(set(values)) < len(values):
+    if len(values) < least or len(set(values)) < len(values):
         raise FullcondError(f"A contrast needs two or more different values of `{column.name}`, each given once.")
     return values
 
 
-class _Averages:
+class Averages:
     """Averages of the expected response over a table's rows, within groups, with some columns set."""
 
     def __init__(self, table: Covariates, draws: Draws, by: list[Column]) -> None:
         self.table, self.draws, self.expectation = table, draws, table.expectation
         self.unfitted = set[str]()  # the effects that had to be averaged over
-        self.has_categories = is_categorical(self.expectation.distribution)
         self.weights, variable = self.expectation.weights(table.graph), table.graph.variables[self.expectation.name]
         keys = np.column_stack([np.zeros(table.size), *(table.by_row(column, column.values) for column in by)])
         self.headings = [f"by {column.name}" for column in by]
@@ -147,24 +150,31 @@ class _Averages:
             shown.append("{:g}".format)
         self.rows: Integers = np.flatnonzero((self.weights > 0) & ~np.isnan(keys).any(axis=1))
         distinct, group = np.unique(keys[self.rows], axis=0, return_inverse=True)
-        self.group, self.count = group.ravel(), len(self.rows)
+        self.group = group.ravel()
         self.groups = [[show(value) for show, value in zip(shown, key[1:], strict=True)] for key in distinct]
         self.shares = self.weights[self.rows] / np.bincount(self.group, self.weights[self.rows])[self.group]
 
     def of(
-        self, column: Column, settings: list[dict[Column, Any]], scale: Any = 1.0, draws: Draws | None = None
+        self,
+        settings: list[dict[Column, Any]],
+        varied: Column | None = None,
+        scale: Any = 1.0,
+        draws: Draws | None = None,
     ) -> list[Floats]:
-        """For each setting, the average expected response times `scale`, as (chain, draw, group and category)."""
+        """For each setting, the average expected response times `scale`, as (chain, draw, group and category).
+
+        It is an error if they are all the same though a column is `varied`.
+        """
         scenarios = [self.table.scenario(setting) for setting in settings]
         # An effect whose distribution reads the changed column has no fitted value in some setting, so none is used.
         changed = {f.variable.name for each in scenarios for f, numbers in each.fitted.items() if (numbers < 0).any()}
         also = changed & varying_effects(self.expectation.model)
         self.unfitted |= also - self.expectation.averaged - self.expectation.centred
         integrands = [self._summed(scenario, also, scale) for scenario in scenarios]
-        if len({each.vector.key for each in integrands}) == 1:
+        if varied and len(integrands) > 1 and len({each.vector.key for each in integrands}) == 1:
             raise FullcondError(
                 f'With `effects="{self.expectation.effects}"`, the expected `{self.expectation.name}` is the same at '
-                f"these values of `{column.name}`. If it changes in steps, give `levels` on either side of one."
+                f"these values of `{varied.name}`. If it changes in steps, give `levels` on either side of one."
             )
         return evaluated(draws or self.draws, integrands, 0)
 
@@ -193,7 +203,7 @@ class _Averages:
 
         def difference(step: Floats, draws: Draws) -> Floats:
             settings = [place | {column: x + sign * step} for sign in (-1, 1)]
-            below, above = self.of(column, settings, self.table.by_row(column, 0.5 / step), draws)
+            below, above = self.of(settings, column, self.table.by_row(column, 0.5 / step), draws)
             return above - below
 
         slopes, few = difference(step, self.draws), self.draws.at_most(20)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -15,20 +15,21 @@ import numpy as np
 from fullcond.data import Data, read_data
 from fullcond.data.entries import Entry
 from fullcond.data.levels import plain_label
-from fullcond.errors import FullcondError, did_you_mean
+from fullcond.errors import DataError, FullcondError, did_you_mean
 from fullcond.expr.formula import Ref
 from fullcond.frontends.formula.design import Design
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import elements_of
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 from fullcond.results.findings import named
 from fullcond.results.labels import references
 from fullcond.results.new_data import Scenario
-from fullcond.results.new_data.columns import columns_as_given, formula_columns
+from fullcond.results.new_data.columns import columns_as_given, fitted_table, formula_columns, taken
 from fullcond.results.predictive.effects import index_columns
 from fullcond.results.predictive.expected import Expectation, words_in
 from fullcond.spec.from_formula import read_columns
 
+Centre = Callable[[Floats], Any]  # such as a mean
 _MOST_COLUMNS = 30  # that are searched for products
 
 
@@ -50,6 +51,13 @@ class Column:
     @property
     def is_discrete(self) -> bool:
         return self.is_factor or len(self.present) == 2
+
+    def grid(self, count: int, keeps_whole: bool) -> Floats:
+        """Values for an axis. With `keeps_whole`, whole numbers stay so, since a model may need that."""
+        if self.is_discrete:
+            return self.present
+        grid = np.linspace(self.present[0], self.present[-1], count)
+        return np.unique(grid.round()) if keeps_whole and (self.present % 1 == 0).all() else grid
 
     def shown(self, value: float) -> str:
         return self.labels[int(value) - 1] if self.labels else f"{value:.10g}"
@@ -77,10 +85,11 @@ class Column:
 class Covariates:
     """The fitted data, or others that the user gives. A formula's are the columns before it transforms them."""
 
-    def __init__(self, expectation: Expectation, data: object = None) -> None:
+    def __init__(self, expectation: Expectation, data: object = None, *, as_arrays: bool = False) -> None:
+        """With `as_arrays`, a formula's model is treated as any other, and its columns are those that it made."""
         self.expectation, self.model = expectation, expectation.model
         model, self._is_fitted = self.model, data is None
-        self.design = design = model.data.design
+        self.design = design = None if as_arrays else model.data.design
         reads = model.reads.sources(model.reads.ancestors(model.reads.parents([expectation.name]), model.observed))
         names = [name for name in model.data.arrays if name in reads and model.dimensions.has_units(name)]
         outcomes, self.factors, self.spare = [expectation.name], index_columns(model), expectation.spare
@@ -92,23 +101,16 @@ class Covariates:
         if data is not None:
             data = expectation.with_groups(data)
             self.data = read_columns(data) if design else read_data(data)
-        elif design:
-            self.data = self._formula_table()
         else:
-            self.data = model.data
+            self.data = self._formula_table(design) if design else model.data
         self._columns: dict[str, Column] = {}
 
-    def _formula_table(self) -> Data:
-        design, data = self.design, self.model.data
-        assert design is not None
-        if (table := data.original) is None:
-            if lacking := [name for name in self.predictors if name not in columns_as_given(design)]:
-                raise FullcondError(
-                    f"A saved fit lacks the formula's column {named(lacking)}. Give its table as `data=`."
-                )
-            return replace(data.only(self.predictors), design=None)
-        size = int(data.arrays["N"]) + len(design.left_out)
-        return _taken(table, size, np.delete(np.arange(size), design.left_out))
+    def _formula_table(self, design: Design) -> Data:
+        if table := fitted_table(self.model.data):
+            return table
+        if lacking := [name for name in self.predictors if name not in columns_as_given(design)]:
+            raise FullcondError(f"This fit was saved without the column {named(lacking)}. Give its table as `data=`.")
+        return replace(self.model.data.only(self.predictors), design=None)
 
     def column(self, name: str) -> Column:
         """The column of a name such as `x` or `X[,2]`."""
@@ -198,10 +200,39 @@ class Covariates:
     def size(self) -> int:
         return math.prod(self._shape)
 
-    def scenario(self, setting: Mapping[Column, Any], *, is_typical: bool = False) -> Scenario:
-        """The model with these columns at these values, and the others as they are; or typical, in new rows."""
-        model, is_fitted = self.model, self._is_fitted and not is_typical
-        data = self.typical(len(next(iter(setting.values()))), setting) if is_typical else self.data
+    @property
+    def has_typical_row(self) -> bool:
+        """A series has none, and nor has a response with two indices."""
+        return len(self._shape) == 1 and not self.model.dimensions.of[self.expectation.name, 0].is_series
+
+    def scenario(self, setting: Mapping[Column, Any]) -> Scenario:
+        """The model with these columns at these values, and the others as they are."""
+        scenario = self.expectation.on(self._set(self.data, setting))
+        imputed = self.model.observed - {column.array for column in setting} if self._is_fitted else set()
+        for factor in scenario.fitted:  # the fit's imputations stand for what was not observed
+            if factor.variable.name in imputed:
+                scenario.fitted[factor] = factor.elements
+        return scenario
+
+    def on_grid(
+        self, setting: Mapping[Column, Floats], evaluate: Callable[[Scenario], Floats], centre: Centre = np.mean
+    ) -> Floats:
+        """What `evaluate` gives as (draw, row, ...), for new rows that have these values and are otherwise typical."""
+        count = len(next(iter(setting.values())))
+
+        def scenario(rows: Integers) -> Scenario:
+            part = {column: values[rows] for column, values in setting.items()}
+            return self.expectation.on(self._set(self.typical(len(rows), part, centre), part))
+
+        try:
+            batches = [scenario(np.arange(count))]
+        except DataError:  # a loop with a fixed end, such as `1:10`, takes just so many rows at a time
+            starts = range(0, count, self.size)
+            batches = [scenario(np.minimum(start + np.arange(self.size), count - 1)) for start in starts]
+        return np.concatenate(list(map(evaluate, batches)), axis=1)[:, :count]
+
+    def _set(self, data: Data, setting: Mapping[Column, Any]) -> Data:
+        """The data with these columns at these values."""
         old = {name: data.arrays[name] for name in self.predictors if name in data.arrays}
         new = {name: values.copy() for name, values in old.items()}
 
@@ -211,66 +242,63 @@ class Covariates:
 
         put()
         if not self.design and setting:
-            rows = model.dimensions.of[next(iter(setting)).array, 0]
+            rows = self.model.dimensions.of[next(iter(setting)).array, 0]
             beside = [name for name, axis in rows.axes if axis == 0 and name in old.keys() - self.factors]
-            keep_products(model.data.arrays, {name: new[name] for name in beside})
+            _keep_products(self.model.data.arrays, {name: new[name] for name in beside})
             put()  # again, in case a column that is set is itself a product
         labels = data.labels | {column.array: column.labels for column in setting if column.labels}
-        changed = {name for name, values in new.items() if not np.array_equal(values, old.get(name, ()), True)}
-        for name in changed:
-            data = data.with_entry(name, Entry(new[name], labels.get(name)))
-        if self._is_fitted:
-            data = data.only(formula_columns(self.design) if self.design else model.inputs)
-        scenario = self.expectation.on(data)
-        imputed = model.observed - {column.array for column in setting} if is_fitted else set()
-        for factor in scenario.fitted:  # the fit's imputations stand for what was not observed
-            if factor.variable.name in imputed:
-                scenario.fitted[factor] = factor.elements
-        return scenario
+        for name, values in new.items():
+            if not np.array_equal(values, old.get(name, ()), equal_nan=True):
+                data = data.with_entry(name, Entry(values, labels.get(name)))
+        if not self._is_fitted:
+            return data
+        return data.only(formula_columns(self.design) if self.design else self.model.inputs)
 
-    def typical(self, count: int, varied: Iterable[Column]) -> Data:
-        """So many rows with each numeric predictor at its mean, and each factor at its commonest level.
+    def typical(self, count: int, varied: Iterable[Column], centre: Centre = np.mean) -> Data:
+        """So many rows with each numeric predictor at its centre, and each factor at its commonest level.
 
         If a `varied` column belongs to the groups, each row is a typical group of its own.
         """
-        name, dimensions = self.expectation.name, self.model.dimensions.of
-        if len(self._shape) != 1 or dimensions[name, 0].is_series:
-            raise FullcondError(
-                f"`{name}` is a series or an array, so it has no typical row. Use `fit.contrast` or `fit.expected`."
-            )
-        along = {other for other, axis in dimensions[name, 0].axes if axis == 0}
-        data = self.data if self.design else self.data.only(along)
-        data = _taken(data, self.size, np.zeros(count, np.int64))
+        dimensions = self.model.dimensions.of
+        along = {other for other, axis in dimensions[self.expectation.name, 0].axes if axis == 0}
+        data = taken(self.data if self.design else self.data.only(along), self.size, np.full(count, self._middle_row))
         of_groups = {index: column for column in varied if (index := self.grouping(column))}
         if of_groups and self.expectation.effects == "fitted" and self.expectation.has_groups:
             name = next(iter(of_groups.values())).name
             raise FullcondError(f'A fitted group has just one value of `{name}`. Use `effects="zero"` or "population".')
         beside = {other for column in of_groups.values() for other, _ in dimensions[column.array, 0].axes}
         for name in {*data.arrays, *beside}.intersection(self.predictors):
-            values = self.data.arrays[name]
-            typical = np.nanmean(values, axis=0)
-            if values.ndim == 1 and self.column(name).is_discrete:
-                levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-                typical = levels[counts.argmax()]
-            elif not self.design and values.ndim == 1 and (values % 1 == 0).all():  # the model may need whole numbers
-                typical = np.round(typical)
-            values = np.arange(1.0, count + 1) if name in of_groups else np.repeat(np.array([typical]), count, axis=0)
-            data = data.with_entry(name, Entry(values, None if name in of_groups else self.data.labels.get(name)))
+            if name in of_groups:
+                entry = Entry(np.arange(1.0, count + 1), None)
+            else:
+                entry = Entry(np.repeat([self._typical_value(name, centre)], count, 0), self.data.labels.get(name))
+            data = data.with_entry(name, entry)
         return data
+
+    @property
+    def _middle_row(self) -> int:
+        """One whose trials or standard error, which a formula has on its left side, are the median."""
+        design = self.design
+        name = design and (design.trials or design.additions.get("se") or design.additions.get("precision"))
+        return int(np.argsort(self.model.data.arrays[name])[(self.size - 1) // 2]) if name else 0
+
+    def _typical_value(self, name: str, centre: Centre) -> Any:
+        values = self.data.arrays[name]
+        if values.ndim != 1:
+            return np.apply_along_axis(lambda column: centre(column[~np.isnan(column)]), 0, values)
+        values = values[~np.isnan(values)]
+        if self.column(name).is_discrete:
+            levels, counts = np.unique(values, return_counts=True)
+            return levels[counts.argmax()]
+        may_need_whole = not self.design and (values % 1 == 0).all()
+        return np.round(centre(values)) if may_need_whole else centre(values)
 
 
 def _remembered(design: Design, prefix: str) -> list[str]:
     return [key.removeprefix(prefix) for key in design.memory if key.startswith(prefix)]
 
 
-def _taken(data: Data, size: int, rows: Any) -> Data:
-    """These rows of each column that has `size`."""
-    arrays = {name: values[rows] if values.shape[:1] == (size,) else values for name, values in data.arrays.items()}
-    cells = {name: values[rows] for name, values in data.cells.items() if values.shape[:1] == (size,)}
-    return Data(arrays, data.labels, unreadable=data.unreadable, cells=cells)
-
-
-def keep_products(old: Mapping[str, Floats], new: dict[str, Floats]) -> None:
+def _keep_products(old: Mapping[str, Floats], new: dict[str, Floats]) -> None:
     """A column that is the product of two others in the data, as a square or an interaction is, stays so."""
     names = [name for name, values in new.items() if values.ndim <= 2]
     before, after = ([c for n in names for c in table[n].reshape(len(table[n]), -1).T] for table in (old, new))

@@ -22,6 +22,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import MOST_ROWS
 from fullcond.indexing import Floats
+from fullcond.likelihood.censoring import Censored
 from fullcond.likelihood.observations import Observations
 from fullcond.likelihood.tricks import Trick
 from fullcond.results.findings import named
@@ -56,17 +57,35 @@ class Expectation:
                 f'`effects="{effects}"` is for effects that are drawn one by one from a population with unknown '
                 f"parameters, unlike {nodes}. Leave it out."
             )
-        own = of_single_rows(model, varying | labels, self.name)
+        self.own = of_single_rows(model, varying | labels, self.name)
         self.centred = varying if effects == "zero" else set()
-        self.averaged = own if effects == "fitted" else (varying | labels) - self.centred
-        self.has_groups = bool((varying | labels) - own)
+        self.averaged = self.own & labels if effects == "fitted" else (varying | labels) - self.centred
+        self.has_groups = bool((varying | labels) - (self.own & labels))
         self.distribution = _unweighted(self.statements(model.graph)[0].distribution)
+        self.is_categorical = is_categorical(self.distribution)
         self.is_share = isinstance(self.distribution.untruncated, _OF_TRIALS)
 
     def statements(self, graph: Graph) -> list[Factor]:
         """Those that give the response its distribution."""
         factors = (factor for factor in graph.factors if factor.variable.name == self.name)
         return [factor for factor in factors if not isinstance(factor.distribution, Observable | Flat | MissingCount)]
+
+    def observed(self, draws: Draws) -> Floats:
+        """The two ends of each observation, which differ if it is censored. A binomial's are per trial."""
+        graph = draws.graph
+        ends = np.tile(graph.variables[self.name].values, (2, 1))
+        for term in draws.observations.terms:
+            if isinstance(term, Censored) and term.nodes.variable.name == self.name:
+                ends[:, term.nodes.elements.ravel()] = [end.ravel() for end in term.seen(graph.lowering)]
+        return ends / self.trials(graph)
+
+    def trials(self, graph: Graph) -> Floats:
+        """What to divide each element by, so that counts out of different numbers can share an axis."""
+        trials = np.ones(graph.variables[self.name].size)
+        for factor in self.statements(graph):
+            known = graph.lowering.constant(_trials_of(factor.distribution), factor.rows)
+            trials[factor.elements.T] = 1 if known is None else np.where(known > 0, known, np.nan)
+        return trials
 
     def categories(self, count: int) -> list[str]:
         """The names of a categorical response's values."""
@@ -143,7 +162,9 @@ class Expectation:
         self, setting: Scenario, draws: Draws, *, share: bool = False, also: Collection[str] = ()
     ) -> Integrand:
         """The expected response, or with `share` a binomial's share of its trials. `also` are averaged over too."""
-        averaging = Averaging(self.model.graph, setting, {*self.averaged, *also} - self.centred, self.centred)
+        of_new_rows = self.own - {f.variable.name for f, numbers in setting.fitted.items() if (numbers >= 0).any()}
+        averaged = {*self.averaged, *of_new_rows, *also} - self.centred
+        averaging = Averaging(self.model.graph, setting, averaged, self.centred)
         if self.spec.is_stan and setting.graph is not self.model.graph:
             refuse_rejections(averaging.forecast, draws)
         variable, pieces = setting.graph.variables[self.name], []
@@ -160,9 +181,7 @@ class Expectation:
         every = np.prod(np.maximum(sizes, 1.0))
         placed = [((e[:, None] * width + np.arange(width)).ravel(), v.scaled(own / every)) for e, v, own in pieces]
         vector = Vector.placed(variable.size * width, placed) + np.repeat(np.where(is_modelled, 0, np.nan), width)
-        return Integrand(
-            vector, sizes, (*variable.shape, width) if is_categorical(self.distribution) else variable.shape
-        )
+        return Integrand(vector, sizes, (*variable.shape, width) if self.is_categorical else variable.shape)
 
 
 def words_in(*terms: str) -> set[str]:
@@ -195,10 +214,10 @@ def _expected(distribution: Distribution, share: bool) -> Quantity:
         return probabilities(distribution)
     if share and isinstance(distribution, _OF_TRIALS):
         return mean(replace(distribution, n=1))
-    return mean(distribution) / (trials_of(distribution) if share else 1)
+    return mean(distribution) / (_trials_of(distribution) if share else 1)
 
 
-def trials_of(distribution: Distribution) -> Quantity:
+def _trials_of(distribution: Distribution) -> Quantity:
     """The number of trials of a binomial or the like, and otherwise 1."""
     base = _unweighted(distribution).untruncated
     return base.n if isinstance(base, _OF_TRIALS) else 1
@@ -219,7 +238,7 @@ def r_squared(spec: ModelSpec, draws: Draws, effects: str, response: str | None,
     expectation = Expectation(spec, response, effects)
     graph, name = draws.graph, expectation.name
     variable = graph.variables[name]
-    if is_categorical(expectation.distribution) or expectation.distribution.value_rank:
+    if expectation.is_categorical or expectation.distribution.value_rank:
         raise FullcondError(f"R-squared needs one number in each row, but `{name}` is a category or a vector.")
     if variable in censored(graph):
         raise FullcondError(f"R-squared needs residuals, and the censored values of `{name}` have none.")
