@@ -101,3 +101,11 @@ def test_of_unknowns(text):
     program = function(list(graph.inputs.values()), graph.lowering.elements(result, np.arange(result.size)))
     found = rust_engine.Machine(program).evaluate(model.spec.layout.pack(VALUES)[None])
     assert_allclose(found[0], np.ravel(KNOWN[text]), 1e-12, 1e-12)
+
+
+def test_interpolation_in_a_long_table():
+    rng = np.random.default_rng(0)
+    data = {"xs": np.sort(rng.uniform(-2, 2, 257)), "ys": rng.normal(size=257)}
+    model = fc.Model.from_bugs("model { x ~ dnorm(0, 1); r <- interp.lin(x, xs, ys) }", data)
+    fit = model.sample(seed=1, cores=1)
+    assert_allclose(fit["r"], np.interp(fit["x"], data["xs"], data["ys"]), atol=1e-9)

@@ -18,9 +18,11 @@ from fullcond.distributions.observable import Rounded, WhichInterval
 from fullcond.distributions.parameterisations import matched
 from fullcond.distributions.spatial import ProperMap
 from fullcond.expr import functions as f
-from fullcond.expr.formula import Const, Expr, Function, Index, Quantity, Ref, at, call, formula, is_call
+from fullcond.expr.formula import Const, Expr, Function, Index, Quantity, Ref, at, call, formula, is_call, number
 from fullcond.graph.relations import Definition, Variable
 from fullcond.registry import Registry
+
+_LONG_TABLE = 100  # points, past which `interp.lin` searches for its segment and does not try them all
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,22 @@ def _interpolated(x: Quantity, xs: Quantity, ys: Quantity) -> Quantity:
         line = (1 - share) * at(ys, k) + share * at(ys, k + 1)
         return f.ifelse(f.at_most(left, x) * f.less(x, right), line, 0)
 
+    if (count := number(size) or 0) > _LONG_TABLE and _is_data(xs) and _is_data(ys):
+        segment: Quantity = 1  # found by bisection
+        for step in 2 ** np.arange(int(math.log2(count)), -1, -1):
+            further = f.minimum(segment + step, count - 1)
+            segment = f.ifelse(f.at_most(at(xs, further), x), further, segment)
+        between = on_segment(segment)
+    else:
+        between = f.total(f.over(size - 1, on_segment))
     before = f.ifelse(f.less(x, at(xs, 1)), at(ys, 1), 0)
     beyond = f.ifelse(f.less(x, at(xs, size)), 0, at(ys, size))
     is_valid = INCREASING.contains(xs) * f.equal(x, x)
-    return before + f.total(f.over(size - 1, on_segment)) + beyond + f.ifelse(is_valid, 0, math.nan)
+    return before + between + beyond + f.ifelse(is_valid, 0, math.nan)
+
+
+def _is_data(value: Quantity) -> bool:
+    return all(isinstance(symbol, Variable) and symbol.is_complete for symbol in formula(value).symbols)
 
 
 def _equals(a: Expr, b: Expr) -> Quantity:
