@@ -69,6 +69,10 @@ def value_of(text, data=DATA):
         (nimble("y[1] ~ dnorm(a, b) I(0, )"), "y[1] ~ dnorm(a, b) T(0, )"),
         (nimble("on ~ dbern(pnorm(a, 1, 2) * pnorm(b))"), "on ~ dbern(phi((a - 1) / 2) * phi(b))"),
         (nimble("on ~ dloglik(dbinom(2, 5, a, log = TRUE))"), "on ~ dloglik(logdensity.bin(2, a, 5))"),
+        (
+            nimble("s[1:3] ~ dflat(); y ~ dnorm(s + trunc(-b) + round(-2.5), 1)"),
+            "s[1:3] ~ dflat(); y ~ dnorm(s - 4, 1)",
+        ),
         (nimble("logit(p) ~ dnorm(a, b); on ~ dbern(p)"), "logit_p ~ dnorm(a, b); on ~ dbern(ilogit(logit_p))"),
         (nimble("if (on == 2 | FALSE) { y[1] ~ dexp(absent) } else y[1] ~ dlaplace(a, b)"), "y[1] ~ ddexp(a, b)"),
         (nimble("P[1:2, 1:2] ~ dwishart(b * diag(2), 3)"), "P[1:2, 1:2] ~ dwish(b * (Y[1:2, 1:2] == 1 || Y == 3), 3)"),
@@ -180,6 +184,11 @@ def test_a_walk_by_its_conditionals_is_the_walk(precision):
     assert_allclose(
         log_density(f"model {{ {WALK}; {precision}; {SEEN} }}"), log_density(f"model {{ {steps}; {SEEN} }}")
     )
+
+
+def test_the_precision_of_such_a_walk_is_conjugate():
+    model = fc.Model.from_bugs(f"model {{ {WALK}; b ~ dgamma(2, 3); {SEEN} }}", DATA)
+    assert "b | rest ~ Gamma(shape = 3," in str(model.explain("b"))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import fullcond as fc
 DATA = {"y": [1.0, 2.5, 2.0], "x": [0.0, 1, 3], "adj": [2, 1, 3, 2], "num": [1, 2, 1], "P": [[2, 0.5], [0.5, 1]]}
 SEEDS = [
     "model { a ~ dunif(0, min(b, 9)); b ~ dunif(a, 10); y ~ dnorm(a + b * x, 1.0E - 2) T(0, ) }",
-    "model { s[1] ~ dnorm(s[2], t); s[2] ~ dnorm(s[1], t); t ~ dgamma(2, 1 + (s[1] - s[2])^2 / 2); y[1:2] ~ dnorm(s, 1) }",
+    "model { s[1] ~ dnorm(s[2], t); s[2] ~ dnorm(s[1], t); t ~ dgamma(2, 1 + (s[1] - s[2])^2 / 2)\n"
+    "y[1:2] ~ dnorm(s, 1) }",
     "model { for (i in 1:3) { y[i] ~ dgpz(a, 1); r[i] < - hrf(y[i], x[i]) + inverse(P[, ], 1, 2) }; a ~ dhalfflat() }",
     "model { y[1:3] ~ spatial.exp(x[], x[], num[], t, 1, 1); t ~ dexp(1); n ~ spatial.unipred(0, 1, 1, y[]) }",
     "model { S[1:2, 1:3] ~ mv.car(adj[], adj / adj, num[], P[, ]); z[1:2] ~ dmnorm(S[, 1], P) C(x[1:2], ) }",

@@ -204,6 +204,11 @@ class UnconstrainedCAR(IntrinsicCAR):
     def can_draw(self) -> bool:
         return False
 
+    @property
+    def general_form(self) -> Distribution:
+        """The constraint does not enter the precision's conditional."""
+        return IntrinsicCAR(self.adj, self.weights, self.num, self.precision, self.in_model)
+
 
 @dataclass(frozen=True)
 class MultivariateCAR(Distribution):

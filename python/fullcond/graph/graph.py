@@ -20,6 +20,7 @@ from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect, dialect_of
 from fullcond.frontends.bugs.rolling import rolled
+from fullcond.graph.build.conditionals import with_joint_priors
 from fullcond.graph.build.declare import Declarations
 from fullcond.graph.build.roles import settle_roles
 from fullcond.graph.build.translate import Pending, Translator
@@ -31,7 +32,7 @@ from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
 from fullcond.graph.validate.arbitrary_state import at_arbitrary_state, is_sound_at
 from fullcond.graph.validate.arguments import guard_standard_deviation, note_on_spelling
-from fullcond.graph.validate.cycles import refuse_cycle
+from fullcond.graph.validate.cycles import cycle_in
 from fullcond.graph.validate.random_indices import check_random_indices
 from fullcond.graph.validate.values import check_references, fault_of, impossibility, violation
 from fullcond.indexing import Flags
@@ -80,10 +81,10 @@ class Graph:
                 )
         self._settled = settle_roles(self._declarations)
         self.relations = [part for number, whole in enumerate(self._settled) for part in self._kept(number, whole)]
-        self._groups = self._grouped()
-        for group, is_cyclic in self._groups:
-            if is_cyclic:
-                refuse_cycle(group, self.dependence)
+        if self._cycle():  # which may be a prior that is written by its conditionals
+            self.relations = with_joint_priors(self.relations, self.dependence)
+            if cycle := self._cycle():
+                raise cycle
         self._set_aside_predictive()
 
         self.factors = [relation for relation in self.relations if isinstance(relation, Factor)]
@@ -105,6 +106,12 @@ class Graph:
             for part in parts:
                 variable.add(part)
         return parts
+
+    def _cycle(self) -> ModelError | None:
+        """Group the relations, and return the error for a node that is its own ancestor, if any is."""
+        self._groups = self._grouped()
+        errors = (cycle_in(group, self.dependence) for group, is_cyclic in self._groups if is_cyclic)
+        return next(filter(None, errors), None)
 
     def _checked(self) -> tuple[str, ...]:
         """Run the checks that need the finished graph, and return their notes."""

@@ -21,6 +21,7 @@ _AS_IN_R: dict[str, dict[str, float | None]] = {
     "t": {"mu": 0, "sigma": 1, "df": None},
     "t_nonstandard": {"df": None, "mu": 0, "sigma": 1},
 }
+_ROUNDING = {"round": "round.away", "trunc": "truncate"}
 _CAR_PARAMETERS = {
     "dcar_normal": ("adj", "weights", "num", "tau", "c", "zero_mean"),
     "dcar_proper": ("mu", "C", "adj", "num", "M", "tau", "gamma", "evs"),
@@ -29,8 +30,8 @@ _CAR_PARAMETERS = {
 
 def as_in_r(call: Call) -> Call:
     """A function inside `nimbleCode`: `pnorm(x, 0, 2)` takes a standard deviation, and gets names that say so."""
-    if call.function == "round":
-        return replace(call, function="round.away")
+    if call.function in _ROUNDING:
+        return replace(call, function=_ROUNDING[call.function])
     family = call.function[1:]
     if call.function[0] not in "dpq" or family not in _AS_IN_R or not call.arguments:
         return call

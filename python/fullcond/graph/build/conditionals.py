@@ -50,7 +50,7 @@ def with_joint_priors(relations: list[Relation], dependence: Dependence) -> list
                 if factor.is_unknown:
                     factor.variable.add(factor)
             dependence.forget()
-    return relations
+    return sorted(relations, key=lambda relation: (relation.place.line, relation.place.column))
 
 
 def _on_cycles(group: list[Relation], dependence: Dependence) -> list[Factor]:

@@ -14,7 +14,6 @@ from fullcond.distributions.observable import Sum
 from fullcond.errors import DataError, ModelError
 from fullcond.expr.formula import Expr, Index, Quantity, Ref, at, coefficient, formula, unfolded
 from fullcond.graph.build.bounds import Bounds
-from fullcond.graph.build.conditionals import with_joint_priors
 from fullcond.graph.build.declare import Declarations
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Variable
@@ -36,7 +35,6 @@ def settle_roles(declarations: Declarations) -> list[Relation]:
     for relation in list(relations):
         if isinstance(relation, Factor) and isinstance(total := relation.distribution, Sum):
             _eliminate_term(relation, total, relations, declarations.dependence)
-    relations = with_joint_priors(relations, declarations.dependence)
     return sorted(relations, key=lambda relation: (relation.place.line, relation.place.column))
 
 

@@ -14,8 +14,8 @@ from fullcond.graph.relations import Definition, Relation
 _LONGEST_SHOWN = 8
 
 
-def refuse_cycle(group: Sequence[Relation], dependence: Dependence) -> None:
-    """Raise an error if a node of these relations is its own ancestor.
+def cycle_in(group: Sequence[Relation], dependence: Dependence) -> ModelError | None:
+    """The error for a node of these relations that is its own ancestor, if any is.
 
     A definition that the data alone fix, as `n <- sum(y[])` for `dmulti`, counts as data and breaks a cycle.
     """
@@ -28,11 +28,12 @@ def refuse_cycle(group: Sequence[Relation], dependence: Dependence) -> None:
         if len(cycle) > _LONGEST_SHOWN:
             names.append("...")
         onwards = ", which depends on ".join([*names[1:], names[0]])
-        raise ModelError(
+        return ModelError(
             f"There is a cycle: {names[0]} depends on {onwards}. A model gives each node given its parents, not given "
             "its children, and no node can be its own ancestor.",
             group[owners[0]].place,
         )
+    return None
 
 
 def _is_data(relation: Relation, dependence: Dependence) -> bool:
