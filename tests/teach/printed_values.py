@@ -1,14 +1,16 @@
 """A naive evaluator of the formulas that a derivation displays. Sums run over what is written under them."""
 
 import re
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 from scipy import special
 
+from fullcond.distributions import Truncated
 from fullcond.distributions.base import by_name
 from fullcond.distributions.parameterisations import matched
-from fullcond.expr.formula import Array, Call, Const, Element, Index, Ref, Total, is_call, unfolded
+from fullcond.expr.formula import Apply, Array, Call, Const, Element, Index, Ref, Total, is_call, unfolded
 from fullcond.expr.pretty import BESIDE, Held, Template
 from fullcond.expr.primitives import PRIMITIVES
 from fullcond.graph.relations import Definition
@@ -68,6 +70,12 @@ class PrintedValues:
             return self.total(expr, at)
         if not isinstance(expr, Ref | Call | Element) and expr.meaning is not None:
             return self.of(unfolded(expr), at)
+        if isinstance(expr, Apply) and expr.head.name.startswith("<0> T("):
+            (x, *given), (lower, upper) = ([self.of(p, at) for p in ps] for ps in (expr.parts[0].parts, expr.parts[1:]))
+            return self.density(expr.parts[0].head.name, given, x, lower, upper)
+        if isinstance(expr, Apply) and expr.head.name == "P(<0> <= <1> <= <2>)":
+            law = self.law(expr.parts[1].head.name, [self.of(part, at) for part in expr.parts[1].parts])
+            return np.exp(Truncated(law, self.of(expr.parts[0], at), self.of(expr.parts[2], at)).log_mass())
         parts = [self.of(part, at) for part in expr.parts]
         if isinstance(expr, Ref):
             for relation in getattr(expr.head, "relations", ()):  # a computed node follows the node that is moved
@@ -102,7 +110,10 @@ class PrintedValues:
         if scope.limits:
             rows = [(k,) for k in range(int(self.of(scope.limits[0], at)), int(self.of(scope.limits[1], at)) + 1)]
         else:
-            rows = set(zip(*(scope.link.rows.columns[counter] for counter in scope.summed), strict=True)) or [()]
+            link = scope.link
+            if any(isinstance(test.head, Template) for test in scope.conditions):  # words, such as "y[i,j] observed"
+                link = replace(link, rows=link.rows.take(np.flatnonzero(link.parent + 1 == at[link.parent_row])))
+            rows = set(zip(*(link.rows.columns[counter] for counter in scope.summed), strict=True)) or [()]
         tests = [gate, *(test for test in scope.conditions if not isinstance(test.head, Template))]
         places = (at | dict(zip(scope.summed, row, strict=True)) for row in rows)
         return [place for place in places if all(self.of(test, place) for test in tests)]
@@ -121,9 +132,12 @@ class PrintedValues:
             )
         return self.density(expr.head.name, [self.of(part, at) for part in expr.parts], x)
 
-    def density(self, text, values, x):
+    def law(self, text, values):
         function, family = FAMILIES[text.partition("(")[0]]
         labels = [label.strip().replace(" ", "_") or None for label in re.findall(r"(?:([a-z ]+) = )?<\d>", text)]
         way, values = matched(function, family, values, labels[len(labels) - len(values) :])
-        distribution = way.build(*values)
+        return way.build(*values)
+
+    def density(self, text, values, x, *bounds):
+        distribution = Truncated(self.law(text, values), *bounds) if bounds else self.law(text, values)
         return np.exp(distribution.log_density(x)) if np.all(distribution.support.contains(x)) else 0.0

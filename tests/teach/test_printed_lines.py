@@ -40,6 +40,7 @@ RANGES = {  # in which a node's children are only some of a statement's rows, or
 OTHERS = {
     "censored Weibull": ("t ~ dweib(1.7, 0.4)\n late ~ dinterval(t, 2)", {"late": 1}),
     "Weibull by scale": ("s ~ dgamma(2, 2)\n y ~ dweib(1.7, scale = s)", {"y": 1.3}),
+    "truncated": ("r ~ dgamma(2, 2) T(, 3)\n for (i in 1:2) { y[i] ~ dexp(r) T(, 5) }", {"y": [1.3, 0.4]}),
     "censored count": ("N ~ dpois(2)\n many ~ dinterval(N, 3)", {"many": 1}),
     "thinned cells": (
         "N[1:3] ~ dmulti(q[], 20)\n for (k in 1:3) { y[k] ~ dbin(p[k], N[k]) }",
@@ -141,6 +142,7 @@ def test_each_line_is_proportional_to_the_joint_density(name):
         ("halves", "a", "shape = 2 + sum_{i = 1:2} y[i]"),
         ("second differences", "x[4]", "Q = 20"),
         ("censored count", "N", "I(3 < N)"),
+        ("split cell", "x[1]", "Binomial(p = t / (t + 2)"),
         ("thinned cells", "N", "y + Multinomial(p = q (1 - p), n = 20 - sum(y))"),
         ("multivariate-missing", "y[2, 1]", "theta[1] + Sigma[1,-1] Sigma[-1,-1]^-1 (y[2,-1] - theta[-1])"),
     ],

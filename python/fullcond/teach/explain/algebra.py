@@ -65,10 +65,11 @@ def cancelled(expr: Quantity) -> Expr:
     weight, powers = powers_of(expr)
     for base in [base for base, power in powers.items() if power == -1 and is_call(base, "add")]:
         multiples = [abs(coefficient(term)[0]) for term in base.parts]
-        if min(multiples) == abs(weight) < 1 and not any(multiple % abs(weight) for multiple in multiples):
+        unit = min(multiples)
+        if abs(weight) < 1 and not any(multiple % unit for multiple in (weight, *multiples)):
             del powers[base]
-            cleared = gathered(formula(base * (1 / abs(weight))))
-            return product_of(weight / abs(weight), {**powers, cleared: powers.get(cleared, 0) - 1})
+            cleared = gathered(formula(base * (1 / unit)))
+            return product_of(weight / unit, {**powers, cleared: powers.get(cleared, 0) - 1})
     return product_of(weight, powers)
 
 

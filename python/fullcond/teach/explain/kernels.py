@@ -46,8 +46,8 @@ _Kernel = TypeVar("_Kernel", bound="DensityKernel")
 _GAMMA = Template("Gamma(<0>)", latex=r"\Gamma(<0>)")
 _DETERMINANT = Template("det(<0>)", latex=r"\left|<0>\right|")
 _TRACE = Template("trace(<0> <1>)", latex=r"\operatorname{tr}\left(<0>\,<1>\right)", inside=Binding.PRODUCT)
-_BETWEEN = Template("I(<0> <= <1> <= <2>)", latex=r"\mathbf{1}(<0> \le <1> \le <2>)")
-_MASS = Template("P(<0> <= <1> <= <2>)", latex=r"P\left(<0> \le <1> \le <2>\right)")
+BETWEEN = Template("I(<0> <= <1> <= <2>)", latex=r"\mathbf{1}(<0> \le <1> \le <2>)")
+MASS = Template("P(<0> <= <1> <= <2>)", latex=r"P\left(<0> \le <1> \le <2>\right)")
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class DensityKernel:
         kernel.add(node.pieces(base.log_density(value)))
         lower, upper = distribution.support.lower, distribution.support.upper
         if base is not distribution and any(node.is_in(given) for _, given, _ in distribution.parameters):
-            kernel.add([-log(_MASS.of(lower, notation_of(base), upper))])
+            kernel.add([-log(MASS.of(lower, notation_of(base), upper))])
         is_cut = isinstance(distribution, Truncated | Uniform | Pareto | Shifted) and node.is_in(value)
         if is_cut or node.is_in(lower) or node.is_in(upper):
             kernel.limits.append(_between(lower, value, upper))
@@ -291,4 +291,4 @@ def _between(lower: Quantity, value: Quantity, upper: Quantity) -> Expr:
     upper = math.inf if formula(math.inf) in terms(formula(upper)) else upper
     if number(lower) == -math.inf or number(upper) == math.inf:
         return formula(call("le", lower, value) * call("le", value, upper))
-    return _BETWEEN.of(lower, value, upper)
+    return BETWEEN.of(lower, value, upper)

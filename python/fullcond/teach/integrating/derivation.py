@@ -18,13 +18,14 @@ from fullcond.expr.pretty import Template
 from fullcond.graph.relations import Factor
 from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Derivation, Span, Words, listing, say
+from fullcond.teach.explain.kernels import BETWEEN, beside
 from fullcond.teach.explain.notation import GIVEN_REST, density, notation_of, with_labels
 from fullcond.teach.integrating.algebra import reciprocal
 from fullcond.teach.integrating.elimination import Elimination, Stage
 from fullcond.teach.integrating.labels import Label
 from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
 from fullcond.teach.integrating.predictive import marginal
-from fullcond.teach.integrating.products import as_product, beside, over_counters, over_rows
+from fullcond.teach.integrating.products import as_product, over_counters, over_rows
 from fullcond.teach.integrating.reference import is_written_rightly
 from fullcond.teach.integrating.request import Request, whole_statements
 
@@ -32,7 +33,6 @@ _GIVEN = Template("<0> | rest but <1>", latex=r"<0> \mid \text{rest but } <1>")
 _DENSITY = Template("p(<0>)", latex=r"p\left(<0>\right)")
 _CHANCE = Template("P(<0> = <1> | rest but <2>)", latex=r"P\left(<0> = <1> \mid \text{rest but } <2>\right)")
 _OVER = Template("<0> / (<1>)", latex=r"\frac{<0>}{<1>}")
-_WITHIN = Template("I(<0> <= <1> <= <2>)", latex=r"\mathbf{1}(<0> \le <1> \le <2>)")
 
 
 def explain_collapsed(
@@ -191,7 +191,7 @@ class _Collapsed(Steps):
                 sums += self.densities(elimination, [factor])
         priors = [(target, elimination.prior(target)) for target in self.targets]
         bounded = [(t, prior.support) for t, prior in priors if isinstance(prior, Truncated | Uniform)]
-        limits = [over_rows(t, _WITHIN.of(support.lower, t.target, support.upper)) for t, support in bounded]
+        limits = [over_rows(t, BETWEEN.of(support.lower, t.target, support.upper)) for t, support in bounded]
         kernel = as_product(self.graph, logs, lambda term: not variables.isdisjoint(reads(term)))
         return [each for each in (*kernel, *sums, *limits) if each is not formula(1)] or kernel
 

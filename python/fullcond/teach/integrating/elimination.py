@@ -32,6 +32,7 @@ from fullcond.plan.blocks import has_normal_prior
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.teach.explain.cases import Case
+from fullcond.teach.explain.kernels import MASS
 from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.explain.ranges import opened, with_range
 from fullcond.teach.integrating.algebra import (
@@ -51,7 +52,6 @@ from fullcond.teach.integrating.names import Names, listing_of, reads, which_row
 _OTHER = Template(
     "<0> != <1>", lambda a, b: 1 - call("mul", *map(equal, a.parts, b.parts)), latex=r"<0> \ne <1>", binding=Binding.SUM
 )
-_BETWEEN = Template("P(<0> <= <1> <= <2>)", latex=r"P\left(<0> \le <1> \le <2>\right)")
 _DIFFERENT = replace(_OTHER, meaning=lambda a, b: 1 - equal(a, b))
 
 
@@ -97,7 +97,7 @@ def log_density_of(distribution: Distribution, x: Quantity) -> Expr:
 
     support, base = distribution.support, distribution.base
     named = Template("<0>", mass, latex="<0>")
-    chance = _BETWEEN.of(support.lower, notation_of(base, named=True), support.upper)
+    chance = MASS.of(support.lower, notation_of(base, named=True), support.upper)
     return formula(base.log_density(x) - log(named.of(chance, *values_of(distribution))))
 
 

@@ -9,11 +9,12 @@ from fullcond.distributions.real import LOG_TWO_PI
 from fullcond.expr.formula import Call, array, call, coefficient, factors, formula, substitute, terms
 from fullcond.expr.functions import exp, lgamma, logdet, product, total
 from fullcond.expr.nodes import ONE, ZERO, Array, Expr, Quantity, is_call, number
-from fullcond.expr.pretty import BESIDE, Template
+from fullcond.expr.pretty import Template
 from fullcond.expr.printing import Binding, fraction
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import ONE_ROW
+from fullcond.teach.explain.kernels import beside
 from fullcond.teach.integrating.algebra import summands
 from fullcond.teach.integrating.names import which_rows
 
@@ -21,10 +22,6 @@ _GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0
 _DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
 _RANGE = Template("<0> = <1>:<2>", latex=r"<1> \le <0> \le <2>", inside=Binding.ATOM)
 _TWO_PI = Template("(2 pi)", lambda: 2 * math.pi, latex=r"(2\pi)").of()
-
-
-def beside(items: list[Expr]) -> Expr:
-    return ONE if not items else items[0] if len(items) == 1 else BESIDE.of(*items)
 
 
 def over_counters(operation: str, counters: Iterable[Expr], body: Expr) -> Expr:
