@@ -46,7 +46,11 @@ def test_the_exercises_are_marked_alike_at_every_scale(name, totals):
     """Their solutions have constant factors, so a change is a slip only if it fails on the exercise's own data."""
     exercise, answers = exercises.load(name), {}
     for question in exercise.questions:
-        if isinstance(question.node, str) and not getattr(question, "integrate", ()):
+        if (
+            isinstance(question.node, str)
+            and not question.integrate
+            and question.form in ("distribution", "log_kernel")
+        ):
             text = question.solution if question.form == "distribution" else f"logkernel({question.solution})"
             answers[question.node] = [text]
 

@@ -251,6 +251,6 @@ def _diagnosed(
     findings = diagnosis.findings()
     count, wrong = sum(c.count for c in comparisons), [np.flatnonzero(c.wrong_nodes) for c in comparisons]
     if 0 < sum(map(len, wrong)) < count and all(c.is_judged.all() for c in comparisons):
-        names = [c.reference.node_name(int(k)) for c, nodes in zip(comparisons, wrong, strict=True) for k in nodes]
+        names = [c.reference.node_names[k] for c, nodes in zip(comparisons, wrong, strict=True) for k in nodes]
         findings.insert(0, f"It is right for {count - len(names)} of the {count} nodes, but not for {quoted(names)}.")
     return diagnosis.is_explained, findings

@@ -136,8 +136,6 @@ def from_book(word: str, arguments: Sequence[Argument], notation: Notation, regi
     if family.function == "dlnorm":
         labelled = [({"variance": "varlog", "sd": "sdlog"}.get(label or "", label), term) for label, term in labelled]
     named = _named(word, family, labelled, notation)
-    if family.function == "dweib":  # `explain` calls BUGS's second parameter the rate, and NIMBLE does not
-        named = [("lambda" if label == "rate" else label, term) for label, term in named]
     return _law(family.function, named)
 
 

@@ -53,17 +53,21 @@ _ACCENTS = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"
 
 # Each table is applied in order.
 _LATEX = (
+    # Comments and labels go. R's %*% is not a comment.
     (r"(?<![\\%*/o])%(?![*/o]?%).*", ""),
     (r"\\(?:label|tag|hspace)\*?\{[^{}\n]{0,80}\}", ""),
     (
         r"\\begin\{[pb]matrix\}([^\0]{0,2000}?)\\end\{[pb]matrix\}",
         lambda found: "(" + found[1].replace("\\\\", ",") + ")",
     ),
+    # A line break, which may end a statement.
     (r"\\\\(?:\[\w{1,8}\])?", "\r"),
+    # Bars and norms whose side is known.
     (r"\\left(?:\\\||\\Vert)|\\lVert", f"norm{OPEN_BAR}"),
     (r"\\left\||\\left\\lvert", OPEN_BAR),
     (r"\\right\||\\right\\\||\\right\\Vert|\\rVert", CLOSE_BAR),
     (r"\\\||\\Vert", "‖"),
+    # Decoration and spacing.
     (r"\\(?:overset|stackrel)\{(?:[^{}]|\{[^{}]{0,20}\}){0,30}\}\{?(\\sim|\\propto|=)\}?", r"\1 "),
     (r"\\boxed ?\{(.{1,2000})\}", r"\1"),
     (r"\\#", " count "),
@@ -71,9 +75,11 @@ _LATEX = (
     (r"\\([{}])", r" \1"),
     (r"\\_", "."),
     (r"\\math(?:bf|bb|bbm|ds) ?(?:\{1\}|1)", " Ind "),
+    # \frac12 and \frac n2.
     (r"\\[dt]?frac ?(\d) ?(\w)?", lambda found: rf"\frac {found[1]} {found[2] or ''} "),
     (r"\\[dt]?frac ?([A-Za-z])(\w)", r"\\frac \1 \2 "),
     (r"(\^ ?[A-Za-z])(?=\w)|(_[A-Za-z])(?=[A-Za-z]_)", r"\1\2 "),  # TeX raises or lowers one letter
+    # Fonts go, and then every other command becomes a word or a sign.
     (rf"\\(?:{_FONTS}) ?\{{([^{{}}\n]{{0,80}})\}}", r" \1 "),
     (rf"\\(?:{_FONTS})(?![A-Za-z])", " "),
     (r"(\\[A-Za-z]+|[_^]\w)\[", r"\1 ["),
@@ -86,6 +92,7 @@ _PLAIN = (
     (r"(?m)^ ?([\w.]+) ?([-+*/])=(.*)", r"\1 = \1 \2 (\3)"),  # S += x
     (r"\b(?:everything|all) else\b", "rest"),
     (r"(?<=\))\[, ?, ?1\]", ""),  # after rWishart
+    # The star of a*, and the limits of sum_i=1^n.
     (r"(?<=\w)\*(?= ?[,)=/])", "^*"),
     (r"\b(sum|prod) ?_ ?([a-z] ?= ?\d+)(?= ?\^)", r"\1_{\2}"),
     (
@@ -94,7 +101,9 @@ _PLAIN = (
     ),
     (r"\b\w{1,30}::", ""),  # an R package
     (r"\bpropto\b", "∝"),
+    # A raised star is part of a name, and a raised T is a transpose.
     (r"\^ ?\{ ?(?:\u22a4|\*) ?\}|\^ ?[\u22a4*]|\u22a4", lambda found: "_{star}" if "*" in found[0] else "'"),
+    # The names of distributions, each made one word.
     (r"\bchi ?(?:\^ ?2|\^ ?\{ ?2 ?\}|[- ]?squared?|2)", "chisq"),
     (r"\bchi ?_ ?(\w+|\{[^{}]{1,80}\}) ?\^ ?(?:2|\{ ?2 ?\})", r"chisq_\1"),
     (rf"{_INVERSE}[- .]{{1,5}}(?=(?i:gam|ga\b|chi|wish|gauss|normal))", "Inv"),
@@ -104,14 +113,17 @@ _PLAIN = (
     (r"\btruncated to ?\[", "T ["),
     (r", ?else\b", " else"),
     (r"(?:,|\bfor\b)(?: ?for)? ?[a-z] ?= ?1 ?,(?: ?2 ?,)? ?\.\.\. ?,? ?\w+", ""),  # j = 1, ..., J
+    # `sum` as a sign, and not as a function or in a name such as sum_y.
     (r"\b(sum|prod)(?= ?_ ?(?:\{|\(|[a-z]{1,2}\b(?! ?(?:<-|=|[-+*/^,)\n]|$)))| [(\w\\])", r"\\\1"),
     (r"(?<!\\)\\\\(sum|prod)", r"\\\1"),
+    # A `[` directly after a name is an index, but in exp[...] it only groups.
     (r"(\\(?:sum|prod) ?_\w+|\bexp|\blog)\[", r"\1 ["),
     (r"([A-Za-z][\w.]{0,80}|[)\]](?=\[[\w, =<>!]{1,40}\]))\[", rf"\1{INDEX}"),
     (
         r"([{(] ?[a-z]\w?'*(?: ?, ?[a-z]\w?'*){0,5}) ?:(?= |(?:[^{}()\n]|\{\w+\}){0,80}[=<>])",
         r"\1 |",
     ),
+    # The colon of sum_{i = 1:n: ...} means "such that".
     (r"(= ?\w+:(?:\w+|\([^()\n]{1,40}\))): ", r"\1 | "),
     (
         r"\b(?i:(where|with|and|so|hence|thus|therefore|let))\b(?![.(_]\w)",
