@@ -102,7 +102,8 @@ def test_the_posterior_is_near_rs_estimates_and_is_saved_and_predicted(name, tmp
 
 @pytest.mark.parametrize("name", ["polr", "hp", "weibull"])
 def test_the_plots_are_drawn(name):
-    for plot in (fit_of(name).plot.predictive, fit_of(name).plot.regression):
+    plots = fit_of(name).plot
+    for plot in (plots.predictive, (lambda: plots.conditional_effects("Infl")) if name == "polr" else plots.regression):
         plot()
         assert plt.gca().has_data()
     plt.close("all")

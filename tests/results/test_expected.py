@@ -9,6 +9,7 @@ import pytest
 from scipy import special, stats
 
 import fullcond as fc
+from fullcond import examples
 from fullcond.errors import FullcondError
 
 RNG = np.random.default_rng(1)
@@ -150,11 +151,22 @@ PRIORS = "a ~ dnorm(0, 1); b ~ dnorm(0, 4); s ~ dunif(0.2, 1); p ~ dbeta(2, 2);"
         ),
     ],
 )
-def test_a_rows_own_nodes_are_averaged_over(text, reference):
+def test_a_new_rows_own_nodes_are_averaged_over(text, reference):
     fit = bugs(f"{PRIORS} for (i in 1:N) {{ {text} }}")
     a, b, s, p = columns(fit, "a", "b", "s", "p")
-    close(fit.expected(), reference(np.exp(a + b * X), s, p))
+    close(fit.expected(effects="population"), reference(np.exp(a + b * X), s, p))
     close(fit.expected({"x": [2.5]}), reference(np.exp(a + b * 2.5), s, p))
+
+
+def test_a_fitted_row_keeps_its_own_effect_but_not_its_label():
+    text = "y[i] ~ dpois(z[i] * exp(a + b * x[i] + e[i]) + 1e-12); z[i] ~ dbern(p); e[i] ~ dnorm(0, 1 / s^2)"
+    fit = bugs(f"{PRIORS} for (i in 1:N) {{ {text} }}")
+    a, b, p = columns(fit, "a", "b", "p")
+    close(fit.expected(), means := p * np.exp(a + b * X + fit["e"]))
+    close(fit.contrast("x").draws[..., 0], (b * means).mean(axis=2))
+    schools = sampled(fc.Model.from_bugs(*examples.files("schools")))
+    close(schools.expected(), theta := schools["theta"])
+    close(schools.r_squared(), theta.var(axis=2) / (theta.var(axis=2) + (schools["effect"] - theta).var(axis=2)))
 
 
 def test_a_weibull_with_gamma_frailty():
@@ -211,6 +223,8 @@ def test_contrasts_are_averages_over_the_rows(logistic):
     at_two = special.expit(log_odds(logistic, 2, [0, 1]))
     close(logistic.contrast("f", ["a", "b"], at={"x": 2}, effects="zero").draws, np.diff(at_two))
     assert "per trial" in repr(found)
+    assert fc.Table(found).markdown.startswith("| f | mean | sd | 2.5% | 97.5% | P(\\>0) |")
+    close(logistic.contrast("f", kind="mean").draws, np.stack([a, b, c], axis=2).mean(axis=3))
 
 
 def test_a_slope_is_the_average_derivative(logistic):
@@ -220,9 +234,7 @@ def test_a_slope_is_the_average_derivative(logistic):
     close(logistic.contrast("x", by="f").draws, slopes.reshape(1, 20, 20, 3).mean(axis=2))
     close(logistic.contrast("x", data=ROWS[:10]).draws[..., 0], slopes[..., :10].mean(axis=2))
     saved = pickle.loads(pickle.dumps(logistic))
-    close(saved.contrast("x", data=ROWS).draws[..., 0], slopes.mean(axis=2))
-    with pytest.raises(FullcondError, match="data="):
-        saved.contrast("x")
+    close(saved.contrast("x").draws[..., 0], slopes.mean(axis=2))
 
 
 def test_a_square_follows_its_column_and_a_mean_stays():
@@ -239,6 +251,10 @@ def test_a_series_is_conditional_on_its_past():
     a, b, p = columns(fit, "a", "b", "p")
     close(fit.expected()[..., 1:], a + p * fit["y"][..., :-1] + b * X[1:])
     close(fit.contrast("x").draws, b)
+    line = fit.plot.conditional_effects("x").lines[0]
+    past = fit["y"][..., :-1].mean(axis=2, keepdims=True)
+    close(line.get_ydata(), np.median(a + p * past + b * line.get_xdata(), axis=(0, 1)))
+    plt.close("all")
 
 
 def test_a_matrix_of_responses():
@@ -335,7 +351,8 @@ def test_a_dirichlet_multinomial():
     text = "for (k in 1:3) { a[k] ~ dgamma(2, 1) }"
     text += "for (i in 1:2) { p[i, 1:3] ~ ddirch(a[]); Y[i, 1:3] ~ dmulti(p[i, ], 6) }"
     fit = bugs(text, {"Y": [[1, 2, 3], [4, 1, 1]]})
-    close(fit.expected(), 6 * (fit["a"] / fit["a"].sum(axis=2, keepdims=True))[:, :, None])
+    close(fit.expected(), 6 * fit["p"])
+    close(fit.expected(effects="population"), 6 * (fit["a"] / fit["a"].sum(axis=2, keepdims=True))[:, :, None])
 
 
 def test_the_prior_is_plotted_without_data_unless_it_is_improper():

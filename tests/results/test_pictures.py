@@ -102,7 +102,7 @@ def test_a_squared_column_bends_the_line():
 def test_regression_lines_for_chosen_groups(groups_fit):
     x, y = line(plots(groups_fit).regression("x", groups=["g2", 5]), "group g5").T
     np.testing.assert_allclose(y, groups_fit["B[5,1]"].mean() + groups_fit["B[5,2]"].mean() * x, atol=0.1)
-    with pytest.raises(fc.FullcondError, match="not a column"):
+    with pytest.raises(fc.FullcondError, match="no column"):
         plots(groups_fit).regression("sigma")
 
 

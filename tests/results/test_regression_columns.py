@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import fullcond as fc
+from fullcond.data import Data
+from fullcond.results.io import archive
 
 RNG = np.random.default_rng(3)
 TABLE = pd.DataFrame({"x": RNG.uniform(1, 9, 30), "z": RNG.uniform(1, 2, 30), "kind": list("abc") * 10})
@@ -43,12 +45,28 @@ def test_a_factor_gives_a_line_for_each_level():
     np.testing.assert_allclose(line, expected(fit, x, "c"))
 
 
-def test_a_saved_fit_follows_the_column_or_says_that_it_cannot():
-    fit = pickle.loads(pickle.dumps(fitted("y ~ x + log(x)")))
+def test_a_saved_fit_follows_the_column():
+    fit = pickle.loads(pickle.dumps(fitted("y ~ x + log(x) + sqrt(z)")))
     x, line = lines(fit, "x")["fitted"]
     np.testing.assert_allclose(line, expected(fit, x))
+
+
+def test_a_fit_that_was_saved_without_its_table_says_what_it_cannot_do(monkeypatch):
+    monkeypatch.setattr(archive, "table_to_share", lambda spec, all_data: Data())
+    fit = pickle.loads(pickle.dumps(fitted("y ~ x + log(x) + sqrt(z)")))
+    assert lines(fit, "sqrt.z")["fitted"][0].max() == np.sqrt(TABLE.z.max())
     with pytest.raises(fc.FullcondError, match=r"`log\(x\)` cannot follow `x`"):
-        lines(pickle.loads(pickle.dumps(fitted("y ~ x + log(x) + sqrt(z)"))), "x")
+        lines(fit, "x")
+    with pytest.raises(fc.FullcondError, match="data="):
+        fit.contrast("x")
+
+
+def test_censored_points_are_drawn_at_their_limits():
+    table = TABLE.assign(over=TABLE.y > 7, y=TABLE.y.clip(upper=7))
+    fit = fc.Model.from_formula("y | cens(over) ~ x", table).sample(50, seed=1, cores=1)
+    points = np.vstack([each.get_offsets() for each in fit.plot.regression().collections[:2]])
+    plt.close("all")
+    assert sorted(map(tuple, points)) == sorted(zip(table.x, table.y, strict=True))
 
 
 def test_a_series_is_drawn_through_its_own_fitted_values():

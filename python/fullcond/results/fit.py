@@ -399,8 +399,8 @@ class Fit(Generic[_Model]):
     def expected(self, data: Any = None, effects: str = "fitted", *, response: str | None = None) -> Floats:
         """Draws of the response's mean, as (chain, draw, row); for a category, of (chain, draw, row, category).
 
-        A binomial's mean is a count. Truncation counts and censoring does not. A label or an effect that belongs to
-        one row alone is averaged over.
+        A binomial's mean is a count. Truncation counts and censoring does not. A label that belongs to one row
+        alone is averaged over.
 
         Args:
             data: New data, as for `predict`; by default, the fitted rows.
@@ -437,7 +437,8 @@ class Fit(Generic[_Model]):
         Args:
             column: A predictor, by its name in the data.
             levels: The values to compare with the first of them; by default, all of a factor's.
-            kind: "difference" or "ratio" of the averages, or "slope", which is the default for a numeric column.
+            kind: "difference" or "ratio" of the averages; "mean", for the averages themselves; or "slope", which is the
+                default for a numeric column.
             pairwise: Whether to compare every pair of levels.
             by: Columns within whose groups the rows are averaged.
             at: Values to which other columns are set, as in `{"age": [30, 60]}`; or, for a slope, this column.

@@ -56,7 +56,7 @@ class Table:
             frame = frame.summary().drop(columns=["25%", "50%", "75%"])
         if not isinstance(frame, pd.DataFrame):
             raise FullcondError(
-                "`Table` takes a contrast or a DataFrame, such as `fit.summary()` or `fit.ranef()[group]`, "
+                "`Table` takes a DataFrame, such as `fit.summary()` or `fit.ranef()[group]`, or a contrast; "
                 f"not a {type(frame).__name__}."
             )
         if frame.size > _MOST_CELLS:

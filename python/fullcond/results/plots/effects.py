@@ -62,7 +62,7 @@ def conditional_effects(
     categories = [f"{expectation.name} {word}" for word in expectation.categories(values.shape[-1])]
     panels = canvas.grid(len(levels), size=(3.6, 3.4)) if has_categories and second else [canvas.single()]
     places = np.arange(len(grid)) if across.is_discrete else grid
-    (lower, upper), xs = expectation.observed(draws), table.by_row(across, across.values)
+    ends, xs = expectation.observed(draws), table.by_row(across, across.values)
     if across.is_discrete:
         xs = np.select([xs == value for value in grid], places.tolist(), np.nan)
     for level, category in product(range(len(levels)), range(values.shape[-1])):
@@ -80,7 +80,7 @@ def conditional_effects(
         if points and not has_categories:
             rows = np.flatnonzero(_nearest(table, second, levels, level))[:: 1 + len(xs) // _MOST_POINTS]
             jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count * across.is_discrete
-            scatter(panel, xs[rows] + shift + jitter, lower[rows], upper[rows], tint if second else GREY)
+            scatter(panel, xs[rows] + shift + jitter, ends[:, rows], tint if second else GREY)
         if has_categories and second:
             panel.set_title(plain(names[level]), fontsize=10)
             panel.set_ylim(0, min(1.0, 1.05 * high.max()))
@@ -99,10 +99,10 @@ def conditional_effects(
     return panels[0] if len(panels) == 1 else np.array(panels, object)
 
 
-def scatter(panel: Axes, x: Floats, lower: Floats, upper: Floats, tint: str) -> None:
+def scatter(panel: Axes, x: Floats, ends: Floats, tint: str) -> None:
     """The data. A censored value is a triangle at each of its limits, which points to where it lies."""
-    alpha, is_exact = 0.6 if len(x) < 500 else 0.2, lower == upper
-    for y, rows, marker in ((lower, is_exact, "o"), (lower, lower < upper, "^"), (upper, lower < upper, "v")):
+    (lower, upper), alpha = ends, 0.6 if len(x) < 500 else 0.2
+    for y, rows, marker in ((lower, lower == upper, "o"), (lower, lower < upper, "^"), (upper, lower < upper, "v")):
         if rows.any():
             size = 14 if marker == "o" else 28
             panel.scatter(x[rows], y[rows], size, marker=marker, color=tint, alpha=alpha, lw=0, zorder=1.5)

@@ -81,7 +81,7 @@ def regression(
     ends, group_of = expectation.observed(draws), grouping.values if grouping else np.zeros(table.size)
     for k, own in enumerate(levels if is_few else [levels]):
         rows = np.flatnonzero(np.isin(group_of, own))[:: 1 + table.size // _MOST_POINTS]
-        scatter(panel, xs[rows], *ends[:, rows], colour(k) if is_few and by else GREY)
+        scatter(panel, xs[rows], ends[:, rows], colour(k) if is_few and by else GREY)
     if not is_few:
         panel.plot(grid, means.mean(axis=0).T, color=GREY, linewidth=0.5, alpha=0.6, label=plain(f"each {by}"))
     elif grouping and len(levels) > 1:
@@ -215,7 +215,7 @@ def _by_observation(canvas: Canvas, table: Covariates, draws: Draws, x: str | No
     _band(panel, xs[order], replicates, SKY, 0.18, "95% of new data")
     _band(panel, xs[order], means, BLUE, 0.35, "95% interval")
     panel.plot(xs[order], means.mean(axis=0), color=BLUE, linewidth=2, label="fitted")
-    scatter(panel, xs, *table.expectation.observed(draws), BLACK)
+    scatter(panel, xs, table.expectation.observed(draws), BLACK)
     panel.locator_params(axis="x", integer=x is None)
     return _labelled(canvas, panel, x or "observation", table.expectation)
 

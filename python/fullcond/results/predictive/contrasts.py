@@ -116,10 +116,8 @@ def contrast(
     labels = pd.DataFrame(rows, columns=headings + [expectation.name] * expectation.is_categorical)
     what = "probability of each" if expectation.is_categorical else "expected"
     title = f"{kind.capitalize()} of the {what} {expectation.name}" + " per trial" * expectation.is_share
-    title += (
-        f", over {averages.weights[averages.rows].sum():,.0f} observations"
-        + f", {EFFECTS[expectation.effects]}" * expectation.has_groups
-    )
+    title += f", over {averages.weights[averages.rows].sum():,.0f} observations"
+    title += f", {EFFECTS[expectation.effects]}" * expectation.has_groups
     if averages.unfitted:
         title += f", but averaged over {named(sorted(averages.unfitted))}, which the fit lacks for these rows"
     return Contrast(title, labels, np.concatenate(found, axis=2), {"ratio": 1, "mean": None}.get(kind, 0))
