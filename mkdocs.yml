@@ -67,6 +67,8 @@ nav:
   - Learn or teach:
       - explain.md
       - exercises.md
+      - assignments.md
+      - student.md
       - conditionals.md
       - stepping.md
       - checking.md

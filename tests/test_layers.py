@@ -32,6 +32,7 @@ LAYERS = [
     ["model"],
     ["teach.calibration", "teach.checking.geweke"],  # these take a whole model, and fit it again and again
     ["extend", "loading", "examples", "exercises", "tutorials"],
+    ["assignments"],
     ["cli", "__init__", "__main__"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -149,6 +149,29 @@ def test_right_sweeps_pass(name, sweep):
     assert verdict.ok, verdict
 
 
+VAGUE_PRIORS = {
+    "mu ~ dnorm(0, 1.0E-6); tau ~ dgamma(0.001, 0.001)": {"p": 1e-6, "a": 0.001, "b": 0.001},
+    "mu ~ dflat(); tau ~ dreciprocal()": {"p": 0, "a": 0, "b": 0},
+}
+
+
+@pytest.mark.parametrize("priors", VAGUE_PRIORS)
+@pytest.mark.parametrize(
+    ("sweep", "expected"),
+    [
+        (normal_sweep, "no fault shows in this sweep"),
+        (lambda s, rng: {"mu": draw_mu(s, rng), "tau": draw_tau(s, rng)}, "stale values"),
+        (after_mu(lambda s, rng: s.update(tau=draw_tau(s, rng, short=0.5))), "No fault shows in the update of `mu`"),
+    ],
+)
+def test_sweeps_are_judged_under_vague_and_flat_priors(priors, sweep, expected):
+    data = {"y": [2.1, 3.4, 0.7, 1.2, 4.4, 2.9], "n": 6, "m": 0} | VAGUE_PRIORS[priors]
+    vague = fc.Model.from_bugs(f"model {{ for (i in 1:n) {{ y[i] ~ dnorm(mu, tau) }}; {priors} }}", data)
+    verdict = check_sampler(vague, sweep, replicates=6000)
+    assert verdict.ok == (sweep is normal_sweep)
+    assert expected in words(verdict), verdict
+
+
 WRONG_SWEEPS = [
     ("pair", lambda s, rng: {"x": rng.normal(0.8 * s["y"], 0.6), "y": rng.normal(0.8 * s["x"], 0.6)}, "stale values"),
     ("normal", lambda s, rng: {"mu": draw_mu(s, rng), "tau": draw_tau(s, rng)}, "stale values"),
@@ -181,11 +204,10 @@ def test_wrong_sweeps_are_caught_and_diagnosed(name, sweep, expected):
 @pytest.mark.parametrize(
     ("tried", "sweep", "expected"),
     [
-        (lambda: model("normal", a=0.001, b=0.001), normal_sweep, "moderate priors"),
         (
-            lambda: fc.Model.from_bugs("model { y ~ dnorm(m, 1)\n m ~ dflat() }", {"y": 1}),
+            lambda: fc.Model.from_bugs("model { m ~ dgamma(0.001, 0.001) }"),
             print,
-            "simulates from the priors",
+            "moderate priors",
         ),
         (lambda: model("normal"), lambda s, rng: 3, "returns a mapping"),
         (lambda: model("normal"), lambda s, rng: {"mu": [1, 2]}, "`mu` as numbers of shape ()"),

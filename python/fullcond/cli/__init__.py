@@ -64,7 +64,7 @@ class _Version(argparse.Action):
 def _parser() -> argparse.ArgumentParser:
     # Importing makes no garbage, but searching the modules for some, now and at exit, takes a tenth of a short run.
     gc.disable()
-    from fullcond.cli import example, exercise, formula, graph, sample, saved, teach
+    from fullcond.cli import assign, example, exercise, formula, graph, sample, saved, teach
 
     gc.freeze()
     gc.enable()
@@ -75,6 +75,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sample, saved, teach, graph, formula, example, exercise):
+    for module in (sample, saved, teach, graph, formula, example, exercise, assign):
         module.register(subparsers.add_parser)
     return parser

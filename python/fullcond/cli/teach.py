@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fullcond.cli.inputs import AddCommand, add_model_arguments, model_from
 from fullcond.errors import FullcondError
-from fullcond.results.io.files import replacing
+from fullcond.results.io.files import replacing, spreadsheet_text
 from fullcond.teach.teacher import Teacher
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def _check(arguments: argparse.Namespace) -> int:
         found = marks(models, files, nodes, arguments.general, arguments.notation)
     if arguments.csv:
         with arguments.csv.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
-            rows = ([_as_text(cell) for cell in (m.file, m.node, m.result, m.comment)] for m in found)
+            rows = ([spreadsheet_text(cell) for cell in (m.file, m.node, m.result, m.comment)] for m in found)
             csv.writer(stream).writerows([["file", "node", "result", "comment"], *rows])
     print(_table(found, with_comments=not arguments.csv))
     return 0 if all(mark.ok for mark in found) else 1
@@ -155,12 +155,7 @@ def _data_files(paths: Sequence[Path]) -> int:
     return [*is_data, False].index(False, 1)
 
 
-def _as_text(cell: str) -> str:
-    """Put a quote before a cell that a spreadsheet would otherwise run as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def _printable(words: str) -> str:
+def printable(words: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in words)
 
 
@@ -172,12 +167,12 @@ def _table(found: Sequence[Mark], with_comments: bool) -> str:
     for file, group in groupby(found, key=lambda mark: mark.file):
         own = {mark.node: mark for mark in group}
         cells = [mark.result if (mark := own.get(node) or own.get("")) else "" for node in nodes]
-        rows.append([_printable(file), *cells, str(sum(mark.ok for mark in own.values()))])
+        rows.append([printable(file), *cells, str(sum(mark.ok for mark in own.values()))])
         complete += all(mark.ok for mark in own.values())
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if with_comments and (comments := [mark for mark in found if mark.comment]):
-        lines += ["", *(_printable(f"{', '.join(filter(None, [m.file, m.node]))}: {m.comment}") for m in comments)]
+        lines += ["", *(printable(f"{', '.join(filter(None, [m.file, m.node]))}: {m.comment}") for m in comments)]
     return "\n".join([*lines, "", f"{complete} of {len(rows) - 1} files are wholly right."])
 
 

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from fullcond.errors import FullcondError, did_you_mean
 from fullcond.model import Model
@@ -27,7 +27,12 @@ else:
     import tomli as tomllib
 
 if TYPE_CHECKING:
+    from fullcond.teach.checking.trial_models import TrialModels
     from fullcond.teach.checking.verdict import Verdict
+    from fullcond.teach.reading.notation import Notation
+
+Form: TypeAlias = Literal["distribution", "log_kernel", "predictive", "log_evidence", "ratio", "sampler"]
+Table: TypeAlias = dict[str, Any]  # of TOML
 
 _FOLDER = Path(__file__).parent
 
@@ -36,11 +41,13 @@ _FOLDER = Path(__file__).parent
 class Question:
     """One thing to derive, and its `solution` as an answer is written. Several nodes are a block."""
 
-    node: str | Sequence[str]
-    solution: str = field(repr=False)
-    form: Literal["distribution", "log_kernel", "predictive", "log_evidence", "ratio"] = "distribution"
+    node: str | Sequence[str] = ""
+    solution: str = field(default="", repr=False)
+    form: Form = "distribution"
     integrate: Sequence[str] = ()
     proposal: str = "random walk"  # for a ratio, as `Model.metropolis` takes it
+    points: float = 1
+    general: bool = True  # whether the answer must hold for any data
 
     @property
     def name(self) -> str:
@@ -54,20 +61,24 @@ class Question:
             "predictive": f"the predictive distribution of a new {self.name}",
             "log_evidence": f"the log of the marginal likelihood of {self.name}",
             "ratio": f"the Metropolis-Hastings ratio for {self.name}, whose proposed value is {self.name}.new",
+            "sampler": "a Gibbs sampler, with an update for each unknown",
         }[self.form]
 
-    def check(self, model: Model, answer: str) -> Verdict:
-        """Mark an answer. That of a conditional must hold for any data."""
+    def check(self, model: Model, answer: str, notation: Notation | None = None) -> Verdict:
+        """Mark an answer to any question but a sampler."""
+        general, integrate = self.general, self.integrate
         match self.form:
             case "predictive":
-                return model.closed_form().check_predictive(self.name, answer)
+                return model.closed_form().check_predictive(self.name, answer, general, notation=notation)
             case "log_evidence":
-                return model.closed_form().check_log_evidence(answer)
+                return model.closed_form().check_log_evidence(answer, general)
             case "ratio":
-                return model.metropolis(self.name, self.proposal).check(answer)
+                return model.metropolis(self.name, self.proposal).check(answer, general=general, notation=notation)
             case "log_kernel":
-                return model.check(self.node, log_kernel=answer, general=True, integrate=self.integrate)
-        return model.check(self.node, answer, general=True, integrate=self.integrate)
+                return model.check(
+                    self.node, log_kernel=answer, general=general, integrate=integrate, notation=notation
+                )
+        return model.check(self.node, answer, general=general, integrate=integrate, notation=notation)
 
     def derivation(self, model: Model) -> Derivation:
         match self.form:
@@ -75,6 +86,8 @@ class Question:
                 return model.closed_form()
             case "ratio":
                 return model.metropolis(self.name, self.proposal)
+            case "sampler":
+                return model.explain()
         node = unknown_behind(model.spec.graph, self.node) if isinstance(self.node, str) else self.node
         return model.explain(node, integrate=self.integrate)
 
@@ -91,9 +104,19 @@ class Exercise:
     data: Mapping[str, object]
     questions: tuple[Question, ...]
 
+    @staticmethod
+    def of(name: str, table: Table, questions: Sequence[Question]) -> Exercise:
+        title, topic, statement = (" ".join(table.get(key, "").split()) for key in ("title", "topic", "statement"))
+        return Exercise(name, title, topic, statement, table["model"], table["data"], tuple(questions))
+
     @cached_property
     def model(self) -> Model:
         return Model.from_bugs(self.code, self.data)
+
+    @property
+    def models(self) -> TrialModels:
+        """The model with its own numbers and with others, on which answers are tried."""
+        return self.model._teacher.trial_models
 
     def __repr__(self) -> str:
         data = "\n".join(f"{name} = {value}".replace("nan", "NA") for name, value in self.data.items())
@@ -137,14 +160,20 @@ def names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
-def load(name: str) -> Exercise:
-    """The exercise of this name, which is one of `names()`."""
+def parsed_toml(text: str) -> Table:
+    return tomllib.loads(text)
+
+
+def table_of(name: str) -> Table:
     if name not in names():
         raise FullcondError(f"There is no exercise `{name}`.{did_you_mean(name, names())}")
-    table = tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
-    questions = tuple(Question(**question) for question in table["questions"])
-    statement = " ".join(table["statement"].split())
-    return Exercise(name, table["title"], table["topic"], statement, table["model"], table["data"], questions)
+    return parsed_toml((_FOLDER / f"{name}.toml").read_text("utf-8"))
+
+
+def load(name: str) -> Exercise:
+    """The exercise of this name, which is one of `names()`."""
+    table = table_of(name)
+    return Exercise.of(name, table, [Question(**question) for question in table["questions"]])
 
 
 def by_topic() -> dict[str, list[Exercise]]:

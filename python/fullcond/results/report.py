@@ -60,7 +60,7 @@ def write_report(posterior: Posterior, handout: Callable[[], str], path: object)
         remarks=remarks + tables.closing_remarks(posterior),
         plots=plots,
         skipped=list(dict.fromkeys(skipped)),
-        derivations=_derivations(handout),
+        derivations=derivations_in_html(handout),
         steps=posterior.checkpoint.steps,
     )
     with replacing(path) as output:
@@ -87,7 +87,7 @@ def _plots(posterior: Posterior) -> Iterator[tuple[str, Callable[[], Any]]]:
         yield "Narrow ridges and funnels slow the chains.", partial(plot.pairs, list(dict.fromkeys(worst))[:5] or None)
 
 
-def _derivations(handout: Callable[[], str]) -> Markup:
+def derivations_in_html(handout: Callable[[], str]) -> Markup:
     """The handout as HTML, with its formulas as MathML, which needs no script. Its words are already escaped."""
     try:
         paragraphs = handout().strip().split("\n\n")

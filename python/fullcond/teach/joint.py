@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
 import numpy as np
 
 from fullcond.dataflow.vector import Vector
@@ -17,23 +21,26 @@ from fullcond.teach.evaluating import compiled
 _MOST_LOST = 0.02  # the share of draws that may overflow or underflow, and be dropped
 
 
+@contextmanager
+def _simulating() -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        why = f"This test simulates from the priors, and cannot here. {error.message}"
+        raise ModelError(why, error.place) from None
+
+
 class Joint:
     """The joint distribution of parameters and data. A state here holds every random node, observed ones too."""
 
     def __init__(self, code: str, model: Graph) -> None:
         if not model.inputs:
             raise FullcondError("Every node is observed or computed, so there is nothing to sample.")
-        try:
+        with _simulating():
             graph = self.graph = unobserved(code, model)
-            after = in_order(graph, graph.lowering, list(graph.inputs), lambda parents, f: drawn(parents, f, "joint"))
-        except ModelError as error:
-            raise ModelError(
-                f"This test simulates from the priors, and cannot here. {error.message}", error.place
-            ) from None
         if constrained := graph.with_role(Role.IMPLIED, Role.OBSERVED):
             raise ModelError("This test simulates from the model, which a constraint prevents.", constrained[0].place)
         self.layout = Layout(graph)
-        self._draw = compiled(graph, Vector.joined([after.values[factor] for factor in graph.inputs]))
         densities = [graph.lowering.scalar(factor.log_density, factor.rows) for factor in graph.inputs]
         self.log_densities = compiled(graph, Vector.joined(densities))  # from states to a column for each node
         self._computed = [variable for variable in graph.variables.values() if variable.relations]
@@ -41,6 +48,13 @@ class Joint:
         self._values = compiled(graph, Vector.joined(values))
         nodes = graph.inputs.values()
         self._lower, self._upper = np.repeat([node.bounds for node in nodes], [node.size for node in nodes], axis=0).T
+
+    @cached_property
+    def _draw(self) -> Callable[[Floats, int], Floats]:
+        graph = self.graph
+        with _simulating():
+            after = in_order(graph, graph.lowering, list(graph.inputs), lambda parents, f: drawn(parents, f, "joint"))
+        return compiled(graph, Vector.joined([after.values[factor] for factor in graph.inputs]))
 
     def slots(self, factor: Factor) -> Integers:
         """Where a relation of the original model has its elements in a state; -1 if they are computed here."""

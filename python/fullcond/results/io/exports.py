@@ -8,10 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from fullcond.results.io.files import path_from, replacing
+from fullcond.results.io.files import path_from, replacing, spreadsheet_text
 from fullcond.results.parts import Part, names_of, values_of
-
-_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def to_frame(parts: Sequence[Part]) -> pd.DataFrame:
@@ -24,7 +22,7 @@ def write_csv(frame: pd.DataFrame, path: object) -> None:
     """Write a CSV file. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
 
     def as_text(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
+        return spreadsheet_text(cell) if isinstance(cell, str) else cell
 
     frame = frame.rename(index=as_text, columns=as_text)
     for heading in frame.select_dtypes(exclude="number"):

@@ -52,3 +52,8 @@ def replacing(path: object) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FullcondError(f"`{path}` could not be written: {error.strerror or error}.") from None
+
+
+def spreadsheet_text(cell: str) -> str:
+    """Put a quote before a cell that a spreadsheet would otherwise run as a formula."""
+    return f"'{cell}" if cell.lstrip(" \n").startswith(("=", "+", "-", "@", "\t", "\r")) else cell

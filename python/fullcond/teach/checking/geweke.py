@@ -3,11 +3,16 @@
 Draw parameters and data from the model. The parameters are then an exact draw from their posterior, and a right sweep
 keeps them so: every function of parameters and data has the same mean after it as before. Each replicate starts afresh
 (Gandy and Scott 2020), so the differences are independent and no burn-in is needed.
+
+Vague priors simulate absurd data, and flat ones none. The same test then starts from fullcond's own draws from the
+posterior of the model's data, thinned until they are as good as independent.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import combinations
 from statistics import NormalDist
 from typing import Any
@@ -37,6 +42,8 @@ _TAIL = 1.3  # the normal score beyond which a tenth of the values lie
 _WATCHED = 3  # elements of each variable
 _QUANTILES = np.array([NormalDist().inv_cdf((k + 0.5) / 200) for k in range(200)])
 _MOST_IMPOSSIBLE = 0.005  # a right draw can underflow now and then
+_VAGUE = 30  # times the largest datum
+_THINNING, _MOST_THIN = 3, 300  # three autocorrelation times leave a correlation of about exp(-6)
 
 
 class Experiment:
@@ -147,6 +154,33 @@ class Experiment:
         return found
 
 
+def _is_vague(joint: Joint, graph: Graph, rng: np.random.Generator) -> bool:
+    """Whether the priors cannot be simulated, or give numbers far beyond the data."""
+    data = [np.abs(np.nan_to_num(factor.variable.values)).max() for factor in graph.with_role(Role.OBSERVED)]
+    try:
+        sizes = np.quantile(np.abs(joint.draw(_FIRST_LOOK, rng)), 0.9, axis=0)
+    except FullcondError:
+        if not data:
+            raise
+        return True
+    return bool(data) and bool(sizes.max() > _VAGUE * (1 + max(data)))
+
+
+def _from_posterior(model: Model, joint: Joint, size: int, rng: np.random.Generator) -> Floats:
+    """States that hold the model's own data, and nearly independent draws from their posterior."""
+    sample = partial(model.sample, cores=1, progress=False)
+    pilot = sample(seed=int(rng.integers(2**31)))
+    thin = _THINNING * pilot.draws * pilot.chains / pilot.summary()["ess_bulk"].min()
+    if not pilot.converged or not thin < _MOST_THIN:
+        raise FullcondError(
+            "With priors this vague, the test starts from fullcond's own draws from the posterior, but they do not "
+            "converge quickly. See `model.sample()`, or run the test with moderate priors, such as dgamma(3, 2)."
+        )
+    fit = sample(math.ceil(size / pilot.chains), thin=math.ceil(thin), seed=int(rng.integers(2**31)))
+    columns = [fit[f.variable.name].reshape(-1, f.variable.size)[:, f.elements.ravel()] for f in joint.graph.inputs]
+    return np.hstack(columns)[:size]
+
+
 def _scores(column: Floats, count: int) -> Floats:
     """Normal scores by rank, so that heavy tails do no harm."""
     ordered = np.sort(column)
@@ -165,8 +199,8 @@ def check_sampler(
     """Test whether a sweep that you wrote leaves the posterior unchanged, and if not, say which update is wrong.
 
     Args:
-        model: A model with proper, moderate priors.
-        sweep: `sweep(state, rng)` updates every unknown in `state`, or returns their new values. It is run on
+        model: The model. If its priors are vague or flat, the test is on its own data.
+        sweep: `sweep(state, rng)` updates every unknown in `state`, or returns their new values. It may be run on
             simulated data, so it must read the data from the state.
         replicates: How many exact draws to start from.
         sweeps: How many sweeps to run from each.
@@ -186,10 +220,13 @@ def check_sampler(
     graph = as_taught(model.code, model.spec.derivations).graph
     experiment = Experiment(model.code, graph, sweep, generator(seed))
     joint = experiment.joint
+    is_vague = _is_vague(joint, graph, generator(seed))
+    draw = partial(_from_posterior, model, joint) if is_vague else joint.draw
+    source = "draws from the posterior of these data" if is_vague else "exact draws"
     looks = 2 * sweeps  # each sweep is tested after a first batch of replicates, and after them all
     history = [np.zeros((0, joint.layout.size))] * (sweeps + 1)
     for size in filter(None, [min(_FIRST_LOOK, replicates), max(replicates - _FIRST_LOOK, 0)]):
-        states = joint.draw(size, experiment.rng)
+        states = draw(size, experiment.rng)
         history[0] = np.vstack([history[0], states])
         for number in range(1, sweeps + 1):
             before, states = states, experiment.swept(states)
@@ -204,16 +241,16 @@ def check_sampler(
             else:
                 fault = experiment.worst(history[0], history[number], looks)
             if fault:
-                first = f"After {number} sweep{'s' if number > 1 else ''} from exact draws, {fault}."
+                first = f"After {number} sweep{'s' if number > 1 else ''} from {source}, {fault}."
                 starts, ends = history[:2]
                 if (more := replicates - len(starts)) > _FIRST_LOOK:  # a fault is harder to place than to find
-                    starts = np.vstack([starts, fresh := joint.draw(more, experiment.rng)])
+                    starts = np.vstack([starts, fresh := draw(more, experiment.rng)])
                     ends = np.vstack([ends, experiment.swept(fresh)])
                 findings = [first, *experiment.diagnosis(starts, ends, looks)]
                 return Verdict(False, "Not right: this sweep does not keep the posterior.", findings)
             states = np.where(is_possible[:, None], states, before)
     note = (
-        f"This is a statistical test, of {sweeps} sweeps from each of {len(history[0]):,} exact draws. It fails a "
+        f"This is a statistical test, of {sweeps} sweeps from each of {len(history[0]):,} {source}. It fails a "
         f"right sweep once in {1 / FALSE_ALARMS:,.0f} times, can miss a small error, "
         "and says nothing of how fast it mixes."
     )

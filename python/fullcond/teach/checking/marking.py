@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
-from fullcond.conditionals.conditional import Conjugate
 from fullcond.errors import FullcondError
-from fullcond.frontends import read_model
-from fullcond.frontends.syntax import Call, Term, terms_in
 from fullcond.graph.relations import Role
+from fullcond.teach.checking import credit
+from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.chain import judged_steps, steps_of
 from fullcond.teach.checking.evidence import quoted
-from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.question import Question, Workings
 from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict, judged
-from fullcond.teach.reading.building import KERNEL, LOG_DENSITY
-from fullcond.teach.reading.claims import Reading, as_bugs, read
+from fullcond.teach.reading.building import KERNEL
+from fullcond.teach.reading.claims import Reading, answer_in, as_bugs, read
 from fullcond.teach.reading.notation import Notation, notation_from
-from fullcond.teach.reading.sheet import Claim, Sheet
-from fullcond.teach.selection import parsed_node, select
+from fullcond.teach.reading.sheet import Sheet
+from fullcond.teach.selection import parsed_node, select, unknown_behind
 
-_NOT_DERIVED = "not derived"
-_WORST_FIRST = ("error", "wrong", _NOT_DERIVED, "incomplete", "not general", "right here", "right")
-_LARGEST_FILE = 100_000  # bytes
+LARGEST_FILE = 100_000  # bytes
+RESTATED = "This only restates the model's densities. Write them out, keep those that matter, and collect terms."
+_WORST_FIRST = ("wrong", "not general", "right here", "right", "not named", "not derived")
 _LONGEST_READING = 500  # characters
-_RESTATED = "This only multiplies the model's densities. Write them out, and collect terms."
-_Check = Callable[[], Verdict]
+_MOST_SKIPPED = 5  # lines that would stop a whole text from being read
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,35 @@ class Mark:
     file: str
     node: str
     result: str
-    comment: str = ""
+    findings: Sequence[str] = ()
+    right_parts: frozenset[str] = frozenset()  # of an answer that is not right
 
     @property
     def ok(self) -> bool:
         return self.result.startswith("right")
+
+    @property
+    def comment(self) -> str:
+        return " ".join(self.findings)
+
+
+@dataclass
+class _Written:
+    """What a text says of one node: its answers, not yet read, and the check of any steps that lead to them."""
+
+    answers: list[Callable[[], Reading]] = field(default_factory=list)
+    steps: Callable[[], Verdict] | None = None
+
+
+class _Question(Question):
+    """Builds its answers once for each version of the model, since the verdict and the credit both need them."""
+
+    @cached_property
+    def _built(self) -> Callable[[TrialStates], list[Answer]]:
+        return cache(super().answers)
+
+    def answers(self, trial: TrialStates) -> list[Answer]:
+        return self._built(trial)
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:
@@ -57,103 +81,23 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
             raise FullcondError(f"There is no file or folder `{path}`.")
 
 
-def marks(
-    models: TrialModels, files: Sequence[Path], nodes: Sequence[str], general: bool, notation: str | None = None
-) -> list[Mark]:
-    """A mark for each file and node. The nodes are those named or, if none are, all that any file gets a verdict on."""
-    wanted = [select(models.graph, node)[0].name for node in nodes]
-    models.actual()  # so that a fault of the model is not put down to each file
-    settings, only = notation_from(notation), nodes[0] if len(nodes) == 1 else ""
-    by_file = {file: _marked(models, file, only, general, settings) for file in files}
-    answered = (mark.node for found in by_file.values() for mark in found.values() if mark.result != "error")
-    expected, result = list(dict.fromkeys(wanted or answered)), []
-    for file, found in by_file.items():
-        if "" in found:
-            result.append(found[""])
-            continue
-        result += [found.get(node) or Mark(str(file), node, "missing", "There is no answer.") for node in expected]
-        result += [mark for node, mark in found.items() if node not in expected and not wanted]
-    return result
-
-
-def text_of(file: Path) -> str:
-    if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-        raise FullcondError(f"This is not a text file of at most {_LARGEST_FILE:,} bytes.")
-    return read_model(file)
+def text_of(file: Path, limit: int = LARGEST_FILE) -> str:
+    """A file's text, in UTF-8 or UTF-16. Other bytes show as `\\xe9`, which is harmless in a comment."""
+    if not file.exists():
+        raise FullcondError(f"There is no file `{file}`.")
+    if not file.is_file() or file.stat().st_size > limit:
+        raise FullcondError(f"This is not a text file of at most {limit:,} bytes.")
+    contents = file.read_bytes()
+    text = contents.decode(json.detect_encoding(contents), errors="backslashreplace")
+    if "\0" in text or text.startswith(("%PDF", "{\\rtf")):
+        raise FullcondError("This is not plain text, but a document, picture or archive. Save it as plain text.")
+    return text
 
 
 def result_of(verdict: Verdict) -> str:
-    if verdict.headline == _NOT_DERIVED:
-        return _NOT_DERIVED
     if verdict.general is False:
         return "right here" if verdict.ok else "not general"
     return "right" if verdict.ok else "wrong"
-
-
-def _marked(models: TrialModels, file: Path, node: str, general: bool, notation: Notation) -> dict[str, Mark]:
-    try:
-        checks = _checks(models, text_of(file), node, general, notation)
-    except (FullcondError, OSError) as error:
-        return {"": Mark(str(file), "", "error", in_words(error))}
-    found = {}
-    for name, each in checks.items():
-        try:
-            found[name] = Mark(str(file), name, *_result(models, name, each))
-        except (FullcondError, RecursionError, MemoryError) as error:
-            found[name] = Mark(str(file), name, "error", in_words(error))
-    return found
-
-
-def _checks(models: TrialModels, text: str, node: str, general: bool, notation: Notation) -> dict[str, list[_Check]]:
-    """For each node that a text answers, its checks, not yet run. An answer that names none is about `node`."""
-    checks: dict[str, list[_Check]] = defaultdict(list)
-
-    def of_answer(name: str, reading: Reading) -> Verdict:
-        return _if_derived(models, name, reading, judged(models, Question.of(reading), name, general))
-
-    def of_claim(name: str, claim: Claim, asked: Term | None) -> Verdict:
-        return of_answer(name, read(sheet, claim, asked))
-
-    def of_steps(name: str, steps: Sequence[Claim], asked: Term | None) -> Verdict:
-        verdict = judged_steps(models, sheet, steps, asked, name, general)
-        if verdict.line:
-            return replace(verdict, findings=[verdict.headline, *verdict.findings])
-        return _if_derived(models, name, read(sheet, steps[-1], asked), verdict)
-
-    if readings := as_bugs(text, models.vocabulary):
-        for reading in readings:
-            checks[reading.statement.target.name].append(partial(of_answer, reading.statement.target.name, reading))
-        return checks
-    sheet, by_node = Sheet(text, models.vocabulary, notation), defaultdict(list)
-    for claim in sheet.claims or (sheet.bare[-1:] if node else []):
-        by_node[sheet.subject(claim.head or node)].append(claim)
-    for name, claims in by_node.items():
-        asked = parsed_node(node) if node and not claims[0].head else None
-        if len(steps := steps_of(claims)) > 1 and steps[0].relation in ("∝", "="):
-            checks[name].append(partial(of_steps, name, steps, asked))
-        elif name not in models.vocabulary.observed or sheet.nodes_in(name):  # not a line of the model, restated
-            checks[name] += [partial(of_claim, name, claim, asked) for claim in claims]
-    if not checks:
-        raise next(
-            (each.error for each in sheet.unread if each.error), FullcondError("There is no `~` relation in it.")
-        )
-    return checks
-
-
-def _if_derived(models: TrialModels, name: str, reading: Reading, verdict: Verdict) -> Verdict:
-    """Withhold the mark from a kernel that only multiplies the densities, where the conditional has a name."""
-    law = reading.statement.distribution
-    functions = (term.function for term in terms_in(law) if isinstance(term, Call))
-    if (
-        not verdict.ok
-        or law.function != KERNEL
-        or not any(f.startswith(("logdensity.", LOG_DENSITY)) for f in functions)
-    ):
-        return verdict
-    factors = (factor for factor in models.graph.with_role(Role.LATENT) if factor.variable.name == name)
-    if not any(isinstance(each, Conjugate) for factor in factors for each in models.derivations.conditionals(factor)):
-        return verdict
-    return Verdict(False, _NOT_DERIVED, [_RESTATED], nodes=verdict.nodes)
 
 
 def in_words(error: BaseException) -> str:
@@ -162,15 +106,154 @@ def in_words(error: BaseException) -> str:
     return str(error.strerror) if isinstance(error, OSError) else "It is too large or too deeply nested."
 
 
-def _result(models: TrialModels, name: str, checks: list[_Check]) -> tuple[str, str]:
-    results, covered = [], set[str]()
-    for check in checks:
-        verdict = check()
-        reading = [f"Read as: {verdict.reading[:_LONGEST_READING]}"] if verdict.reading and not verdict.ok else []
-        results.append((result_of(verdict), " ".join([*verdict.findings, *reading])))
-        covered.update(verdict.nodes)
-    graph = models.graph
-    factors = (factor for factor in graph.with_role(Role.LATENT) if factor.variable.name == name)
-    if left := [node for f in factors for row in range(f.rows.size) if (node := f.node_name(row)) not in covered]:
-        results.append(("incomplete", f"There is no answer for {quoted(left)}."))
-    return min(results, key=lambda found: _WORST_FIRST.index(found[0]))
+def marks(
+    models: TrialModels, files: Sequence[Path], nodes: Sequence[str], general: bool, notation: str | None = None
+) -> list[Mark]:
+    """A mark for each file and node. The nodes are those named or, if none are, all that any file gets a verdict on."""
+    wanted = [select(models.graph, node)[0].name for node in nodes]
+    models.actual()  # so that a fault of the model is not put down to each file
+    marker, only = Marker(models, general, notation_from(notation)), nodes[0] if len(nodes) == 1 else ""
+    by_file = {file: marker.of_file(file, only) for file in files}
+    answered = (mark.node for found in by_file.values() for mark in found.values() if mark.result != "error")
+    expected, result = list(dict.fromkeys(wanted or answered)), []
+    for file, found in by_file.items():
+        if "" in found:
+            result.append(found[""])
+            continue
+        result += [found.get(node) or Mark(str(file), node, "missing", ["There is no answer."]) for node in expected]
+        result += [mark for node, mark in found.items() if node not in expected and not wanted]
+    return result
+
+
+class Marker:
+    """Marks texts about one model."""
+
+    def __init__(self, models: TrialModels, general: bool, notation: Notation) -> None:
+        self.models, self.general, self.notation = models, general, notation
+        self._written = lru_cache(8)(self._written_in)  # one text is read once for all its questions
+
+    def of_file(self, file: Path, node: str) -> dict[str, Mark]:
+        """A mark for each node that a file answers. Every step of a derivation must follow."""
+        try:
+            found, unread = self._written(text_of(file), node)
+            if not found:
+                raise unread[0] if unread else FullcondError("There is no `~` relation in it.")
+        except (FullcondError, OSError) as error:
+            return {"": Mark(str(file), "", "error", [in_words(error)])}
+        return {name: replace(self._mark(name, name, each, ""), file=str(file)) for name, each in found.items()}
+
+    def of_question(self, text: str, node: str, form: str, is_own: bool) -> Mark:
+        """The mark for a "distribution" or a "log_kernel", in which only the final answer counts. If the text
+        `is_own` to this question, that answer need not name its node.
+        """
+        behind = unknown_behind(self.models.graph, node)
+        name = select(self.models.graph, behind)[0].name
+        try:
+            found, unread = self._written(text, "")
+        except FullcondError as error:
+            return Mark("", name, "error", [in_words(error)])
+        if name not in found and not is_own:
+            return Mark("", name, "missing", ["There is no answer.", *map(in_words, unread[:3])])
+        unnamed = partial(
+            answer_in, text, parsed_node(node), self.models.vocabulary, self.notation, form == "log_kernel"
+        )
+        return self._mark(name, behind, found.get(name) or _Written([unnamed]), form)
+
+    def _written_in(self, text: str, node: str) -> tuple[dict[str, _Written], list[FullcondError]]:
+        """What a text says of each node, and its unreadable lines. An answer that names no node is about `node`."""
+        found, vocabulary = defaultdict[str, _Written](_Written), self.models.vocabulary
+        if (readings := as_bugs(text, vocabulary)) and self._is_sound(readings[0]):
+            for reading in readings:
+                found[reading.statement.target.name].answers.append(partial(replace, reading))
+            return {name: each for name, each in found.items() if self._is_answer(name)}, []
+        (sheet, skipped), by_node = self._sheet(text), defaultdict(list)
+        for claim in sheet.claims or (sheet.bare[-1:] if node else []):
+            by_node[sheet.subject(claim.head or node)].append(claim)
+        for name, claims in by_node.items():
+            asked = parsed_node(node) if node and not claims[0].head else None
+            if len(steps := steps_of(claims)) > 1 and steps[0].relation in ("∝", "="):
+                found[name].steps = partial(judged_steps, self.models, sheet, steps, asked, name, self.general)
+                claims = [claim for claim in claims if claim.relation in ("~", "<-") or claim is claims[-1]]
+            found[name].answers = [partial(read, sheet, claim, asked) for claim in claims]
+        answered = {name: each for name, each in found.items() if self._is_answer(name)}
+        return answered, [*skipped, *(each.error for each in sheet.unread if each.error)]
+
+    def _is_sound(self, reading: Reading) -> bool:
+        """Whether BUGS text can be taken whole. If not, it is read line by line, so that a fault spoils less."""
+        try:
+            Workings(self.models.graph, reading.block)
+        except FullcondError:
+            return False
+        return True
+
+    def _is_answer(self, name: str) -> bool:
+        """Whether a claim about this name is more than the likelihood, restated."""
+        factors = self.models.vocabulary.factors(name)
+        return not factors or any(factor.role is not Role.OBSERVED for factor in factors)
+
+    def _sheet(self, text: str) -> tuple[Sheet, list[FullcondError]]:
+        """Read a text, without any line that would stop the rest from being read, as a broken `for` does."""
+        lines, skipped = text.splitlines(), list[FullcondError]()
+        while True:
+            try:
+                return Sheet("\n".join(lines), self.models.vocabulary, self.notation), skipped
+            except FullcondError as error:
+                if not error.place or len(skipped) == _MOST_SKIPPED:
+                    raise
+                lines[error.place.line - 1] = ""
+                skipped.append(error)
+
+    def _mark(self, name: str, node: str, written: _Written, form: str) -> Mark:
+        mark = None
+        try:
+            mark = self._of_answers(name, node, [answer() for answer in written.answers], form)
+            if written.steps and not (form and mark.ok) and (verdict := written.steps()).line:
+                return replace(
+                    mark, result=mark.result if form else "wrong", findings=[verdict.headline, *_findings(verdict)]
+                )
+            return mark
+        except (FullcondError, RecursionError, MemoryError) as error:
+            return mark if form and mark else Mark("", name, "error", [in_words(error)])
+
+    def _of_answers(self, name: str, node: str, readings: Sequence[Reading], form: str) -> Mark:
+        """One mark for all the answers about a node. Several may be for different elements, or may all be right."""
+        each = [self._of_answer(name, reading, form) for reading in readings]
+        attempts = [(mark, nodes) for mark, nodes in each if mark.result not in ("not derived", "not named")] or each
+        covered = [element for _, nodes in attempts for element in nodes]
+        worst = min((mark for mark, _ in attempts), key=lambda mark: _WORST_FIRST.index(mark.result))
+        differ = len(set(covered)) < len(covered) and len({mark.comment for mark, _ in attempts}) > 1
+        if differ and worst.result in ("wrong", "not general"):
+            return Mark("", name, "two answers", ["There are different answers to one question. Give one."])
+        if (worst.ok or worst.right_parts) and (left := sorted(set(self._asked(node)) - set(covered))):
+            return Mark("", name, "incomplete", [f"There is no answer for {quoted(left)}."])
+        right_parts = worst.right_parts.intersection(*(mark.right_parts for mark, _ in attempts if not mark.ok))
+        return replace(worst, right_parts=right_parts)
+
+    def _asked(self, node: str) -> Iterator[str]:
+        """The elements that need an answer."""
+        for part in select(self.models.graph, node)[1]:
+            if part.relation in self.models.derivations.latent:
+                yield from map(part.relation.node_name, part.members)
+
+    def _of_answer(self, name: str, reading: Reading, form: str) -> tuple[Mark, Sequence[str]]:
+        """The mark for one answer, and the nodes that it is about."""
+        models, question = self.models, _Question(**vars(Question.of(reading)))
+        verdict = judged(models, question, name, self.general)
+        mark = Mark("", name, result_of(verdict), _findings(verdict))
+        if verdict.ok and reading.statement.distribution.function == KERNEL:
+            has_name = bool(credit.parts_of_answer(models, name))
+            must_expand = has_name or (bool(form) and not credit.is_enumerated(models, name))
+            if (must_expand and credit.calls_densities(reading)) or credit.is_whole_joint(models, question, name):
+                mark = Mark("", name, "not derived", [RESTATED])
+            elif has_name and form == "distribution":
+                mark = Mark("", name, "not named", ["The kernel is right. Name its family, with the parameters."])
+        elif not verdict.ok and credit.is_the_prior(models, question):
+            mark = Mark("", name, "not derived", ["This is the prior. Multiply it by the densities of its children."])
+        elif not verdict.ok and form == "distribution":
+            mark = replace(mark, right_parts=credit.right_parts(models, question, name, self.general))
+        return mark, verdict.nodes
+
+
+def _findings(verdict: Verdict) -> list[str]:
+    reading = [f"Read as: {verdict.reading[:_LONGEST_READING]}"] if verdict.reading and not verdict.ok else []
+    return [*verdict.findings, *reading]

@@ -23,7 +23,7 @@ def marks_for(
     for file in files:
         try:
             verdict = check_request(models, request, text_of(file), None, None, general, settings)
-            marks.append(Mark(str(file), node, result_of(verdict), " ".join(verdict.findings)))
+            marks.append(Mark(str(file), node, result_of(verdict), verdict.findings))
         except (FullcondError, OSError, RecursionError, MemoryError) as error:
-            marks.append(Mark(str(file), node, "error", in_words(error)))
+            marks.append(Mark(str(file), node, "error", [in_words(error)]))
     return marks

@@ -1,0 +1,97 @@
+"""What an answer deserves, beyond right or wrong: its right parts, and whether it merely copies the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fullcond.conditionals.conditional import Conjugate
+from fullcond.conditionals.enumeration import Enumerated
+from fullcond.errors import FullcondError
+from fullcond.frontends.syntax import Call, Statement, terms_in
+from fullcond.graph.build.declare import statements_in
+from fullcond.graph.index_names import sources
+from fullcond.graph.relations import Factor
+from fullcond.teach.checking.comparison import AnswerComparison, compared
+from fullcond.teach.checking.diagnosis import Diagnosis
+from fullcond.teach.checking.evidence import used
+from fullcond.teach.checking.other_numbers import right_sides
+from fullcond.teach.checking.question import Question, without_conditionals
+from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.reading.building import LOG_DENSITY
+from fullcond.teach.reading.claims import Reading
+
+FAMILY = "family"
+
+
+def _conditionals(models: TrialModels, name: str) -> Iterator[object]:
+    for factor in models.derivations.latent:
+        if factor.variable.name == name:
+            yield from models.derivations.conditionals(factor)
+
+
+def parts_of_answer(models: TrialModels, name: str) -> list[str]:
+    """The family of a node's conditional and each of its parameters; none if the conditional has no name."""
+    laws = [each.distribution.untruncated for each in _conditionals(models, name) if isinstance(each, Conjugate)]
+    return [FAMILY, *dict.fromkeys(word for law in laws for word, _, _ in law.parameters)] if laws else []
+
+
+def is_enumerated(models: TrialModels, name: str) -> bool:
+    return any(isinstance(each, Enumerated) for each in _conditionals(models, name))
+
+
+def right_parts(models: TrialModels, question: Question, name: str, general: bool) -> frozenset[str]:
+    """The parts that hold in a wrong answer. If every parameter does, the fault is in the family's bounds."""
+    parts, best = set(parts_of_answer(models, name)), set[str]()
+    for counted in models.readings:
+        other = models.varied(counted, not question.names_one_row) if general else None
+        right = set(parts)
+        for trial in filter(None, [models.actual(counted), other]):
+            try:
+                diagnoses = [Diagnosis(compared(answer)) for answer in question.answers(trial)]
+            except FullcondError:  # it has no value for data of another size
+                right &= {FAMILY}
+                continue
+            for diagnosis in diagnoses:
+                right &= {FAMILY, *diagnosis.mine} - set(diagnosis.wrong) if diagnosis.mine else set()
+        best = max(best, right - {FAMILY} if right == parts else right, key=len)
+    return frozenset(best)
+
+
+def is_the_prior(models: TrialModels, question: Question) -> bool:
+    """Whether an answer is the node's own line of the model, in any notation."""
+
+    def agrees(comparison: AnswerComparison) -> bool:
+        given, prior = (comparison.from_best(logs) for logs in (comparison.given, comparison.factors[0]))
+        return bool(comparison.usable.any()) and np.allclose(given[comparison.usable], prior[comparison.usable])
+
+    with np.errstate(invalid="ignore"):
+        return all(agrees(compared(answer)) for answer in question.answers(models.actual()))
+
+
+def calls_densities(reading: Reading) -> bool:
+    """Whether a kernel, or the working that it uses, leaves a density as a call in place of writing it out."""
+    terms, workings = list(terms_in(reading.statement.distribution)), list(without_conditionals(reading.block))
+    for term in terms:  # which grows by each definition that is reached
+        if isinstance(term, Call) and term.function.startswith(("logdensity.", LOG_DENSITY)):
+            return True
+        reached = [each for each in workings if getattr(term, "name", None) in _defined(each)]
+        workings = [each for each in workings if each not in reached]
+        terms += terms_in(*right_sides(reached))
+    return False
+
+
+def _defined(statement: Statement) -> set[str]:
+    return {written.statement.target.name for written in statements_in([statement])}
+
+
+def is_whole_joint(models: TrialModels, question: Question, name: str) -> bool:
+    """Whether a kernel reads every name that is found only in the factors which do not involve its node."""
+
+    def names(factor: Factor) -> set[str]:
+        return {v.name for v in sources({s for expr in (factor.target, *factor.formulas) for s in expr.symbols})}
+
+    each = [names(factor) for factor in models.graph.posterior_factors]
+    foreign = set[str]().union(*each) - set[str]().union(*(own for own in each if name in own))
+    return bool(foreign) and foreign <= set[str]().union(*map(used, question.answers(models.actual())))
