@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-slow test-browser lint docs wheel pure-wheel clean
+.PHONY: demo test test-slow test-browser test-r lint docs wheel pure-wheel clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fullcond example marriages
@@ -19,6 +19,18 @@ test-slow: $(VENV)/.developing
 test-browser: $(VENV)/.developing
 	$(BIN)/python -m pip install --quiet jupyterlab playwright
 	$(BIN)/pytest --quiet tests/browser/*.py
+
+R_PACKAGES := coda dplyr knitr reticulate rmarkdown testthat
+test-r: export PATH := $(abspath target/r/bin):$(PATH)
+test-r: export RETICULATE_PYTHON := $(BIN)/python
+test-r: export FULLCOND_MANUAL := $(abspath docs/r.md)
+test-r: $(VENV)/.installed
+	Rscript -e 'for (name in commandArgs(TRUE)) loadNamespace(name)' $(R_PACKAGES) 2> /dev/null || \
+	  micromamba create --quiet --yes --prefix $(abspath target/r) --channel conda-forge $(R_PACKAGES:%=r-%) r-r2jags
+	mkdir -p target/r-check
+	cd target/r-check && R CMD build ../../r && R CMD check --no-manual fullcond_*.tar.gz
+	grep -A 9 '^> if' target/r-check/fullcond.Rcheck/tests/testthat.Rout
+	grep -x 'Status: OK' target/r-check/fullcond.Rcheck/00check.log
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check

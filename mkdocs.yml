@@ -48,6 +48,7 @@ nav:
       - install.md
       - tutorials.md
       - coming-from.md
+      - r.md
   - Write a model:
       - language.md
       - data.md

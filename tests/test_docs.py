@@ -60,8 +60,8 @@ def run_page(text, capsys):
             printed = capsys.readouterr().out
         elif block.info in ("sh", "bash"):
             printed = bash(block.content, "-eo", "pipefail") if block.info == "sh" else bash(block.content, "-n")
-        else:
-            assert block.info == "text", f"Line {block.map[0] + 1}: fence this as python, sh, bash or text."
+        elif block.info != "r":  # which `make test-r` runs
+            assert block.info == "text", f"Line {block.map[0] + 1}: fence this as python, sh, bash, r or text."
             for line in block.content.splitlines() if printed else ():
                 assert words(line).strip(". ") in words(printed), f"`{line}` is not in:\n{printed}"
 

@@ -33,6 +33,7 @@ LAYERS = [
     ["teach.calibration", "teach.checking.geweke"],  # these take a whole model, and fit it again and again
     ["extend", "loading", "examples", "exercises", "tutorials"],
     ["assignments"],
+    ["r"],
     ["cli", "__init__", "__main__"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

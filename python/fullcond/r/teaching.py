@@ -71,4 +71,9 @@ def _forms(derivation: Derivation) -> dict[str, str]:
 
 
 def _fields(verdict: Verdict) -> dict[str, object]:
-    return {"ok": bool(verdict.ok), "findings": list(verdict.findings), "general": verdict.general, "text": str(verdict)}
+    return {
+        "ok": bool(verdict.ok),
+        "findings": list(verdict.findings),
+        "general": verdict.general,
+        "text": str(verdict),
+    }

@@ -44,6 +44,7 @@ test_that("an error in the student's function is reported as theirs", {
 
 test_that("derivations print as text, and are typeset in R Markdown", {
   expect_output(print(explain(normal, "tau", normal_data)), "Gamma(shape = a + n / 2", fixed = TRUE)
+  expect_equal(dplyr::explain(model, "tau"), explain(model, "tau"))
   skip_if_not(requireNamespace("rmarkdown") && rmarkdown::pandoc_available())
   file <- tempfile(fileext = ".Rmd")
   writeLines(c("---", "title: Derivations", "---", "```{r}", "explain(model)", "```"), file)
