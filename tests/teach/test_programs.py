@@ -48,6 +48,7 @@ def model_of(name):
         ("hoff", "theta", f"for (s in 2:S) for (j in 1:m) {{ {THETA.replace('[j]', '[s, j]')} }}", ("sqrt", "")),
         ("", "tau", f"for (i in 1:n) b <- (y[i] - mu)^2 / 2 + b\n{TAU.replace(' + SS / 2', '')}", ("1:n", "1:4")),
         ("", "tau", f"r <- y - mu; SS <- sum(diag(r %*% t(r))) + sum(diff(y)) - y[n] + y[1]\n{TAU}", ("diag", "abs")),
+        ("", "tau", f"y <- d$y; a <- 3\nMy answer (sorry, late\n{SQUARES}\n{TAU}", ("a <- 3", "a <- 4")),
         ("regression", "beta", BETA, ("t(chol(V))", "chol(V)")),
     ],
 )

@@ -298,7 +298,7 @@ def _continues(before: str, piece: str, is_latex: bool) -> bool:
     """Whether a new line goes on with the statement before it."""
     if len(before) > LONGEST_ROW or re.match(rf"{_HEADING}|\}}", before):
         return False
-    if re.search("~|<-", piece) and relation_in(before):
+    if re.search("~|<-", piece) and (relation_in(before) or (depths(before)[-1] > 0 and relation_in(piece))):
         return False
     if depths(before)[-1] > 0 or before.endswith(("+", "-", "*", "/", "=", "~", "∝", "%")):
         return True

@@ -6,8 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Loop
+from fullcond.indexing import Floats
 from fullcond.teach.reading.building import name
 from fullcond.teach.reading.grammar import words_in
 from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in
@@ -41,6 +44,19 @@ def unless_stale(working: Working, drawn: set[str]) -> Working:
         return working
     message = f"`{working.key}` is stale: it is computed once, but the loop draws `{used[0]}` anew. Move it inside."
     return replace(working, error=FullcondError(message, working.place))
+
+
+def only_loads(values: Floats | None, right: str) -> bool:
+    """Whether the right side of a statement only gives some data their own `values`, from a table or typed in."""
+    if values is None:
+        return False
+    if re.fullmatch(r"[\w.]+\$[\w.]+|scan\(.*\)", right):
+        return True
+    try:
+        typed = [float(each.replace("NA", "nan")) for each in right.removeprefix("c(").removesuffix(")").split(",")]
+    except ValueError:
+        return False
+    return np.array_equal(typed, values.ravel(), equal_nan=True)
 
 
 def without_branch(text: str) -> tuple[bool, str]:

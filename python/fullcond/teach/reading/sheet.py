@@ -17,7 +17,7 @@ from fullcond.teach.reading.grammar import kind, parsed
 from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in, rows_of
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.operators import Style
-from fullcond.teach.reading.programs import Block, summed, unless_stale, without_branch, without_iterations
+from fullcond.teach.reading.programs import Block, only_loads, summed, unless_stale, without_branch, without_iterations
 from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working, working_from
@@ -126,15 +126,17 @@ class Sheet:
         block = replace(block, counter=heading[1], values=heading[2])
         try:
             values = self.reader(position, "", "R").formula(parsed(block.values).children[0])
-        except FullcondError:
+        except FullcondError as error:
             if block.counter in self.vocabulary.counters - self._iterations:
-                raise
+                raise FullcondError(error.message, row.place) from None
             return block  # the loop over a sampler's iterations, whose number the model does not know
         return replace(block, loop=Loop(name(block.counter), values, ()))
 
     def _add(self, row: Row, position: int, blocks: Sequence[Block]) -> None:
         """Take one statement as a claim, a working line, or more of the statement before it."""
         head, sign, right, is_conditional = _sides_of(row.text)
+        if sign in ("<-", "=") and only_loads(self.vocabulary.graph.data.arrays.get(head), right):
+            return
         is_branch, error = any(block.is_branch for block in blocks), row.error
         if is_branch:
             error = FullcondError("`if` and `while` are not read. Write a choice as `ifelse(test, a, b)`.", row.place)
