@@ -7,6 +7,7 @@ but has changed a few models. Where its table is missing or disagrees, the pictu
 from __future__ import annotations
 
 import argparse
+import html
 import io
 import json
 import re
@@ -45,7 +46,10 @@ def tables(page: str) -> Iterator[Table]:
 
 
 def pictured(folder: Path, name: str) -> Iterator[Table]:
-    """The tables in an example's pictures, without any row that was plainly misread."""
+    """The tables on an example's own page and in its pictures, without any row that was plainly misread."""
+    for page in folder.glob(f"{name}.html"):
+        lines = page.read_text("latin-1").replace("<br>", "\n")
+        yield from tables(html.unescape(re.sub(r"<[^>]*>", "", lines)))
     for picture in sorted(folder.glob(f"{name.lower()}[0-9]*.bmp")):
         image, enlarged = Image.open(picture).convert("L"), io.BytesIO()
         if image.width > 500:
