@@ -59,3 +59,22 @@ def test_proposals_that_overflow_beside_slice_steps_do_no_harm():
     y = [56.56166, 29.34593, 12.25176, 1.550019, 20.60562, 12.25606]
     case = Case(["a ~ dlnorm(0, 0.01)", "b ~ dlnorm(0, 0.01)"], ["y[i] ~ dpar(a, b)"], {"y": y})
     assert Judge(case).verdict(samplers.fullcond) == (RIGHT, "")
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"),
+    [("l ~ dnorm(0, 0.01); tau <- exp(-2 * l)", 0.238), (f"v ~ {VAGUE}; tau <- 1 / v", 0.294)],
+)
+def test_a_component_that_may_shrink_onto_one_observation(prior, expected):
+    """The exact shares sum over the 256 labellings and a grid of log tau, with the mean integrated by algebra."""
+    rows = "for (i in 1:8) { z[i] ~ dbern(0.1); y[i] ~ dnorm(a, ifelse(z[i], tau, 1)) }"
+    y = [-1.37647, -0.8180396, 1.332238, 1.091457, 1.337372, 0.2103513, -0.6795897, 0.8742808]
+    fit = sample(f"a ~ dnorm(0, 1.0E-6); {prior}; {rows}", {"y": y})
+    assert fit.converged
+    assert fit["z"].any(axis=-1).mean() == pytest.approx(expected, abs=0.04)
+
+
+def test_such_a_component_is_flagged_if_its_mean_cannot_be_integrated_out():
+    rows = "for (i in 1:4) { z[i] ~ dbern(0.1); y[i] ~ dnorm(a, ifelse(z[i], 1 / v, 1)) }"
+    fit = sample(f"a ~ dt(0, 0.16, 1); v ~ {VAGUE}; {rows}", {"y": [-1.4, -0.8, 1.3, 0.2]})
+    assert "switch" in {finding.kind for finding in fit.warnings}

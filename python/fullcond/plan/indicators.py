@@ -14,6 +14,7 @@ from functools import partial
 
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Vector, upstream_blocks
+from fullcond.distributions import Normal
 from fullcond.graph.relations import Factor
 from fullcond.plan.blocked_gibbs import interweaving, interwoven
 from fullcond.plan.blocks import affordable_block, linear_normals
@@ -22,6 +23,7 @@ from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.joint import JointMove
 from fullcond.plan.laplace import Reparameterised, normal_or_laplace, uses_laplace
+from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, Step
 from fullcond.plan.thresholds import FEW, MOST_INDICATORS
 from fullcond.plan.transforms import Unconstrained
@@ -50,6 +52,35 @@ def indicator_sweep(derivations: Derivations) -> list[Step] | None:
     if is_block and is_few and (scales := [factor for factor in left if factor not in off]):
         moves.append(_scale_move(derivations, scales, integrated, off))
     return interwoven(derivations, moves, "slice")
+
+
+def spike_sweep(derivations: Derivations) -> list[Step] | None:
+    """A sweep for labels that give some observations a precision whose prior lets it be huge; None if there are none.
+
+    With the labels summed out, the density of the mean has a spike at each observation, too narrow for any step to
+    find. With the mean integrated out instead, there are none.
+    """
+    if not (labels := [f for f in derivations.latent if f.rows.size <= MOST_INDICATORS and spike_law(derivations, f)]):
+        return None
+    integrated = _integrals_below(derivations, labels, first=[])
+    scales = _sharing(derivations, movable(derivations, integrated), labels)
+    if not any(isinstance(part, GaussianIntegral) for part in integrated) or coordinate_count(scales) > FEW:
+        return None
+    move = JointMove(derivations, "slice", Unconstrained.of_each(labels), integrated)
+    return interwoven(derivations, [move, _scale_move(derivations, scales, integrated, [])], "slice")
+
+
+def spike_law(derivations: Derivations, label: Factor) -> PowerLaw | None:
+    """The law of such a precision, if these nodes choose it for normal data and leave their unknown mean as it is."""
+    if not label.distribution.support.whole or label.event:
+        return None
+    graph = derivations.graph
+    for child in derivations.children(label):
+        if isinstance(child.distribution, Normal) and (law := PowerLaw.of(graph, child)) and law.may_be_huge(graph):
+            in_mean = graph.lowering.scalar(child.distribution.mean, child.rows).inputs
+            if in_mean and graph.inputs[label] not in in_mean:
+                return law
+    return None
 
 
 def indicator_interweaving(derivations: Derivations) -> list[Step]:

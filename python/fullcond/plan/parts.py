@@ -23,7 +23,7 @@ from fullcond.indexing import Flags
 from fullcond.plan.blocks import affordable_block, has_normal_prior, linear_normals
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.indicators import down_to_zero, is_indicator, switched_precisions
+from fullcond.plan.indicators import down_to_zero, is_indicator, spike_sweep, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import Proposal, compiled_marginal
 from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
@@ -176,6 +176,8 @@ def _sums_only_one_switch(derivations: Derivations, integrated: Sequence[Integra
 
 
 def _small_part(derivations: Derivations) -> Part | None:
+    if HAS_RUST and spike_sweep(derivations):
+        return None  # the weights would miss the spikes
     integrated = integrals(derivations) if HAS_RUST else []  # which factorises the normal blocks
     if movable(derivations, integrated) and _sums_only_one_switch(derivations, integrated):
         integrated = integrals(derivations, with_discrete=False)

@@ -9,7 +9,7 @@ evaluated at that point. The prior is not changed, and the whole tail keeps its 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from fullcond.conditionals.gaussian_block import GaussianBlock
 from fullcond.dataflow.elementwise import apply, log, mul
 from fullcond.dataflow.jacobian import jacobian
 from fullcond.dataflow.sums import sum_all
-from fullcond.dataflow.vector import Input, Vector
+from fullcond.dataflow.vector import Input, Node, Vector
 from fullcond.distributions import Normal, SparseNormal
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
@@ -44,16 +44,27 @@ class PowerLaw:
 
     @staticmethod
     def of(graph: Graph, child: Factor) -> PowerLaw | None:
-        """The law of a factor whose precision depends on one unknown relation, which its residual does not read."""
+        """The law of a factor whose precision depends on one unknown relation, which its residual does not read.
+
+        For data, a label may also choose between that precision and a known one.
+        """
         normal = child.distribution
         if not isinstance(normal, Normal | SparseNormal):
             return None
         inputs = graph.lowering.scalar(normal.precision, child.rows).inputs
+        if len(inputs) == 2 and child.role is Role.OBSERVED:
+            laws = (PowerLaw._given(graph, child, normal, end) for end in _at_ends_of_labels(graph, inputs))
+            return next(filter(None, laws), None)
+        return PowerLaw._given(graph, child, normal, graph.lowering)
+
+    @staticmethod
+    def _given(graph: Graph, child: Factor, normal: Normal | SparseNormal, lowering: Lowering) -> PowerLaw | None:
+        inputs = lowering.scalar(normal.precision, child.rows).inputs
         node = next((factor for factor, unknown in graph.inputs.items() if inputs == {unknown}), None)
         if node is None or node.event or node.distribution.support.whole:
             return None
         u = Input(f"coordinate of {node.variable.name}", node.elements.size)
-        lowering = graph.lowering.given({node: apply("exp", u.output) if graph.is_positive(node) else u.output})
+        lowering = lowering.given({node: apply("exp", u.output) if graph.is_positive(node) else u.output})
         log_precision = log(lowering.scalar(normal.precision, child.rows))
         block = log_precision.single
         if block is None or block.node is not u or np.ptp(block.weights):
@@ -70,6 +81,13 @@ class PowerLaw:
         there = graph.lowering.given({self.node: Vector.constant(value, self.node.elements.size)})
         prior = there.scalar(self.node.log_density, self.node.rows)
         return not prior.blocks and prior.offset.max() + log_jacobian - math.log(abs(self.power)) > _LOG_VAGUE
+
+
+def _at_ends_of_labels(graph: Graph, inputs: frozenset[Node]) -> Iterator[Lowering]:
+    """The model with each finite discrete relation among these at its least value, and at its greatest."""
+    for factor, node in graph.inputs.items():
+        if node in inputs and factor.distribution.support.whole and np.isfinite(node.bounds).all():
+            yield from (graph.lowering.given({factor: Vector.constant(end, node.size)}) for end in node.bounds)
 
 
 class PrecisionLimits:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from fullcond.plan.collapsed import movable
 from fullcond.plan.constrained_allocations import ConstrainedAllocations
 from fullcond.plan.derivations import textbook
-from fullcond.plan.indicators import indicator_sweep
+from fullcond.plan.indicators import indicator_sweep, spike_sweep
 from fullcond.plan.plan import Candidate
 from fullcond.plan.structure import Structure, are_few
 
 
 def indicators(model: Structure) -> list[Candidate] | str:
     """Move a few indicators with the nodes that they govern integrated out."""
-    if sweep := indicator_sweep(model.derivations):
+    if sweep := indicator_sweep(model.derivations) or spike_sweep(model.derivations):
         return [lambda: sweep]
     return "there are no indicators, or too little below them can be integrated out"
 

@@ -17,7 +17,7 @@ from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.findings import Finding, named
 from fullcond.results.findings.boundaries import wall_findings
 from fullcond.results.findings.improper import flat_factors, unconfined
-from fullcond.results.findings.indicators import switch_findings
+from fullcond.results.findings.indicators import spike_findings, switch_findings
 from fullcond.results.findings.label_switching import label_switching
 from fullcond.results.findings.modes import in_separate_modes
 from fullcond.results.findings.rounding import overflow_findings, rounding_findings
@@ -77,6 +77,7 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
     yield from _undefined_predictions(draws, found)
     yield from overflow_findings(draws)
     yield from switch_findings(draws, settings.planner == "auto")
+    yield from spike_findings(draws, settings.planner == "auto")
     yield from underflow_findings(draws, checkpoint.steps, settings.planner == "auto")
     yield from rounding_findings(draws, checkpoint.steps)
     yield from label_switching(draws, checkpoint.states)

@@ -13,7 +13,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.indicators import indicator_sweep, is_indicator, switched_off
+from fullcond.plan.indicators import indicator_sweep, is_indicator, spike_law, spike_sweep, switched_off
 from fullcond.plan.joint import JointMove
 from fullcond.plan.underflow import WithAtom
 from fullcond.results.findings import Finding, named
@@ -21,6 +21,7 @@ from fullcond.results.findings.weighed import is_weighed
 from fullcond.run.draws import Draws
 
 _RARE = 0.01  # a stuck switch may flicker as often as this without reaching its other state's bulk
+_LOG_NARROW = np.log(1e8)  # a precision whose spikes the chains do not find
 _LEAST_SHAPE = 0.01  # below this, over a thousandth of a gamma distribution is too near 0 for a float
 
 
@@ -50,6 +51,24 @@ def switch_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
                 f"`{name}` hardly changed, and these chains cannot tell whether it is certain or stuck. It switches "
                 f"{others} on and off, and a node that is off follows its prior, to values that the data would refuse. "
                 "Give those nodes priors near their posteriors while they are off (pseudo-priors), or firmer priors.",
+            )
+
+
+def spike_findings(draws: Draws, is_automatic: bool) -> Iterator[Finding]:
+    """A finding for each component that can shrink onto one observation, unless the plan integrates its mean out."""
+    derivations = Derivations(draws.graph)
+    for label in derivations.latent:
+        if not (law := spike_law(derivations, label)) or (is_automatic and spike_sweep(derivations)):
+            continue
+        values = draws.values[..., draws.selection.kept_of(law.node)]
+        coordinates = np.log(values.clip(TINY)) if draws.graph.is_positive(law.node) else values
+        if values.size and (law.offset.mean() + law.power * coordinates > _LOG_NARROW).mean() > _RARE:
+            name, scale = label.variable.name, law.node.variable.name
+            yield Finding(
+                "switch",
+                [name, scale],
+                f"The probabilities of `{name}` cannot be trusted. The prior of `{scale}` lets a component shrink onto "
+                "a single observation, where these chains cannot follow. Use a prior that keeps its sd away from 0.",
             )
 
 
