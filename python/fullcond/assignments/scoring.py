@@ -159,7 +159,7 @@ class Task:
 
 
 def _without_comments(text: str) -> str:
-    return re.sub(r"(?m)#.*|^\s*%.*", "", text)
+    return re.sub(r"(?m)#.*|^ *%.*", "", text)
 
 
 def is_blank(text: str) -> bool:

@@ -95,7 +95,8 @@ class Experiment:
         """In words, the statistic that changed most, if chance cannot account for it."""
         is_possible = self.joint.is_possible(after)
         states = np.vstack([before, np.where(is_possible[:, None], after, before)])
-        labels, columns = zip(*self.statistics(states), strict=True)
+        varying = (each for each in self.statistics(states) if np.ptp(each[1]))  # the model's own data do not vary
+        labels, columns = zip(*varying, strict=True)
         scores = np.array([_scores(column, len(before)) for column in columns])
         old, new = np.split(scores, 2, axis=1)
         tests: list[tuple[float, str]] = []
@@ -222,7 +223,7 @@ def check_sampler(
     joint = experiment.joint
     is_vague = _is_vague(joint, graph, generator(seed))
     draw = partial(_from_posterior, model, joint) if is_vague else joint.draw
-    source = "draws from the posterior of these data" if is_vague else "exact draws"
+    source = "posterior draws for these data" if is_vague else "exact draws"
     looks = 2 * sweeps  # each sweep is tested after a first batch of replicates, and after them all
     history = [np.zeros((0, joint.layout.size))] * (sweeps + 1)
     for size in filter(None, [min(_FIRST_LOOK, replicates), max(replicates - _FIRST_LOOK, 0)]):
