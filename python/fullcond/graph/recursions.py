@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,18 +24,21 @@ def solve(label: str, size: int, body: Callable[[Vector], Vector]) -> Vector:
     result = body(previous.output)
     if previous not in result.inputs:
         return result
-    return Vector(_computed(previous, result)) if result.inputs == {previous} else Scan(previous, result).output
+    scan = Scan(previous, result)
+    return Vector(_computed(scan).copy()) if result.inputs == {previous} else scan.output
 
 
-def _computed(previous: Previous, body: Vector) -> Floats:
+@lru_cache(maxsize=16)  # building a model meets the same recursion several times
+def _computed(scan: Scan) -> Floats:
     """Compute a recursion on numbers. Each node is cut into its smallest pieces, which run in dependency order.
 
     A *cell* is one number of one node's output. All cells are numbered consecutively.
     """
+    previous, body = scan.previous, scan.body
     nodes = [previous, *upstream(body.sources, stop={previous})]
     starts = starts_of(np.array([node.size for node in nodes]))
     first_cell = dict(zip(nodes, starts.tolist(), strict=False))
-    cut = [_Pieces(node, [body] if node is previous else node.operands, first_cell) for node in nodes]
+    cut = [_Pieces(node, [body] if node is previous else _varying(node), first_cell) for node in nodes]
     owner = [pieces for node, pieces in zip(nodes, cut, strict=True) for _ in range(node.size)]
 
     values = [math.nan] * len(owner)
@@ -50,6 +53,11 @@ def _computed(previous: Previous, body: Vector) -> Floats:
                 stack.append((cell, True))
                 stack += [(needed, False) for needed in owner[cell].ask(cell, is_asked) if not is_asked[needed]]
     return np.array(values[: previous.size])
+
+
+def _varying(node: Node) -> Sequence[Vector]:
+    """The operands that may read the recursion. The table of a `Take` never does: see `look_up`."""
+    return node.operands[1:] if isinstance(node, Take) else node.operands
 
 
 class _Operand:
@@ -86,7 +94,7 @@ class _Pieces:
         self.first = first_cell[node]
         self.ends = (self.first + outputs).tolist()
         self.piece_of = spread(np.diff(outputs))[0].tolist()
-        self.is_scalar = not isinstance(node, Take | Segments | Matrices)
+        self.is_scalar = not isinstance(node, Segments | Matrices)
 
     def ask(self, cell: int, is_asked: bytearray) -> list[int]:
         """Mark the cell's whole piece, and give the cells that it reads."""
@@ -111,7 +119,7 @@ def _cut(node: Node, operands: Sequence[Vector]) -> tuple[Callable[..., Quantity
     if isinstance(node, Map):
         return PRIMITIVES[node.function], each, [each if len(operand) > 1 else None for operand in operands]
     if isinstance(node, Take):
-        return _taken, each, [None, each]
+        return partial(_taken, node.operands[0].offset), each, [each]
     if isinstance(node, Segments):
         outputs = node.starts if node.function in ("sort", "order") else each
         return lambda x: kernels.segments(node.function, x, np.array([0, len(x)])), outputs, [node.starts]
@@ -121,5 +129,5 @@ def _cut(node: Node, operands: Sequence[Vector]) -> tuple[Callable[..., Quantity
     return lambda x: x, each, [each]
 
 
-def _taken(table: Floats, index: Floats) -> float:
-    return np.nan if np.isnan(index[0]) else float(table[int(index[0])])
+def _taken(table: Floats, index: float) -> float:
+    return math.nan if math.isnan(index) else float(table[int(index)])
