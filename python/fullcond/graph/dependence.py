@@ -80,7 +80,10 @@ class Dependence:
 
     def fixed(self, expr: Expr, rows: Rows) -> Floats | None:
         """The value of a formula in each row, or None unless the data fix them all."""
-        vector = self._lowered(expr, rows)
+        try:
+            vector = self.lowering.flat(expr, rows).vector
+        except _CircularError:
+            return None
         return None if vector.blocks else vector.offset
 
     def _lowered(self, expr: Expr, rows: Rows) -> Vector:

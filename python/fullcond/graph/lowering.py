@@ -63,6 +63,8 @@ class Structure(Protocol):
 
     def is_deep(self, definition: Definition) -> bool: ...
 
+    def fixed(self, expr: Expr, rows: Rows) -> Floats | None: ...
+
 
 class Lowering:
     """Evaluates formulas. `values` gives the elements of stochastic relations, and any others stay unknown."""

@@ -11,11 +11,13 @@ import numpy as np
 from fullcond.compiler.instructions import function
 from fullcond.data import Data
 from fullcond.dataflow.vector import Vector
+from fullcond.distributions import LogLikelihood
+from fullcond.errors import ModelError
 from fullcond.frontends import parse_bugs, syntax
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
 from fullcond.indexing import Floats
-from fullcond.plan.forward import drawn, in_order
+from fullcond.plan.forward import drawn, in_order, why_not_drawn
 from fullcond.registry import BUILT_IN, Registry
 from fullcond.run.constrained_prior import constrained_draws, constraints_of, valid_parameters
 from fullcond.run.engines import fastest_machine
@@ -49,6 +51,9 @@ def unobserved(code: str, graph: Graph, kept: Sequence[Factor] = ()) -> Graph:
 def simulated_anew(code: str, fitted: Graph, is_stan: bool, seed: int) -> dict[str, Floats]:
     """Parameters from their prior, within its constraints, and then data, which are not censored."""
     restricting = constraints_of(fitted)
+    for factor in fitted.with_role(Role.OBSERVED):
+        if isinstance(factor.distribution, LogLikelihood) and not _rows_among([factor], restricting):
+            raise ModelError(why_not_drawn(factor), factor.place)
     graph = unobserved(code, fitted, restricting)
     constraints = _rows_among(graph.with_role(Role.OBSERVED, Role.IMPLIED), restricting)
     if is_stan:

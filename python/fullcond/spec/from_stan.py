@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from fullcond.arguments import seed_from
 from fullcond.data import Data, read_data
 from fullcond.errors import ModelError, building, within_nesting_limit
 from fullcond.frontends.bugs.grammar import MAX_CHARACTERS, parse_bugs
@@ -16,7 +15,7 @@ from fullcond.frontends.stan.requirements import open_claims
 from fullcond.frontends.text import Text
 from fullcond.graph.graph import Graph
 from fullcond.indexing import Floats
-from fullcond.run.simulate import with_data_block
+from fullcond.run.simulate import simulated, with_data_block
 from fullcond.spec import ModelSpec
 from fullcond.spec.stan_proofs import unproved
 
@@ -32,7 +31,10 @@ def stan_model(code: str, data: Data) -> ModelSpec:
 
     def compute(text: str, arrays: Data) -> dict[str, Floats]:
         if text not in computed:
-            computed[text] = ModelSpec.built(text, arrays).simulated(seed_from(0))
+            with building():
+                relations = parse_bugs(text)
+                graph = Graph(relations.model, relations.declarations, arrays, needs_posterior=False)
+                computed[text] = simulated(graph, seed=0)
         return computed[text]
 
     with building():

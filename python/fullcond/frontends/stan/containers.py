@@ -9,18 +9,17 @@ from functools import partial
 
 import numpy as np
 
-from fullcond.frontends.stan.matrices import concatenated, of_kind, one_dimensional
+from fullcond.frontends.stan.matrices import concatenated, of_kind, one_dimensional, sorted_by
 from fullcond.frontends.stan.operators import operation
 from fullcond.frontends.stan.output import Output
-from fullcond.frontends.stan.requirements import (
-    ONE,
-)
+from fullcond.frontends.stan.requirements import ONE
 from fullcond.frontends.stan.texts import fill, simplified
 from fullcond.frontends.stan.values import (
     RANKS,
     Range,
     Size,
     Value,
+    elementwise,
     filled_with,
     require_same,
     scalar,
@@ -100,10 +99,14 @@ def _reversed(x: Value) -> Value:
     return Value(x.kind, x.sizes, lambda k: x.at([fill("{:+} + 1 - {:*}", last, k[0]), *k[1:]]))
 
 
-def _sorted(out: Output, x: Value) -> Value:
-    right, target = f"sort({out.whole(one_dimensional(x))})", out.temporary("sorted", x.kind, x.sizes)
-    out.write((), target.at([x.sizes[0].span]), "<-", right)
-    return target
+def _rank(out: Output, x: Value, k: Value) -> Value:
+    """The number of elements that are less than the k-th."""
+    is_less = elementwise("{0:+} < {1:+}", one_dimensional(x), subscripted(x, [k]))
+    return scalar(f"sum({out.whole(is_less)})", "int")
+
+
+def _one_hot(kind: str, out: Output, n: Value, k: Value) -> Value:
+    return Value(kind, (n.size,), lambda j: fill("ifelse({:+} == {:+}, 1, 0)", j[0], k.size.text))
 
 
 def _dimensions(out: Output, x: Value) -> Value:
@@ -149,8 +152,15 @@ def _tail(out: Output, x: Value, count: Value) -> Value:
 
 CONTAINER_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "reverse": lambda out, x: _reversed(x),
-    "sort_asc": _sorted,
-    "sort_desc": lambda out, x: _reversed(_sorted(out, x)),
+    "sort_asc": partial(sorted_by, "sort"),
+    "sort_desc": lambda out, x: _reversed(sorted_by("sort", out, x)),
+    "sort_indices_asc": partial(sorted_by, "order"),
+    "sort_indices_desc": lambda out, x: sorted_by("order", out, elementwise("-{0:^}", x)),
+    "rank": _rank,
+    "one_hot_vector": partial(_one_hot, "vector"),
+    "one_hot_row_vector": partial(_one_hot, "row_vector"),
+    "one_hot_array": partial(_one_hot, "real"),
+    "one_hot_int_array": partial(_one_hot, "int"),
     "dims": lambda out, x: _dimensions(out, x),
     "append_array": concatenated,
     "block": _block,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -32,11 +32,14 @@ class Declarations(Expressions):
     """Reads declarations. `data` has what the BUGS statements read, and `variables` is the outermost scope."""
 
     def __init__(self, text: Text, data: Data, compute: Compute, hindsight: Hindsight) -> None:
-        self.text, self.given, self.data = text, data, Data()
+        self.text, self.given, self.data, self._compute = text, data, Data(), compute
         names = set(re.findall(r"[A-Za-z]\w*", text.string))
-        super().__init__(Output(names, lambda code: compute(code, self.data), hindsight))
+        super().__init__(Output(names, self._computed, hindsight))
         self.variables = self.scope.maps[0]
         self.outer_names: set[str] = set()  # which no local variable takes, even before they are declared
+
+    def _computed(self, code: str, further: Mapping[str, Floats]) -> dict[str, Floats]:
+        return self._compute(code, replace(self.data, arrays={**self.data.arrays, **further}))
 
     @contextmanager
     def _at(self, place: Place | None) -> Iterator[None]:
@@ -89,6 +92,8 @@ class Declarations(Expressions):
             sizes = (*(self._fixed(size) for part in (outer, old_style) if part for size in part.children), *own)
             if any((size.number or 0) < 0 for size in sizes):
                 raise ModelError(f"A size of `{name}` is negative.")
+            if any(size.number is None and self.out.is_drawn(size.text) for size in sizes):
+                raise ModelError(f"A size of `{name}` is random, but it must be fixed by the data.")
             new = self._new_name(name)
             value = replace(self.out.array(new, kind, sizes), is_definite=type_.endswith("_matrix"))
             variable = Variable(new, str(type_), self.block, value, self.out.place, self.out.loops, name.start_pos)
@@ -130,9 +135,12 @@ class Declarations(Expressions):
         """Compute the transformed data now, since later sizes and checks need their numbers."""
         found = self.out.computed(names=[variable.name for variable in self.variables.values()])
         for variable in self.variables.values():
-            size = np.size(found.get(variable.name, ()))
-            if variable.block == "transformed data" and 0 < size == np.prod(variable.shape):
-                variable.value = replace(variable.value, known=found[variable.name].reshape(variable.shape))
+            is_whole = 0 < np.size(found.get(variable.name, ())) == np.prod(variable.shape)
+            if variable.block == "transformed data" and is_whole and not self.out.is_drawn(variable.name):
+                values = found[variable.name].reshape(variable.shape)
+                variable.value = replace(variable.value, known=values)
+                if not np.isnan(values).any():
+                    self.out.computed_data[variable.name] = values
 
     def _parameter(self, variable: Variable) -> None:
         if variable.type == "int":

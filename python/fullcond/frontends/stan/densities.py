@@ -194,8 +194,12 @@ def _truncated(name: str, template: str, lower: str, upper: str) -> str:
     mass = as_function(name, "logcdf", upper) if upper else as_function(name, "logtail", below)
     if lower and upper:
         mass = f"({mass} + log(-expm1({as_function(name, 'logcdf', below)} - {mass})))"
-    inside = all_of(f"({lower}) <= {{x:+}}" if lower else "1", f"{{x:+}} <= ({upper})" if upper else "1")
-    return f"ifelse({inside}, {template} - {mass}, -{INFINITY})"
+    return f"ifelse({within(lower, upper)}, {template} - {mass}, -{INFINITY})"
+
+
+def within(lower: str, upper: str) -> str:
+    """The template for the test that the variate is between these limits."""
+    return all_of(f"({lower}) <= {{x:+}}" if lower else "1", f"{{x:+}} <= ({upper})" if upper else "1")
 
 
 def _log_jacobians(out: Output, call: Vectorised) -> Value:

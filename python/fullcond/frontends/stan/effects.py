@@ -68,6 +68,19 @@ def assignments(tree: ParseTree, around: frozenset[str] = frozenset()) -> Iterat
                 yield from assignments(statement, around)
 
 
+def scattering(body: ParseTree, counter: str) -> ParseTree | None:
+    """A loop's only statement, if it is like `x[at[counter]] = ...` and reads no `x`."""
+    while body.data == "block" and len(body.children) == 1:
+        body = body.children[0]
+    if body.data != "assignment" or body.children[1] != "=" or not (found := named(body.children[0])):
+        return None
+    name, indices = found
+    if len(indices) != 1 or indices[0].data != "indexed" or counter not in reads(indices[0]):
+        return None
+    is_pure = not any(each.endswith(("_lp", "_rng")) for each in reads(body))
+    return body if is_pure and reads(body).count(name) == 1 else None
+
+
 def jumps(tree: ParseTree) -> set[str]:
     """The jumps that can leave a statement."""
     if tree.data == "jump":

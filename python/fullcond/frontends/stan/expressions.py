@@ -22,6 +22,7 @@ from fullcond.frontends.stan.signatures import Function, suited
 from fullcond.frontends.stan.texts import element_of
 from fullcond.frontends.stan.unread import not_read, refuse_solver
 from fullcond.frontends.stan.values import (
+    Interval,
     Range,
     Term,
     Value,
@@ -221,7 +222,11 @@ class Expressions:
         total = FUNCTIONS["sum"](self.out, each) if call.plate else each
         if suffix == "cdf":
             return elementwise("exp({0})", total)
-        return replace(total, terms=(Term(total.text, call if _SUFFIXES[suffix] == "logdensity" else None),))
+        if _SUFFIXES[suffix] == "logdensity":
+            return replace(total, terms=(Term(total.text, call),))
+        ends = (None, call.variate) if _SUFFIXES[suffix] == "logcdf" else (call.variate, None)
+        interval = None if call.plate else Interval(call.fill(DENSITIES[name].template, []), *ends)
+        return replace(total, terms=(Term(total.text, probability_of=interval),))
 
     def _draw(self, function: str, arguments: list[Value], target: Value | None) -> Value:
         """Translate a call such as `normal_rng(mu, sigma)` into a random node: the target, or else a new one."""

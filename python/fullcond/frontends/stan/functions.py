@@ -25,11 +25,7 @@ from fullcond.frontends.stan.requirements import (
     require,
 )
 from fullcond.frontends.stan.texts import INFINITY, NAN, fill
-from fullcond.frontends.stan.values import (
-    Value,
-    elementwise,
-    scalar,
-)
+from fullcond.frontends.stan.values import Term, Value, elementwise, require_same, scalar
 
 _SAME_NAME = (
     "abs sqrt exp log log10 log1p expm1 logit floor sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh step"
@@ -56,7 +52,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
     "exp2": "pow(2, {0})",
     "cbrt": "ifelse({0:+} < 0, -1, 1) * pow(abs({0}), 1 / 3)",
     "hypot": "sqrt(pow({0}, 2) + pow({1}, 2))",
-    "atan2": "2 * atan({0:*} / (sqrt(pow({0}, 2) + pow({1}, 2)) + {1:+}))",
+    "atan2": "ifelse({0:+} == 0, acos(-1) * ({1:+} < 0), 2 * atan({0:*} / (sqrt(pow({0}, 2) + pow({1}, 2)) + {1:+})))",
     "erf": "2 * phi(sqrt(2) * {0:*}) - 1",
     "erfc": "2 * phi(-sqrt(2) * {0:*})",
     "fdim": "max({0:+} - {1:*}, 0)",
@@ -86,7 +82,7 @@ _ELEMENTWISE = {name: name + "({0})" for name in _SAME_NAME.split()} | {
     "fmax": "max({0}, {1})",
 }
 _ELEMENTWISE |= {"multiply_log": _ELEMENTWISE["lmultiply"], "binomial_coefficient_log": _ELEMENTWISE["lchoose"]}
-GIVING_INTS = ("choose", "is_nan", "is_inf", "int_step", "to_int")
+GIVING_INTS = ("choose", "is_nan", "is_inf", "int_step", "to_int", "rank", "sort_indices_asc", "sort_indices_desc")
 _CONSTANTS = {"pi": repr(math.pi), "e": repr(math.e), "sqrt2": "sqrt(2)", "machine_precision": "pow(2, -52)"}
 _CONSTANTS |= {"not_a_number": NAN, "positive_infinity": INFINITY, "negative_infinity": f"-{INFINITY}"}
 # These reject an argument outside their domain. The others give NaN.
@@ -148,8 +144,21 @@ def _log_mix(out: Output, weight: Value, first: Value, second: Value | None = No
     if second:
         texts = weight.text, first.text, second.text
         return scalar(fill("logsumexp(c(log({0}) + {1:+}, log1p(-{0:^}) + {2:+}))", *texts))
+    if first.array_rank == 1 and len(first.sizes) == 2:  # a vector of them for each observation
+        require_same(weight.sizes, first.sizes[1:], weight, first)
+        terms = Value("matrix", first.sizes, lambda nk: fill("log({}) + {:+}", weight.at(nk[1:]), first.at(nk)))
+        rows = out.kept(terms)
+        return _reduced("sum", out, Value("vector", rows.sizes[:1], lambda n: f"logsumexp({rows.at([n[0], ''])})"))
     weight, first = (replace(one_dimensional(each), kind="vector") for each in (weight, first))
     return _reduced("log_sum_exp", out, elementwise("log({0}) + {1:+}", weight, first))
+
+
+def _log_diff_exp(out: Output, a: Value, b: Value) -> Value:
+    """Of two values of one log CDF, this is the log probability of the interval between them."""
+    result, high, low = _applied("log_diff_exp", out, a, b), a.interval, b.interval
+    if high and low and high.distribution == low.distribution and not (high.lower or low.lower):
+        return replace(result, terms=(Term(result.text, probability_of=high._replace(lower=low.upper)),))
+    return result
 
 
 def _distance(name: str, out: Output, a: Value, b: Value) -> Value:
@@ -193,6 +202,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "log2": lambda out, x=None: _applied("log2", out, x) if x else scalar("log(2)"),
     "log10": lambda out, x=None: _applied("log10", out, x) if x else scalar("log(10)"),
     "log_mix": _log_mix,
+    "log_diff_exp": _log_diff_exp,
     "log_softmax": _log_softmax,
     "squared_distance": lambda out, a, b: _distance("dot_self", out, a, b),
     "distance": lambda out, a, b: _distance("norm2", out, a, b),

@@ -31,6 +31,7 @@ _PRODUCTS = {
     ("matrix", "vector"): "vector",
     ("matrix", "matrix"): "matrix",
 }
+_MOST_EXPANDED = 4  # rows of a matrix whose determinant is written out
 _WORST_CONDITION = 1e6  # of a matrix M whose inverse, by way of M' M, still has four digits
 
 
@@ -154,6 +155,10 @@ def _lower_triangle(m: Value) -> Value:
     return Value("matrix", of_kind(m, "matrix").sizes, lambda ij: fill("ifelse({:+} >= {:+}, {}, 0)", *ij, m.at(ij)))
 
 
+def _symmetrized(m: Value) -> Value:
+    return Value("matrix", m.sizes, lambda ij: fill("ifelse({:+} >= {:+}, {}, {})", *ij, m.at(ij), m.at(ij[::-1])))
+
+
 def _row_products(out: Output, a: Value, b: Value) -> Value:
     require_same(of_kind(a, "matrix").sizes, of_kind(b, "matrix").sizes, a, b)
     a, b = out.sliceable(a, 1), out.sliceable(b, 1)
@@ -176,6 +181,14 @@ def concatenated(out: Output, a: Value, b: Value) -> Value:
     target = out.temporary("joined", kind, (first.plus(b.sizes[0]), *a.sizes[1:]))
     for part, rows in ((a, Range(None, first)), (b, Range(first.plus(Size.of(1)), target.sizes[0]))):
         out.assign(subscripted(target, [rows]), out.where_run(part))
+    return target
+
+
+def sorted_by(function: str, out: Output, x: Value) -> Value:
+    """The elements in increasing order, by BUGS's `sort`; or their indices, by `order`."""
+    right = f"{function}({out.whole(one_dimensional(x))})"
+    target = out.temporary("sorted", x.kind if function == "sort" else "int", x.sizes)
+    out.write((), target.at([x.sizes[0].span]), "<-", right)
     return target
 
 
@@ -203,6 +216,25 @@ def _log_determinant(out: Output, m: Value) -> Value:
     if _square(m).is_definite:
         return scalar(f"logdet({out.whole(m)})")
     return scalar(f"logdet({out.whole(_times_own_transpose(out, m))}) / 2")
+
+
+def _determinant(out: Output, m: Value) -> Value:
+    if _square(m).is_definite:
+        return elementwise("exp({0})", _log_determinant(out, m))
+    m = out.sliceable(m, 2)
+    if not 0 < (order := m.sizes[0].number or 0) <= _MOST_EXPANDED:
+        raise ModelError(
+            f"`determinant` is read for a `cov_matrix`, or for up to {_MOST_EXPANDED} rows. Use `log_determinant`."
+        )
+
+    def by_cofactors(row: int, columns: list[int]) -> str:
+        text = "0" if columns else "1"
+        for k, column in enumerate(columns):
+            minor = by_cofactors(row + 1, columns[:k] + columns[k + 1 :])
+            text = fill("{:+} {} {:*} * {:*}", text, "+-"[k % 2], m.at([str(row), str(column)]), minor)
+        return text
+
+    return scalar(by_cofactors(1, list(range(1, order + 1))))
 
 
 def _thin_r(out: Output, m: Value) -> Value:
@@ -273,6 +305,8 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "quad_form_sym": _quadratic,
     "add_diag": _plus_diagonal,
     "trace": lambda out, m: scalar(f"sum({out.whole(_diagonal(out, m))})"),
+    "determinant": _determinant,
+    "symmetrize_from_lower_tri": lambda out, m: _symmetrized(_square(m)),
     "log_determinant": _log_determinant,
     "log_determinant_spd": _log_determinant,
     "qr_thin_R": _thin_r,

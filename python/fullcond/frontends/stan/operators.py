@@ -10,19 +10,9 @@ from dataclasses import replace
 from fullcond.errors import ModelError
 from fullcond.frontends.stan.matrices import MATRIX_FUNCTIONS, product
 from fullcond.frontends.stan.output import Output
-from fullcond.frontends.stan.requirements import (
-    NOT_ZERO,
-    ONE,
-    ZERO,
-    require,
-)
+from fullcond.frontends.stan.requirements import NOT_ZERO, ONE, ZERO, require
 from fullcond.frontends.stan.texts import fill, is_test
-from fullcond.frontends.stan.values import (
-    Term,
-    Value,
-    elementwise,
-    scalar,
-)
+from fullcond.frontends.stan.values import Term, Value, elementwise, scalar
 
 _QUOTIENT = "truncate({0:*} / {1:^})"
 _OPERATORS = {
@@ -91,5 +81,6 @@ def operation(out: Output, name: str, a: Value, b: Value) -> Value:
     if is_known and result.kind == "int" and name in _ON_INTEGERS:
         return replace(result, known=_ON_INTEGERS[name](a.known, b.known))
     if name in "+-" and not result.sizes and (a.terms or b.terms):
-        return replace(result, terms=a.addends + (b.addends if name == "+" else (Term(fill("-{:^}", b.text)),)))
+        added = b.addends if name == "+" else (Term(fill("-{:^}", b.text), truncates_to=b.interval),)
+        return replace(result, terms=a.addends + added)
     return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count, product
@@ -79,7 +79,7 @@ class Output:
     """The statements written so far, and the context in which the next is written."""
 
     taken: set[str]  # the names that the Stan program uses
-    compute: Callable[[str], dict[str, Floats]]  # the nodes of BUGS text that has no unknowns
+    compute: Callable[[str, Mapping[str, Floats]], dict[str, Floats]]  # the nodes of BUGS text, given further data
     hindsight: Hindsight
     claims: dict[int, Claim] = field(default_factory=dict)  # that need a proof
     claim_numbers: Iterator[int] = field(default_factory=count)
@@ -92,6 +92,7 @@ class Output:
     is_generated: bool = False  # in generated quantities
     random: set[str] = field(default_factory=set)  # the names that depend on parameters
     unfinished: set[str] = field(default_factory=set)  # those that depend on what an open loop has yet to write
+    computed_data: dict[str, Floats] = field(default_factory=dict)  # transformed data, once their block has ended
     stems: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
@@ -195,11 +196,11 @@ class Output:
         """The text for the whole array, such as `x[, ]`."""
         return self.sliceable(value, len(value.sizes)).at([""] * len(value.sizes))
 
-    def definitions_of(self, names: Iterable[str]) -> list[Line]:
-        """The lines that compute these names, and all that they are computed from."""
+    def definitions_of(self, names: Iterable[str], given: Container[str] = ()) -> list[Line]:
+        """The lines that compute these names, and all that they are computed from, back to those that are given."""
         by_name, found, waiting = defaultdict(list), set(), list(names)
         for line in self.lines:
-            if line.arrow == "<-" or line.is_data:
+            if (line.arrow == "<-" or line.is_data) and line.name not in given:
                 by_name[line.name].append(line)
         while waiting:
             for line in by_name.pop(waiting.pop(), ()):
@@ -207,20 +208,32 @@ class Output:
                 waiting += line.reads
         return [line for line in self.lines if line in found]
 
+    def is_drawn(self, text: str) -> bool:
+        """Whether it rests on an `_rng` in transformed data, whose numbers are not known until the model is built."""
+        return any(line.arrow == "~" for line in self.definitions_of(names_in(text)))
+
     def computed(self, further: Sequence[Line] = (), names: Iterable[str] = ()) -> dict[str, Floats]:
         """Evaluate some further lines and some names, all of which the data fix."""
-        needed = self.definitions_of({*names}.union(*(line.reads for line in further)))
+        needed = self.definitions_of({*names}.union(*(line.reads for line in further)), self.computed_data)
         lines = [replace(line, is_data=False) for line in (*needed, *further)]
-        return self.compute(self.text(lines)) if lines else {}
+        return self.computed_data | (self.compute(self.text(lines), self.computed_data) if lines else {})
 
     def numbers(self, value: Value) -> Floats | None:
         """Evaluate a value, if the data fix it outside any loop."""
         loops, indices = next(self.each(value.sizes))
-        if self.loops or self.conditions or self.is_random(value.at(indices)):
+        if self.loops or self.conditions or self.is_random(value.at(indices)) or self.is_drawn(value.at(indices)):
             return None
         copy = stored("asked.for", value.kind, value.sizes).at(indices)
         found = self.computed([Line(loops, copy, "<-", value.at(indices), self.place, is_data=False)])
         return found.get("asked.for")
+
+    def always_holds(self, test: str) -> bool:
+        """Whether the data alone show that the test is true in every pass of the loops."""
+        text = " ".join([test, *map(str, self.loops)])
+        if self.conditions or not self.is_settled(text) or self.is_drawn(text):
+            return False
+        line = Line(self.loops, self.array("asked.for", "int", ()).text, "<-", test, self.place, is_data=False)
+        return not np.any(self.computed([line]).get("asked.for", np.ones(0)) == 0)
 
     def elements(self, lines: Sequence[Line]) -> list[Integers]:
         """The indices, from 0, of all the elements on the left of each line: a table with a row for each."""

@@ -21,7 +21,7 @@ from fullcond.frontends.stan.output import Hindsight, Restart
 from fullcond.frontends.stan.requirements import ONE, ZERO
 from fullcond.frontends.stan.signatures import Function
 from fullcond.frontends.stan.texts import NAN, element_of, simplified
-from fullcond.frontends.stan.values import Loop, Range, Size, Value, require_assignable, scalar, subscripted
+from fullcond.frontends.stan.values import Loop, Range, Size, Value, require_assignable, scalar, stored, subscripted
 from fullcond.frontends.stan.variables import Variable, repeating
 from fullcond.frontends.stan.versions import Carried, is_regular, replaced, selected, shortened, version
 from fullcond.frontends.text import Text
@@ -174,8 +174,30 @@ class Statements(Declarations):
 
     def _for(self, name: str, first: ParseTree, last: ParseTree, body: ParseTree) -> None:
         loop = Loop(self._new_name(name), self._fixed(first), self._fixed(last))
+        counters = {str(name): scalar(loop.counter, "int")}
+        if (assignment := effects.scattering(body, name)) and self._scatter(loop, counters, *assignment.children):
+            return
         with self._local_scope(*effects.jumps(body) & {"break"}):
-            self._loop(loop, body, {str(name): scalar(loop.counter, "int")})
+            self._loop(loop, body, counters)
+
+    def _scatter(self, loop: Loop, counters: dict[str, Value], left: ParseTree, _: str, right: ParseTree) -> bool:
+        """Run a loop of `x[at[i]] = y[i]` as `x[at] = y`, which needs no `x` for each pass. Say whether it could be."""
+        out, variable = self.out, self.variable(left.children[0].children[0])
+        if out.loops or out.conditions or not (loop.passes and variable.has_versions and len(variable.shape) == 1):
+            return False
+        with out.inside((loop,)), self._local_scope():
+            self.scope.update({name: Variable(name, v.kind, "fixed", v, None) for name, v in counters.items()})
+            index, element = self.value(left.children[1]), self.value(right)
+            require_assignable(subscripted(variable.value, [index]), element)
+            if index.sizes:
+                return False
+            count = Size(loop.position_of(loop.last.text), loop.passes)
+            indices = stored(out.fresh("index"), "int", (count,))
+            elements = stored(out.fresh(variable.name), variable.value.kind, (count,))
+            out.write((), indices.at([loop.position]), "<-", index.text)
+            out.write((), elements.at([loop.position]), "<-", element.text)
+        self._assign(variable, [indices], elements)
+        return True
 
     def _for_each(self, name: str, container: ParseTree, body: ParseTree) -> None:
         self._new_name(name)

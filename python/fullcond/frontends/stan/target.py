@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from fullcond.errors import Place
 from fullcond.frontends.stan import priors
-from fullcond.frontends.stan.densities import DENSITIES, Limits, log_densities
+from fullcond.frontends.stan.densities import DENSITIES, Limits, log_densities, within
 from fullcond.frontends.stan.output import Line, Output
 from fullcond.frontends.stan.texts import all_of, element_of, fill
 from fullcond.frontends.stan.values import Loop, Term, Value, Vectorised, stored
@@ -36,18 +36,35 @@ class Target:
             if out.is_random(term.total, *out.conditions):
                 by_loops[term.loops].append(term)
         for loops, terms in by_loops.items():
-            # Data whose density is corrected by another term, as a truncated one is, do not have that distribution.
-            is_corrected = not all(term.density for term in terms)
-            rest = []
             with out.inside(out.loops + loops):
-                for term in terms:
-                    is_of_data = term.density and not self._is_random(term.density.variate)
-                    if term.density and not (is_of_data and is_corrected):
-                        self.sample(term.density)
-                    else:
-                        rest.append(fill("{:+}", term.total))
-                if rest:
-                    self._factor(out.loops, " + ".join(rest))
+                if terms[0].density and len(terms) == 2 and (limits := self._truncation(terms[0].density, terms[1])):
+                    self.sample(terms[0].density, limits)
+                else:
+                    self._add_terms(terms)
+
+    def _add_terms(self, terms: Sequence[Term]) -> None:
+        # Data whose density is corrected by another term do not have that distribution.
+        is_corrected = not all(term.density for term in terms)
+        rest = []
+        for term in terms:
+            is_of_data = term.density and not self._is_random(term.density.variate)
+            if term.density and not (is_of_data and is_corrected):
+                self.sample(term.density)
+            else:
+                rest.append(fill("{:+}", term.total))
+        if rest:
+            self._factor(self.out.loops, " + ".join(rest))
+
+    def _truncation(self, call: Vectorised, correction: Term) -> Limits | None:
+        """The limits, if the term divides the density of an observation by the probability of an interval around it."""
+        density, interval = DENSITIES[call.name], correction.truncates_to
+        if not interval or call.plate or interval.distribution != call.fill(density.template, []):
+            return None
+        lower, upper = (end.text if end else "" for end in (interval.lower, interval.upper))
+        if lower and density.variate == "int":
+            lower = fill("floor({}) + 1", lower)
+        # `T(,)` refuses a value outside its limits, and the formula does not.
+        return (lower, upper) if self.out.always_holds(call.fill(within(lower, upper), [])) else None
 
     def _is_random(self, value: Value | None) -> bool:
         return bool(value and self.out.is_random(*self.out.texts(value)))

@@ -16,17 +16,15 @@ _SOLVERS = {
 # From `stanc --dump-stan-math-signatures`, of Stan 2.39.
 _LACKING = """
 add arg bessel_first_kind bessel_second_kind beta_neg_binomial binary_log_loss conj csr_extract csr_extract_u
-csr_extract_v csr_extract_w csr_matrix_times_vector csr_to_dense_matrix determinant digamma divide eigendecompose
-eigendecompose_sym eigenvalues eigenvalues_sym eigenvectors eigenvectors_sym elt_divide elt_multiply falling_factorial
-fft fft2 gaussian_dlm_obs generalized_inverse get_imag get_real gp_dot_prod_cov gp_periodic_cov hmm_hidden_state_prob
-hmm_latent hmm_marginal hypergeometric hypergeometric_1F0 hypergeometric_2F1 hypergeometric_3F2 hypergeometric_pFq
-inv_erfc inv_fft inv_fft2 inv_inc_beta lambert_w0 lambert_wm1 ldexp linspaced_int_array lkj_cov lmgamma
-log_modified_bessel_first_kind matrix_exp matrix_exp_multiply matrix_power minus modified_bessel_first_kind
-modified_bessel_second_kind modulus multi_gp multi_gp_cholesky multiply norm one_hot_array one_hot_int_array
-one_hot_row_vector one_hot_vector owens_t plus polar proj qr qr_Q qr_R qr_thin quantile rank rising_factorial
-scale_matrix_exp_multiply singular_values skew_double_exponential sort_indices_asc sort_indices_desc std_normal_log_qf
-subtract svd svd_U svd_V symmetrize_from_lower_tri target to_complex trace_dot trace_gen_quad_form trace_quad_form
-trigamma uniform_simplex von_mises wiener yule_simon
+csr_extract_v csr_extract_w csr_matrix_times_vector csr_to_dense_matrix digamma divide eigendecompose eigendecompose_sym
+eigenvalues eigenvalues_sym eigenvectors eigenvectors_sym elt_divide elt_multiply falling_factorial fft fft2
+gaussian_dlm_obs generalized_inverse get_imag get_real gp_dot_prod_cov gp_periodic_cov hmm_hidden_state_prob hmm_latent
+hmm_marginal hypergeometric hypergeometric_1F0 hypergeometric_2F1 hypergeometric_3F2 hypergeometric_pFq inv_erfc inv_fft
+inv_fft2 inv_inc_beta lambert_w0 lambert_wm1 ldexp linspaced_int_array lkj_cov lmgamma log_modified_bessel_first_kind
+matrix_exp matrix_exp_multiply matrix_power minus modified_bessel_first_kind modified_bessel_second_kind modulus
+multi_gp multi_gp_cholesky multiply norm owens_t plus polar proj qr qr_Q qr_R qr_thin quantile rising_factorial
+scale_matrix_exp_multiply singular_values skew_double_exponential std_normal_log_qf subtract svd svd_U svd_V target
+to_complex trace_dot trace_gen_quad_form trace_quad_form trigamma uniform_simplex von_mises wiener yule_simon
 """
 
 

@@ -77,6 +77,14 @@ class Vectorised:
     place: Place | None
 
 
+class Interval(NamedTuple):
+    """The values of a distribution above `lower` and up to `upper`."""
+
+    distribution: str  # as BUGS text
+    lower: Value | None
+    upper: Value | None
+
+
 @dataclass(frozen=True)
 class Term:
     """A part of a sum: `total`, added over the passes of the loops. If it is a log density, `density` says whose."""
@@ -84,6 +92,8 @@ class Term:
     total: str
     density: Vectorised | None = None
     loops: tuple[Loop, ...] = ()
+    probability_of: Interval | None = None  # if the term is the log of that
+    truncates_to: Interval | None = None  # if it is minus the log of that
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,11 @@ class Value:
     @property
     def addends(self) -> tuple[Term, ...]:
         return self.terms or (Term(self.text),)
+
+    @property
+    def interval(self) -> Interval | None:
+        """The interval whose log probability this is."""
+        return self.terms[0].probability_of if len(self.terms) == 1 and not self.terms[0].loops else None
 
     @property
     def text(self) -> str:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fullcond.errors import ModelError
+from fullcond.frontends.stan.matrices import concatenated, sorted_by
 from fullcond.frontends.stan.output import Output
 from fullcond.frontends.stan.requirements import Comparison, impose
 from fullcond.frontends.stan.texts import (
@@ -84,12 +85,23 @@ def _require_in_range(out: Output, subscript: Value | Range, size: Size) -> None
 
 
 def _last_mentions(out: Output, indices: Value, size: Size) -> Value:
-    """For each number up to the size, its last position in an array of indices, or 0."""
-    hits = Value("int", (size, *indices.sizes), lambda k: fill("({} == {:+}) * {}", k[0], indices.at(k[1:]), k[1]))
-    if indices.sizes[0].number == 0:
+    """For each number up to the size, its last position in an array of indices, or 0.
+
+    The indices and the numbers are sorted together, so that each number comes just after its mentions.
+    """
+    count = indices.sizes[0]
+    if count.number == 0:
         return filled_with("0", "int", (size,))
-    hits = out.kept(hits, "hit")
-    return out.kept(Value("int", (size,), lambda k: f"max({hits.at([k[0], ''])})"), "last")
+    template = "{:+} - 1 + {:*} / ({:+} + 1)"
+    mentions = Value("real", (count,), lambda k: fill(template, indices.at(k), k[0], count.text))
+    order = sorted_by("order", out, concatenated(out, mentions, Value("real", (size,), lambda k: k[0])))
+    ranks = sorted_by("order", out, order)
+
+    def last(k: Sequence[str]) -> str:
+        rank = ranks.at([fill("{:+} + {:+}", count.text, k[0])])
+        return fill("ifelse({0} <= {1:+}, {0}, 0)", order.at([f"max({rank} - 1, 1)"]), count.text)
+
+    return out.kept(Value("int", (size,), last), "last")
 
 
 def _is_between(index: str, first: str, last: str, size: Size) -> str:

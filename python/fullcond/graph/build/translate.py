@@ -107,8 +107,8 @@ class Translator(Measuring):
         term = as_index(term)
         expr = inner.term(term)
         if _may_have_rounding(term):
-            values = self.lowering.flat(expr, self.rows).vector
-            if not values.blocks and (values.offset % 1).any() and is_nearly_whole(values.offset):
+            values = self.lowering.structure.fixed(expr, self.rows)
+            if values is not None and (values % 1).any() and is_nearly_whole(values):
                 expr = formula(floor(expr + 0.5))
         return expr if len(expr.shape) <= 1 else inner.of_rank(term, 1, "An index")
 
