@@ -144,3 +144,24 @@ def test_a_slip_shows_beside_tiny_data():
     model = fc.Model.from_bugs(problem["model"], problem["data"] | {"y": y, "n": len(y), "m": 7e-7})
     answer = "dnorm(({} * 7e-7 + sum(y)) / 10000.3, 10000.3 / v)"
     assert [model.check("mu", answer.format(p)).ok for p in (0.3, 0.303)] == [True, False]
+
+
+def test_a_node_that_is_computed_in_pieces_keeps_the_models_meaning():
+    model = fc.Model.from_bugs(
+        """model {
+          m[1] <- 0; for (i in 2:n) { m[i] <- b * y[i - 1] }
+          for (i in 1:n) { y[i] ~ dnorm(m[i], tau) }
+          b ~ dnorm(0, 1); tau ~ dgamma(2, 3)
+        }""",
+        {"y": [1, 2, 0.5, 3, 2], "n": 5},
+    )
+    assert model.check_derivation("tau", str(model.explain("tau")), notation="bugs").ok
+
+
+def test_sample_needs_a_probability_for_each_value():
+    model = fc.Model.from_bugs("model { z ~ dcat(w[]); y ~ dnorm(mu[z], 1) }", {"y": 1, "w": [0.3, 0.7], "mu": [0, 3]})
+    answer = "z <- sample({}, 1, prob = w * dnorm(y, mu, 1))"
+    assert model.check("z", answer.format("1:2")).ok
+    assert model.check("z", answer.format("2")).ok
+    with pytest.raises(fc.FullcondError, match="probabilities and their values"):
+        model.check("z", answer.format("1:3"))

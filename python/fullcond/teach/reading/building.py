@@ -20,6 +20,7 @@ SUM, PRODUCT, ARRAY = "%sum", "%prod", "%array"  # (counter, range, term)
 ELEMENT = "%element"  # (array, *indices)
 EXTENT = "%extent"  # (array, axis)
 SELECTION = "%selection"  # (array, test, axis): R's `y[g == j]`
+ONE_EACH = "%one_each"  # (probabilities, values): the probabilities, if there is one for each value
 OBSERVED = "%observed"  # (an element of the data)
 LOG = "%log"  # (a product): its logarithm, taken factor by factor so that nothing underflows
 LOG_DENSITY = "%log_density"  # (value, distribution), element by element

@@ -11,7 +11,17 @@ from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Call, Term
 from fullcond.registry import Registry
-from fullcond.teach.reading.building import NOWHERE, SHIFTED, TRUNCATED, call, is_call, minus, term_of, value_of
+from fullcond.teach.reading.building import (
+    NOWHERE,
+    ONE_EACH,
+    SHIFTED,
+    TRUNCATED,
+    call,
+    is_call,
+    minus,
+    term_of,
+    value_of,
+)
 from fullcond.teach.reading.notation import CHOICES, AmbiguityError, Notation, question_about
 
 Argument = tuple[str | None, Term]  # with its name, if it has one
@@ -167,8 +177,9 @@ def from_sample(arguments: Sequence[Argument]) -> Call:
     values = given.get("x")
     if values is None or "prob" not in given:
         raise FullcondError("Write `sample(1:K, 1, prob = p)`, with the values and their probabilities.")
-    law = call("dcat", given["prob"])
-    if not isinstance(values, Call) or not is_call(values, ":", "c"):
+    is_listed = is_call(values, ":", "c")
+    law = call("dcat", call(ONE_EACH, given["prob"], values if is_listed else call(":", 1, values)))
+    if not isinstance(values, Call) or not is_listed:
         return law
     first, listed = values.arguments[0], [value_of(term) for term in values.arguments]
     if values.function == "c" and (None in listed or listed != [(listed[0] or 0) + k for k in range(len(listed))]):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from fullcond.errors import FullcondError, Place
 from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.syntax import Loop
+from fullcond.graph.relations import Definition
 from fullcond.teach.reading.building import name
 from fullcond.teach.reading.families import is_r_draw
 from fullcond.teach.reading.grammar import kind, parsed
@@ -165,7 +166,7 @@ class Sheet:
             self._workings[self._last.key][-1] = self._last = replace(self._last, right=claims[-1].right, error=error)
         elif sign in ("~", "∝") or not head or is_conditional or self._is_claim(head, is_drawn or is_branch):
             self._add_claims(claims, blocks)
-        else:
+        elif not self._restates_a_piece(head):
             working = working_from(head, claims[-1].right, self.vocabulary.counters, position, row, error)
             self._add_working(replace(working, loops=loops), head)
             self._drawn |= {head} if is_drawn else set()
@@ -216,6 +217,12 @@ class Sheet:
         if INDEX in head and working.key != whole and self._workings[whole]:  # r <- y - mu, and then r[1] <- 0
             error = FullcondError(f"This changes one element of `{whole}`. Define the whole of it once.", working.place)
             self._workings[whole].append(replace(working, key=whole, indices=(), error=error))
+
+    def _restates_a_piece(self, head: str) -> bool:
+        """Whether this is `m[i]`, where the model computes `m` in pieces. Only its loops say where each one holds."""
+        variable = self.vocabulary.graph.variables.get(_stem(head))
+        pieces = variable.relations if variable and INDEX in head else []
+        return len(pieces) > 1 and all(isinstance(piece, Definition) for piece in pieces)
 
     def _is_claim(self, head: str, is_drawn: bool) -> bool:
         """Whether `head = ...` is about a node, as `p(mu | y) = ...` and `mu <- rnorm(...)` are."""

@@ -156,6 +156,10 @@ class AnswerTranslator(Translator):
             case b.EXTENT:
                 whole, axis = replace(self, codes_allowed=True).term(arguments[0]), int(b.value_of(arguments[1]) or 0)
                 return (*whole.shape, ONE, ONE)[axis]
+            case b.ONE_EACH:
+                probabilities, values = map(self.term, arguments)
+                self.require_equal([squeezed(probabilities), squeezed(values)], "The probabilities and their values")
+                return probabilities
             case b.LOG_DENSITY:
                 return self._deeper()._log_density(self.term(arguments[0]), arguments[1])
             case b.SELECTION:
