@@ -24,6 +24,7 @@ R_PACKAGES := coda dplyr knitr reticulate rmarkdown testthat
 test-r: export PATH := $(abspath target/r/bin):$(PATH)
 test-r: export RETICULATE_PYTHON := $(BIN)/python
 test-r: export FULLCOND_MANUAL := $(abspath docs/r.md)
+test-r: export R_PROFILE_USER := $(abspath r/tools/offline.R)
 test-r: $(VENV)/.installed
 	Rscript -e 'for (name in commandArgs(TRUE)) loadNamespace(name)' $(R_PACKAGES) 2> /dev/null || \
 	  micromamba create --quiet --yes --prefix $(abspath target/r) --channel conda-forge $(R_PACKAGES:%=r-%) r-r2jags

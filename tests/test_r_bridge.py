@@ -30,6 +30,13 @@ def test_errors_and_findings_are_replies_in_the_terms_of_r():
     assert any("larger `n.iter`" in warning for warning in reply["warnings"])
 
 
+def test_a_missed_region_is_a_warning(monkeypatch):
+    monkeypatch.setattr("fullcond.model.DEFAULT_ENGINE", "numpy")  # which reports a miss, and does not mend it
+    model = fc.Model.from_bugs("model { m ~ dnorm(0, 0.01); y ~ dnorm(m * m, 100) }", {"y": 25})
+    reply = run(model, names=["m"], state=[{"m": 5}] * 2, draws=1000)
+    assert any("do not match the posterior" in warning for warning in reply["warnings"])
+
+
 @pytest.mark.parametrize(("kind", "expected"), [("pD", 2 / 8.5), ("popt", 2 * 2 / 6.5)])
 def test_the_penalties_of_a_normal_mean_are_exact(kind, expected):
     """The divergence is tau (mu - mu')^2 / 2, whose mean is tau / precision: given all the data, or all but one."""

@@ -21,6 +21,9 @@
 #' @export
 check <- function(x, node, answer = NULL, log_kernel = NULL, draw = NULL, general = FALSE, data = NULL,
                   integrate = NULL, notation = NULL) {
+  if (is.function(log_kernel) && length(formals(log_kernel)) < 2) {
+    fail("`log_kernel` is a function of the node's value and the state, as in `function(x, s)`.")
+  }
   model <- model_of(x, data, parent.frame())
   verdict(with_seed(1, python(
     "check", model = model, node = node, answer = for_python(answer, packed_distribution),
@@ -58,6 +61,30 @@ check_sampler <- function(x, sweep, data = NULL, replicates = 20000, sweeps = 3,
     "check_sampler", model = model, sweep = sweep_for_python(sweep), replicates = count(replicates),
     sweeps = count(sweeps), seed = count(seed, least = 0)
   )))
+}
+
+#' Check your answers to an assignment
+#'
+#' Gives the points and the feedback that marking will give, for one answer or for the whole file that you hand in.
+#'
+#' @param assignment The path of the `assignment.json` that you were given.
+#' @param question A question's number.
+#' @param answer Its answer, as text. A sampler may also be a function, as for [check_sampler()].
+#' @param file In place of these two, the path of your answers. It is read, and never run.
+#' @return A `fullcond_verdict`, with `ok`, the `findings` and the `points`.
+#' @examples
+#' \dontrun{
+#' check_assignment("assignment.json", 1, "dgamma(a + sum(y), b + n)")
+#' check_assignment("assignment.json", file = "answers.R")
+#' }
+#' @export
+check_assignment <- function(assignment, question = NULL, answer = NULL, file = NULL) {
+  if (is.null(file) == is.null(answer)) fail("Give a question's number and its answer, or else a `file`.")
+  for (path in c(assignment, file)) if (!utils::file_test("-f", path)) fail("There is no file `", path, "` in ", getwd(), ".")
+  path <- normalizePath(assignment)
+  if (!is.null(file)) return(verdict(python("check_script", path = path, file = normalizePath(file))))
+  if (is.function(answer)) answer <- sweep_for_python(answer)
+  verdict(with_seed(0, python("check_question", path = path, number = count(question), answer = answer)))
 }
 
 #' A distribution, as an answer

@@ -35,7 +35,8 @@ built <- function(lines, data) {
 inits_by_chain <- function(inits, n.chains) {
   if (is.function(inits)) {
     takes_chain <- "chain" %in% names(formals(inits))
-    return(lapply(seq_len(n.chains), function(chain) if (takes_chain) inits(chain = chain) else inits()))
+    made <- lapply(seq_len(n.chains), function(chain) if (takes_chain) inits(chain = chain) else inits())
+    return(lapply(made, as.list))
   }
   if (!length(inits)) return(rep(list(list()), n.chains))
   if (!is.list(inits)) fail("`inits` must be a list or a function.")

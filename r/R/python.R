@@ -14,6 +14,13 @@
 VIRTUALENV <- "r-fullcond"
 session <- new.env()
 
+# A script's own `library(R2jags)` would hide these functions behind those of the same names.
+.onAttach <- function(...) {
+  setHook(packageEvent("rjags", "attach"), function(...) {
+    warn("rjags now hides fullcond's functions, so JAGS will sample. To use fullcond, load neither rjags nor R2jags.")
+  })
+}
+
 #' Install the Python package
 #'
 #' Puts it in a virtual environment of its own, `r-fullcond`, which later sessions find. To use another Python that has
@@ -28,6 +35,10 @@ session <- new.env()
 #' @export
 install_fullcond <- function(path, python = NULL) {
   if (!file.exists(path)) fail("There is no `", path, "`. Give the folder of fullcond's checkout, or a wheel.")
+  # On Linux, R's library path would give this Python the system's libpython, with which pip cannot load `ssl`.
+  libraries <- Sys.getenv("LD_LIBRARY_PATH")
+  Sys.setenv(LD_LIBRARY_PATH = "")
+  on.exit(Sys.setenv(LD_LIBRARY_PATH = libraries))
   reticulate::virtualenv_create(VIRTUALENV, python, packages = FALSE)
   pip <- c("-m", "pip", "install", "--upgrade", shQuote(normalizePath(path)))
   if (system2(reticulate::virtualenv_python(VIRTUALENV), pip) != 0) fail("pip could not install `", path, "`.")

@@ -80,6 +80,7 @@ advance <- function(model, names, n.iter, thin, ..., counted = TRUE) {
     "run", model = pointer, names = as.list(sort(unique(names), method = "radix")), state = packed_state(chains$state),
     draws = draws, warmup = warmup, thin = thin, seed = seed, ...
   )
+  for (note in run$notes) message(note)
   run$iterations <- c(start = chains$iter + thin, end = chains$iter + draws * thin, thin = thin) + 0
   list2env(list(state = run$state, plan = run$plan, seed = seed, burnin = 0, has_run = TRUE), chains)
   if (counted) chains$iter <- chains$iter + draws * thin

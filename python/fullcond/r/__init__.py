@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from fullcond.errors import FullcondError
 from fullcond.r import chains, teaching
 from fullcond.r.values import from_r, to_r
+from fullcond.r.wording import in_r_terms
 
 _FUNCTIONS: dict[str, Callable[..., object]] = {
     "read": chains.read,
@@ -19,16 +19,8 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "explain": teaching.explain,
     "check": teaching.check,
     "check_sampler": teaching.check_sampler,
-}
-_IN_R = {  # advice that names Python's calls, and what an R user does instead
-    r"as with `fit\.extend\(\d+\)`": "with a larger `n.iter`",
-    r"`fit\.plot\.trace\(\)`": "`traceplot()`",
-    r"`fit\.plot\.pairs\(\)`": "`pairs()` of the draws",
-    r"`model\.(check|explain)(\(\))?`": r"`\1()`",
-    r"`warmup`": "burn-in",
-    r"`draws`": "iterations",
-    r"`thin`": "thinning",
-    r"\s+or another `plan`": "",
+    "check_question": teaching.check_question,
+    "check_script": teaching.check_script,
 }
 
 
@@ -40,12 +32,5 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, object]:
         try:
             reply["value"] = to_r(_FUNCTIONS[name](**from_r(arguments)))
         except FullcondError as error:
-            reply["error"] = _in_r_terms(error)
-    return reply | {"warnings": list(dict.fromkeys(_in_r_terms(warning.message) for warning in caught))}
-
-
-def _in_r_terms(message: object) -> str:
-    text = str(message)
-    for pattern, words in _IN_R.items():
-        text = re.sub(pattern, words, text)
-    return text
+            reply["error"] = in_r_terms(error)
+    return reply | {"warnings": list(dict.fromkeys(in_r_terms(warning.message) for warning in caught))}

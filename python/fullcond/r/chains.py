@@ -94,6 +94,7 @@ def run(
         "nodes": {name: _node(Part.named(fit.posterior.draws, name), summary) for name in monitored},
         "state": [_unknowns(layout, last) for last in fit.posterior.checkpoint.states],
         "plan": str(fit.plan),
+        "notes": fit.posterior.settings.notes,
     }
     if summary and "deviance" in monitored and draws > 1:
         result["pV"] = fit.dic().pd

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fullcond import assignments
+from fullcond.assignments.scripts import score_all, scripts_in
 from fullcond.model import Model
 from fullcond.r.values import from_r, to_r
+from fullcond.r.wording import in_r_terms
 from fullcond.teach.checking import geweke
 from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Derivation
@@ -32,7 +36,24 @@ def check(model: Model, node: Any, answer: Any, log_kernel: Any, draw: Any, **op
 
 def check_sampler(model: Model, sweep: RFunction, **options: Any) -> dict[str, object]:
     """`fullcond.check_sampler`."""
-    return _fields(geweke.check_sampler(model, lambda state, rng: _called(sweep, to_r(state)), **options))
+    return _fields(geweke.check_sampler(model, _sweep(sweep), **options))
+
+
+def check_question(path: str, number: int, answer: str | RFunction) -> dict[str, object]:
+    """`Assignment.check`."""
+    return _total([assignments.load(path).check(number, _sweep(answer) if callable(answer) else answer)], [])
+
+
+def check_script(path: str, file: str) -> dict[str, object]:
+    """What `fullcond mark` gives one student's file."""
+    assignment = assignments.load(path)
+    (script,) = (script for script in scripts_in([Path(file)], assignment.students, "") if script.files)
+    score_all(assignment, [script], 1)
+    return _total(script.scores, script.to_review)
+
+
+def _sweep(function: RFunction) -> geweke.Sweep:
+    return lambda state, rng: _called(function, to_r(state))
 
 
 def _answers(answer: Any, log_kernel: Any, draw: Any) -> dict[str, Any]:
@@ -71,9 +92,14 @@ def _forms(derivation: Derivation) -> dict[str, str]:
 
 
 def _fields(verdict: Verdict) -> dict[str, object]:
+    findings = [in_r_terms(finding) for finding in verdict.findings]
+    return {"ok": bool(verdict.ok), "findings": findings, "general": verdict.general, "text": in_r_terms(verdict)}
+
+
+def _total(scores: Sequence[assignments.Score], remarks: Sequence[str]) -> dict[str, object]:
     return {
-        "ok": bool(verdict.ok),
-        "findings": list(verdict.findings),
-        "general": verdict.general,
-        "text": str(verdict),
+        "ok": bool(scores) and all(score.ok for score in scores),
+        "findings": [in_r_terms(finding) for score in scores for finding in score.findings],
+        "points": sum(score.points for score in scores),
+        "text": in_r_terms("\n".join(map(str, [*scores, *remarks]))),
     }

@@ -44,8 +44,8 @@ test_that("findings are warnings, in R's terms", {
 test_that("a mode that the initial values miss gets its share", {
   set.seed(1)
   code <- "model { m ~ dnorm(0, 0.01); y ~ dnorm(m * m, 100) }"
-  m <- jags(list(y = 25), function() list(m = 5), "m", code, n.iter = 8000)$BUGSoutput$sims.list$m
-  expect_lt(abs(mean(m > 0) - 0.5), 0.1)
+  expect_message(fit <- jags(list(y = 25), function() list(m = 5), "m", code, n.iter = 8000), "`m`")
+  expect_lt(abs(mean(fit$BUGSoutput$sims.list$m > 0) - 0.5), 0.1)
 })
 
 test_that("errors are plain", {

@@ -42,6 +42,17 @@ test_that("an error in the student's function is reported as theirs", {
   expect_error(check_sampler(model, function(s) stop("broken")), "broken", class = "fullcond_error")
 })
 
+test_that("an assignment's answers get their points", {
+  work <- tempfile(fileext = ".json")
+  writeLines('{"points": 3, "exercises": [{"name": "poisson-gamma", "questions": ["theta", {"form": "sampler"}]}]}', work)
+  expect_equal(check_assignment(work, 1, "dgamma(a + sum(y), b)")$points, 2)
+  expect_equal(check_assignment(work, 2, function(s) within(s, theta <- rgamma(1, a + sum(y), b)))$points, 0)
+  answers <- tempfile(fileext = ".R")
+  writeLines(rbind(paste("# Question", 1:2), "theta <- rgamma(1, a + sum(y), b + n)"), answers)
+  expect_equal(check_assignment(work, file = answers)$points, 6)
+  expect_error(check_assignment(work, 3, "dgamma(1, 1)"), "from 1 to 2", class = "fullcond_error")
+})
+
 test_that("derivations print as text, and are typeset in R Markdown", {
   expect_output(print(explain(normal, "tau", normal_data)), "Gamma(shape = a + n / 2", fixed = TRUE)
   expect_equal(dplyr::explain(model, "tau"), explain(model, "tau"))
@@ -49,6 +60,7 @@ test_that("derivations print as text, and are typeset in R Markdown", {
   file <- tempfile(fileext = ".Rmd")
   writeLines(c("---", "title: Derivations", "---", "```{r}", "explain(model)", "```"), file)
   expect_match(readLines(rmarkdown::render(file, "html_document", quiet = TRUE)), "math display", all = FALSE)
-  skip_if(!nzchar(Sys.which("pdflatex")))
-  expect_true(file.exists(rmarkdown::render(file, "pdf_document", quiet = TRUE)))
+  skip_if(!nzchar(Sys.which("pdflatex")) || system2("kpsewhich", "lmodern.sty", stdout = FALSE) != 0, "no LaTeX")
+  options(tinytex.install_packages = FALSE)
+  expect_true(file.exists(rmarkdown::render(file, rmarkdown::pdf_document(highlight = NULL), quiet = TRUE)))
 })
