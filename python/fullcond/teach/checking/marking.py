@@ -29,6 +29,7 @@ LARGEST_FILE = 100_000  # bytes
 RESTATED = "This only restates the model's densities. Write them out, keep those that matter, and collect terms."
 _WORST_FIRST = ("wrong", "not general", "right here", "right", "not named", "not derived")
 _LONGEST_READING = 500  # characters
+_MOST_ANSWERS = 50  # about one variable
 _MOST_SKIPPED = 5  # lines that would stop a whole text from being read
 
 
@@ -179,12 +180,14 @@ class Marker:
         return answered, [*skipped, *(each.error for each in sheet.unread if each.error)]
 
     def _is_sound(self, reading: Reading) -> bool:
-        """Whether BUGS text can be taken whole. If not, it is read line by line, so that a fault spoils less."""
+        """Whether BUGS text can be taken whole. If not, it is read line by line, so that a fault spoils less, and
+        a line that only repeats a datum is skipped.
+        """
         try:
-            Workings(self.models.graph, reading.block)
+            defined = Workings(self.models.graph, reading.block).written
         except FullcondError:
             return False
-        return True
+        return self.models.graph.data.arrays.keys().isdisjoint(defined)
 
     def _is_answer(self, name: str) -> bool:
         """Whether a claim about this name is more than the likelihood, restated."""
@@ -206,6 +209,10 @@ class Marker:
     def _mark(self, name: str, node: str, written: _Written, form: str) -> Mark:
         mark = None
         try:
+            if len(written.answers) > _MOST_ANSWERS:
+                raise FullcondError(
+                    f"There are more than {_MOST_ANSWERS} answers about `{name}`. Write one, in a loop."
+                )
             mark = self._of_answers(name, node, [answer() for answer in written.answers], form)
             if written.steps and not (form and mark.ok) and (verdict := written.steps()).line:
                 return replace(
