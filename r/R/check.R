@@ -150,6 +150,7 @@ lazily <- function(names, fetch, parent) {
 }
 
 sweep_for_python <- function(sweep) {
+  force(sweep)
   function(state) {
     reply({
       state <- unpacked(state)

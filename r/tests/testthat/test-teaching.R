@@ -46,7 +46,7 @@ test_that("an assignment's answers get their points", {
   work <- tempfile(fileext = ".json")
   writeLines('{"points": 3, "exercises": [{"name": "poisson-gamma", "questions": ["theta", {"form": "sampler"}]}]}', work)
   expect_equal(check_assignment(work, 1, "dgamma(a + sum(y), b)")$points, 2)
-  expect_equal(check_assignment(work, 2, function(s) within(s, theta <- rgamma(1, a + sum(y), b)))$points, 0)
+  expect_equal(check_assignment(work, 2, function(s) within(s, theta <- rgamma(1, a + sum(y), b + n)))$points, 3)
   answers <- tempfile(fileext = ".R")
   writeLines(rbind(paste("# Question", 1:2), "theta <- rgamma(1, a + sum(y), b + n)"), answers)
   expect_equal(check_assignment(work, file = answers)$points, 6)
