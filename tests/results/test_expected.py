@@ -257,6 +257,33 @@ def test_a_series_is_conditional_on_its_past():
     plt.close("all")
 
 
+@pytest.mark.parametrize("residual", ["y[t - 1] - m[t - 1]", "e[t - 1]"])
+def test_autoregressive_errors_do_not_shrink_an_effect(residual):
+    text = f"""for (t in 1:N) {{ m[t] <- a + b * x[t]; e[t] <- y[t] - m[t] }}; y[1] ~ dnorm(m[1], 1)
+    for (t in 2:N) {{ y[t] ~ dnorm(m[t] + p * ({residual}), 1) }}"""
+    fit = bugs(PRIORS + text, DATA | {"y": ROWS.y})
+    close(fit.contrast("x").draws, fit["b"][..., None])
+    close(fit.contrast("x", [2], kind="mean").draws, fit["a + 2 * b"][..., None])
+    with pytest.raises(FullcondError, match="not linear"):
+        bugs(PRIORS + text.replace("p * (", "p * abs("), DATA | {"y": ROWS.y}).contrast("x")
+
+
+def test_a_standard_normal_prior_makes_no_varying_effect():
+    text = "for (i in 1:N) { y[i] ~ dnegbin(s / (s + exp(u[g[i]])), s) } for (j in 1:J) { u[j] ~ dnorm(0, 1) }"
+    with pytest.raises(FullcondError, match="unlike `u`"):
+        bugs(PRIORS + text).expected(effects="zero")
+
+
+@pytest.mark.parametrize("levels", [[0, 2, 5], ["low", "middle", "high"]])
+def test_ordinal_predictions_are_the_levels(levels):
+    table = ROWS.assign(grade=np.array(levels)[DATA["y"].clip(0, 2)])
+    text = f"factor(grade, levels = c({', '.join(map(repr, levels))})) ~ x"
+    fit = sampled(fc.Model.from_formula(text, table, "cumulative"))
+    predicted, wanted = fit.predict()["grade"], fit.expected().mean(axis=(0, 1, 2))
+    assert [(predicted == level).mean() for level in levels] == pytest.approx(wanted, abs=0.07)
+    assert fit.predict_summary()[[f"P({level})" for level in levels]].mean().tolist() == pytest.approx(wanted, abs=0.07)
+
+
 def test_a_matrix_of_responses():
     text = "for (i in 1:6) { u[i] ~ dnorm(a, 1 / s^2); for (j in 1:10) { Y[i, j] ~ dnorm(u[i] + b * t[j] * d[i], 1) } }"
     fit = bugs(PRIORS + text, {"Y": ROWS.y.to_numpy().reshape(6, 10), "t": np.arange(10), "d": [0, 1, 0, 1, 1, 1]})

@@ -214,3 +214,17 @@ def fooling_rhat(t):
     for fit in (t.fit, t.sensible):
         assert fit.converged
         assert fit["mu"].mean() == approx(t.y.mean(), abs=0.5)
+
+
+def to_a_paper(t):
+    assert t.fit.converged
+    assert t.sensitivity.prior.max() < 0.02
+    assert t.by_row.difference.max() < 4
+    assert t.by_chick.difference["without"] == approx(100, abs=30)
+    assert t.by_chick.difference["without"] / t.by_chick.difference_se["without"] == approx(2, abs=0.5)
+    gains = t.gains.summary()
+    assert gains["mean"][["3 - 1", "4 - 1"]].min() > 100
+    assert gains.sd[["3 - 1", "4 - 1"]].tolist() == approx([40, 40], abs=5)
+    assert 0.2 < gains["P(>0)"]["4 - 3"] < 0.8
+    assert t.means.draws[..., 0].mean() == approx(160, abs=5)
+    assert {path.name for path in t.folder.iterdir()} == {"chicks.csv", "diets.tex", "growth.pdf", "chicks.fit"}

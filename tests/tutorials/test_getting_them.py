@@ -27,7 +27,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_all_are_listed_here_and_in_the_index(run):
     listing, index = run("")[1], (Path(__file__).parents[2] / "tutorials" / "README.md").read_text("utf-8")
-    assert len(tutorials.names()) == 12
+    assert len(tutorials.names()) == 13
     for name in tutorials.names():
         assert all(name in text and tutorials.title(name) in text for text in (listing, index))
 

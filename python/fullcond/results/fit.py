@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     import pandas as pd
+    from numpy.typing import NDArray
 
     from fullcond.results.plots import Plots
     from fullcond.results.predictive.contrasts import Contrast
@@ -339,8 +340,10 @@ class Fit(Generic[_Model]):
 
     def predict(
         self, data: Any = None, *, names: Names = None, new: Names = None, prior: bool = False, seed: Any = None
-    ) -> dict[str, Floats]:
+    ) -> dict[str, NDArray[Any]]:
         """Draws from the posterior predictive distribution, as (chain, draw, ...) by name.
+
+        A formula's ordinal response is given as its levels.
 
         Args:
             data: New data, which replace the fit's own name by name; with none, the observations are replicated. Groups
@@ -372,6 +375,8 @@ class Fit(Generic[_Model]):
         seed: Any = None,
     ) -> pd.DataFrame:
         """The mean, sd and quantiles of each prediction. Its memory does not grow with rows times draws.
+
+        For a formula's ordinal response, it has each level's share of the draws.
 
         Args:
             data: As for `predict`.

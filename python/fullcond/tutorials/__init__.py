@@ -1,4 +1,4 @@
-"""The course: twelve scripts that also open as notebooks, and the helpers that they import.
+"""The course: thirteen scripts that also open as notebooks, and the helpers that they import.
 
 Each file in `solutions/` goes on from where its tutorial ends, so it is run by adding it to the tutorial.
 """

@@ -20,6 +20,7 @@ from fullcond.frontends.formula.parsing import (
     FormulaError,
     Literal,
     Tree,
+    Variable,
     applied,
     names_in,
     operands,
@@ -62,6 +63,9 @@ class Response:
             applied(additions.pop(addition.function), addition)
         self._check_additions()
         self.label = spelling(self.tree)
+        match self.tree:
+            case Call("factor" | "ordered", (Variable() as column, _, *_)):  # whose levels would make a long name
+                self.label = spelling(column)
         if not frame.is_new:  # so that rows with gaps are known
             self._value(frame.variables)
             for role, tree in self.columns.items():
@@ -213,7 +217,7 @@ class Response:
             if not 2 <= len(levels) <= _MOST_CATEGORIES:
                 raise DataError(f"`{label}` has {len(levels)} level(s), but needs 2 to {_MOST_CATEGORIES}.")
             order = first_ten([f"`{level}`" for level in levels])
-            frame.notes.append(f"The categories of `{label}`, numbered from 1 in predictions, are {order}.")
+            frame.notes.append(f"The categories of `{label}`, from the lowest, are {order}.")
             return codes
         if len(levels) != 2:
             raise DataError(f"`{label}` has {len(levels)} levels, but a yes-or-no response needs two.")

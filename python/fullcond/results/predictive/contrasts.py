@@ -17,7 +17,7 @@ from fullcond.indexing import Floats, Integers
 from fullcond.results.findings import named
 from fullcond.results.new_data import Scenario
 from fullcond.results.predictive.covariates import Column, Covariates
-from fullcond.results.predictive.effects import varying_effects
+from fullcond.results.predictive.effects import is_in_lagged_residuals, is_linear_autoregression, varying_effects
 from fullcond.results.predictive.expected import EFFECTS, Expectation
 from fullcond.results.predictive.quadrature import Integrand, evaluated
 from fullcond.results.summary import describe
@@ -115,7 +115,10 @@ def contrast(
     headings = [name, *(f"at {each.name}" for each in fixed), *averages.headings]
     labels = pd.DataFrame(rows, columns=headings + [expectation.name] * expectation.is_categorical)
     what = "probability of each" if expectation.is_categorical else "expected"
-    title = f"{kind.capitalize()} of the {what} {expectation.name}" + " per trial" * expectation.is_share
+    title = (
+        f"{'Average' if kind == 'mean' else kind.capitalize()} of the {what} {expectation.name}"
+        + " per trial" * expectation.is_share
+    )
     title += f", over {averages.weights[averages.rows].sum():,.0f} observations"
     title += f", {EFFECTS[expectation.effects]}" * expectation.has_groups
     if averages.unfitted:
@@ -163,12 +166,20 @@ class Averages:
 
         It is an error if they are all the same though a column is `varied`.
         """
-        scenarios = [self.table.scenario(setting) for setting in settings]
+        model, name = self.expectation.model, self.expectation.name
+        # Earlier responses that kept their values would turn the column's effect on them into residuals.
+        anew = {name} if any(is_in_lagged_residuals(model, name, column.array) for column in settings[0]) else set()
+        if anew and not is_linear_autoregression(model, name):
+            raise FullcondError(
+                f"Setting this column would change the earlier residuals of `{name}` too, and its mean is not linear "
+                "in those. Summarise the coefficient, or compare the draws of `fit.predict`."
+            )
+        scenarios = [self.table.scenario(setting, anew) for setting in settings]
         # An effect whose distribution reads the changed column has no fitted value in some setting, so none is used.
         changed = {f.variable.name for each in scenarios for f, numbers in each.fitted.items() if (numbers < 0).any()}
-        also = changed & varying_effects(self.expectation.model)
+        also = changed & varying_effects(model)
         self.unfitted |= also - self.expectation.averaged - self.expectation.centred
-        integrands = [self._summed(scenario, also, scale) for scenario in scenarios]
+        integrands = [self._summed(scenario, also, anew, scale) for scenario in scenarios]
         if varied and len(integrands) > 1 and len({each.vector.key for each in integrands}) == 1:
             raise FullcondError(
                 f'With `effects="{self.expectation.effects}"`, the expected `{self.expectation.name}` is the same at '
@@ -176,8 +187,8 @@ class Averages:
             )
         return evaluated(draws or self.draws, integrands, 0)
 
-    def _summed(self, scenario: Scenario, also: set[str], scale: Any) -> Integrand:
-        integrand = self.expectation.integrand(scenario, self.draws, share=True, also=also)
+    def _summed(self, scenario: Scenario, also: set[str], centred: set[str], scale: Any) -> Integrand:
+        integrand = self.expectation.integrand(scenario, self.draws, share=True, also=also, centred=centred)
         width = len(integrand.vector) // len(self.weights)
         elements, cells = ((each[:, None] * width + np.arange(width)).ravel() for each in (self.rows, self.group))
         factors = np.repeat(self.shares * np.broadcast_to(scale, self.weights.shape)[self.rows], width)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -205,10 +205,14 @@ class Covariates:
         """A series has none, and nor has a response with two indices."""
         return len(self._shape) == 1 and not self.model.dimensions.of[self.expectation.name, 0].is_series
 
-    def scenario(self, setting: Mapping[Column, Any]) -> Scenario:
-        """The model with these columns at these values, and the others as they are."""
-        scenario = self.expectation.on(self._set(self.data, setting))
-        imputed = self.model.observed - {column.array for column in setting} if self._is_fitted else set()
+    def scenario(self, setting: Mapping[Column, Any], unseen: Collection[str] = ()) -> Scenario:
+        """The model with these columns at these values, and the others as they are. `unseen` nodes lose their data."""
+        data = self._set(self.data, setting)
+        for variable in (self.graph.variables[name] for name in unseen):
+            values = np.where(variable.owner < 0, variable.values, np.nan).reshape(variable.shape)
+            data = data.with_entry(variable.name, Entry(values, None))
+        scenario = self.expectation.on(data)
+        imputed = self.model.observed - {*unseen, *(column.array for column in setting)} if self._is_fitted else set()
         for factor in scenario.fitted:  # the fit's imputations stand for what was not observed
             if factor.variable.name in imputed:
                 scenario.fitted[factor] = factor.elements

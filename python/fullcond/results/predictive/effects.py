@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from fullcond.distributions import Normal
-from fullcond.expr.formula import Expr, is_call, number, unfolded
+from collections.abc import Collection
+
+from fullcond.distributions import Normal, StudentT
+from fullcond.expr.formula import Expr, Symbol, formula, is_call, number, unfolded
+from fullcond.expr.linear import NotLinearError, slope
 from fullcond.graph.relations import Factor, Role
 from fullcond.results.labels import references
 from fullcond.results.new_data import FittedModel
@@ -44,9 +47,18 @@ def _is_standardised(model: FittedModel, factor: Factor) -> bool:
         if factor.variable not in expr.symbols:
             return False
         parts = (expr := unfolded(expr)).parts
-        return (is_call(expr, "mul", "div") and any(map(is_scale, parts))) or any(map(has_scaled_term, parts))
+        is_scaled = is_call(expr, "mul", "div") and any(map(is_scale, parts)) and _is_linear(expr, [factor.variable])
+        return is_scaled or any(map(has_scaled_term, parts))
 
     return any(has_scaled_term(expr) for reader in model.graph.readers[factor] for expr in reader.formulas)
+
+
+def _is_linear(expr: Expr, variables: Collection[Symbol]) -> bool:
+    """Whether it is linear in all of these at once."""
+    try:
+        return all(slope(expr, variable).symbols.isdisjoint(variables) for variable in variables)
+    except NotLinearError:
+        return False
 
 
 def latent_labels(model: FittedModel) -> set[str]:
@@ -69,6 +81,35 @@ def of_single_rows(model: FittedModel, names: set[str], response: str) -> set[st
     series = {relation.variable.name for group in graph.order if graph.is_cyclic(group) for relation in group}
     shared = reads.ancestors((model.responses | series) - {response}, stop=[response])
     return {name for name in names - shared if rows <= {d for (other, _), d in dimensions.items() if other == name}}
+
+
+def is_in_lagged_residuals(model: FittedModel, response: str, column: str) -> bool:
+    """Whether an autoregression reads the column's effect at earlier times too, as in `rho * (y[t-1] - mu[t-1])`."""
+    reads = model.reads
+    above = reads.ancestors(reads.parents([response]))
+    if response not in above:
+        return False
+    carriers = {name for name in above - {response} if column in reads.ancestors([name], stop=[response])}
+    formulas = (expr for each in model.graph.relations if each.variable.name in above for expr in each.formulas)
+    return any(ref.head.name in carriers and any(map(_is_lag, ref.parts)) for ref in references(formulas))
+
+
+def is_linear_autoregression(model: FittedModel, response: str) -> bool:
+    """Whether the response is normal or t with a mean that is linear in its past, which the past's means then give."""
+    reads, graph = model.reads, model.graph
+    loop = {graph.variables[name] for name in reads.ancestors([response]) if response in reads.ancestors([name])}
+    for relation in (relation for variable in loop for relation in variable.relations):
+        if isinstance(relation, Factor) and not isinstance(relation.distribution, Normal | StudentT):
+            return False
+        mean = relation.distribution.centre if isinstance(relation, Factor) else relation.formulas[0]
+        if not _is_linear(formula(mean), loop):
+            return False
+    return True
+
+
+def _is_lag(index: Expr) -> bool:
+    """Whether it is a sum, such as `t - 1`."""
+    return is_call(unfolded(index), "add")
 
 
 def spare_groupings(model: FittedModel, effects: set[str]) -> set[str]:

@@ -159,12 +159,21 @@ class Expectation:
             raise
 
     def integrand(
-        self, setting: Scenario, draws: Draws, *, share: bool = False, also: Collection[str] = ()
+        self,
+        setting: Scenario,
+        draws: Draws,
+        *,
+        share: bool = False,
+        also: Collection[str] = (),
+        centred: Collection[str] = (),
     ) -> Integrand:
-        """The expected response, or with `share` a binomial's share of its trials. `also` are averaged over too."""
+        """The expected response, or with `share` a binomial's share of its trials.
+
+        Beside the nodes that `effects` settles, those in `also` are averaged over, and `centred` are at their centre.
+        """
         of_new_rows = self.own - {f.variable.name for f, numbers in setting.fitted.items() if (numbers >= 0).any()}
         averaged = {*self.averaged, *of_new_rows, *also} - self.centred
-        averaging = Averaging(self.model.graph, setting, averaged, self.centred)
+        averaging = Averaging(self.model.graph, setting, averaged, {*self.centred, *centred})
         if self.spec.is_stan and setting.graph is not self.model.graph:
             refuse_rejections(averaging.forecast, draws)
         variable, pieces = setting.graph.variables[self.name], []

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fullcond.arguments import name_list
 from fullcond.data import Data
+from fullcond.data.cells import is_whole
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Node, Vector
 from fullcond.distributions import Truncated
@@ -41,7 +43,7 @@ _NEGLIGIBLE = 0.01  # a share of the draws
 _SUMMARISE = "`fit.predict_summary()` never holds them all; or pick some elements with `names`."
 
 
-def predict(spec: ModelSpec, draws: Draws, data: Any, names: Names, new: Names, seed: int) -> dict[str, Floats]:
+def predict(spec: ModelSpec, draws: Draws, data: Any, names: Names, new: Names, seed: int) -> dict[str, NDArray[Any]]:
     """Predictive draws of each name, as (chain, draw, *its shape). With no names, of the responses."""
     wanted = [variable.name for variable in responses(draws.graph)] if names is None else name_list("names", names)
     forecast = Forecast.of(spec, data, new, wanted=wanted)
@@ -51,7 +53,24 @@ def predict(spec: ModelSpec, draws: Draws, data: Any, names: Names, new: Names, 
     # One evaluation, so that all the results of a draw share its new groups.
     values = draws.evaluate(Vector.joined([vector for vector, _ in found]), seed, _SUMMARISE)
     parts = np.split(values, np.cumsum([len(vector) for vector, _ in found])[:-1], axis=2)
-    return {n: part.reshape(*part.shape[:2], *shape) for n, part, (_, shape) in zip(wanted, parts, found, strict=True)}
+    return {
+        name: _as_levels(_ordinal_levels(spec, name), part.reshape(*part.shape[:2], *shape))
+        for name, part, (_, shape) in zip(wanted, parts, found, strict=True)
+    }
+
+
+def _ordinal_levels(spec: ModelSpec, name: str) -> list[str]:
+    """What the codes 1, 2, ... stand for, if this is a formula's ordinal response."""
+    design = spec.regression
+    is_ordinal = design and design.family == "cumulative" and name == design.response
+    return list(design.memory["response levels"]) if design and is_ordinal else []
+
+
+def _as_levels(levels: list[str], codes: Floats) -> NDArray[Any]:
+    """The levels that the codes stand for, as numbers if they are all whole numbers."""
+    if not levels:
+        return codes
+    return np.array(levels, float if all(map(is_whole, levels)) else object)[codes.astype(np.int64) - 1]
 
 
 def predict_summary(
@@ -67,7 +86,9 @@ def predict_summary(
         for numbers, vector in forecast.in_blocks(variable, step):
             values = draws.evaluate(vector, seed + len(blocks))
             names += map(variable.element_name, numbers.tolist())
-            blocks.append(describe(values, prob, hdi, draws.cores))
+            levels = enumerate(_ordinal_levels(spec, variable.name), 1)
+            shares = {f"P({level})": (values == code).mean(axis=(0, 1)) for code, level in levels}
+            blocks.append(shares or describe(values, prob, hdi, draws.cores))
     return names, joined(blocks)
 
 

@@ -17,8 +17,9 @@ from fullcond.run.draws import Draws
 
 POINT = Input("point of quadrature", 64)  # a coordinate for each dimension
 MOST_POINTS = 15_000
-_ORDERS = (1, 3, 6, 10, 16, 24, 48, 96, 192)  # of Gauss-Hermite quadrature
+_ORDERS = (1, 3, 6, 10, 16, 24, 34, 48, 68, 96, 192)  # of Gauss-Hermite quadrature
 _TOLERANCE, _TOLERABLE = 1e-6, 1e-3  # the relative errors at which a rule is taken, and above which there is a warning
+_LARGE, _LOOSE = 5e6, 1e-4  # so many numbers get this tolerance, which is still far below the Monte Carlo error
 _PILOT = 200_000  # numbers on which a rule is tried
 _SOBOL_POINTS = 4096
 
@@ -59,12 +60,13 @@ class _Integral:
         """For each normal dimension, the first order that the next agrees with. With many, a grid is no use."""
         if (normals := int(self.is_normal.sum())) > 4:
             return [MOST_POINTS] * normals
-        orders = []
+        is_large = math.prod(self.draws.values.shape[:2]) * self.compiled.size > _LARGE
+        orders, tolerance = [], _LOOSE if is_large else _TOLERANCE
         for dimension in range(normals):
             trials = ([order if k == dimension else 3 for k in range(normals)] for order in _ORDERS)
             values = (self.summed(self._grid(trial), self.pilot, 0) for trial in trials)
             for k, (coarse, fine) in enumerate(pairwise(values)):
-                if _error(coarse, fine) < _TOLERANCE:
+                if _error(coarse, fine) < tolerance:
                     orders.append(_ORDERS[k])
                     break
             else:
