@@ -61,6 +61,14 @@ def test_a_fit_that_was_saved_without_its_table_says_what_it_cannot_do(monkeypat
         fit.contrast("x")
 
 
+@pytest.mark.parametrize("groups", [2**60 + np.arange(3), pd.date_range("2020-01-01", periods=3)])
+def test_long_identifiers_and_dates_stay_groups(groups):
+    fit = fc.Model.from_formula("y ~ log(x) + (1 | g)", TABLE.assign(g=np.repeat(groups, 10))).sample(50, seed=1)
+    saved = pickle.loads(pickle.dumps(fit))
+    assert len(lines(fit)) == len(lines(saved)) == 4  # each group's, and the population's
+    np.testing.assert_array_equal(saved.contrast("x", by="g").draws, fit.contrast("x", by="g").draws)
+
+
 def test_censored_points_are_drawn_at_their_limits():
     table = TABLE.assign(over=TABLE.y > 7, y=TABLE.y.clip(upper=7))
     fit = fc.Model.from_formula("y | cens(over) ~ x", table).sample(50, seed=1, cores=1)

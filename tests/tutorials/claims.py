@@ -222,7 +222,7 @@ def to_a_paper(t):
     assert t.by_row.difference.max() < 4
     assert t.by_chick.difference["without"] == approx(100, abs=30)
     assert t.by_chick.difference["without"] / t.by_chick.difference_se["without"] == approx(2, abs=0.5)
-    gains = t.gains.summary()
+    gains = t.gains.summary().droplevel("at Time")
     assert gains["mean"][["3 - 1", "4 - 1"]].min() > 100
     assert gains.sd[["3 - 1", "4 - 1"]].tolist() == approx([40, 40], abs=5)
     assert 0.2 < gains["P(>0)"]["4 - 3"] < 0.8

@@ -43,8 +43,6 @@ def table_to_share(spec: ModelSpec, all_data: bool) -> Data:
     if spec.regression is None or (table := fitted_table(spec.data)) is None:
         return Data()
     table = table if all_data else table.only(formula_columns(spec.regression))
-    for name in table.cells.keys() & formula_columns(spec.regression):  # dates and long identifiers, as groups
-        table = table.with_entry(name, table.levels(name))
     labels = {name: _words_in_use(words, table.arrays[name], spec.graph) for name, words in table.labels.items()}
     return Data(table.arrays, labels | {name: words for name, words in table.labels.items() if words == LOGICAL})
 

@@ -73,7 +73,11 @@ def fitted_table(data: Data) -> Data | None:
     if data.design is None or data.original is None:
         return None
     size = int(data.arrays["N"]) + len(data.design.left_out)
-    return taken(data.original, size, np.delete(np.arange(size), data.design.left_out))
+    table = taken(data.original, size, np.delete(np.arange(size), data.design.left_out))
+    for name in table.cells:
+        if f"spellings {name}" in data.design.memory:  # dates or long identifiers, which name levels
+            table = table.with_entry(name, table.levels(name))
+    return table
 
 
 def taken(data: Data, size: int, rows: Integers) -> Data:
