@@ -408,7 +408,9 @@ def test_a_column_whose_term_is_not_in_the_model_cannot_be_changed_in_silence():
         fit = each.sample(20, seed=1, cores=1)
         with pytest.raises(fc.DataError, match="does not read `note`"):
             fit.predict(table.assign(note=0))
-        with pytest.warns(UserWarning, match="does not read `note`"):
+        # A saved formula has its table. An edited model has lost the column, so it can only warn.
+        check, kind = (pytest.warns, UserWarning) if each is edited else (pytest.raises, fc.DataError)
+        with check(kind, match="does not read `note`"):
             pickle.loads(pickle.dumps(fit)).predict(table.assign(note=0))
 
 
