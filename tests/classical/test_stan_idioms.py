@@ -128,3 +128,22 @@ def test_a_likelihood_that_is_a_formula_predicts_only_through_generated_quantiti
         with pytest.raises(fc.FullcondError, match="draw"):
             draw()
     assert fit.predict(names="y_rep")["y_rep"].shape == (2, 100)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "target += normal_lccdf(y | a, 1);",
+        "vector[5] terms; for (n in 1:5) terms[n] = normal_lccdf(y[n] | a, 1); target += terms;",
+        "vector[5] terms; for (n in 1:5) terms[n] = normal_lccdf(y[n] | a, 1); target += sum(terms);",
+    ],
+)
+def test_each_element_of_a_sum_is_an_observation(statements):
+    fit = model_of(statements).sample(20, warmup=20, chains=1, seed=1, cores=1)
+    assert fit.log_likelihood() == pytest.approx(stats.norm.logsf(Y, fit["a"][..., None]))
+
+
+def test_lkj_draws():
+    model = model_of(generated="matrix[3, 3] factor = lkj_corr_cholesky_rng(3, 2);")
+    correlations = model.sample(1000, warmup=10, chains=1, seed=1, cores=1)["factor"][0, :, 1, 0]
+    assert stats.kstest((correlations + 1) / 2, stats.beta(2.5, 2.5).cdf).pvalue > 1e-4

@@ -224,8 +224,10 @@ class Expressions:
             return elementwise("exp({0})", total)
         if _SUFFIXES[suffix] == "logdensity":
             return replace(total, terms=(Term(total.text, call),))
+        if call.plate:
+            return total
         ends = (None, call.variate) if _SUFFIXES[suffix] == "logcdf" else (call.variate, None)
-        interval = None if call.plate else Interval(call.fill(DENSITIES[name].template, []), *ends)
+        interval = Interval(call.fill(DENSITIES[name].template, []), *ends)
         return replace(total, terms=(Term(total.text, probability_of=interval),))
 
     def _draw(self, function: str, arguments: list[Value], target: Value | None) -> Value:
@@ -236,12 +238,18 @@ class Expressions:
             raise ModelError(
                 f"`{function}` belongs in generated quantities or transformed data. Here, write `x ~ {name}(...)`."
             )
-        if density.variate.startswith(("cholesky", "corr")) or not density.template:
+        if name == "lkj_corr_cholesky":
+            return FUNCTIONS["cholesky_decompose"](self.out, self._draw("lkj_corr_rng", arguments, None))
+        if density.variate.startswith("cholesky") or not density.template:
             raise ModelError(f"Stan's `{function}` is not read.")
         template = density.template
         if density.variate == "counts" and arguments:
             template = template.replace("sum({x})", arguments.pop().size.text)
-        call = vectorised(self.out, name, arguments, None)
+        if name == "lkj_corr" and arguments:
+            call = replace(vectorised(self.out, name, arguments[1:], None), event=(arguments[0].size,) * 2)
+            template = template.replace("{size}", arguments[0].text)
+        else:
+            call = vectorised(self.out, name, arguments, None)
         kind = {"int": "int", "counts": "int"}.get(density.variate, ("real", "vector", "matrix")[density.rank])
         drawn = Value(kind, call.plate + call.event, str)
         target = target or self.out.temporary("draw", kind, drawn.sizes)

@@ -130,7 +130,11 @@ def _reduced(name: str, out: Output, x: Value, other: Value | None = None) -> Va
         require(out, count, POSITIVE, f"the size of the argument of `{name}`")
     if name in ("sd", "variance") and count.known in (None, 1):
         text = f"ifelse({count.text} == 1, 0, {text})"
-    return scalar(text, "int" if is_int else "real", known)
+    result = scalar(text, "int" if is_int else "real", known)
+    if name == "sum" and count.known != 0:  # if it reaches `target`, each element is an observation of its own
+        loops, indices = next(out.each(x.sizes))
+        return replace(result, terms=(Term(x.at(indices), loops=loops),))
+    return result
 
 
 def _log_softmax(out: Output, x: Value) -> Value:
