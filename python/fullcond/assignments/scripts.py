@@ -27,7 +27,9 @@ _HEADING = re.compile(
 _ANSWER = re.compile(r"(?m)^(?:def )?answer_(\d{1,4})\b")
 _HANDED_OUT = re.compile(r"handout\.html|assignment\.json|model\d+\.bug|data\d+\.json")
 _FUNCTION = "This is Python code, which `fullcond mark` does not run. Grade it with otter-grader or nbgrader."
-_TO_REVIEW = {"error": "unreadable", "not marked": "not marked", "two answers": "two answers", "not named": "not named"}
+_TO_REVIEW = {"error": "unreadable"} | {
+    each: each for each in ("not marked", "two answers", "not named", "not derived")
+}
 
 
 @dataclass
