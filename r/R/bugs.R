@@ -23,6 +23,7 @@ bugs_output <- function(fit, n.iter, n.burnin, n.thin) {
   sims <- sims[with_seed(fit$model$ptr()$seed, sample.int(n.sims)), , drop = FALSE] # in R2jags too they are shuffled
   by_root <- function(rows) Map(function(columns, at) shaped(rows[, columns, drop = FALSE], at), long, indices)
   one_by_root <- function(values) lapply(by_root(t(values)), function(x) array(x, dim(x)[-1]))
+  last_values <- function(chain) one_by_root(draws[n.keep, chain, ])[names(long) != "deviance"]
   output <- list(
     n.chains = ncol(draws), n.iter = n.iter, n.burnin = n.burnin, n.thin = n.thin, n.keep = n.keep, n.sims = n.sims,
     sims.array = draws, sims.list = by_root(sims), sims.matrix = sims, summary = table,
@@ -30,7 +31,7 @@ bugs_output <- function(fit, n.iter, n.burnin, n.thin) {
     root.short = names(long), long.short = unname(long),
     dimension.short = unname(vapply(indices, function(at) if (nrow(at) > 1) ncol(at) else 0, 0)),
     indexes.short = unname(lapply(indices, function(at) if (nrow(at) > 1) unname(split(at, row(at))))),
-    last.values = lapply(seq_len(ncol(draws)), function(chain) one_by_root(draws[n.keep, chain, ])[names(long) != "deviance"]),
+    last.values = lapply(seq_len(ncol(draws)), last_values),
     program = "jags", model.file = fit$model.file, isDIC = fit$DIC && !is.null(run$pV)
   )
   if (output$isDIC) output[c("DICbyR", "pV", "DIC")] <- list(TRUE, run$pV, table["deviance", "mean"] + run$pV)
@@ -88,6 +89,8 @@ print_table <- function(x, table, ...) {
   cat("\n n.sims =", x$n.sims, "iterations saved\n")
   print(table, ...)
   if (x$n.chains > 1) cat("\nn.eff is the effective sample size, and Rhat is 1 when the chains agree.\n")
-  if (x$isDIC) cat(sprintf("\nDIC info (using the rule: pV = var(deviance)/2)\npV = %.1f and DIC = %.1f\n", x$pV, x$DIC))
+  if (x$isDIC) {
+    cat(sprintf("\nDIC info (using the rule: pV = var(deviance)/2)\npV = %.1f and DIC = %.1f\n", x$pV, x$DIC))
+  }
   if (!is.null(x$DIC2)) cat(sprintf("From dic.samples(), pD = %.1f and DIC = %.1f\n", x$pD, x$DIC2))
 }

@@ -5,7 +5,8 @@
 #'
 #' @inheritParams explain
 #' @param node Such as `"tau"` or `"theta[j]"`.
-#' @param answer Text in BUGS, R, LaTeX or plain mathematics; or a function of the state that returns a [distribution()].
+#' @param answer Text in BUGS, R, LaTeX or plain mathematics; or a function of the state that returns a
+#'   [distribution()].
 #' @param log_kernel The log density up to a constant: text, or a function of the node's value and the state.
 #' @param draw A function of the state that returns one draw.
 #' @param general Whether a formula must also hold for other data.
@@ -80,7 +81,9 @@ check_sampler <- function(x, sweep, data = NULL, replicates = 20000, sweeps = 3,
 #' @export
 check_assignment <- function(assignment, question = NULL, answer = NULL, file = NULL) {
   if (is.null(file) == is.null(answer)) fail("Give a question's number and its answer, or else a `file`.")
-  for (path in c(assignment, file)) if (!utils::file_test("-f", path)) fail("There is no file `", path, "` in ", getwd(), ".")
+  for (path in c(assignment, file)) {
+    if (!utils::file_test("-f", path)) fail("There is no file `", path, "` in ", getwd(), ".")
+  }
   path <- normalizePath(assignment)
   if (!is.null(file)) return(verdict(python("check_script", path = path, file = normalizePath(file))))
   if (is.function(answer)) answer <- sweep_for_python(answer)
@@ -98,7 +101,9 @@ check_assignment <- function(assignment, question = NULL, answer = NULL, file = 
 #' distribution("gamma", shape = 3, rate = 2)
 #' @export
 distribution <- function(family, ...) {
-  if (!is_string(family) || !family %in% names(IN_SCIPY)) fail("`family` must be one of: ", toString(names(IN_SCIPY)), ".")
+  if (!is_string(family) || !family %in% names(IN_SCIPY)) {
+    fail("`family` must be one of: ", toString(names(IN_SCIPY)), ".")
+  }
   structure(IN_SCIPY[[family]](...), class = "fullcond_distribution")
 }
 
@@ -120,14 +125,16 @@ IN_SCIPY <- list(
 
 packed_distribution <- function(result) {
   if (!inherits(result, "fullcond_distribution")) {
-    stop("it must return a `distribution()`. Give a function that draws as `draw =`, and a log density as `log_kernel =`")
+    stop("it must return a `distribution()`. Give a draw as `draw =`, and a log density as `log_kernel =`")
   }
   list(family = result[[1]], arguments = lapply(unclass(result)[-1], packed_numbers))
 }
 
 # R's matrix algebra leaves a vector as a column, which is dropped.
 packed_numbers <- function(result) {
-  if (!is.numeric(result) && !is.logical(result)) stop("it must give numbers, not a value of type `", typeof(result), "`")
+  if (!is.numeric(result) && !is.logical(result)) {
+    stop("it must give numbers, not a value of type `", typeof(result), "`")
+  }
   packed(drop(result))
 }
 

@@ -22,7 +22,8 @@ built <- function(lines, data) {
   code <- iconv(paste(enc2utf8(lines), collapse = "\n"), "UTF-8", "UTF-8", sub = "?")
   words <- unique(strsplit(gsub("#[^\n]*", "", code), "[^[:alnum:]._]+")[[1]])
   if (is.environment(data)) {
-    data <- Filter(function(x) is.atomic(x) || is.data.frame(x), mget(words[nzchar(words)], data, ifnotfound = list(NULL)))
+    found <- mget(words[nzchar(words)], data, ifnotfound = list(NULL))
+    data <- Filter(function(x) is.atomic(x) || is.data.frame(x), found)
   }
   unused <- setdiff(names(data), c(words, ""))
   for (name in unused) warn("Unused variable \"", name, "\" in data")

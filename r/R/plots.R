@@ -71,7 +71,9 @@ plot.bugs <- function(x, display.parallel = FALSE, ...) {
     graphics::segments(ends[1, , ], heights, ends[3, , ], col = chain_colours(x))
     graphics::axis(2, seq_along(shown), rownames(x$summary)[shown], tick = FALSE)
     if (x$n.chains > 1) graphics::axis(4, seq_along(shown), sprintf("%.2f", x$summary[shown, "Rhat"]), tick = FALSE)
-    if (k %% MOST_PANELS == 1) graphics::mtext("Each chain's median and 80% interval; R-hat on the right", outer = TRUE, cex = 0.8)
+    if (k %% MOST_PANELS == 1) {
+      graphics::mtext("Each chain's median and 80% interval; R-hat on the right", outer = TRUE, cex = 0.8)
+    }
   }
   invisible()
 }

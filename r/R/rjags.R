@@ -62,7 +62,9 @@ python_model <- function(model) {
   if (!inherits(model, "fullcond_jags")) fail("This is not a model from fullcond's `jags.model()`.")
   chains <- model$ptr()
   bridge()
-  if (reticulate::py_is_null_xptr(chains$model)) chains$model <- suppressWarnings(built(chains$code, chains$given))$model
+  if (reticulate::py_is_null_xptr(chains$model)) {
+    chains$model <- suppressWarnings(built(chains$code, chains$given))$model
+  }
   chains$model
 }
 
@@ -70,7 +72,9 @@ python_model <- function(model) {
 advance <- function(model, names, n.iter, thin, ..., counted = TRUE) {
   pointer <- python_model(model)
   chains <- model$ptr()
-  if (!is.character(names) || anyNA(names)) fail("Give the names of the nodes to monitor as text, as in c(\"mu\", \"tau\").")
+  if (!is.character(names) || anyNA(names)) {
+    fail("Give the names of the nodes to monitor as text, as in c(\"mu\", \"tau\").")
+  }
   thin <- count(thin)
   draws <- count(n.iter, least = thin) %/% thin
   # Each run tunes its steps afresh, so a later one gets at least fullcond's own warm-up.
@@ -109,7 +113,7 @@ coef.fullcond_jags <- function(object, chain = 1, ...) object$state()[[chain]]
 
 #' @rdname jags.model
 #' @export
-variable.names.fullcond_jags <- function(object, ...) sort(union(object$ptr()$variables, names(object$data())), method = "radix")
+variable.names.fullcond_jags <- function(object, ...) union(object$ptr()$variables, names(object$data()))
 
 #' @rdname jags.model
 #' @export

@@ -54,8 +54,8 @@ jags.samples <- function(model, variable.names, n.iter, thin = 1, type = "trace"
   run <- advance(model, asked$name[!asked$is_pointwise], n.iter, thin, pointwise = pointwise)
   asked <- asked[asked$is_pointwise | asked$name %in% names(run$nodes), ]
   monitor <- function(name, type, is_pointwise) {
-    values <- if (!is_pointwise) reduced(run$nodes[[name]], type) else if (name == "deviance") run$deviance else run$penalty
-    if (is_pointwise) values <- array(values)
+    field <- if (name == "deviance") "deviance" else "penalty"
+    values <- if (is_pointwise) array(run[[field]]) else reduced(run$nodes[[name]], type)
     structure(values, class = "mcarray", varname = name, type = type, iterations = run$iterations)
   }
   by_type <- lapply(split(asked, factor(asked$type, unique(asked$type))), function(some) {
@@ -80,7 +80,7 @@ dic.samples <- function(model, n.iter, thin = 1, type = "pD", ...) {
   type <- match.arg(type, c("pD", "popt"))
   run <- advance(model, character(), n.iter, thin, pointwise = type)
   by_observation <- function(values) structure(values, names = run$observations, class = "mcarray")
-  structure(list(deviance = by_observation(run$deviance), penalty = by_observation(run$penalty), type = type), class = "dic")
+  structure(c(lapply(run[c("deviance", "penalty")], by_observation), type = type), class = "dic")
 }
 
 #' Compare two models' penalized deviances
@@ -105,7 +105,8 @@ diffdic <- function(dic1, dic2) {
 #' @export
 print.dic <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   totals <- c(sum(x$deviance), sum(x$penalty), sum(x$deviance, x$penalty))
-  writeLines(paste(c("Mean deviance: ", "penalty", "Penalized deviance:"), vapply(totals, format, "", digits = digits), ""))
+  labels <- c("Mean deviance: ", "penalty", "Penalized deviance:")
+  writeLines(paste(labels, vapply(totals, format, "", digits = digits)))
   invisible(x)
 }
 
@@ -126,7 +127,9 @@ summary.mcarray <- function(object, FUN = mean, ...) {
 print.summary.mcarray <- function(x, ...) {
   cat("mcarray:\n")
   print(x$stat, ...)
-  if (length(x$drop.dims)) cat("\nMarginalizing over:", paste0(names(x$drop.dims), "(", x$drop.dims, ")", collapse = ","), "\n")
+  if (length(x$drop.dims)) {
+    cat("\nMarginalizing over:", paste0(names(x$drop.dims), "(", x$drop.dims, ")", collapse = ","), "\n")
+  }
   invisible(x)
 }
 

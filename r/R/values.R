@@ -2,10 +2,14 @@
 
 packed <- function(value, name = "A value") {
   if (is.data.frame(value)) {
-    if (any(vapply(value, is.character, NA))) fail(name, " is a data frame with text in it. Give its columns one by one.")
+    if (any(vapply(value, is.character, NA))) {
+      fail(name, " is a data frame with text in it. Give its columns one by one.")
+    }
     value <- data.matrix(value)
   }
-  if (is.character(value) && length(dim(value)) < 2) return(lapply(unname(enc2utf8(value)), function(x) if (!is.na(x)) x))
+  if (is.character(value) && length(dim(value)) < 2) {
+    return(lapply(unname(enc2utf8(value)), function(text) if (!is.na(text)) text))
+  }
   if (!typeof(value) %in% c("double", "integer", "logical")) {
     fail(name, " must be numbers, logical values or a factor, not of type `", typeof(value), "`.")
   }

@@ -21,7 +21,8 @@ check(
 
 \item{node}{Such as \code{"tau"} or \code{"theta[j]"}.}
 
-\item{answer}{Text in BUGS, R, LaTeX or plain mathematics; or a function of the state that returns a \code{\link[=distribution]{distribution()}}.}
+\item{answer}{Text in BUGS, R, LaTeX or plain mathematics; or a function of the state that returns a
+\code{\link[=distribution]{distribution()}}.}
 
 \item{log_kernel}{The log density up to a constant: text, or a function of the node's value and the state.}
 
