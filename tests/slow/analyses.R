@@ -57,3 +57,8 @@ say("time series", coef(arima(d$value, c(1, 0, 0), xreg = d$time - 1920))[3])
 d <- read("warpbreaks"); fit <- glm.nb(breaks ~ wool + tension, d)
 means <- regrid(emmeans(fit, ~ tension + wool))
 say("Stan", first(means), first(contrast(emmeans(means, "tension"), "trt.vs.ctrl")))
+
+for (family in c("truncated_poisson", "truncated_nbinom2", "nbinom2")) {
+  fit <- glmmTMB(art ~ fem + ment, read("bioChemists"), get(family), ziformula = ~ment)
+  say(family, response(fit, data.frame(fem = "Women", ment = 20)))
+}

@@ -135,3 +135,12 @@ def test_overdispersed_counts_in_stan_against_emmeans():
     agrees(fit.expected({"wool": ["A"], "tension": ["H"]}), 23.62, 2.428)
     agrees(fit.contrast("tension").draws, 14.43, 3.618)
     finish(fit, without, "tension", 14.43, prior_decides=True)  # the data fix only the sums of `a` and `b`
+
+
+@pytest.mark.parametrize(
+    ("family", "zeros", "estimate"),
+    [("hurdle_poisson", "hu", 2.144), ("hurdle_negbinomial", "hu", 2.195), ("zero_inflated_negbinomial", "zi", 2.058)],
+)
+def test_the_other_families_of_counts_against_glmmtmb(family, zeros, estimate):
+    model = fc.Model.from_formula(f"bf(art ~ fem + ment, {zeros} ~ ment)", data("pscl", "bioChemists"), family)
+    agrees(sampled(model).expected({"fem": ["Women"], "ment": [20]}), estimate)
