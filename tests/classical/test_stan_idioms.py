@@ -147,3 +147,16 @@ def test_lkj_draws():
     model = model_of(generated="matrix[3, 3] factor = lkj_corr_cholesky_rng(3, 2);")
     correlations = model.sample(1000, warmup=10, chains=1, seed=1, cores=1)["factor"][0, :, 1, 0]
     assert stats.kstest((correlations + 1) / 2, stats.beta(2.5, 2.5).cdf).pvalue > 1e-4
+
+
+def test_a_size_may_come_from_a_function_of_the_data():
+    code = """
+        functions { int count(array[] int g) { int n = 0; for (v in g) n += v > 1; return n; } }
+        data { array[5] int g; }
+        transformed data {
+          array[count(g)] int at;
+          { int k = 1; for (n in 1:5) if (g[n] > 1) { at[k] = n; k += 1; } }
+        }
+        parameters { real a; } model { a ~ normal(0, 1); }
+        generated quantities { vector[size(at)] result; for (k in 1:size(at)) result[k] = a * at[k]; }"""
+    assert fc.Model.from_stan(code, {"g": G}).spec.layout.unpack(np.array([2.0]))["result"].tolist() == [2, 6, 8]

@@ -77,6 +77,8 @@ class Declarations(Expressions):
         own = [self._fixed(size) for size in inner.children] if inner else []
         if is_square and len(own) == 1:
             own *= 2
+        if type_ == "cholesky_factor_cov" and len(own) == 2 and own[0] != own[1]:
+            raise ModelError("A `cholesky_factor_cov` is read only if it is square.")
         if len(own) != RANKS[kind] or (is_square and own[0] != own[1]):
             example = {0: f"array[N] {type_} x", 1: f"{type_}[N] x", 2: "matrix[N, K] x` or `corr_matrix[K] x"}
             raise ModelError(f"The sizes do not suit the type. Write it like `{example[RANKS[kind]]}`.")

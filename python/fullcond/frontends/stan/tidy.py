@@ -14,6 +14,7 @@ def drop_unused(out: Output) -> None:
     """Drop the versions that nothing reads, and move all that the `data` block reads into it."""
     kept = [line for line in out.lines if line.arrow == "~" or "." not in line.name]
     used = {line.name for line in kept}.union(*(line.reads for line in kept))
+    used = used.union(*(names_in(sized) for name, (sized, _) in out.declarations.items() if name in used))
     for claim in open_claims(out).values():
         used |= names_in(" ".join([claim.condition, claim.left, claim.right, *map(str, claim.loops)]))
     needed = {*kept, *out.definitions_of(used)}
@@ -39,6 +40,9 @@ def merge_copies(out: Output) -> None:
     for line in out.lines:
         line.rename(names)
         line.left = renamed(line.left, names)
+    out.declarations = {
+        names.get(name, name): (renamed(sized, names), place) for name, (sized, place) in out.declarations.items()
+    }
     for key, claim in out.claims.items():
         texts = {part: renamed(getattr(claim, part), names) for part in ("condition", "left", "right")}
         out.claims[key] = replace(claim, loops=tuple(loop.renamed(names) for loop in claim.loops), **texts)  # type: ignore[arg-type]
