@@ -35,8 +35,8 @@ def tables(page: str) -> Iterator[Table]:
     """Each table of a page, as {node: {column: value}}."""
     for block in re.split(r"(?m)^(?=\s*(?:node\s+)?mean\s+(?:median\s+)?(?:mode\s+)?sd\b)", page)[1:]:
         if block.strip():
-            header, *lines = block.replace("MC error", "MC_error").strip().splitlines()
-            columns = header.removeprefix("node").split()
+            header, *lines = re.sub(r"MC\serror", "MC_error", block).strip().splitlines()
+            columns = re.sub(r"([\d.]+)%", r"val\1pc", header).removeprefix("node").split()
             rows = (re.fullmatch(r"\s*([A-Za-z][\w.]*(?:\[[\d, ]+\])?)((?:\s+-?\d[-+.\dE]*){6,})\s*", s) for s in lines)
             yield {
                 row[1].replace(" ", ""): dict(zip(columns, map(float, row[2].split()), strict=False))
@@ -47,6 +47,7 @@ def tables(page: str) -> Iterator[Table]:
 
 def pictured(folder: Path, name: str) -> Iterator[Table]:
     """The tables on an example's own page and in its pictures, without any row that was plainly misread."""
+    name += "_Ex" if (folder / f"{name}_Ex.html").exists() else ""
     for page in folder.glob(f"{name}.html"):
         lines = page.read_text("latin-1").replace("<br>", "\n")
         yield from tables(html.unescape(re.sub(r"<[^>]*>", "", lines)))
@@ -57,7 +58,8 @@ def pictured(folder: Path, name: str) -> Iterator[Table]:
             read = subprocess.run(
                 ["tesseract", "-", "-", "--psm", "6"], input=enlarged.getvalue(), capture_output=True, check=True
             )
-            for table in tables(re.sub(r"[oO]+(?=\.\d)", "0", read.stdout.decode())):
+            text = re.sub(r"[oO]+(?=\.\d)", "0", read.stdout.decode()).replace(". ", ".")
+            for table in tables(text):
                 yield {node: row for node, row in table.items() if row["val2.5pc"] <= row["mean"] <= row["val97.5pc"]}
 
 

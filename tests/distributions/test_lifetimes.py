@@ -40,7 +40,7 @@ def parameters(name):
 
 
 def test_each_has_a_density_from_the_manual():
-    assert set(MANUAL) == {name for name, family in by_name().items() if issubclass(family, Lifetime)}
+    assert set(MANUAL) == {family.names[0] for family in by_name().values() if issubclass(family, Lifetime)}
 
 
 @pytest.mark.parametrize("name", MANUAL)

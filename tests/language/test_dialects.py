@@ -73,6 +73,17 @@ def value_of(text, data=DATA):
             nimble("s[1:3] ~ dflat(); y ~ dnorm(s + trunc(-b) + round(-2.5), 1)"),
             "s[1:3] ~ dflat(); y ~ dnorm(s - 4, 1)",
         ),
+        (nimble("y[1] ~ dnorm(a, b) C(0, )"), "y[1] ~ dnorm(a, b)"),
+        (nimble("on ~ dbern(pnorm(a, 1, 2, FALSE) * punif(a))"), "on ~ dbern(a * phi((1 - a) / 2))"),
+        (nimble("on ~ dloglik(pexp(b, 2, lower.tail = 0, log.p = 1) + dpois(0, a, 1))"), "on ~ dloglik(-2 * b - a)"),
+        (nimble("on ~ dloglik(dnorm(a, tau = 4, log = TRUE))"), "on ~ dloglik(logdensity.norm(a, 0, 4))"),
+        (nimble("on ~ dexp((x[1:3] %*% y[1:3])[1, 1] + (Y %*% y[1:2])[2, 1] + chol(P)[2, 1])"), "on ~ dexp(16.5)"),
+        (nimble("y[1:2] ~ dnorm((Y %*% x[2:3])[, 1] + (Y * a)[1:2, 2], 1)"), "y[1:2] ~ dnorm(c(7.8, 10.7), 1)"),
+        (plain("on ~ dexp(inverse(P[, ], 2, 2))"), "on ~ dexp(2 / 1.75)"),
+        (
+            nimble(f"s[1:3] ~ dcar_normal(adj[1:4], num = num[1:3], tau = b, c = on, zero_mean = 1); {SEEN}"),
+            f"s[1:3] ~ car.normal(adj, rep(1, 4), num, b); {SEEN}",
+        ),
         (nimble("logit(p) ~ dnorm(a, b); on ~ dbern(p)"), "logit_p ~ dnorm(a, b); on ~ dbern(ilogit(logit_p))"),
         (nimble("if (on == 2 | FALSE) { y[1] ~ dexp(absent) } else y[1] ~ dlaplace(a, b)"), "y[1] ~ ddexp(a, b)"),
         (nimble("P[1:2, 1:2] ~ dwishart(b * diag(2), 3)"), "P[1:2, 1:2] ~ dwish(b * (Y[1:2, 1:2] == 1 || Y == 3), 3)"),
@@ -108,6 +119,41 @@ def test_data_in_the_models_file(values):
     model = fc.Model.from_bugs(code + values)
     assert_allclose(model.log_density({"mu": 0.5}), stats.norm.logpdf([1, 3, 0], 0.5).sum())
     assert model.code.strip() == code.strip()
+
+
+@pytest.mark.parametrize(
+    ("values", "given"),
+    [
+        ("list(y = c(1, 3))\nlist(mu = 9)", None),  # y is read by a residual, but is no parameter
+        ("list(mu = 9)\nlist(y = c(1, 3))", None),
+        ("list(y = c(1, 3))\nlist(mu = 9, unused = 1, r = c(0, 0))", None),
+        ("list(y = c(1, 3))\n# Data-driven starting values\nlist(mu = 9)", None),
+        ("# Data are in another file\nlist(mu = 9)", {"y": [1, 3]}),
+    ],
+)
+def test_initial_values_are_not_taken_for_data_nor_data_for_them(values, given):
+    code = "model { for (i in 1:2) { y[i] ~ dnorm(m, 1); r[i] <- y[i] - m }\n m <- mu; mu ~ dnorm(0, 1) }\n"
+    assert set(fc.Model.from_bugs(code + values, given).data.arrays) == {"y"}
+
+
+def test_what_was_changed_is_noted():
+    def notes(code, data):
+        return " ".join(fc.Model.from_bugs(f"model {{ {code} }}", data).spec.graph.notes)
+
+    assert "divided by their sum" in notes("p ~ ddirch(rep(1, 3))", {"p": [0.33] * 3})
+    assert not notes("p ~ ddirch(rep(1, 3))", {"p": [1 / 3] * 3})
+    with pytest.raises(fc.FullcondError, match="sum"):  # too many decimals for rounding to explain it
+        notes("p ~ ddirch(rep(1, 2))", {"p": [0.5123, 0.4701]})
+    island = "s[1:3] ~ dcar_normal(c(2, 1), num = c(1, 1, 0), tau = 1, zero_mean = 1); y ~ dnorm(s, 1)"
+    assert "no neighbours" in notes(island, DATA)
+
+
+@pytest.mark.parametrize(
+    "new", ["s ~ spatial.unipred(0, 1, 0, y[])", "s[1:2] ~ spatial.pred(o[1:2], M[1:2], o[1:2], y)"]
+)
+def test_a_prediction_at_an_old_point_is_its_value(new):
+    model = fc.Model.from_bugs(f"model {{ y[1:3] ~ spatial.exp(o, x, k, 2, 0.7, 1); {new} }}", DATA)
+    assert_allclose(model.sample(500, seed=1, cores=1)["s[1]"], 2.5, atol=1e-3)
 
 
 def test_a_list_that_may_be_either_needs_a_heading():
@@ -202,6 +248,11 @@ def test_the_precision_of_such_a_walk_is_conjugate():
         ("s[1] ~ dnorm(2 * s[2], 1); s[2] ~ dnorm(2 * s[1], 1)", "without limit"),
         (f"{WALK}; b ~ dgamma(3, 3 + sum(q[])); {SEEN}", "not one that a gamma prior"),
         ("n[1:3, 1:3] ~ dpois(1); for (i in 1:3) { num[i] ~ sum(n[i, ]); K[i] ~ sum(n[, i]) }", "2 by 2"),
+        ("s[1] ~ dnorm(s[2] / 2, 1 + step(b - 1)); s[2] ~ dnorm(s[1] / 2, 1); b ~ dexp(1)", "not fixed multiples"),
+        (f"s[1:3] ~ dcar_normal(adj, num = num, tau = 1, c = 2); {SEEN}", "the deficit in rank, is 1"),
+        ("for (i in 1:2) { num[i] ~ dcat(Y[, ]) }", "Index it by the loop's counter"),
+        ("a ~ dnorm((Y %*% Y)[3, 1], 1)", "lie within"),
+        ("a ~ dnorm((Y %*% y[1:2])[2, 2], 1)", "do not fit"),
         ("D(u[1], t) <- -u[1]", "differential equations"),
         ("a ~ dnorm(cumulative(a, 1), 1)", "in terms of itself"),
         ("a <- cumulative(x[1], 1)", "must be a random node"),

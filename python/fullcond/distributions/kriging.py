@@ -20,11 +20,14 @@ from fullcond.expr.functions import (
     less,
     matmul,
     matrix,
+    maximum,
     over,
     shape,
     sqrt,
     transpose,
 )
+
+_NUGGET = 1e-10  # the share of the variance that is left at a new point which is also an old one
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,11 @@ class Field(SpecialCase):
         pull = matmul(weights, values - self.mean)
         if not shape(x):
             near = self._with_point(x, y, self.x, self.y)
-            return Normal(mean + dot(near, pull), self.precision / (1 - dot(near, matmul(weights, near))))
+            unexplained = maximum(1 - dot(near, matmul(weights, near)), _NUGGET)
+            return Normal(mean + dot(near, pull), self.precision / unexplained)
         near = self._between(x, y, self.x, self.y)
         left = self._between(x, y, x, y) - matmul(near, matmul(weights, transpose(near)))
+        left += _NUGGET * matrix(length(x), length(x), equal)
         return MultivariateNormalCovariance(mean + matmul(near, pull), left / self.precision)
 
 

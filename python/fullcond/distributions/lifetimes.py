@@ -274,7 +274,7 @@ class GeneralisedExponential(Lifetime):
 class GeneralisedPowerWeibull(Lifetime):
     """The cumulative hazard is (1 + x^shape)^power - 1."""
 
-    family, names = "generalised power weibull", ("dgp.weib",)
+    family, names = "generalised power weibull", ("dgp.weib", "dgp.weibull")
     shape: Quantity = parameter(POSITIVE)
     power: Quantity = parameter(POSITIVE)
 
@@ -350,7 +350,7 @@ class LinearFailureRate(Lifetime):
 class LogisticExponential(_LogOdds):
     """The odds of X <= x are (exp(rate x) - 1)^shape."""
 
-    family, names = "logistic exponential", ("dlogistic.exp",)
+    family, names = "logistic exponential", ("dlogistic.exp", "dlogis.exp")
     shape: Quantity = parameter(POSITIVE)
     rate: Quantity = parameter(POSITIVE)
 

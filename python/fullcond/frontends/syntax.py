@@ -41,7 +41,9 @@ class Call:
 
 Term: TypeAlias = Number | Name | Call
 
-# Functions that no text can name, which `rolling` writes.
+# Functions that no text can name.
+SUBSET = "%subset"  # (array, *indices), written `(A %*% x)[i, 1]`
+BLANK = "%blank"  # (): an empty slot in that
 EACH = "%each"  # (counter, range, term): the vector of the term's values
 PICK = "%pick"  # (position, *numbers): one of the numbers
 

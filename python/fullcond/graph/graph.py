@@ -129,6 +129,7 @@ class Graph:
         if self._declarations.defined_twice:
             self._refuse_values_for_parameters()
         notes = [
+            *pending.notes,
             *(check_random_indices(found, self.inputs, self.lowering) for found in pending.random_references),
             *(argument.note_on_trunc(self.lowering) for argument in pending.truncated),
         ]

@@ -16,7 +16,8 @@ _COLUMN = r"[A-Za-z][\w.]*\[\s*(?:,[\d,\s]*)?\]"
 _START = re.compile(
     rf"(?P<model>\{{)|(?P<list>(?<![\w.])list\s*\()|^[^\S\n]*{_COLUMN}(?:[^\S\n]+{_COLUMN})*[^\S\n]*$", re.MULTILINE
 )
-_HEADING = re.compile(r"^[^\S\n]*(?:#+[^\S\n]*)?(data|init)(?![^\n]*[{~<])[^\n]*$", re.MULTILINE | re.IGNORECASE)
+_HEADING = re.compile(r"^[^\S\n]*(?:#+[^\S\n]*)?(data|init|start)(?![^\n]*[{~<])[^\n]*$", re.MULTILINE | re.IGNORECASE)
+_DATA_ALONE = re.compile(r"\W*data[\W\d]*", re.IGNORECASE)  # a longer line may be about data that are elsewhere
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def split(document: str) -> tuple[str, list[Attached]]:
     found, pieces, done = [], [], 0
     for after, start, end in _spans(re.sub(r"#[^\n]*|/\*.*?(?:\*/|\Z)", blank, text.string, flags=re.DOTALL)):
         headings = list(_HEADING.finditer(text.string[after:start]))
-        heading = headings[-1][1].lower() if headings else None
+        heading = _kind(headings[-1]) if headings else None
         before = text.string[:start]
         padding = "\n" * before.count("\n") + " " * (start - before.rfind("\n") - 1)
         found.append(Attached(Text(padding + text.string[start:end], ModelError), heading))
@@ -43,6 +44,12 @@ def split(document: str) -> tuple[str, list[Attached]]:
         if len(found) > MOST_SETS:
             raise text.error(f"The file holds more than the limit of {MOST_SETS} sets of values.", start)
     return ("".join(pieces) + text.string[done:] if found else document), found
+
+
+def _kind(heading: re.Match[str]) -> str | None:
+    if heading[1].lower() != "data":
+        return "init"
+    return "data" if _DATA_ALONE.fullmatch(heading[0]) else None
 
 
 def _spans(code: str) -> Iterator[tuple[int, int, int]]:

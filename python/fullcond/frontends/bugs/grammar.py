@@ -15,7 +15,20 @@ from fullcond.frontends.bugs.lacking import refusal
 from fullcond.frontends.bugs.mistakes import NO_IF, SINGLE_BAR, check_is_bugs, diagnose
 from fullcond.frontends.bugs.wrapping import model_code, nimble_head, without_comments
 from fullcond.frontends.grammars import Grammar, ParseTree
-from fullcond.frontends.syntax import Assignment, Bounds, Call, Loop, Name, Number, Source, Statement, Stochastic, Term
+from fullcond.frontends.syntax import (
+    BLANK,
+    SUBSET,
+    Assignment,
+    Bounds,
+    Call,
+    Loop,
+    Name,
+    Number,
+    Source,
+    Statement,
+    Stochastic,
+    Term,
+)
 from fullcond.frontends.text import MAX_NESTING, Text, decode, read_bytes
 from fullcond.frontends.translation import Translation
 
@@ -52,7 +65,8 @@ bounds: BOUND "(" slot "," slot ")"
 ?range: signed | signed COLON signed                 -> operation
 ?signed: power | SIGN signed                         -> prefix
 ?power: atom | atom POWER signed                     -> operation
-?atom: NUMBER | name | call | brackets
+?atom: NUMBER | name | call | brackets | subset
+subset: (call | brackets) "[" slot ("," slot)* CLOSE
 brackets: "(" term ")"
 name: NAME ("[" slot ("," slot)* CLOSE)?
 call: NAME "(" (argument ("," argument)*)? ")"
@@ -185,7 +199,7 @@ class _Builder:
         bounds = None
         if letter:
             lower, upper = self.slots(slots, depth)
-            bounds = Bounds("T" if self.is_nimble else letter.value, lower, upper, self.place(letter))
+            bounds = Bounds("T" if self.is_nimble and letter == "I" else letter.value, lower, upper, self.place(letter))
         match target:
             case Call(link, (Name() as node,)) if link in LINKS and self.is_nimble:
                 linked = replace(node, name=f"{link}_{node.name}")
@@ -226,6 +240,11 @@ class _Builder:
             return nimble.as_in_r(self.call(tree, depth)) if self.is_nimble else self.call(tree, depth)
         if tree.data == "name":
             return self.name(tree, depth)
+        if tree.data == "subset":
+            array, *slots, close = tree.children
+            place = self.place(close)
+            indices = (slot or Call(BLANK, (), place) for slot in self.slots(slots, depth))
+            return Call(SUBSET, (self.term(array, depth + 1), *indices), place)
         if tree.data == "operation":
             return self.operation(tree, depth)
         function, *operands = tree.children

@@ -32,7 +32,7 @@ _MISTAKES = (
     (r"([\"'`])", "This quote ({}) has no place in a model. Remove it, or close the R string; a transpose is `t(X)`."),
     (rf"(?<![\w.])(\d+L)\b{_RUN_ON}", "`{}` is R's way to write an integer. Leave out the L."),
     (r"\b[TIC]\s*\([^,\n]*(\))", "Bounds need a comma even if one side is blank, as in `T(0, )` or `T(, 1)`."),
-    (r"(?<=[)\]])\s*(\[)", "Only a name can be indexed, with one pair of brackets, as in `x[i, j]`."),
+    (r"(?<=[)\]])\s*(\[)", "Index with one pair of brackets, as in `x[i, j]`."),
     (r"(\[\[)", "Index with single brackets, as in `x[i]`."),
     (r"\b(for)\b[^\n{~]*\{?", "A loop is written `for (i in 1:N) { ... }`."),
     (rf"[(,]\s*({_NAME}\s*=)(?!=)", "`{}` cannot come here. To compare two values, write `==`."),

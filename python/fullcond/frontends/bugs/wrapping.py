@@ -11,7 +11,7 @@ _STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
 _COMMENT_OR_INVISIBLE = re.compile(rf"{_COMMENT}|[\ufeff\u200b]", re.DOTALL)
 _R_PIECE = re.compile(rf"{_COMMENT}|(?P<string>{_STRING})|\{{", re.DOTALL)
 _FUNCTION_HEAD = re.compile(r"\A\s*(?:[\w.]+\s*(?:<-|=)\s*)?function\s*\(\s*\)")
-_NIMBLE_HEAD = re.compile(r"(?<![\w.])(?:nimbleCode|quote)\s*\(\s*(?=\{)")
+_NIMBLE_HEAD = re.compile(r"(?<![\w.])(?:nimbleCode|quote)\s*\(\s*(?:code\s*=\s*)?(?=\{)")
 
 
 def model_code(text: Text) -> str:

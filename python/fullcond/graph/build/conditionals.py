@@ -174,8 +174,10 @@ def _normal_field(factors: list[Factor], group: list[Relation], dependence: Depe
         return []
 
     states = [_at_random(group, dependence, seed) for seed in range(3)]
-    weights, *again = (parameter(state, "precision").offset for state in states)
-    if not all(np.allclose(each / each[0], weights / weights[0], rtol=_TOLERANCE) for each in again):
+    far = [_at_random(group, dependence, 0, scale) for scale in (-10, 1e-3, 10, 1e3)]  # past any step or kink
+    weights, *again = (parameter(state, "precision").offset for state in states + far)
+    possible = (each for each in again if np.isfinite(each).all() and each.any())
+    if not weights.all() or not all(np.allclose(w / w[0], weights / weights[0], rtol=_TOLERANCE) for w in possible):
         raise _no_joint(first, "their precisions are not fixed multiples of one number")
     structure = (weights / weights[places[0]])[:, None] * (np.eye(size) - regression)
     if not np.allclose(structure, structure.T, rtol=1e-4, atol=_TOLERANCE):
@@ -220,12 +222,13 @@ def _prior_of_precision(factor: Factor, field: UnconstrainedCAR, x: Expr, states
     raise _no_joint(factor, "its conditional is not one that a gamma prior and the normal nodes would give")
 
 
-def _at_random(group: list[Relation], dependence: Dependence, seed: int) -> Lowering:
+def _at_random(group: list[Relation], dependence: Dependence, seed: int, scale: float = 1) -> Lowering:
     """The model with arbitrary values for the unknowns in and above a group of relations."""
     rng = np.random.default_rng(seed)
     above = (relation for members in components(group, dependence.parents) for relation in members)
     unknown = [relation for relation in above if isinstance(relation, Factor) and relation.is_unknown]
-    return dependence.lowering.given({each: Vector(rng.uniform(0.1, 0.9, each.elements.size)) for each in unknown})
+    values = {each: rng.uniform(0.1, 0.9, each.elements.size) * scale for each in unknown}
+    return dependence.lowering.given({each: Vector(drawn) for each, drawn in values.items()})
 
 
 def _no_joint(factor: Factor, reason: str) -> ModelError:

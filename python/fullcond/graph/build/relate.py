@@ -10,8 +10,10 @@ from functools import cache
 import numpy as np
 
 from fullcond.distributions import Dirichlet, Distribution, Hypergeometric, HypergeometricByTotal, Weighted
+from fullcond.distributions.domains import SumToZero
 from fullcond.distributions.domains.intervals import TOLERANCE
 from fullcond.distributions.parameterisations import NamedArguments
+from fullcond.distributions.spatial import IntrinsicCAR
 from fullcond.errors import ModelError, pointing_at
 from fullcond.expr.formula import Array, Expr, Index, Ref, at, formula, unnested
 from fullcond.expr.functions import at_most
@@ -119,13 +121,16 @@ class Relating:
             problem = f"`{text(target)}` is {translator.size(target)}"
             raise ModelError(f"{problem}, but `{statement.distribution.function}` is for {kind}.", place)
 
-        call, weight = _without_weight(statement.distribution)
+        call, options = _without_options(statement.distribution)
+        weight = options.get("weight")
         if weight and (rank or statement.bounds):
             raise ModelError("`weight =` is for an observation of one number, with no bounds.", place)
 
         @cache
         def translate() -> Distribution:
             distribution = translator.distribution(call)
+            if isinstance(distribution, IntrinsicCAR):
+                self._check_map(distribution, options)
             if weight:
                 return Weighted(distribution, translator.parameter(weight, 0, "A weight"))
             if statement.distribution.function == "dhyper" and not statement.distribution.names:
@@ -148,17 +153,35 @@ class Relating:
             return NamedArguments(call.function, way, translator.arguments(call))
 
         elements = self._elements(target)[2].reshape(rows.size, *fixed_shape(target) or ())
-        if statement.distribution.function in Dirichlet.names:
-            _rescale_shares(variable, elements)
+        if statement.distribution.function in Dirichlet.names and _rescale_shares(variable, elements):
+            note = f"Proportions in `{variable.name}` miss a sum of 1 by rounding, and were divided by their sum."
+            translator.pending.notes.append(note)
         relation = variable, target, rows, elements, place, self.loops, translator.mentions
         return Factor(*relation, translate=translate, role=Role.LATENT, value=target, named=named)
 
+    def _check_map(self, prior: IntrinsicCAR, options: dict[str, syntax.Term]) -> None:
+        """Hold the `c` and `zero_mean` of NIMBLE's `dcar_normal` against the neighbours and their weights."""
+        translator, areas = self.translator, prior.areas
+        if "c" in options:
+            given = translator.lowering.scalar(translator.of_rank(options["c"], 0, "`c`"), translator.rows)
+            if given.blocks or (given.offset != areas.size - areas.rank).any():
+                problem = f"With these neighbours and weights `c`, the deficit in rank, is {areas.size - areas.rank}"
+                raise ModelError(
+                    f"{problem}. Any other would distort the precision. Leave `c` out.", options["c"].place
+                )
+        if "zero_mean" in options and isinstance(prior.support, SumToZero) and (areas.totals == 0).any():
+            note = f"Areas with no neighbours have `{self.variable.name}` fixed at 0. NIMBLE gives them a flat prior."
+            translator.pending.notes.append(note)
 
-def _without_weight(call: syntax.Call) -> tuple[syntax.Call, syntax.Term | None]:
-    """Take `weight = w` from the end of a distribution's arguments, if the others have no names."""
-    if call.names[-1:] != ("weight",) or any(call.names[:-1]):
-        return call, None
-    return replace(call, arguments=call.arguments[:-1], names=()), call.arguments[-1]
+
+def _without_options(call: syntax.Call) -> tuple[syntax.Call, dict[str, syntax.Term]]:
+    """Take named arguments that are no parameters, such as `weight = w`, from after those without names."""
+    allowed = ("c", "zero_mean") if call.function in ("car.normal", "dcar_normal") else ("weight",)
+    count = call.names.count(None)
+    options = {str(name): term for name, term in zip(call.names[count:], call.arguments[count:], strict=False)}
+    if not call.names or not all(name in allowed for name in call.names[count:]):
+        return call, {}
+    return replace(call, arguments=call.arguments[:count], names=()), options
 
 
 def _with_row_counters(target: Expr, depth: int = 0) -> Expr:
@@ -169,13 +192,18 @@ def _with_row_counters(target: Expr, depth: int = 0) -> Expr:
     return Array.of(counter, formula(1), target.shape[0], _with_row_counters(at(target, counter), depth + 1))
 
 
-def _rescale_shares(variable: Variable, elements: Integers) -> None:
-    """Make observed proportions sum to 1 if they miss it only by being rounded, as three times 0.333 do."""
-    sums = variable.values[elements].sum(axis=1)
-    is_rounded = (np.abs(sums - 1) > TOLERANCE) & (np.abs(sums - 1) <= _MOST_ROUNDING)
+def _rescale_shares(variable: Variable, elements: Integers) -> bool:
+    """Make observed proportions sum to 1 if rounding explains the miss, as with three times 0.333. True if any did."""
+    shares = variable.values[elements]
+    sums, rounding = shares.sum(axis=1), np.zeros(len(shares))
+    for decimals in range(8, 1, -1):  # each share may be out by half of its last decimal place
+        rounding[(np.abs(shares - shares.round(decimals)) < 1e-12).all(axis=1)] = 0.5 * 10.0**-decimals
+    miss = np.abs(sums - 1)
+    is_rounded = (miss > TOLERANCE) & (miss <= np.minimum(shares.shape[1] * rounding + TOLERANCE, _MOST_ROUNDING))
     if is_rounded.any():
         variable.values = variable.values.copy()
         variable.values[elements[is_rounded]] /= sums[is_rounded, None]
+    return bool(is_rounded.any())
 
 
 def _is_contiguous(target: Expr) -> bool:

@@ -45,6 +45,7 @@ class Pending:
     symmetric: list[Argument] = field(default_factory=list)
     increasing: list[Argument] = field(default_factory=list)
     random_references: list[RandomReference] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user
 
 
 @dataclass
@@ -143,11 +144,8 @@ class Translator(Measuring):
             return self.term(plain)
         if name in OF_A_NODE:
             return self._of_a_node(call)
-        if name == "inverse" and len(call.arguments) == 3:  # one element, as WinBUGS 1.3 has it
-            row, column = (self.of_rank(term, 0, "An index") for term in call.arguments[1:])
-            inverse = self._call(replace(call, arguments=call.arguments[:1]))
-            self._require_within(inverse.shape[0], row, column)
-            return formula(at(inverse, row, column))
+        if name == syntax.SUBSET:
+            return self._subset(*call.arguments)
         entry = FUNCTIONS.get(name) or FORMER_FUNCTIONS.get(name)
         if call.names and (entry or call.names[0] not in (None, "x", "q", "p")):
             raise ModelError(f"`{name}` takes its arguments by position. To compare two values, write `==`.")
@@ -178,11 +176,27 @@ class Translator(Measuring):
             self.pending.symmetric.append(Argument(arguments[0], name, self.rows, call.place))
         return formula(entry.build(*arguments))
 
-    def _require_within(self, extent: Expr, *indices: Expr) -> None:
-        for index in indices:
-            values = self.lowering.whole_numbers(index, self.rows)
-            if ((values < 1) | (values > self.lowering.whole_numbers(extent, self.rows))).any():
-                raise ModelError(f"`{text(index)}` is not a row or column of this matrix.")
+    def _subset(self, whole: syntax.Term, *slots: syntax.Term) -> Expr:
+        """Index a computed array. To NIMBLE every product is a matrix, so a vector may have a spare index of 1."""
+        value = self.term(whole)
+        indices = [None if getattr(slot, "function", "") == syntax.BLANK else self.index(slot) for slot in slots]
+        for spare in (ONE, None):
+            while len(value.shape) < len(indices) <= 2 and any(index is spare for index in indices):
+                del indices[max(k for k, index in enumerate(indices) if index is spare)]
+        if len(indices) != len(value.shape):
+            raise ModelError(f"`{text(value)}` is {self.size(value)}, which these indices do not fit.")
+        return self._picked(value, indices)
+
+    def _picked(self, value: Expr, indices: list[Expr | None]) -> Expr:
+        if not indices:
+            return value
+        extent, rest = value.shape[0], indices[1:]
+        index = formula(over(extent, lambda k: k)) if indices[0] is None else indices[0]
+        found = self.lowering.flat(index, self.rows)
+        numbers, most = found.vector.offset, np.repeat(self.lowering.whole_numbers(extent, self.rows), found.sizes)
+        if found.vector.blocks or ((numbers < 1) | (numbers > most) | (numbers % 1 != 0)).any():
+            raise ModelError(f"The index `{text(index)}` must be fixed by the data, and lie within `{text(value)}`.")
+        return elementwise(lambda k: self._picked(formula(at(value, k)), rest), index)
 
     def _of_a_node(self, call: syntax.Call) -> Expr:
         """OpenBUGS's `cumulative(node, x)` and its kin, which use the distribution that the model gives the node."""
@@ -251,6 +265,9 @@ class Translator(Measuring):
         family = family_of(call, self.registry)
         words = way.names if call.names else family.signature()
         if family is Categorical and not self.along and len(squeezed(table := self.term(terms[0])).shape) > 1:
+            if self.rows.size > 1 and not table.free and self.rows.size in map(number, table.shape):
+                remedy = "Index it by the loop's counter or, if all its cells are the categories, put it in `c()`."
+                raise ModelError(f"`dcat` takes a vector, but `{text(table)}` is {self.size(table)}. {remedy}")
             return {way.names[0]: formula(flattened(table))}
         if family is ProperCAR and self._is_in_multibugs_order(terms):
             terms = [terms[3], terms[1], terms[0], terms[2], *terms[4:]]
@@ -315,6 +332,9 @@ def _may_have_rounding(index: syntax.Term) -> bool:
 
 def _in_plain_terms(call: syntax.Call) -> syntax.Call | None:
     """R's `solve(A, b)` and `dnorm(x, 0, 1, log = 1)`, in the functions that JAGS has; None for any other call."""
+    if call.function == "inverse" and len(call.arguments) == 3:  # one element, as WinBUGS 1.3 has it
+        inverse = replace(call, arguments=call.arguments[:1])
+        return syntax.Call(syntax.SUBSET, (inverse, *call.arguments[1:]), call.place)
     if call.function == "solve" and len(call.arguments) in (1, 2):
         inverse = syntax.Call("inverse", call.arguments[:1], call.place)
         return replace(call, function="%*%", arguments=(inverse, call.arguments[1])) if call.arguments[1:] else inverse
