@@ -91,3 +91,31 @@ def test_a_wall_that_splits_the_posterior_leaves_the_fit_unconverged(rate):
     fit = fc.Model.from_bugs(code, {"y": 3}).sample(3000, seed=1, cores=1, inits={"a": 2.5, "b": 1}, plan="textbook")
     assert not fit.converged
     assert "failures" in [finding.kind for finding in fit.warnings]
+
+
+@pytest.mark.parametrize("prior", ["dnorm(0, 1.0E-6)", "dunif(-1000, 1000)"])
+def test_proposals_that_overflow_where_there_is_no_mass_are_harmless(prior):
+    code = (
+        f"model {{ a ~ dnorm(0, 1.0E-6); b ~ {prior}; for (i in 1:6) {{ y[i] ~ dnorm(a * (1 - exp(-b * x[i])), 1) }} }}"
+    )
+    data = {"x": [1.56, 1.71, 2.62, 3.0, 3.1, 3.73], "y": [4.37, 2.37, 3.02, 3.99, 4.18, 3.64]}
+    fit = fc.Model.from_bugs(code, data).sample(seed=1, cores=1)
+    assert fit.steps["failures"].sum() > 0.02 * fit["b"].size
+    assert fit.converged
+
+
+@pytest.mark.parametrize(
+    ("chance", "kind"),
+    [("exp(b) / (exp(b) + exp(b / 2))", "cut off"), ("exp(b) / (1 + exp(b))", None), ("1 - exp(-exp(b))", None)],
+)
+def test_an_overflow_where_there_is_mass_is_passed_or_flagged(chance, kind):
+    """Nearly half of the posterior is above 710, where exp(b) overflows."""
+    fit = fc.Model.from_bugs(f"model {{ b ~ dnorm(0, 1.0E-6); y ~ dbern({chance}) }}", {"y": 1}).sample(seed=1, cores=1)
+    assert fit.converged == (fit["b"] > 710).any() == (kind is None)
+    assert kind is None or kind in [finding.kind for finding in fit.warnings]
+
+
+def test_failures_count_where_the_density_has_not_died_away():
+    code = "model { b ~ dnorm(0, 1); y ~ dnorm(sqrt(b), 1) }"
+    fit = fc.Model.from_bugs(code, {"y": 0.5}).sample(seed=1, cores=1)
+    assert "failures" in [finding.kind for finding in fit.warnings]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import gammaln, softmax
 
 import fullcond as fc
 from fullcond import sampling
@@ -304,3 +305,33 @@ def test_rounding_errors_make_no_peak():
     with np.errstate(all="ignore"):
         assert density(points).max() > highest
         assert density.doubting_above(highest)(points).max() <= highest
+
+
+def test_a_small_region_gets_its_share():
+    """By quadrature, 2% of the posterior has b above 1.6e-5. This seed's first run gives that 0.5%."""
+    code = "a ~ dnorm(0, 0.01); b ~ dgamma(0.001, 0.001); for (i in 1:3) { y[i] ~ dnorm(a * x[i] / (b + x[i]), 1) }"
+    data = {"x": [1.64, 2.05, 2.07], "y": [2.461993, 1.581665, 0.8945119]}
+    fit = fc.Model.from_bugs(f"model {{ {code} }}", data).sample(seed=1, cores=1)
+    assert (fit["b"] > 1.6e-5).mean() == pytest.approx(0.02, abs=0.01)
+
+
+def test_a_ridge_is_followed_to_the_bound():
+    """The data leave d uniform, on the ridge a = -d as well as at a = 0."""
+    code = "a ~ dunif(-1000, 1000); d ~ dunif(0, 1000); "
+    code += "for (i in 1:4) { z[i] ~ dbern(0.5); y[i] ~ dnorm(a + d * z[i], 1) }"
+    data = {"y": [0.4837565, 0.3230701, -0.05492968, -0.02654738]}
+    fit = fc.Model.from_bugs(f"model {{ {code} }}", data).sample(seed=1, cores=1)
+    assert (fit["d"] > 949.5).mean() == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_change_point_is_drawn_almost_independently():
+    rate = "step(k - i) * a + (1 - step(k - i)) * b"
+    code = f"model {{ a ~ dgamma(1, 1); b ~ dgamma(1, 1); k ~ dcat(p[]); for (i in 1:112) {{ y[i] ~ dpois({rate}) }} }}"
+    y = np.random.default_rng(1).poisson([3] * 40 + [1] * 72)
+    fit = fc.Model.from_bugs(code, {"y": y, "p": np.ones(112)}).sample(1000, seed=1, cores=1)
+    k, before = np.arange(1, 113), y.cumsum()
+    after = y.sum() - before
+    log_p = gammaln(1 + before) - (1 + before) * np.log(1 + k) + gammaln(1 + after) - (1 + after) * np.log(113 - k)
+    summary = fit.summary("k")
+    assert fit["k"].mean() == pytest.approx(softmax(log_p) @ k, abs=5 * summary.mcse.item())
+    assert summary.ess_bulk.item() > 2500

@@ -25,7 +25,7 @@ from fullcond.plan.joint import JointMove
 from fullcond.plan.laplace import Reparameterised, normal_or_laplace, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, Step
-from fullcond.plan.thresholds import FEW, MOST_INDICATORS
+from fullcond.plan.thresholds import FEW, MANY_VALUES, MOST_ENUMERATED, MOST_INDICATORS
 from fullcond.plan.transforms import Unconstrained
 from fullcond.plan.underflow import WithAtom, coordinates_of, small_shapes
 
@@ -51,7 +51,18 @@ def indicator_sweep(derivations: Derivations) -> list[Step] | None:
     moves = [JointMove(derivations, "slice", Unconstrained.of_each(indicators), turn) for turn in distinct.values()]
     if is_block and is_few and (scales := [factor for factor in left if factor not in off]):
         moves.append(_scale_move(derivations, scales, integrated, off))
-    return interwoven(derivations, moves, "slice")
+    return interwoven(derivations, [*moves, *_enumerations(derivations, indicators)], "slice")
+
+
+def _enumerations(derivations: Derivations, indicators: list[Factor]) -> list[Step]:
+    """Exact draws of lone indicators with many values, as change points are. A slice step moves them only so far."""
+    steps = []
+    for factor in indicators:
+        low, high = derivations.graph.inputs[factor].bounds
+        values, rows = high - low + 1, sum(child.rows.size for child in derivations.children(factor))
+        if factor.rows.size == 1 and values >= MANY_VALUES and values * rows <= MOST_ENUMERATED:
+            steps += derivations.steps(factor)
+    return steps
 
 
 def spike_sweep(derivations: Derivations) -> list[Step] | None:

@@ -88,3 +88,7 @@ LIVELY = 0.1  # effective draws a sweep; 4 chains of 1,000 then have the 400 tha
 QUICK = 250e3  # work for an effective draw; at this, a whole run costs about as much as compiling another plan
 FRUGAL = 150  # evaluations of a density for an effective draw, which is as good as NUTS usually gets
 ALLOWANCE, DEAREST = 3e9, 30  # an alternative may take this work, some 3 s, and this many times what the first took
+
+# A lone indicator is also drawn by enumeration from this many values, up to this many values times children. For a
+# change point in 112 counts, that raises the effective size of 4,000 draws from 1,500 to 3,500 in about the same time.
+MANY_VALUES, MOST_ENUMERATED = 10, 40_000

@@ -75,7 +75,7 @@ class Posterior:
 
     @cached_property
     def _chain_findings(self) -> list[Finding]:
-        return list(chain_findings(self.draws, self.diagnostics, self.checkpoint, self.settings))
+        return list(chain_findings(self.draws, self.diagnostics, self.checkpoint, self.settings, self.spec))
 
     @cached_property
     def _prior_findings(self) -> list[Finding]:

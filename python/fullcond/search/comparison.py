@@ -84,8 +84,11 @@ class Comparison:
         capped = replace(self.weighted, log_ratios=np.minimum(self.weighted.log_ratios, self._log_cap))
         return capped.log_mean - 3 * capped.log_error
 
-    def disagreement(self, errors: float) -> Disagreement | None:
-        """The largest gap of more than so many standard errors."""
+    def disagreement(self, errors: float, if_lopsided: float | None = None) -> Disagreement | None:
+        """The largest gap of more than so many standard errors, or `if_lopsided` where one share is twice the other.
+
+        Chains seldom enter a small region, so the error of their share of it is known only roughly.
+        """
         if self.survey.density.part.carried:
             return None
         # The largest ratios are capped, or a single one would make the errors so large that no gap could be told.
@@ -104,7 +107,9 @@ class Comparison:
 
             q, ess = _shares(theirs <= cuts[:, None, None])
             variance += np.maximum(p * (1 - p), q * (1 - q)) / ess.clip(_usable_ess(theirs.size), theirs.size)
-            is_beyond = np.abs(p - q) - self.unseen_share > np.maximum(errors * np.sqrt(variance), _LEAST_GAP)
+            is_lopsided = np.abs(p - q) > np.min([p, q, 1 - p, 1 - q], axis=0).clip(2 * _LEAST_GAP)
+            allowed = np.where(is_lopsided, if_lopsided or errors, errors) * np.sqrt(variance)
+            is_beyond = np.abs(p - q) - self.unseen_share > np.maximum(allowed, _LEAST_GAP)
             found += [Disagreement(name, cuts[k], p[k], q[k]) for k in np.flatnonzero(is_beyond)]
         return max(found, key=lambda gap: abs(gap.weighed - gap.sampled), default=None)
 

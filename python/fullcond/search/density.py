@@ -58,6 +58,11 @@ class Density:
         found = posterior - prior_left_out * prior
         return np.where(np.isfinite(found), found, -np.inf)
 
+    def fails_at(self, points: Floats) -> Flags:
+        """Whether the priors allow each point, but its density cannot be computed."""
+        posterior, prior = self._densities.evaluate(self._rounded(points)).T
+        return np.asarray(np.isfinite(prior) & ~(posterior < np.inf))
+
     def doubting_above(self, ceiling: float) -> Density:
         """A copy that tests any higher log density, since a search would find every peak that rounding errors make."""
         twin = copy.copy(self)

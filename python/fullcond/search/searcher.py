@@ -8,8 +8,9 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
+from fullcond.graph.relations import Factor
 from fullcond.graph.state import Layout
-from fullcond.indexing import Floats
+from fullcond.indexing import Floats, Integers
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.jump import Jump, with_jumps
 from fullcond.plan.parts import Part, independent_parts
@@ -21,6 +22,7 @@ from fullcond.run.driver import Run
 from fullcond.search.comparison import mixes_slowly
 from fullcond.search.concavity import is_log_concave
 from fullcond.search.density import Density
+from fullcond.search.failures import fails_only_far_out
 from fullcond.search.stages import Miss, Search
 
 _LEAST_DRAWS, _MOST_DRAWS = 20, 2000  # of each chain, that are compared with the weights
@@ -60,6 +62,16 @@ class Searcher:
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
         return found
 
+    def with_harmless_failures(self, draws: Draws) -> set[int]:
+        """The columns of the draws in those parts whose density fails only where it has died away."""
+        found = set[int]()
+        for part in self.parts:
+            if not part.carried and (values := _kept_values(part, draws)) is not None:
+                with np.errstate(all="ignore"):
+                    if fails_only_far_out(self._density(part), values):
+                        found.update(_columns(part.derivations.latent, draws).tolist())
+        return found
+
     def mended(self, plan: Plan, mixtures: Mapping[str, list[list[float]]]) -> Plan:
         """The plan with a jump for each part that has a mixture, as `TMixture.rows` gives it."""
         parts = [p for part in self.parts for p in part.variants if p.name in mixtures] if mixtures else []
@@ -87,7 +99,11 @@ def _standardised(search: Callable[[Part], Search], part: Part, miss: Miss, valu
     return found and replace(miss, part=found.part, mixture=found.mixture)
 
 
+def _columns(factors: list[Factor], draws: Draws) -> Integers:
+    return np.concatenate([draws.selection.columns(f.variable, f.elements.ravel()) for f in factors])
+
+
 def _kept_values(part: Part, draws: Draws) -> Floats | None:
     """The chains' draws of a part's moved nodes, as (chain, draw, element), if they were all kept."""
-    columns = np.concatenate([draws.selection.columns(f.variable, f.elements.ravel()) for f in part.factors])
+    columns = _columns(part.factors, draws)
     return None if (columns < 0).any() else draws.at_most(_MOST_DRAWS * len(draws.values)).values[..., columns]

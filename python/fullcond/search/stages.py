@@ -23,8 +23,10 @@ _FEWEST_POINTS, _MOST_POINTS = 600, 4500  # of importance sampling
 _QUICK_ROUNDS, _THOROUGH_ROUNDS = 3, 25  # of adapting the mixture: at first, and again if a miss is suspected
 _THOROUGH = 4  # times as many points, that second time
 _DOUBTFUL, _SUSPECT, _CERTAIN = 3, 3.5, 4.5  # standard errors, that lead to: weighing again, a jump, a finding
+_LOPSIDED = 2.5  # standard errors that lead to the first two, if one share is twice the other
+_MOST_UNSEEN = 0.12  # the share of the chains' draws that a weighing may fail to cover
 _SUSPECT_SHARE, _CERTAIN_SHARE = 0.004, 0.05  # of the weight, on points unlike any that the chains visited
-_GOOD, _USEFUL = 0.7, 0.05  # efficiencies: at which no other scale is tried, and at which jumps are worth making
+_GOOD, _USEFUL = 0.7, 0.05  # efficiencies: below which a fit is rough, and at which jumps are worth making
 _HANDED_ON = 200  # weighted draws, that a weighing on another scale must cover
 
 
@@ -71,8 +73,8 @@ class Search:
         best = self._compared(survey, quick.weighted.mixture, survey.known, _THOROUGH * self._points, _THOROUGH_ROUNDS)
         if not best or not (is_slow or _has_doubt(best)):
             return None
-        for part in self._part.rescaled:
-            best = best if best.weighted.efficiency > _GOOD else self._better(best, part, values)
+        for part in self._part.rescaled:  # even an efficient mixture can lack the end of a curved ridge
+            best = self._better(best, part, values)
         return self._judged(best, values, is_slow)
 
     def _compared(self, survey: Survey, mixture: TMixture, known: Floats, count: int, rounds: int) -> Comparison | None:
@@ -98,7 +100,7 @@ class Search:
                 f"roughly {share:.0%} of the posterior of {names} is in places with no draws",
                 True,
             )
-        elif gap := best.far_region() or best.disagreement(_SUSPECT):
+        elif gap := best.far_region() or best.disagreement(_SUSPECT, _LOPSIDED):
             node, words, is_certain = gap.node, str(gap), False
         elif is_slow and best.weighted.efficiency > _USEFUL:
             words, is_certain = f"{names} can be sampled much faster", False
@@ -117,4 +119,7 @@ class Search:
 
 
 def _has_doubt(found: Comparison) -> bool:
-    return bool(found.unvisited_share > _SUSPECT_SHARE or found.disagreement(_DOUBTFUL) or found.far_region())
+    """Whether the chains may have missed something, or the weights see too little to tell."""
+    is_blind = not found.survey.density.part.carried and found.unseen_share > _MOST_UNSEEN
+    is_unvisited = found.unvisited_share > _SUSPECT_SHARE
+    return bool(is_blind or is_unvisited or found.disagreement(_DOUBTFUL, _LOPSIDED) or found.far_region())

@@ -61,6 +61,11 @@ def wall_findings(draws: Draws, columns: Sequence[int]) -> list[Finding] | None:
     return [finding]
 
 
+def has_only_flat_walls(graph: Graph) -> bool:
+    """Whether no wall can split the posterior."""
+    return all(_has_flat_walls(graph, factor) for factor in graph.posterior_factors)
+
+
 def _wall(graph: Graph, factor: Factor) -> Vector:
     """0 where all the factor's parameters are within their bounds, and otherwise -inf."""
     barriers = sum(domain.barrier(value) for _, value, domain in factor.distribution.parameters)

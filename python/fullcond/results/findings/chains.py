@@ -15,15 +15,16 @@ from fullcond.plan.step import MOVE_NAMES
 from fullcond.results.checkpoint import Checkpoint, Settings, StepRecord
 from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.findings import Finding, named
-from fullcond.results.findings.boundaries import wall_findings
+from fullcond.results.findings.boundaries import has_only_flat_walls, wall_findings
 from fullcond.results.findings.improper import flat_factors, unconfined
 from fullcond.results.findings.indicators import spike_findings, switch_findings
 from fullcond.results.findings.label_switching import label_switching
 from fullcond.results.findings.modes import in_separate_modes
-from fullcond.results.findings.rounding import overflow_findings, rounding_findings
+from fullcond.results.findings.rounding import exponent_findings, overflow_findings, rounding_findings
 from fullcond.results.findings.tricks import cut_off
 from fullcond.results.findings.underflow import underflow_findings
 from fullcond.run.draws import Draws
+from fullcond.spec import ModelSpec
 
 # The kinds that make a fit unconverged.
 FATAL = frozenset(
@@ -50,7 +51,9 @@ _ADRIFT = 1.1  # an R-hat
 _RIDGE = 0.98  # a correlation
 
 
-def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, settings: Settings) -> Iterator[Finding]:
+def chain_findings(
+    draws: Draws, found: Diagnostics, checkpoint: Checkpoint, settings: Settings, spec: ModelSpec
+) -> Iterator[Finding]:
     """All the findings about the chains. One that makes the draws meaningless ends the list."""
     length = draws.values.shape[1]
     if settings.interrupted:
@@ -69,13 +72,14 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         yield from cuts
         return
     sweeps = length * len(draws.values) * settings.thin
-    steps = _without_harmless_failures(checkpoint.steps)
+    steps = _without_harmless_failures(checkpoint.steps, draws, spec)
     yield from dict.fromkeys(finding for step in steps for finding in _step_findings(step, draws, sweeps))
     if length < LEAST_DRAWS:
         yield Finding("too few draws", (), "There are too few draws to judge convergence. Ask for more `draws`.")
         return
     yield from _undefined_predictions(draws, found)
     yield from overflow_findings(draws)
+    yield from exponent_findings(draws)
     yield from switch_findings(draws, settings.planner == "auto")
     yield from spike_findings(draws, settings.planner == "auto")
     yield from underflow_findings(draws, checkpoint.steps, settings.planner == "auto")
@@ -91,12 +95,18 @@ def chain_findings(draws: Draws, found: Diagnostics, checkpoint: Checkpoint, set
         )
 
 
-def _without_harmless_failures(steps: list[StepRecord]) -> list[StepRecord]:
-    """Lost proposals do not count if slice steps, which reach each conditional's ends, never fail on those nodes."""
+def _without_harmless_failures(steps: list[StepRecord], draws: Draws, spec: ModelSpec) -> list[StepRecord]:
+    """Lost proposals do not count if the density dies away before it fails, or if slice steps, which reach each
+    conditional's ends, never fail on those nodes.
+    """
     sound = (step for step in steps if step.method == MOVE_NAMES["slice"] and not step.failures)
-    sliced = {column for step in sound for column in step.columns}
+    safe = {column for step in sound for column in step.columns}
+    losing = (step for step in steps if step.proposals and step.failures > _LOST_PROPOSALS * step.attempts)
+    is_unexplained = any(wall_findings(draws, step.columns) is None for step in losing)
+    if is_unexplained and has_only_flat_walls(draws.graph):  # there may be mass behind a curved wall
+        safe |= spec.searcher.with_harmless_failures(draws)
     return [
-        replace(step, failures=0) if step.proposals and step.columns and sliced.issuperset(step.columns) else step
+        replace(step, failures=0) if step.proposals and step.columns and safe.issuperset(step.columns) else step
         for step in steps
     ]
 

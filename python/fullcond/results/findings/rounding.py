@@ -7,7 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.rounding import LARGEST_TERMS, cancelling_size
+from fullcond.dataflow.structured import segments
+from fullcond.dataflow.vector import Vector, upstream
 from fullcond.distributions.observable import Observable
 from fullcond.graph.relations import Role
 from fullcond.plan.underflow import HUGE
@@ -17,7 +20,8 @@ from fullcond.run.draws import Draws, NotKeptError
 
 _NEAR = 0.01  # of the limit
 _NOTICEABLE = 0.003  # share of the draws; a tail that has this much so near the limit may have 1% beyond it
-_EXAMINED = 4000  # draws
+_GLANCE, _EXAMINED = 50, 4000  # draws
+_HIGH, _CLOSE, _LARGEST = 300, 650, np.log(np.finfo(float).max)  # arguments of exp
 
 
 def rounding_findings(draws: Draws, steps: Sequence[StepRecord]) -> Iterator[Finding]:
@@ -39,6 +43,32 @@ def rounding_findings(draws: Draws, steps: Sequence[StepRecord]) -> Iterator[Fin
                     "concentrated for a computer to work out its density, and the draws stop there. The data cannot "
                     "rule out that there is no spread at all. Use a prior with less weight on such values.",
                 )
+
+
+def exponent_findings(draws: Draws) -> Iterator[Finding]:
+    """A finding if the draws run up to where `exp` overflows, and stop. The density is then taken for 0 beyond."""
+    graph = draws.graph
+    for node in upstream(graph.log_density(graph.posterior_factors).sources):
+        if not (isinstance(node, Map) and node.function == "exp" and node.operands[0].range[1] > _LARGEST):
+            continue
+        with suppress(NotKeptError):
+            if _runs_up_to_overflow(draws, exponents := node.operands[0]):
+                parents = [other.variable.name for other, own in graph.inputs.items() if own in exponents.inputs]
+                yield Finding(
+                    "cut off",
+                    parents,
+                    f"The posterior of {named(parents)} goes on to values at which `exp` is too large for a computer "
+                    "to hold, and the draws stop there. Use priors that rule such values out.",
+                )
+                return
+
+
+def _runs_up_to_overflow(draws: Draws, exponents: Vector) -> bool:
+    highest = segments("logsumexp", exponents, np.array([0, len(exponents)]))
+    if not (draws.at_most(_GLANCE).evaluate(highest) > _HIGH).any():
+        return False
+    found = draws.at_most(_EXAMINED).evaluate(highest)
+    return bool((found > _CLOSE).mean() > _NOTICEABLE and found.max() < _LARGEST + np.log(len(exponents)))
 
 
 def overflow_findings(draws: Draws) -> Iterator[Finding]:
