@@ -9,6 +9,10 @@ import pytest
 from scipy import stats
 
 import fullcond as fc
+from fullcond.arguments import seed_from
+from fullcond.results.comparing.folds import shares
+from fullcond.results.comparing.refitting import Refitter
+from fullcond.run.driver import driving
 
 MEAN = "model { mu ~ dnorm(0, 0.25); for (i in 1:N) { y[i] ~ dnorm(mu, 1) } }"
 Y = np.random.default_rng(1).normal(1, 1, 12)
@@ -104,12 +108,75 @@ def test_one_response_of_a_joint_model():
         "model { b ~ dnorm(0, 1); for (i in 1:N) { y[i] ~ dnorm(b * before[i], 1) } }",
         "model { m <- mean(y[]); b ~ dnorm(m, 1); for (i in 2:N) { y[i] ~ dnorm(b, 1) } }",
         "data { m <- mean(y[]) } model { b ~ dnorm(m, 1); for (i in 1:N) { y[i] ~ dnorm(b, 1) } }",
+        "data { x <- y[1:39] } model { b ~ dnorm(0, 1); for (i in 2:N) { y[i] ~ dnorm(b * x[i - 1], 1) } }",
+        "data { z <- exp(y) } model { b ~ dnorm(mean(y[]), 1); for (i in 1:N) { z[i] ~ dnorm(b, 1) } }",
+        "data { z <- y - mean(y) } model { b ~ dnorm(0, 1); for (i in 1:N) { z[i] ~ dnorm(b, 1) } }",
+        "model { b ~ dnorm(0, 1); for (i in 1:N) { z[i] <- y[i] / sd(y[]); z[i] ~ dnorm(b, 1) } }",
+        "model { b ~ dnorm(0, 1); for (i in 2:N) { z[i] <- y[i] - y[i - 1]; z[i] ~ dnorm(b * y[i - 1], 1) } }",
+        "model { b ~ dnorm(0, 1); for (i in 2:N) { z[i] <- 0; z[i] ~ dpois(1000 + pow(y[i] - b * y[i - 1], 2)) } }",
     ],
 )
 def test_a_leak_is_refused(code):
     y = np.random.default_rng(4).normal(size=40)
     with pytest.raises(fc.FullcondError, match=r"leak|cycle"):
         fitted(code, y=y, before=np.roll(y, 1)).kfold()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "data { s <- sd(y) } model { b ~ dnorm(0, 1); d <- b / s; for (i in 1:N) { y[i] ~ dnorm(b, 1) } }",
+        "data { z <- y * n / mean(n) } model { b ~ dnorm(0, mean(n)); for (i in 1:N) { z[i] ~ dnorm(b, n[i]) } }",
+        "model { b ~ dnorm(0, 1); for (i in 1:N) { z[i] <- total[i + 1] - total[i]; z[i] ~ dnorm(b, 1) } }",
+    ],
+)
+def test_what_is_computed_from_the_response_need_not_leak(code):
+    result = fitted(code, y=Y, n=np.ones(12), total=np.append(0, Y.cumsum())).kfold(2)
+    np.testing.assert_allclose(result.pointwise, exact(Y, 1 + np.eye(12), result.folds), atol=0.06)
+
+
+@pytest.mark.parametrize(
+    ("formula", "priors"),
+    [("y ~ 0 + I(x + mean(y))", {}), ("scale(y) ~ 0 + x", {}), ("scale(y) ~ 1", {"sigma": "dexp(9)"})],
+)
+def test_a_formulas_statistic_of_the_response_is_refused(formula, priors):
+    fit = fc.Model.from_formula(formula, {"y": Y, "x": np.arange(12)}, priors=priors).sample(50, seed=1, cores=1)
+    with pytest.raises(fc.FullcondError, match="all the rows of `y`"):
+        fit.kfold()
+
+
+def test_scaling_the_response_only_changes_the_units_under_default_priors():
+    plain, scaled = (
+        fc.Model.from_formula(f, {"y": Y}).sample(seed=1, cores=1).kfold(2) for f in ("y ~ 1", "scale(y) ~ 1")
+    )
+    np.testing.assert_allclose(scaled.pointwise, plain.pointwise + np.log(Y.std(ddof=1)), atol=0.1)
+
+
+def test_a_row_with_a_frequency_weight_counts_as_so_many_rows():
+    y, w = np.array([-1, 0, 1, 3.0]), np.array([20, 30, 9, 1])
+    fit = fitted(MEAN.replace("mu, 1)", "mu, 1, weight = w[i])"), y=y, w=w)
+    every = exact(np.repeat(y, w), 4 + np.eye(60), np.arange(60))
+    for result in (fit.loo(), fit.waic()):
+        np.testing.assert_allclose(result.pointwise / w, every[w.cumsum() - 1], atol=0.03)
+        assert result.se == pytest.approx(np.sqrt(60 * every.var()), rel=0.02)
+    with driving(1, None, False, "refits") as driver:
+        refitted = Refitter(fit.posterior, fc.Model, driver).left_out(np.array([2, 3]))[0]
+    np.testing.assert_allclose(refitted, every[-2:], atol=0.03)
+    result = fit.kfold(3)
+    folds = np.repeat(np.tile(np.arange(3), 4), shares(result.folds, w, seed_from(0)).astype(int).ravel())
+    assert result.elpd == pytest.approx(exact(np.repeat(y, w), 4 + np.eye(60), folds).sum(), abs=0.15)
+    with pytest.raises(fc.FullcondError, match="different frequency weights"):
+        fc.compare(fit, fitted(MEAN, y=y))
+
+
+def test_the_rest_of_a_weighted_row_tells_of_its_own_effect():
+    code = "model { for (i in 1:N) { u[i] ~ dnorm(0, 0.04); y[i] ~ dnorm(u[i], 1, weight = w[i]) } }"
+    fit = fitted(code, y=Y[:3], w=[2, 2, 2])
+    with driving(1, None, False, "refits") as driver:
+        refitted = Refitter(fit.posterior, fc.Model, driver).left_out(np.arange(3))[0]
+    wanted = exact(np.tile(Y[:3], 2), 25 * np.tile(np.eye(3), (2, 2)) + np.eye(6), np.arange(6))[:3]
+    np.testing.assert_allclose(refitted, wanted, atol=0.05)
+    np.testing.assert_allclose(fit.loo().pointwise, 2 * wanted, atol=0.2)
 
 
 def test_whole_series_may_be_held_out():

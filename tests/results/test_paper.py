@@ -55,3 +55,17 @@ def test_effects_by_label_and_with_intervals():
     assert fit.ranef(0.9)["g"].loc["c", "x"].tolist() == pytest.approx(wanted)
     with pytest.raises(fc.FullcondError, match="no label `d`"):
         fit["u.g['d', 1]"]
+
+
+def test_frames_of_the_users_own():
+    days = pd.DataFrame({"sd": ["a"], "mean": [1.5]}, pd.RangeIndex(7, 8, name="day"))
+    assert fc.Table(days).markdown.splitlines()[-1] == "| 7 | a | 1.50 |"
+    stacked = pd.DataFrame([[1.0, 2.0]], columns=pd.MultiIndex.from_product([["time"], ["mean", "sd"]]))
+    assert fc.Table(stacked).markdown.splitlines()[0] == "| time mean | time sd |"
+
+
+def test_standard_deviations_and_correlations_by_label():
+    rows = {"y": np.sin(np.arange(24)), "x": np.tile([1, 2, 1], 8), "g": np.arange(24) // 3}
+    fit = fc.Model.from_formula("y ~ x + (x | g)", rows).sample(20, seed=1, cores=1)
+    np.testing.assert_array_equal(fit["sd.g[x]"], fit["sd.g[2]"])
+    np.testing.assert_array_equal(fit["cor.g['(Intercept)', 'x']"], fit["cor.g[1, 2]"])

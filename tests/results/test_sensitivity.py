@@ -77,3 +77,22 @@ def test_a_prior_whose_square_has_no_integral_is_not_narrowed():
     row = fc.compare(spiked=spiked, unit=fitted("dnorm(0, 1)"), criterion="evidence").loc["spiked"]
     assert row["warning"] == "`tau` not narrowed"
     assert row["log_bf_narrower"] == pytest.approx(row["log_bf"], abs=0.5)
+
+
+def test_a_bound_that_holds_the_posterior_back_is_named():
+    assert fitted("dunif(-5, 0.5)").sensitivity()["diagnosis"].item() == "the prior's bound matters"
+
+
+def test_the_data_are_not_said_to_be_weak_because_effects_stand_between():
+    code = "model { mu ~ dnorm(-2, 1); for (j in 1:4) { u[j] ~ dnorm(mu, 1); y[j] ~ dnorm(u[j], 10000) } }"
+    table = fc.Model.from_bugs(code, {"y": Y}).sample(seed=1, cores=1).sensitivity()
+    assert table["diagnosis"].item() == "the prior matters"  # the data have four fifths of the precision
+
+
+def test_a_conjugate_prior_for_coefficients_is_top_level():
+    code = """model { tau ~ dgamma(20, 20); for (k in 1:2) { b[k] ~ dnorm(0, 4 * tau) }
+        for (i in 1:4) { y[i] ~ dnorm(b[1] + b[2] * (i - 2.5), tau) } }"""
+    fit = fc.Model.from_bugs(code, {"y": Y}).sample(seed=1, cores=1)
+    assert fit.sensitivity()["diagnosis"]["b[1]"] == "prior and data may conflict"
+    table = fc.compare(conjugate=fit, unit=fitted("dnorm(0, 1)"), criterion="evidence")
+    assert table["warning"]["conjugate"] == "`b` not narrowed"

@@ -63,11 +63,13 @@ class Table:
             raise FullcondError(f"The table has {frame.size:,} cells, and the limit is {_MOST_CELLS:,}. Use `to_csv`.")
         self.caption = None if caption is None else _one_line(caption)
         digits = None if digits is None else count("digits", digits, least=0, most=17)
-        levels = [] if isinstance(frame.index, pd.RangeIndex) else range(frame.index.nlevels)
+        is_unlabelled = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+        levels = [] if is_unlabelled else range(frame.index.nlevels)
         self._headings = [_one_line(frame.index.names[level] or "") for level in levels]
         columns = [list(map(_one_line, frame.index.get_level_values(level))) for level in levels]
         self._alignment = "l" * len(columns)
-        errors = next((frame[name].tolist() for name in ("sd", "se") if name in list(frame)), [math.nan] * len(frame))
+        numbers = {name: column.astype(float).tolist() for name, column in frame.items() if column.dtype.kind in "fiu"}
+        errors = numbers.get("sd") or numbers.get("se") or [math.nan] * len(frame)
         for name, column in frame.items():
             if is_decimal := column.dtype.kind == "f":
                 values = column.astype(float).tolist()
@@ -131,6 +133,8 @@ class Table:
 
 
 def _one_line(value: object) -> str:
+    if isinstance(value, tuple):  # a heading with several levels
+        return " ".join(map(_one_line, value)).strip()
     return " ".join((f"{value:.6g}" if isinstance(value, float) else str(value)).split())
 
 
@@ -144,7 +148,7 @@ def _number(value: float, heading: str, error: float, digits: int | None) -> str
     if digits is None:
         if heading == "mcse":
             error = value
-        elif not re.fullmatch(r"mean|s[de]|[\d.]+%|hdi_\w+|log_evidence", heading) or not 0 < error < math.inf:
+        elif not re.fullmatch(r"mean|estimate|s[de]|[\d.]+%|hdi_\w+|log_evidence", heading) or not 0 < error < math.inf:
             error = abs(value) / 10
         digits = max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 0
         if digits > 8 or abs(value) >= 1e9:

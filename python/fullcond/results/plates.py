@@ -42,16 +42,29 @@ def top_level(graph: Graph, design: Design | None = None) -> set[Variable]:
     latent = graph.with_role(Role.LATENT)
     plates = [factor for factor in latent if factor.elements.size > 1]
     lower = {factor.variable for factor in latent if factor.variable.from_data}
-    for factor in plates:
-        arguments = (graph.lowering.flat(argument, factor.rows).vector for argument in factor.formulas)
-        if factor.distribution.support.whole or any(argument.inputs for argument in arguments):
-            lower.add(factor.variable)
+    lower |= {f.variable for f in plates if f.distribution.support.whole or _has_hyperparameters(graph, f)}
     if standard := [factor for factor in plates if factor.variable not in lower and _is_standard(graph, factor)]:
-        scaled = _multiplied(graph)
+        scaled = multiplied(graph)
         lower |= {factor.variable for factor in standard if graph.inputs[factor] in scaled}
     # A formula's coefficients are top-level even where the prior of one involves the others.
     lower -= {graph.variables[term.node] for term in (design.fixed if design else ())}
     return {factor.variable for factor in latent} - lower
+
+
+def _has_hyperparameters(graph: Graph, factor: Factor) -> bool:
+    """Whether its prior has unknown parameters, other than the data's own scale, as in `b[k] ~ dnorm(0, tau / 100)`."""
+    unknown = _unknowns(graph, factor)
+    if not any(unknown) or unknown[0]:
+        return any(unknown)
+    of_data = (
+        node for observed in graph.with_role(Role.OBSERVED) for each in _unknowns(graph, observed) for node in each
+    )
+    return not set[Node]().union(*unknown) <= set(of_data) - {graph.inputs[factor]}
+
+
+def _unknowns(graph: Graph, factor: Factor) -> list[set[Node]]:
+    """Those on which each parameter of a distribution depends."""
+    return [set(graph.lowering.flat(argument, factor.rows).vector.inputs) for argument in factor.formulas]
 
 
 def _is_standard(graph: Graph, factor: Factor) -> bool:
@@ -59,11 +72,11 @@ def _is_standard(graph: Graph, factor: Factor) -> bool:
     prior = factor.distribution
     if not isinstance(prior, Normal):
         return False
-    mean, precision = (graph.lowering.scalar(value, factor.rows).offset for value in (prior.mean, prior.precision))
-    return bool((mean == 0).all() and (precision == 1).all())
+    mean, precision = (graph.lowering.scalar(value, factor.rows) for value in (prior.mean, prior.precision))
+    return not precision.inputs and bool((mean.offset == 0).all() and (precision.offset == 1).all())
 
 
-def _multiplied(graph: Graph) -> set[Node]:
+def multiplied(graph: Graph) -> set[Node]:
     """What the model multiplies by another unknown parameter, on the way to the parameters of its distributions."""
     arguments = [graph.lowering.flat(e, f.rows).vector for f in graph.posterior_factors for e in f.formulas]
     parameters = {node for factor, node in graph.inputs.items() if not factor.variable.from_data}

@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fullcond.distributions import Normal
 from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
+from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats
 from fullcond.results.comparing.evidence import evidence
 from fullcond.results.comparing.sensitivity import top_level_priors
 from fullcond.results.findings import named
 from fullcond.results.pointwise.quadrature import log_sum_exp
 from fullcond.results.posterior import Posterior
+from fullcond.results.predictive.prior import is_top
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +62,8 @@ def _with_narrower_priors(posterior: Posterior) -> tuple[float, str]:
     for factor in priors:
         each = graph.lowering.scalar(factor.log_density, factor.rows)
         logs = from_prior.evaluate(each).reshape(len(after), -1)
-        if np.isfinite(logs).all() and logs.std(axis=0).max() < _WIDEST and _is_trusted(logs):
+        is_tame = np.isfinite(logs).all() and logs.std(axis=0).max() < _WIDEST and _is_trusted(logs)
+        if is_tame and _has_fixed_shape(graph, factor):
             before += list(log_sum_exp(logs) - np.log(len(logs)))
             after += posterior.draws.evaluate(each).sum(axis=-1).ravel()
         else:
@@ -67,6 +72,14 @@ def _with_narrower_priors(posterior: Posterior) -> tuple[float, str]:
     notes = ["default priors"] if design and design.default_priors else []
     notes += [f"{named(left)} not narrowed"] if left else []
     return change if _is_trusted(after) else np.nan, "; ".join(notes)
+
+
+def _has_fixed_shape(graph: Graph, factor: Factor) -> bool:
+    """Whether other unknowns at most shift a prior, so that the integral of its square is one number."""
+    prior = factor.distribution
+    if isinstance(prior, Normal):
+        return not graph.lowering.scalar(prior.precision, factor.rows).inputs
+    return is_top(graph, factor)
 
 
 def _is_trusted(logs: Floats) -> bool:

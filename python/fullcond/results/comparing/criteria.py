@@ -75,7 +75,11 @@ class Pointwise:
 
     def error_of(self, terms: Floats) -> float:
         """The standard error of a sum with a term for each observation."""
-        return float(np.sqrt(len(terms) * terms.var()))
+        return float(np.sqrt(np.sum(self._residuals(terms) ** 2 / self.observed.weights)))
+
+    def _residuals(self, terms: Floats) -> Floats:
+        weights = self.observed.weights
+        return np.asarray(terms - weights * terms.sum() / weights.sum())
 
     def from_fit(self: _Result, converged: bool) -> _Result:
         """The same, with a warning if the fit that it is from has not converged."""
@@ -121,8 +125,8 @@ class Kfold(Loo):
 
     def error_of(self, terms: Floats) -> float:
         """The standard error of a sum whose terms are independent between the units, though not within them."""
-        residuals = np.bincount(np.unique(self.units, return_inverse=True)[1], terms - terms.mean())
-        return float(np.sqrt(np.sum(residuals**2)))
+        residuals = np.bincount(np.unique(self.units, return_inverse=True)[1], self._residuals(terms))
+        return super().error_of(terms) if len(residuals) == len(terms) else float(np.sqrt(np.sum(residuals**2)))
 
     def __repr__(self) -> str:
         return self._text(f"{self.folds.max()}-fold IC")
@@ -196,7 +200,7 @@ def moments(likelihood: Likelihood, wanted: Integers) -> Floats:
 def waic(draws: Draws, data: Data) -> Waic:
     """WAIC: for each observation, elpd = log E[p(y | theta)] - Var[log p(y | theta)] (Watanabe 2010)."""
     _require_draws(draws)
-    likelihood = Likelihood(draws, draws.observations)
+    likelihood = Likelihood(draws, draws.observations, singly=True)
     fits, penalties = moments(likelihood, np.arange(len(draws.observations)))
     faults = likelihood.faults(~np.isfinite(fits - penalties))
     notes = faults + _caveats(likelihood)
@@ -205,7 +209,8 @@ def waic(draws: Draws, data: Data) -> Waic:
             f"WAIC may be too hopeful: the log likelihood has a variance above {_LARGEST_VARIANCE} for "
             f"{_named(likelihood, is_doubtful)}. Try `fit.loo()`."
         )
-    return Waic(fits - penalties, float(penalties.sum()), notes, faults, Observed.of(draws.observations, data))
+    weights, observed = likelihood.weights, Observed.of(draws.observations, data)
+    return Waic(weights * (fits - penalties), float(weights @ penalties), notes, faults, observed)
 
 
 def loo(
@@ -226,7 +231,7 @@ def loo(
         raise FullcondError(f"Leave-one-out needs at least 100 draws in all, and this fit has {size}.")
     efficiency = float(np.nan_to_num(diagnose(draws.values[..., :_JUDGED]).ess_bulk, nan=size).mean()) / size
     limit = min(1 - 1 / np.log10(size), 0.7)  # of Vehtari, Simpson, Gelman, Yao and Gabry (2024)
-    likelihood = Likelihood(draws, draws.observations)
+    likelihood = Likelihood(draws, draws.observations, singly=True)
     fits, elpds, shapes = np.zeros((3, len(draws.observations)))
     for batch in likelihood.batches(block_width(draws), wanted):
         values = likelihood.values(batch)
@@ -254,6 +259,7 @@ def loo(
             "estimate without it is unreliable. `fit.loo(refit=True)` fits the model without each of them in turn, "
             "and `fit.kfold()` takes ten fits in all."
         )
+    fits, elpds = fits * likelihood.weights, elpds * likelihood.weights
     p = float((fits - elpds)[wanted].sum())
     return Loo(elpds[wanted], p, notes, faults, Observed.of(chosen, data), pareto_k=shapes[wanted])
 

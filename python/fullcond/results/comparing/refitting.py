@@ -16,17 +16,20 @@ import numpy as np
 from fullcond.arguments import count, seed_from
 from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.indexing import Floats, Integers
 from fullcond.likelihood.observations import Observations
 from fullcond.plan.forward import drawn, in_order
 from fullcond.results.checkpoint import Settings
 from fullcond.results.comparing import criteria
-from fullcond.results.comparing.folds import dealt, first_elements, refuse_leaks, rows_of, units_of
+from fullcond.results.comparing.folds import Fold, dealt, first_elements, rows_of, shares, units_of
+from fullcond.results.comparing.leaks import refuse_leaks
 from fullcond.results.comparing.same_rows import Observed
 from fullcond.results.findings import named
 from fullcond.results.parts import block_width
 from fullcond.results.pointwise.caveats import spelled_out, unclear_constants
+from fullcond.results.pointwise.frequencies import frequencies, frequency_column
 from fullcond.results.pointwise.likelihood import Likelihood
 from fullcond.results.pointwise.quadrature import log_sum_exp
 from fullcond.results.posterior import Posterior
@@ -62,8 +65,14 @@ class Refitter:
         chosen, wanted = draws.observations.of_response(response)
         units, seed = units_of(self.posterior.spec, chosen, by), seed_from(seed)
         folds = dealt(units, count("k", k, least=2), seed)
-        elpds, doubts = self._scored([wanted[folds == fold] for fold in range(1, folds.max() + 1)], seed)
-        fits = criteria.moments(Likelihood(draws, draws.observations), wanted)[0]
+        weights = frequencies(draws.observations)
+        if by is None and self._is_divisible():
+            parts = [Fold.of(wanted, taken, weights) for taken in shares(folds, weights[wanted], seed).T]
+        else:
+            rows = (wanted[folds == fold] for fold in range(1, folds.max() + 1))
+            parts = [Fold.of(held, weights[held], weights) for held in rows]
+        elpds, doubts = self._scored(parts, seed)
+        fits = criteria.moments(Likelihood(draws, draws.observations, singly=True), wanted)[0] * weights[wanted]
         faults = unclear_constants(chosen)
         if len(lost := wanted[~np.isfinite(elpds[wanted])]):
             faults.append(f"No draw of a refit makes {named(draws.observations.names(lost))} possible.")
@@ -73,29 +82,37 @@ class Refitter:
 
     def left_out(self, numbers: Integers) -> tuple[Floats, list[str]]:
         """The exact leave-one-out elpd of each of these observations, and any doubts about them."""
-        elpds, doubts = self._scored(list(numbers[:, None]), 0)
-        return elpds[numbers], doubts
+        weights = frequencies(self.posterior.draws.observations)
+        taken = np.ones(len(weights)) if self._is_divisible() else weights
+        elpds, doubts = self._scored([Fold.of(one, taken[one], weights) for one in numbers[:, None]], 0)
+        return (elpds / taken)[numbers], doubts
 
-    def _scored(self, folds: list[Integers], seed: int) -> tuple[Floats, list[str]]:
-        """The elpd of every observation that is in a fold, and any doubts about them."""
+    def _is_divisible(self) -> bool:
+        """Whether the rows have weights that are counts, so that a refit can leave out a part of a row."""
+        observations = self.posterior.draws.observations
+        return bool(frequency_column(observations)) and not (frequencies(observations) % 1).any()
+
+    def _scored(self, folds: list[Fold], seed: int) -> tuple[Floats, list[str]]:
+        """For each observation, the elpd of what the folds take of it; and any doubts about those."""
         spec, observations, driver = self.posterior.spec, self.posterior.draws.observations, self.driver
-        refuse_leaks(spec, observations, folds)
+        refuse_leaks(spec, observations, [fold.numbers for fold in folds])
         cores, size = (1, _JOBS_AT_ONCE) if driver.workers.executor else (driver.cores, 1)
-        scores: list[_Scores] = []
+        settings, scores = self.posterior.settings, list[_Scores]()
         driver.report(0, len(folds))
         for start in range(0, len(folds), size):
             jobs = [
-                (self.make_model, _rescaled(spec, observations, held), self.posterior.settings, held, seed, cores)
-                for held in folds[start : start + size]
+                (self.make_model, _rescaled(spec, observations, fold.whole), settings, fold, seed, cores)
+                for fold in folds[start : start + size]
             ]
             for found in driver.workers.results(_refitted, jobs):
                 scores.append(found)
                 driver.report(len(scores), len(folds))
         elpds, errors = np.zeros((2, len(observations)))
-        for held, found in zip(folds, scores, strict=True):
-            elpds[held], errors[held] = found.elpds, found.errors
+        for fold, found in zip(folds, scores, strict=True):
+            elpds[fold.numbers] += fold.taken * found.elpds
+            errors[fold.numbers] = np.maximum(errors[fold.numbers], found.errors)
         doubts = []
-        if failed := [held[0] for held, found in zip(folds, scores, strict=True) if not found.converged]:
+        if failed := [fold.numbers[0] for fold, found in zip(folds, scores, strict=True) if not found.converged]:
             doubts.append(
                 f"{criteria.NOT_CONVERGED}: {len(failed)} of {len(folds)} refits, those without the folds of "
                 f"{named(observations.names(np.array(failed)))}. Do not rely on their scores."
@@ -110,6 +127,17 @@ class Refitter:
         return elpds, doubts
 
 
+def _without(observations: Observations, fold: Fold) -> Graph:
+    """The model without a fold. A row of which the fold takes only a part stays, with a lower weight."""
+    graph = observations.graph.without(rows_of(observations, observations.flags(fold.whole)))
+    is_part = ~np.isin(fold.numbers, fold.whole)
+    if not (is_part.any() and (name := frequency_column(observations))):
+        return graph
+    weights = frequencies(observations)
+    weights[fold.numbers[is_part]] -= fold.taken[is_part]
+    return graph.with_data(replace(graph.data, arrays=graph.data.arrays | {name: weights}))
+
+
 def _rescaled(spec: ModelSpec, observations: Observations, held: Integers) -> ModelSpec:
     """The model with default priors that owe nothing to the held-out responses: other rows' stand in for them."""
     if not (spec.rescaled and spec.regression and spec.regression.default_priors):
@@ -122,12 +150,13 @@ def _rescaled(spec: ModelSpec, observations: Observations, held: Integers) -> Mo
 
 
 def _refitted(
-    make_model: Callable[[ModelSpec], Any], spec: ModelSpec, settings: Settings, held: Integers, seed: int, cores: int
+    make_model: Callable[[ModelSpec], Any], spec: ModelSpec, settings: Settings, fold: Fold, seed: int, cores: int
 ) -> _Scores:
     """One job: fit without the held-out observations, and score them."""
-    observations, seed = Observations(spec.graph), seed_from(f"refit {settings.seed} {seed} {held[0]}")
+    observations, held = Observations(spec.graph), fold.numbers
+    seed = seed_from(f"refit {settings.seed} {seed} {held[0]}")
     try:
-        graph = spec.graph.without(rows_of(observations, observations.flags(held)))
+        graph = _without(observations, fold)
         latent = list(dict.fromkeys(factor.variable.name for factor in graph.with_role(Role.LATENT)))
         options = {"plan": settings.planner or "auto", "engine": settings.engine, "cores": cores, "progress": False}
         refit = make_model(ModelSpec(spec.code, spec.data, graph)).sample(seed=seed, keep=latent or None, **options)
@@ -151,7 +180,7 @@ def _scores(refit: Draws, observations: Observations, held: Integers, seed: int)
         values = refit.evaluate(state, int(rng.integers(2**63)))
         return replace(refit, graph=observations.graph, selection=selection, values=values)
 
-    likelihood = Likelihood(completed(), observations, settled={})
+    likelihood = Likelihood(completed(), observations, settled={}, singly=True)
     is_new = likelihood.reading((factor.variable.name, factor.elements) for factor in unseen)
     sums = np.full((2, len(observations)), -np.inf)  # the logs of those of the likelihoods, and of their squares
     counts, errors, pending = np.zeros(len(observations)), np.zeros(len(observations)), held

@@ -16,6 +16,7 @@ from fullcond.errors import FullcondError
 from fullcond.indexing import Floats, Integers
 from fullcond.likelihood.observations import Observations
 from fullcond.likelihood.tricks import Trick, data_read_by
+from fullcond.results.pointwise.frequencies import frequencies
 
 _MANY_CHANGES = 20  # in a column of responses, which other rows would then hardly repeat
 _UNLIKE = 1.95  # the distance that two samples of one variable exceed once in a thousand, in units of their noise
@@ -53,6 +54,7 @@ class Observed:
     intervals: Floats  # the least and the greatest value of each observed number; NaN for a trick, which hides it
     hidden: list[Floats]  # the columns that tricks read, among which is the response
     rows: Rows
+    weights: Floats  # how many times each observation counts, by its number
 
     @staticmethod
     def of(observations: Observations, data: Data) -> Observed:
@@ -72,7 +74,8 @@ class Observed:
         number, element, name = np.hstack(keys)
         order = np.lexsort((element, name))
         in_order = np.array(list(dict.fromkeys(number[order].tolist())))
-        return Observed(in_order, np.vstack(intervals)[order], hidden, Rows.of(observations, data))
+        rows = Rows.of(observations, data)
+        return Observed(in_order, np.vstack(intervals)[order], hidden, rows, frequencies(observations))
 
     @property
     def responses(self) -> list[Floats]:
@@ -90,6 +93,12 @@ def require_same_rows(names: tuple[str, str], first: Observed, second: Observed)
         raise FullcondError(
             f"{fits} do not observe the same numbers in the same order, so their likelihoods cannot be compared. "
             "Fit both to the same rows, with the response on the same scale and censored in the same way."
+        )
+    one, other = first.weights[first.order], second.weights[second.order]
+    if not (first.hidden or second.hidden) and len(one) == len(other) and not np.allclose(one, other):
+        raise FullcondError(
+            f"{fits} give their rows different frequency weights, so they are fits of different data. Give both the "
+            "same weights."
         )
     lower, upper = first.intervals.T
     responses = np.where(np.isfinite(lower), lower, upper)

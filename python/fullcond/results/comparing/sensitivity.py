@@ -96,8 +96,22 @@ def sensitivity(posterior: Posterior, names: Names, priors: Names) -> pd.DataFra
         table[component] = [(_distance(x, lower) + _distance(x, upper)) / (2 * np.log2(_STEP)) for x in columns]
         if (k := max(k_lower, k_upper)) > LARGEST_K:
             doubt = doubt or f"unreliable: Pareto k is {k:.2f} for the {component}"
-    table["diagnosis"] = [doubt or _DIAGNOSES[a, b] for a, b in (table >= _THRESHOLD).to_numpy().tolist()]
+    table["diagnosis"] = doubt or _diagnoses(posterior, table)
     return table
+
+
+def _diagnoses(posterior: Posterior, table: pd.DataFrame) -> list[str]:
+    graph, words = posterior.spec.graph, _DIAGNOSES
+    top = top_level(graph, posterior.spec.regression)
+    # Effects that the data pin down stay where they are when the likelihood is scaled, and so does what is above them.
+    if any(f.variable not in top and not f.variable.from_data for f in graph.with_role(Role.LATENT)):
+        words = words | {(True, False): "the prior matters"}
+    # No power moves a bound.
+    piled = {name for finding in posterior.findings if finding.kind == "prior bound" for name in finding.nodes}
+    return [
+        "the prior's bound matters" if name in piled else words[prior >= _THRESHOLD, likelihood >= _THRESHOLD]
+        for name, prior, likelihood in table.itertuples()
+    ]
 
 
 def _distance(x: Floats, weights: Floats) -> float:

@@ -31,6 +31,7 @@ from fullcond.results.findings import named
 from fullcond.results.pointwise.batch import Batch
 from fullcond.results.pointwise.caveats import unclear_constants
 from fullcond.results.pointwise.conjugate import by_conjugacy
+from fullcond.results.pointwise.frequencies import frequencies
 from fullcond.results.pointwise.numerical import Coordinates, NumericalIntegral, has_proper_prior, is_small_enough
 from fullcond.results.pointwise.shared_labels import SharedLabels
 from fullcond.run.draws import Draws
@@ -44,9 +45,12 @@ class Likelihood:
     """The log likelihood of each observation at each draw.
 
     For rows that the fit has not seen, `settled` marks the nodes whose values are to be used as they are.
+    With `singly`, a row with a frequency weight gives the likelihood of one of the observations that it stands for.
     """
 
-    def __init__(self, draws: Draws, observations: Observations, settled: dict[Factor, Flags] | None = None) -> None:
+    def __init__(
+        self, draws: Draws, observations: Observations, settled: dict[Factor, Flags] | None = None, singly: bool = False
+    ) -> None:
         self.draws, self.observations = draws, observations
         self.observations.require_some()
         self._own = OwnNodes(self.observations, settled)
@@ -57,9 +61,12 @@ class Likelihood:
         for term, rows, shares in self._alike(np.arange(len(self.observations)), self._own.shares()):
             if not self._is_integrable(term, rows, shares):
                 self._failed[self.observations.numbers[term][rows]] = True
-        self._own.disown(self._failed)
+        self.weights = frequencies(observations) if singly else np.ones(len(observations))
+        is_several = self.weights != 1  # so its nodes are shared by the observations that it stands for
+        self._own.disown(self._failed | is_several)
+        self._failed &= ~is_several
         self._shares = self._own.shares()
-        self._labels = SharedLabels.find(draws, self._own) if self._is_fitted else None
+        self._labels = SharedLabels.find(draws, self._own) if self._is_fitted and not is_several.any() else None
         if self._labels:
             summed = self._labels.observations
             self._failed[summed] &= ~self._own.has_only(self._labels.labels)[summed]
@@ -74,10 +81,12 @@ class Likelihood:
 
     def chunks(self, batch: Batch, digest: Callable[[Floats], _Digest]) -> Iterator[_Digest]:
         """A batch's log likelihoods as (draw, observation), a few draws at a time, each passed through `digest`."""
+        weights = self.weights[batch.numbers]
 
         def work(states: Floats, seed: int) -> _Digest:
             with np.errstate(all="ignore"):
-                return digest(batch.evaluate(states, seed))
+                logs = batch.evaluate(states, seed)
+                return digest(logs if (weights == 1).all() else logs / weights)
 
         return self.draws.mapped(work, batch.step, batch.size, int(batch.numbers[0]))
 
