@@ -125,7 +125,7 @@ def test_a_likelihood_that_is_a_formula_predicts_only_through_generated_quantiti
     model = model_of("for (v in y) target += -abs(v - a);", "real y_rep = double_exponential_rng(a, 1);")
     fit = model.sample(100, warmup=100, chains=2, seed=1, cores=1)
     for draw in (model.simulate, fit.predict):
-        with pytest.raises(fc.FullcondError, match="draw"):
+        with pytest.raises(fc.FullcondError, match="nothing can be drawn from a formula"):
             draw()
     assert fit.predict(names="y_rep")["y_rep"].shape == (2, 100)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fullcond.dataflow.vector import Vector
+from fullcond.distributions import LogLikelihood
 from fullcond.errors import ModelError
 from fullcond.gibbs.forward import ForwardStep, parents_first
 from fullcond.graph.components import components
@@ -45,6 +46,11 @@ def in_order(
 def why_not_drawn(factor: Factor) -> str:
     """The message for a distribution that has no way to draw."""
     family = type(factor.distribution.untruncated)
+    if family is LogLikelihood:
+        return (
+            "This statement gives a log density as a formula, and nothing can be drawn from a formula. Draw new data "
+            "in a node of their own, as Stan's `generated quantities` do with `_rng`, and ask for that node by name."
+        )
     remedy = "" if is_built_in(family) else f" Give `{family.__name__}` a method `log_tail` or `draw`."
     return f"There is no direct way to draw `{factor.node_name(0)}` from `{factor.distribution}`.{remedy}"
 
