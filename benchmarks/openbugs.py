@@ -1,7 +1,7 @@
 """Run the examples that ship with OpenBUGS from their own files, and compare them with their published tables.
 
 OpenBUGS's pages hold their tables as pictures. The repository MultiBUGS/MultiBUGS-txt has the same pages as text,
-but has changed a few models. Where its table is missing or disagrees, the pictures are read by `tesseract`.
+but has changed some priors. Where its table is missing or disagrees, the pictures are read by `tesseract`.
 """
 
 from __future__ import annotations

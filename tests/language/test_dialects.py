@@ -253,6 +253,7 @@ def test_the_precision_of_such_a_walk_is_conjugate():
         ("for (i in 1:2) { num[i] ~ dcat(Y[, ]) }", "Index it by the loop's counter"),
         ("a ~ dnorm((Y %*% Y)[3, 1], 1)", "lie within"),
         ("a ~ dnorm((Y %*% y[1:2])[2, 2], 1)", "do not fit"),
+        ("y ~ spatial.exp(o, x, k, 2, 1, 1); a ~ spatial.unipred(0, 1, 1, y[c(3, 2, 1)])", "all of a `spatial.exp`"),
         ("D(u[1], t) <- -u[1]", "differential equations"),
         ("a ~ dnorm(cumulative(a, 1), 1)", "in terms of itself"),
         ("a <- cumulative(x[1], 1)", "must be a random node"),

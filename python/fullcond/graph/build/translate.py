@@ -297,7 +297,9 @@ class Translator(Measuring):
         role = f"This argument of `{call.function}`"
         mean, x, y = (self.parameter(term, rank, role) for term in call.arguments[:3])
         values = self.of_rank(call.arguments[3], 1, role)
-        if not isinstance(source := self._source(values), Field):
+        slots = (slot for slot in syntax.parts_of(call.arguments[3]) if slot and getattr(slot, "function", "") != ":")
+        may_be_reordered = any(self.index(slot).shape for slot in slots)
+        if may_be_reordered or not isinstance(source := self._source(values), Field):
             raise ModelError(usage, call.place)
         for vectors in ([values, source.x], [mean, x, y]):
             self.require_equal(vectors, f"The arguments of `{call.function}`")
