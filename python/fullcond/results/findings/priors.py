@@ -19,15 +19,16 @@ import numpy as np
 
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution, Gamma, Normal, Truncated, Uniform
-from fullcond.expr.formula import ONE, ZERO, Expr, Quantity, Ref, is_call
+from fullcond.expr.formula import ONE, ZERO, Expr, Quantity, Ref
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Factor, Role, Variable
+from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.findings import Finding, named
 from fullcond.results.findings.indicators import switchable
+from fullcond.results.plates import multiplied
 from fullcond.results.predictive.prior import is_top, with_numbers
 from fullcond.results.summary import quantile
 from fullcond.run.draws import Draws
@@ -155,7 +156,8 @@ def _top_factors(draws: Draws) -> Iterator[tuple[Factor, Integers]]:
             continue
         # Missing values and the standardised effects of a non-centred model are no parameters with priors to doubt.
         is_standard = prior == Normal(ZERO, ONE) and (
-            factor.rows.size >= _LEAST_EFFECTS or (factor.rows.size > 1 and _is_rescaled(draws.graph, factor))
+            factor.rows.size >= _LEAST_EFFECTS
+            or (factor.rows.size > 1 and draws.graph.inputs[factor] in multiplied(draws.graph))
         )
         is_parameter = not is_standard and np.isnan(factor.variable.values).all()
         kept = np.flatnonzero(draws.selection.columns(factor.variable, factor.elements) >= 0)
@@ -172,17 +174,6 @@ def _is_per_row(graph: Graph, factor: Factor) -> bool:
 def _formulas_reading(graph: Graph, factor: Factor) -> list[Expr]:
     """Every part of the formulas that read these nodes."""
     return list(subformulas(formula for reader in graph.readers[factor] for formula in reader.formulas))
-
-
-def _is_rescaled(graph: Graph, factor: Factor) -> bool:
-    """Whether it is multiplied by another unknown, as in `sigma * z[j]`."""
-    products = (e for e in _formulas_reading(graph, factor) if is_call(e, "mul"))
-    return any(
-        isinstance(other, Variable) and other is not factor.variable and not other.is_complete
-        for product in products
-        if any(part.head is factor.variable for part in product.parts)
-        for other in product.symbols
-    )
 
 
 def _log_tails(prior: Distribution, x: Quantity) -> list[Quantity]:
