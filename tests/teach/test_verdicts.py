@@ -149,3 +149,15 @@ def test_equal_counts_are_separated_too():
     assert model.check("q", "dbeta(1 + y, 1 + n - y)").general
     for slip in ("dbeta(1 + y, 1 + k - y)", "dbeta(1 + x, 1 + n - x)", "dbeta(4, n - 2)"):
         assert model.check("q", slip).general is False
+
+
+def test_a_chance_is_judged_at_the_states_where_it_is_in_doubt():
+    """Under this prior most states settle `r[i]`, and there an impossible formula rounds to the right 0 or 1."""
+    model = fc.Model.from_bugs(
+        """model { for (i in 1:n) { r[i] ~ dbern(q); y[i] ~ dpois(rate * r[i]) }
+                   q ~ dbeta(2, 3); rate ~ dgamma(a, b) }""",
+        {"y": [0, 3e6, 0, 2e6, 4e6], "n": 5, "a": 2.5, "b": 1.7e-6},
+    )
+    answer = "dbern(q * exp(-rate) / (q * exp(-rate) + ({} - q) * (y[i] == 0)))"
+    assert model.check("r[i]", answer.format(1)).ok
+    assert not model.check("r[i]", answer.format(0)).ok

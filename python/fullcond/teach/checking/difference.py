@@ -59,9 +59,9 @@ class Difference:
         return bool((self._relative_errors(self.wrong) > share).mean() <= but_for)
 
     @property
-    def largest_error(self) -> float:
-        """As a share of the log densities, and whether or not it was put down to rounding."""
-        return float(self._relative_errors(np.abs(self.error) > self.tolerance).max())
+    def errors_by_state(self) -> Floats:
+        """The largest in each, as a share of the log densities, and whether or not it was put down to rounding."""
+        return self._relative_errors(np.abs(self.error) > self.tolerance)
 
     def _relative_errors(self, where: Flags) -> Floats:
         """The largest in each state."""
@@ -97,6 +97,9 @@ class Difference:
         # A right formula may overflow here and there, or be 0 / 0 for an empty group, but not at every state.
         is_modest, has_value = possible & (size < _UNDERFLOW), np.isfinite(self.given).any(axis=0)
         is_blank = ~np.tile(self.by_node(self.usable), len(self.states))
+        if self.whole:  # a state at which one value is all but certain vouches for nothing
+            is_open = ((self.rise > -NEGLIGIBLE) & (self.rise < 0)).any(axis=0)
+            is_blank |= is_open & ~np.tile(self.by_node(self.usable & is_open), len(self.states))
         is_likely = (is_modest & (self.rise > -NEGLIGIBLE)) | (self.whole & (self.rise == 0))
         self.undefined: Flags = (is_blank & is_modest) | (is_likely & has_value & (self.given == -np.inf))
         self.wrong: Flags = self.undefined | (self.usable & (np.abs(self.error) > self.tolerance))

@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Role
 from fullcond.teach.checking.difference import Difference
@@ -92,7 +94,7 @@ def judge(
         is_faint = all(each.is_within(_BARELY_VISIBLE) for each in here) and not holds_tamed and tamed is not here
         return Judgement(False, None, tamed if is_faint else here, is_faint)
     nearby = elsewhere(models.with_changed(read, counted, order_one=False))
-    limit = max(_BARELY_VISIBLE, *(100 * each.largest_error for each in here))
-    if nearby and all(each.is_within(limit) and each.largest_error < limit for each in nearby):
+    limit = max(_BARELY_VISIBLE, *(100 * each.errors_by_state.max() for each in here))
+    if nearby and all(np.median(each.errors_by_state) < limit for each in nearby):  # typed numbers show at most states
         return Judgement(False, None, tamed, is_hidden=True)
     return Judgement(True, general, anywhere)  # it reads some name, and has that name's numbers typed in as well
