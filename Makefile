@@ -1,13 +1,20 @@
-# `make demo` and `make test` set everything up; they need Python 3.10 or later and a Rust toolchain.
+# `make demo` and `make test` set everything up; they need Python 3.10 or later, and `make test` needs Rust.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+# Empty if there is no cargo, or only one too old to read Cargo.toml.
+HAS_RUST := $(shell RUSTUP_AUTO_INSTALL=0 cargo metadata --no-deps --format-version 1 2> /dev/null)
+# Where there is no cargo, maturin would download a toolchain unasked.
+export MATURIN_NO_INSTALL_RUST := 1
 
 .PHONY: demo test test-slow test-browser test-r lint docs wheel pure-wheel clean
 
-demo: $(VENV)/.installed
-	$(BIN)/fullcond example marriages
+demo: $(VENV)/$(if $(HAS_RUST),.installed,.without-rust)
+	"$(BIN)/python" -m fullcond example marriages
+	@test -e python/fullcond/_kernels.abi3.so || printf '\n%s\n%s\n' \
+	  'That ran in numpy alone, as `$(VENV)/bin/python -m fullcond`. For the fast kernels,' \
+	  'install Rust 1.89 or later from https://rustup.rs, and run `make demo` again.'
 
 test: lint docs
 	PYO3_PYTHON=$(BIN)/python cargo test --quiet --locked --release
@@ -62,13 +69,22 @@ pure-wheel:
 clean:
 	rm -rf $(VENV) target dist site python/fullcond/_kernels*.so
 
-$(BIN)/python:
+$(VENV)/bin/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Name Python 3.10 or later, as in `make demo PYTHON=python3.12`.")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml $(RUST_SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+# maturin cannot install without cargo, so this installs the dependencies and puts the source on Python's path.
+$(VENV)/.without-rust: pyproject.toml | $(VENV)/bin/python
+	"$(BIN)/python" -m pip install --quiet tomli
+	"$(BIN)/python" -c 'import tomli; print(*tomli.load(open("$<", "rb"))["project"]["dependencies"], sep="\n")' > $(VENV)/requirements.txt
+	"$(BIN)/python" -m pip install --quiet --requirement $(VENV)/requirements.txt
+	echo "$(CURDIR)/python" > "$$("$(BIN)/python" -c 'import site; print(site.getsitepackages()[0])')/fullcond.pth"
 	touch $@
 
-$(VENV)/.developing: pyproject.toml $(RUST_SOURCES) | $(BIN)/python
+$(VENV)/.installed: pyproject.toml $(RUST_SOURCES) | $(VENV)/bin/python
+	"$(BIN)/python" -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.developing: pyproject.toml $(RUST_SOURCES) | $(VENV)/bin/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.installed
