@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from fullcond.cli import main
 
@@ -57,3 +58,14 @@ def test_an_input_under_another_name_is_not_overwritten(tmp_path, monkeypatch, c
     os.link("marriages.json", "other.json")
     assert main(["sample", "marriages.bug", "marriages.json", "--save", "other.json"]) == 2
     assert "is also an input" in capsys.readouterr().err
+
+
+def test_a_wildcard_that_the_shell_left_is_expanded(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("model.bug").write_text("model { x ~ dnorm(0, 1) }")
+    for name in ("a.txt", "b.txt"):
+        Path(name).write_text("x ~ dnorm(0, 1)")
+    assert main(["check", "model.bug", "--answers", "*.txt"]) == 0
+    assert "2 of 2 files" in capsys.readouterr().out
+    assert main(["check", "model.bug", "--answers", "*.tex"]) == 2
+    assert "There is no file or folder `*.tex`" in capsys.readouterr().err

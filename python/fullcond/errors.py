@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import gc
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -115,3 +116,10 @@ def building() -> Iterator[None]:
     finally:
         if was_collecting:
             gc.enable()
+
+
+def reason_for(error: OSError) -> str:
+    """The system's words for a failure. Windows locks a file while a program such as Excel has it open."""
+    may_be_open = sys.platform == "win32" and isinstance(error, PermissionError)
+    hint = " If it is open in another program, close it." if may_be_open else ""
+    return f"{str(error.strerror or error).rstrip('.')}.{hint}"

@@ -39,6 +39,11 @@ def test_one_column_of_labels(save):
     assert sorted(data.arrays["town"]) == [1, 2]
 
 
+def test_accents_from_excel_on_windows_number_the_levels_as_in_utf_8(save):
+    data = read_data(save("town\nÉvry\nDijon\nŒuilly\n", "towns.csv", "cp1252"))
+    assert data.labels == {"town": ("Dijon", "Évry", "Œuilly")}
+
+
 def test_a_missing_value_in_a_lone_column_keeps_its_place(save):
     assert_array_equal(read_data(save('y\n1.5\n""\n2\n', "y.csv")).arrays["y"], [1.5, nan, 2])
 

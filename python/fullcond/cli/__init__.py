@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
+import glob
 import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-from fullcond.errors import FullcondError
+from fullcond.errors import FullcondError, reason_for
 
 BAD_INPUT = 2
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports them
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold what the terminal cannot show
     try:
         arguments = _parser().parse_args(argv)
+        _expand_wildcards(arguments)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
@@ -28,13 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(stop.code or 0)
     except KeyboardInterrupt:
         return _failed("Stopped.", INTERRUPTED)
-    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
     except FullcondError as error:
         return _failed(str(error))
     except OSError as error:
-        return _failed(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        if error.errno in _CLOSED_PIPE and not error.filename:  # as under `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+            return BROKEN_PIPE
+        return _failed(f"{error.filename}: {reason_for(error)}" if error.filename else str(error))
     except MemoryError:
         return _failed("There is not enough memory. Keep fewer nodes with --keep, or fewer draws with --thin.")
     except Exception as error:
@@ -44,6 +49,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"This is a fault in fullcond itself ({type(error).__name__}: {error}). "
             "Run it again with FULLCOND_DEBUG=1 to see where, and please report it."
         )
+
+
+def _expand_wildcards(arguments: argparse.Namespace) -> None:
+    """Put the files that match in place of a path such as `answers/*.txt`, which Windows's shells pass on as it is."""
+
+    def matches(item: object) -> Sequence[object]:
+        is_pattern = isinstance(item, Path) and "*" in str(item) and not os.path.exists(item)
+        return sorted(map(Path, glob.glob(str(item)))) if is_pattern else []
+
+    for items in vars(arguments).values():
+        if isinstance(items, list):
+            items[:] = [each for item in items for each in matches(item) or [item]]
 
 
 def _failed(message: str, status: int = BAD_INPUT) -> int:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import shlex
+import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from fullcond.cli.sample import add_sampling_arguments, sampled
 from fullcond.errors import FullcondError, did_you_mean
 from fullcond.model import Model
 
+_command_line = subprocess.list2cmdline if sys.platform == "win32" else shlex.join  # cmd knows no single quotes
 _ALL = "tutorials"
 _FOR_TUTORIALS = ("notebook", "solutions", "figures")
 _USAGE = f"""
@@ -66,7 +69,7 @@ def _example(arguments: argparse.Namespace) -> int:
     code, data = examples.files(arguments.name)
     if arguments.copy:
         paths = _write({source.name: source.read_bytes() for source in (code, data)}, arguments.copy)
-        print(f"Copied. Run it with\n\n    {shlex.join(['fullcond', 'sample', *paths])}")
+        print(f"Copied. Run it with\n\n    {_command_line(['fullcond', 'sample', *paths])}")
         return 0
     model = Model.from_bugs(code, data)
     check_outputs(arguments, model, [code, data, *(arguments.inits or ())])
@@ -89,7 +92,7 @@ def _tutorials(chosen: list[str], arguments: argparse.Namespace) -> int:
     ending = f"_solved{suffix}" if arguments.solutions else suffix
     paths = _write({name + ending: text.encode() for name, text in texts.items()}, arguments.copy or Path())
     command = ["jupyter", "lab", paths[0]] if arguments.notebook else ["python", paths[0]]
-    print(f"Copied. Start with\n\n    {shlex.join(command)}")
+    print(f"Copied. Start with\n\n    {_command_line(command)}")
     return 0
 
 

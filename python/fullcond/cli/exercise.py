@@ -10,7 +10,7 @@ from fullcond.errors import FullcondError
 
 _USAGE = """
 fullcond exercise NAME                 shows one
-fullcond exercise NAME NODE 'ANSWER'   marks your answer; the question's number will do for NODE
+fullcond exercise NAME NODE "ANSWER"   marks your answer; the question's number will do for NODE
 fullcond exercise NAME --solution      derives it"""
 
 
@@ -20,7 +20,7 @@ def register(add_command: AddCommand) -> None:
     add = parser.add_argument
     add("name", metavar="NAME", nargs="?", help="leave it out for a list")
     add("node", metavar="NODE", nargs="?", help="the node that a question asks for, or the question's number")
-    add("answer", metavar="ANSWER", nargs="?", help="such as 'dgamma(a + sum(y), b + n)'")
+    add("answer", metavar="ANSWER", nargs="?", help='such as "dgamma(a + sum(y), b + n)"')
     add("--solution", action="store_true", help="derive the answer")
     add("--out", type=Path, metavar="FILE", help="write the solution to a .tex, .md or text file")
     parser.set_defaults(run=_run)

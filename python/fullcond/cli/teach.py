@@ -28,11 +28,11 @@ def register(add_command: AddCommand) -> None:
     explain = add_command("explain", help="derive the full conditionals")
     add_model_arguments(explain)
     add = explain.add_argument
-    about = "one node, such as 'rate[i]'; repeat it for a block (default: the whole sampler)"
+    about = 'one node, such as "rate[i]"; repeat it for a block (default: the whole sampler)'
     add("--node", action="append", default=[], help=about)
     instead = explain.add_mutually_exclusive_group().add_argument
     instead("--integrate", action="append", default=[], metavar="NODE", help="integrate this out; may be repeated")
-    instead("--proposal", metavar="TEXT", help="derive the Metropolis-Hastings ratio, as for 'log' or 'dgamma(2, 1)'")
+    instead("--proposal", metavar="TEXT", help='derive the Metropolis-Hastings ratio, as for "log" or "dgamma(2, 1)"')
     instead("--closed-form", action="store_true", help="derive a conjugate model's posterior and marginal likelihood")
     about = "a script is the sampler in numpy (default: by the name of --out)"
     add("--format", choices=["text", "markdown", "latex", "script"], help=about)
@@ -71,7 +71,7 @@ def register(add_command: AddCommand) -> None:
     add("--slice", action="append", default=[], metavar="NODE", help="give this node slice steps")
     add("--scale", type=float, metavar="SD", help="of the proposals (default: it adapts)")
     add("--out", type=Path, metavar="FILE", help="write a page to play with, such as steps.html")
-    add("--axes", nargs=2, default=[], metavar=("X", "Y"), help="the path on that page, such as mu 'log(tau)'")
+    add("--axes", nargs=2, default=[], metavar=("X", "Y"), help='the path on that page, such as mu "log(tau)"')
     step.set_defaults(run=_step)
 
 

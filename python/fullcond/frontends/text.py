@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 import unicodedata
 from bisect import bisect_right
@@ -46,8 +47,11 @@ def read_bytes(path: Path, limit: int, error: type[FullcondError]) -> bytes:
 
 
 def decode(contents: bytes) -> str:
-    """UTF-8 text. Other bytes show as `\\xe9`: harmless in a comment, and two different labels stay different."""
-    return contents.decode("utf-8-sig", errors="backslashreplace")
+    """UTF-8 text, or else Windows-1252, in which Excel saves a CSV file in western Europe and the Americas."""
+    try:
+        return contents.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return contents.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="backslashreplace")
 
 
 def blank(match: re.Match[str]) -> str:

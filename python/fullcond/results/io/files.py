@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fullcond.errors import FullcondError
+from fullcond.errors import FullcondError, reason_for
 
 
 def path_from(path: object) -> Path:
@@ -51,7 +51,7 @@ def replacing(path: object) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise FullcondError(f"`{path}` could not be written: {error.strerror or error}.") from None
+        raise FullcondError(f"`{path}` could not be written: {reason_for(error)}") from None
 
 
 def spreadsheet_text(cell: str) -> str:
