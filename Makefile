@@ -8,7 +8,7 @@ HAS_RUST := $(shell RUSTUP_AUTO_INSTALL=0 cargo metadata --no-deps --format-vers
 # Where there is no cargo, maturin would download a toolchain unasked.
 export MATURIN_NO_INSTALL_RUST := 1
 
-.PHONY: demo test test-slow test-browser test-r lint docs wheel pure-wheel clean
+.PHONY: demo test test-slow test-browser test-r test-arm test-windows lint docs wheel pure-wheel clean
 
 demo: $(VENV)/$(if $(HAS_RUST),.installed,.without-rust)
 	"$(BIN)/python" -m fullcond example marriages
@@ -39,6 +39,12 @@ test-r: $(VENV)/.installed
 	cd target/r-check && R CMD build ../../r && R CMD check --no-manual fullcond_*.tar.gz
 	grep -A 9 '^> if' target/r-check/fullcond.Rcheck/tests/testthat.Rout
 	grep -x 'Status: OK' target/r-check/fullcond.Rcheck/00check.log
+
+test-arm: wheel
+	tests/platforms/arm.sh --quiet tests/kernels tests/posteriors/test_analytic.py
+
+test-windows: wheel
+	tests/platforms/windows.sh --quiet tests/platforms/windows.py tests/test_portability.py tests/results/test_migration.py
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check
