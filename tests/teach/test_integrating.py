@@ -409,3 +409,16 @@ def test_a_function_that_draws_a_block(slip, finding):
     verdict = fc.Model.from_bugs(code, {"x": x, "y": y}).check(["a", "b"], draw=draw)
     assert verdict.ok == (slip == "none")
     assert finding in str(verdict)
+
+
+@pytest.mark.parametrize("excess", [0, 0.5])
+def test_a_slip_in_a_block_draw_that_many_rows_hide_shows_in_a_few(excess):
+    code = "model { for (i in 1:n) { y[i] ~ dnorm(mu, tau) }; mu ~ dnorm(0, tau); tau ~ dgamma(a, b) }"
+    model = fc.Model.from_bugs(code, {"y": np.random.default_rng(1).normal(size=400), "n": 400, "a": 2.5, "b": 1.5})
+
+    def draw(s, rng):
+        y, n = s["y"], s["n"]
+        tau = rng.gamma(s["a"] + n / 2 + excess, 1 / (s["b"] + (y @ y - y.sum() ** 2 / (n + 1)) / 2))
+        return [rng.normal(y.sum() / (n + 1), (tau * (n + 1)) ** -0.5), tau]
+
+    assert model.check(["mu", "tau"], draw=draw, general=True).ok == (not excess)

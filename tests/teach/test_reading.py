@@ -41,6 +41,31 @@ MODELS = {
         }""",
         {"y": [4, 5, 3, 1, 0, 1], "n": 6, "q": [1, 1, 1, 1, 1, 1], "a": 2.3, "b": 1.7},
     ),
+    "table": (
+        """model {
+          for (i in 1:I) { for (j in 1:J) { y[i, j] ~ dnorm(alpha[i] + beta[j], tau) }; alpha[i] ~ dnorm(0, p) }
+          for (j in 1:J) { beta[j] ~ dnorm(0, p) }
+          tau ~ dgamma(a, b)
+        }""",
+        {"y": [[2.1, 3.4, 0.7], [1.2, 4.4, 5.1], [0.3, 2.9, 1.8]], "I": 3, "J": 3, "p": 0.3, "a": 2.3, "b": 1.7},
+    ),
+    "series": (
+        "model { for (t in 2:T) { y[t] ~ dnorm(phi * y[t - 1], tau) }; phi ~ dunif(-1, 1); tau ~ dgamma(a, b) }",
+        {"y": [2.1, 3.4, 0.7, 1.2, -0.4], "T": 5, "a": 2.3, "b": 1.7},
+    ),
+    "signs": (
+        "model { for (i in 1:n) { y[i] ~ dinterval(z[i], 0); z[i] ~ dnorm(b * x[i], 1) }; b ~ dnorm(0, 1) }",
+        {"y": [0, 1, 1, 0], "x": [-1.2, 0.4, 2.3, 0.7], "n": 4},
+    ),
+    "votes": (
+        "model { for (i in 1:2) { y[i, 1:K] ~ dmulti(p[], N[i]) }; p[1:K] ~ ddirch(alpha[]) }",
+        {"y": [[3, 1, 4], [5, 9, 2]], "N": [8, 16], "K": 3, "alpha": [0.5, 0.7, 1.1]},
+    ),
+    "gaps": (
+        "model { for (i in 1:n) { y[i] ~ dnorm(0, tau) }; tau ~ dgamma(a, b) }",
+        {"y": [2.1, float("nan"), 0.7, 1.2], "n": 4, "a": 2.3, "b": 1.7},
+    ),
+    "waiting": ("model { t ~ dexp(r); late ~ dinterval(t, c) }", {"late": 1, "c": 2.5, "r": 0.4}),
     "positive": (
         "model { for (i in 1:n) { y[i] ~ dnorm(mu, 1) }; mu ~ dnorm(0, p) T(0, ) }",
         {"y": [0.4, -0.3, 1.1], "n": 3, "p": 0.3},
@@ -55,6 +80,27 @@ def model_named(name):
 
 # Each answer is right. With its last field's first text replaced by the second, it has a slip.
 ANSWERS = [
+    ("hoff", "sigma2", r"IG((\nu_0 + N)/2, (\nu_0 s_0^2 + \sum_{j=1}^m \sum_{i=1}^{n_j} (y_{ij} - \theta_j)^2)/2)", r"\theta_j>\mu"),
+    ("hoff", "sigma2", r"IG((\nu_0 + N)/2, (\nu_0 s_0^2 + \sum_i \sum_j (y_{i,j} - \theta_i)^2)/2)", r"\theta_i>\bar y_i"),
+    ("hoff", "sigma2", "1 / rgamma(1, (nu0 + N)/2, (nu0 * s20 + sum(sapply(1:m, function(j) sum((y[g == j] - theta[j])^2))))/2)", "==>!="),
+    ("hoff", "theta", "v <- 1/(table(factor(g, levels = 1:m))/sigma2 + 1/tau2)\ntheta <- rnorm(m, v * (sapply(split(y, g), sum)/sigma2 + mu/tau2), sqrt(v))", "sum)>mean)"),
+    ("table", "alpha", "Q <- p + J * tau\nalpha <- rnorm(I, J * tau * (apply(y, 1, mean) - mean(beta))/Q, 1/sqrt(Q))", "y, 1>y, 2"),
+    ("table", "beta", "Q <- p + I * tau\nbeta <- rnorm(J, tau * colSums(y - alpha)/Q, 1/sqrt(Q))", "y - alpha>t(t(y) - alpha)"),
+    ("table", "tau", "rgamma(1, a + I * J/2, b + sum((y - outer(alpha, beta, '+'))^2)/2)", "alpha, beta>beta, alpha"),
+    ("table", "tau", "rgamma(1, a + I * J/2, b + sum(sweep(y - matrix(beta, I, J, byrow = TRUE), 1, alpha, '-')^2)/2)", "TRUE>FALSE"),
+    ("table", "tau", "E <- apply(y, 1, function(r) r - beta)\ntau <- rgamma(1, a + I * J/2, b + sum((t(E) - alpha)^2)/2)", "t(E)>E"),
+    ("series", "tau", "rgamma(1, a + (T - 1)/2, b + sum((y[-1] - phi * y[-T])^2)/2)", "-T]>-2]"),
+    ("series", "tau", "rgamma(1, a + (T - 1)/2, b + sum((tail(y, -1) - phi * head(y, T - 1))^2)/2)", "head>tail"),
+    ("series", "phi", r"N(\sum_{t=2}^T y_{t-1} y_t / S, 1/(\tau S)) I(|\phi| < 1), where S = \sum_{t=1}^{T-1} y_t^2", "< 1>< 2"),
+    ("signs", "z[i]", r"N(b x_i, 1) I(z_i \ge 0)^{y_i} I(z_i < 0)^{1 - y_i}", "^{y_i}>"),
+    ("signs", "z[i]", r"z_i \sim \begin{cases} N(b x_i, 1) I(z_i > 0) & \text{if } y_i = 1 \\ N(b x_i, 1) I(z_i < 0) & \text{if } y_i = 0 \end{cases}", "y_i = 0>y_i = 2"),
+    ("votes", "p", r"p(p | y) \propto \prod_k p_k^{\alpha_k + y_{\cdot k} - 1}", " - 1>"),
+    ("votes", "p", "g <- rgamma(K, alpha + apply(y, 2, sum), 1)\np <- g / sum(g)", "2, sum>2, mean"),
+    ("gaps", "tau", "rgamma(1, a + sum(!is.na(y))/2, b + sum(y^2, na.rm = TRUE)/2)", "sum(!is.na(y))>n"),
+    ("gaps", "tau", "seen <- y[!is.na(y)]\ntau <- rgamma(1, a + length(seen)/2, b + sum(seen^2)/2)", "length(seen)>n"),
+    ("waiting", "t", "t <- c + rexp(1, r)", "c + >"),
+    ("positive", "mu", r"N(n \bar y/(n + p), 1/(n + p)) I(0 < \mu) I(-1 < \mu)", "0 <>1 <"),
+    ("regression", "tau", r"Ga(a + n/2, b + \sum_i (y_i - \sum_k x_{ik} \beta_k)^2 / 2)", "b + >"),
     ("normal", "tau", r"\mathrm{Gamma}(a+n/2, b+\frac12\sum_i (y_i-\mu)^2)", r"\frac12>"),
     ("normal", "tau", r"$\tau \mid \mu, y \sim \text{Ga}\left(a + \frac{n}{2},\; b + \tfrac{1}{2}\sum_{i=1}^n \left(y_i - \mu\right)^{2}\right)$.", "i=1>i=2"),
     ("normal", "tau", "τ | rest ∼ Ga(a + n/2, b + ½ Σᵢ (yᵢ − μ)²)", "½>"),
@@ -130,3 +176,13 @@ def test_an_answer_is_right_until_it_has_a_slip(name, node, answer, slip):
     assert verdict.ok, verdict
     assert old in answer
     assert not model.check(node, answer.replace(old, new, 1), notation="hoff").ok
+
+
+def test_gammas_that_are_drawn_twice_are_no_dirichlet():
+    with pytest.raises(fc.FullcondError, match="not one distribution"):
+        model_named("votes").check("p", "rgamma(K, alpha + colSums(y), 1) / sum(rgamma(K, alpha + colSums(y), 1))")
+
+
+def test_a_sum_over_part_of_a_group_is_not_read_as_all_of_it():
+    with pytest.raises(fc.FullcondError, match="all of a group"):
+        model_named("hoff").check("sigma2", r"IG(N/2, \sum_j \sum_{i=2}^{n_j} (y_{ij} - \theta_j)^2/2)")

@@ -47,6 +47,8 @@ class AnswerComparison(Difference):
         super().__init__(reference.trial, self._truth, self._given, reference.states, reference.points, whole)
         # The mean of an empty group is 0 / 0, and a textbook's formula then multiplies it by 0.
         is_childless = ~self.by_node(np.abs(self.from_best(self.factors[1:].sum(axis=0))) > 0)
+        if self.undefined.any() and not reference.factor.event:  # a child may do nothing but bound its node
+            is_childless &= ~self.by_node(reference.is_narrowed)
         self.undefined &= ~(np.tile(is_childless, len(self.states)) & ~self.usable.any(axis=0))
         self.wrong &= self.usable | self.undefined
 
@@ -85,7 +87,7 @@ class AnswerComparison(Difference):
     def _stray_of_kernel(self) -> tuple[Flags, Flags, Floats]:
         """A kernel need not repeat its prior's bounds. It needs those that children set, and may have no others."""
         reference, points, truth, given = self.reference, self.points, self.factors, self.given
-        if edges := [*(reference.bounds if reference.is_narrowed else ()), *self._ends_of_indicator()]:
+        if edges := [*(reference.bounds if reference.is_narrowed.any() else ()), *self._ends_of_indicator()]:
             beside = self._beside(edges)
             points, given = np.vstack([points, beside]), np.vstack([given, self.reply.log_density(beside)])
             truth = np.concatenate([truth, reference.truth(self.states, beside)], axis=1)

@@ -219,9 +219,10 @@ class ReferenceDensity:
         return self._bounds(self.states)
 
     @cached_property
-    def is_narrowed(self) -> bool:
-        """Whether children make those bounds narrower than the prior's."""
-        return not np.array_equal(self.bounds, self.formulas([self.support.lower, self.support.upper])(self.states))
+    def is_narrowed(self) -> Flags:
+        """For each cell, whether children make those bounds narrower than the prior's."""
+        differ = np.not_equal(self.bounds, self.formulas([self.support.lower, self.support.upper])(self.states))
+        return np.asarray(differ.any(axis=0).reshape(len(self.states) * self.count, -1).any(axis=1))
 
     @cached_property
     def _bounds(self) -> Formulas:

@@ -41,6 +41,10 @@ from fullcond.teach.selection import Selection, about, select
 _MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
 _MOST_DRAWN = 50  # numbers in a block whose draws are tested; with more, the test sees little
 _SHARES = (1, 1, 1, 0.5, 0.1)  # how far each trial value lies towards the block's value in another state
+_SMALL_OR_BUILT_IN = (
+    "Either the function has an error that so many data hide, or it has some of these numbers built in. "
+    "To tell which, take all data, sizes and constants from the state."
+)
 Marginal = Callable[[Floats], Floats]  # from states to a column for each term of the log density
 
 
@@ -67,7 +71,7 @@ def check_request(
     if draw is not None:
         if not callable(draw) or answer is not None or log_kernel is not None:
             raise FullcondError("Give exactly one of an answer, `log_kernel=` and `draw=`, which is a function.")
-        return _check_draws(models.actual(), request, draw)
+        return _check_draws(models, request, draw, general)
     if any(map(has_blanks, (answer, log_kernel))):
         return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if request.is_block:
@@ -197,8 +201,9 @@ def _slots(trial: TrialStates, parts: list[Selection]) -> tuple[Integers, Flags]
     return np.concatenate(each), np.repeat(is_whole, list(map(len, each)))
 
 
-def _check_draws(trial: TrialStates, request: Request, draw: Callable[..., object]) -> Verdict:
+def _check_draws(models: TrialModels, request: Request, draw: Callable[..., object], general: bool) -> Verdict:
     """Judge a function that draws all the nodes asked about, from their joint conditional."""
+    trial = models.actual()
     parts = request.parts(trial.graph)
     slots, is_whole = _slots(trial, parts)
     if is_whole.any() or len(slots) > _MOST_DRAWN:
@@ -210,7 +215,20 @@ def _check_draws(trial: TrialStates, request: Request, draw: Callable[..., objec
     headline = f"Not right: these are not draws from {request}." if findings else f"Right: these draws fit {request}."
     note = f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. It can miss a small error."
     nodes = [part.relation.node_name(row) for part in parts for row in part.members]
+    if not findings and (faults := _faults_on_few_rows(models, request, draw)):
+        opening = "Not accepted" if general else "In doubt"
+        headline = f"{opening}: no fault shows in these draws for these data, but one does for a few generated rows."
+        return Verdict(not general, headline, [*faults, _SMALL_OR_BUILT_IN, note], general=False, nodes=nodes)
     return Verdict(not findings, headline, [*findings, note], nodes=nodes)
+
+
+def _faults_on_few_rows(models: TrialModels, request: Request, draw: Callable[..., object]) -> list[str]:
+    """Many rows hide an error such as a shape that is off by 1/2, and a few show it."""
+    with suppress(FullcondError):
+        if trial := models.varied(frozenset(), resized=not any("[" in node for node in request.nodes)):
+            slots = _slots(trial, request.parts(trial.graph))[0]
+            return faults_of_draws(trial, slots, marginal_in(trial, request), draw)
+    return []
 
 
 def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:

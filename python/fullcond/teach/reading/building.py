@@ -20,8 +20,11 @@ SUM, PRODUCT, ARRAY = "%sum", "%prod", "%array"  # (counter, range, term)
 ELEMENT = "%element"  # (array, *indices)
 EXTENT = "%extent"  # (array, axis)
 SELECTION = "%selection"  # (array, test, axis): R's `y[g == j]`
+IN_GROUP = "%in_group"  # (vector, i, j): `y_{ij}` of data in one column, until a sum says which index is the group
+RECYCLED = "%recycled"  # (arithmetic in R), where a vector beside a matrix is repeated for each column
+AS_COLUMNS = "%as_columns"  # (results): R's `apply` and `sapply` make a column of each result that is a vector
 ONE_EACH = "%one_each"  # (probabilities, values): the probabilities, if there is one for each value
-OBSERVED = "%observed"  # (an element of the data)
+OBSERVED = "%observed"  # (data)
 LOG = "%log"  # (a product): its logarithm, taken factor by factor so that nothing underflows
 LOG_DENSITY = "%log_density"  # (value, distribution), element by element
 DRAW = "%draw"  # (distribution): a distribution that stands in a formula, as in `1 / rgamma(1, a, b)`
@@ -70,6 +73,12 @@ def inside(*roots: Term | None) -> list[Term]:
 
 def names_in(*roots: Term | None) -> list[str]:
     return list(dict.fromkeys(term.name for term in reversed(inside(*roots)) if isinstance(term, Name)))
+
+
+def bare(term: Term) -> tuple[object, ...]:
+    """A term without its places or the serial numbers of its counters, for comparing."""
+    words = ((getattr(part, "name", "") or getattr(part, "function", ""), part) for part in inside(term))
+    return tuple(word.partition("#")[0] or value_of(part) for word, part in words)
 
 
 def rewritten(term: Term, rule: Callable[[Term], Term | None]) -> Term:

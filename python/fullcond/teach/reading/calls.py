@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from functools import partial, reduce
+
+import numpy as np
 
 from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError
@@ -13,21 +16,23 @@ from fullcond.graph.build.builtins import FUNCTIONS as BUGS_FUNCTIONS
 from fullcond.graph.build.builtins import density_function
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading import families
+from fullcond.teach.reading.applying import Applying
 from fullcond.teach.reading.building import call, is_call, name, names_in, value_of
-from fullcond.teach.reading.functions import FUNCTIONS, by_group
+from fullcond.teach.reading.functions import FUNCTIONS, filled
 from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lone_word
 from fullcond.teach.reading.normalise import OPEN_BAR
 from fullcond.teach.reading.notation import AmbiguityError
-from fullcond.teach.reading.operators import Operand, Operators, compared
+from fullcond.teach.reading.operators import Operand, compared
 from fullcond.teach.reading.probabilities import log_likelihood, log_probability
 from fullcond.teach.reading.symbols import Item, Symbol
 
 PROBABILITIES = ("p", "P", "Pr", "f", "pi")
 _THE_REST = ("rest", "others", "all", "data")
+_SECOND_ARGUMENTS = {"tabulate": "nbins", "factor": "levels", "head": "n", "tail": "n", "weighted.mean": "w"}
 _LETTERS = ("gamma", "Gamma", "beta", "phi", "Phi")  # functions that may also be a model's names
 
 
-class Calls(Operators):
+class Calls(Applying):
     """Reads calls."""
 
     def _called(self, factor: Factor, group: Group, following: Factor) -> Operand | None:
@@ -56,10 +61,16 @@ class Calls(Operators):
                 return Operand("", name(word, self.index(group.items[0])))  # g(i)
             if len(word) == 1 or word in _LETTERS:
                 return None
-        if word == "tapply" and count == 3:
-            return Operand(
-                "", by_group(self.term(group.items[0]), self.term(group.items[1]), lone_word(group.items[2]))
-            )
+        if (applied := self._higher_order(word, group.items)) is not None:
+            return Operand("", applied)
+        if word == "matrix" and not is_known:
+            return Operand("", filled(self._arguments(group.items)))
+        if is_function and count == 2 and kind(group.items[1]) == "equation":
+            (_, values), (label, choice) = self._arguments(group.items)
+            if label == _SECOND_ARGUMENTS.get(word):
+                return self._applied(word, [values, choice], following)
+            if label == "na.rm":
+                return self._applied(word, [self._observed_in(values) if value_of(choice) else values], following)
         if is_function:
             return self._applied(word, [self.term(item) for item in group.items], following)
         is_code = families.is_r_draw(word) or word in by_name(self.registry) or density_function(word, self.registry)
@@ -81,11 +92,12 @@ class Calls(Operators):
             "", call("/", total, self._over(True, ranges, [], b.term_of(1))) if word == "mean" else total, True
         )
 
-    def _function(self, word: str, terms: list[Term]) -> Term:
-        try:
-            return FUNCTIONS[word](*terms) if word in FUNCTIONS else call(word, *terms)
-        except TypeError:
-            raise FullcondError(f"`{word}` does not take {len(terms)} arguments.") from None
+    def _observed_in(self, values: Term) -> Term:
+        """The elements that R's `na.rm = TRUE` keeps: those for which the data have no gap."""
+        data = self.vocabulary.graph.data.arrays
+        gappy = [word for word in names_in(values) if word in data and np.isnan(data[word]).any()]
+        tests: list[Term] = [call(b.OBSERVED, name(word)) for word in gappy]
+        return call(b.SELECTION, values, reduce(partial(call, "&&"), tests), 0) if tests else values
 
     def _interval(self, below: tuple[Item, ...], group: Group) -> Operand | None:
         """I_(a, b)(x)."""
@@ -132,6 +144,7 @@ class Calls(Operators):
         first = next((k for k, (label, _) in enumerate(arguments) if not label), None) if first is None else first
         rest = [argument for k, argument in enumerate(arguments) if k != first]
         if families.is_r_draw(word):
+            self.draws.add(id(next(iter(group.items), None)))
             self.draws_one |= first is not None and value_of(arguments[first][1]) == 1 and families.draws_numbers(word)
             return Operand("", call(b.DRAW, families.from_r(word, rest, self.notation)), is_apart=True)
         family = by_name(self.registry).get(word)

@@ -28,7 +28,7 @@ from fullcond.graph.build.declare import Written, statements_in
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import KERNEL, call, is_call, name, value_of
 from fullcond.teach.reading.calls import PROBABILITIES
-from fullcond.teach.reading.draws import has_draw, law_of, truncated
+from fullcond.teach.reading.draws import as_dirichlet, has_draw, law_of, truncated
 from fullcond.teach.reading.grammar import factors_of, kind, lone_word, parsed, words_in
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.sheet import MOST_CHARACTERS, Claim, Sheet
@@ -205,9 +205,15 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         ):
             raise FullcondError(f"This draws one random number, but `{target.name}` needs one for each element.")
         law = _supported(_law(term, claim, head, node, reader, is_log), claim, node, reader)
+        if claim.style == "R":
+            law = replace(law, arguments=tuple(b.rewritten(argument, _recycled) for argument in law.arguments))
         is_normalised = head.value.isalpha() and claim.relation == "=" and words_in(claim.right).isdisjoint(constants)
         statement, notes = Stochastic(target, law, None), list(dict.fromkeys(reader.notes))
         return _unshifted(Reading(node, statement, (), claim.loops, claim.place, notes, is_normalised), vocabulary)
+
+
+def _recycled(term: Term) -> Term | None:
+    return call(b.RECYCLED, term) if is_call(term, "+", "*", "/") else None
 
 
 def _supported(law: Call, claim: Claim, node: Term, reader: Reader) -> Call:
@@ -244,7 +250,8 @@ def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_l
     if not is_kernel or (has_draw(term) and not is_log and is_call(term, b.DRAW, b.SHIFTED, "+")):
         if not has_draw(term):
             raise FullcondError("This names no distribution. Write one, such as Gamma(a, b), or a kernel after `∝`.")
-        return law_of(term, reader.node, reader.registry)
+        shares = as_dirichlet(term, reader.registry) if len(reader.draws) == 1 else None
+        return shares or law_of(term, reader.node, reader.registry)
 
     def at_node(part: Term) -> Term | None:
         if isinstance(part, Call) and part.function == b.DRAW:

@@ -26,17 +26,47 @@ def law_of(term: Term, node: str, registry: Registry) -> Call:
     drawn = [part for part in getattr(term, "arguments", ()) if has_draw(part)]
     if isinstance(term, Call) and term.function == b.DRAW and isinstance(law := term.arguments[0], Call):
         return law
+    if isinstance(term, Call) and term.function == "ifelse" and not has_draw(test := term.arguments[0]):
+        first, second = (law_of(case, node, registry) if has_draw(case) else case for case in term.arguments[1:])
+        return _by_cases(test, first, second)
     if isinstance(term, Call) and len(drawn) == 1:
         others = [part for part in term.arguments if part is not drawn[0]]
         law = law_of(drawn[0], node, registry)
         if term.function in _PRODUCTS and is_call(others[0], *b.TESTS):
             return truncated(law, others[0], node)
+        if term.function in _PRODUCTS and any(is_call(p, *b.TESTS) and node in b.names_in(p) for p in inside(*others)):
+            return _truncated_if(law, others[0], node)
         if found := _transformed(term, law, others, registry):
             return found
     raise FullcondError(
         "This is not one distribution. A draw may be shifted, scaled or inverted where that gives a known family; "
         "otherwise name the transformed node on the left, as in `1 / sigma2 ~ Gamma(a, b)`."
     )
+
+
+def as_dirichlet(term: Term, registry: Registry) -> Call | None:
+    """The distribution of `g / sum(g)`, where g is one vector of gammas whose rate is a number."""
+    if not isinstance(term, Call) or term.function != "/" or not has_draw(part := term.arguments[0]):
+        return None
+    if b.bare(term.arguments[1]) != b.bare(call("sum", part)):
+        return None
+    gamma = _as_gamma(law_of(part, "", registry), registry)
+    return call("ddirch", gamma[1]) if gamma and gamma[0] == "dgamma" and value_of(gamma[2]) else None
+
+
+def _by_cases(test: Term, first: Term, second: Term) -> Call:
+    """One distribution for two cases of the same family. The second may be NaN, for what no case covers."""
+    is_last = math.isnan(value_of(second) or 0)
+    is_alike = (
+        isinstance(second, Call) and is_call(first, second.function) and getattr(first, "names", ()) == second.names
+    )
+    if not isinstance(first, Call) or not (is_last or is_alike):
+        raise FullcondError("The cases must be distributions of one family, written alike. Or write them after `∝`.")
+    others = second.arguments if isinstance(second, Call) else [second] * len(first.arguments)
+    chosen = [call("ifelse", test, *pair) for pair in zip(first.arguments, others, strict=False)]
+    if is_call(first, b.TRUNCATED, b.SHIFTED):
+        chosen[0] = _by_cases(test, first.arguments[0], others[0])
+    return replace(first, arguments=tuple(chosen))
 
 
 def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) -> Call | None:
@@ -57,6 +87,8 @@ def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) 
         return replace(law, arguments=(call("+", mean, call("drop", call("+", *others))), *spread))
     if law.function == "dnorm":
         return _normal(term, law, others, is_first, registry)
+    if function == "+" and law.function == "dexp":  # which has no memory
+        return call(b.TRUNCATED, law, call("+", *others), math.inf)
     if function == "+":
         return call(b.SHIFTED, law, call("+", *others))
     if function in ("solve", "inverse") and not others and law.function == "dwish":
@@ -112,15 +144,32 @@ def _normal(term: Call, law: Call, others: list[Term], is_first: bool, registry:
     return Call("dnorm", (mean, value), law.place, ("mean", spread))
 
 
-def truncated(law: Call, test: Term, node: str) -> Call:
-    """The distribution within the bounds that a test, such as 0 < x < 1, sets on the node."""
-    bounds: list[Term | float] = [-math.inf, math.inf]
+def _truncated_if(law: Call, factor: Term, node: str) -> Call:
+    """A distribution times a factor such as I(z > 0)^y, which holds only where y is not 0."""
+    if isinstance(factor, Call) and is_call(factor, "^", b.POWER) and is_call(factor.arguments[0], *b.TESTS):
+        return truncated(law, factor.arguments[0], node, call("!=", factor.arguments[1], 0))
+    raise FullcondError("A distribution may be multiplied only by indicators, as in I(z > 0)^y. Or write it after `∝`.")
+
+
+def _comparisons(test: Term) -> list[Term]:
+    """The comparisons that must all hold. |x| < c is two."""
+    if isinstance(test, Call) and test.function == "&&":
+        return [part for side in test.arguments for part in _comparisons(side)]
+    if isinstance(test, Call) and is_call(test, "<", "<=") and is_call(test.arguments[0], "bars", "abs"):
+        size, bound = test.arguments
+        assert isinstance(size, Call)
+        return [call(test.function, call("-", bound), *size.arguments), call(test.function, *size.arguments, bound)]
+    return [test]
+
+
+def truncated(law: Call, test: Term, node: str, where: Term | None = None) -> Call:
+    """The distribution within the bounds that a test, such as 0 < x < 1, sets on the node, perhaps only somewhere."""
+    bounds = [b.term_of(-math.inf), b.term_of(math.inf)]
     if law.function == b.TRUNCATED:
         base, bounds[0], bounds[1] = law.arguments
         assert isinstance(base, Call)
         law = base
-    assert isinstance(test, Call)
-    for part in test.arguments if test.function == "&&" else [test]:
+    for part in _comparisons(test):
         sides = [isinstance(side, Name) and side.name == node for side in getattr(part, "arguments", ())]
         if not isinstance(part, Call) or part.function[0] not in "<>" or sum(sides) != 1:
             raise FullcondError(f"Beside a distribution, an indicator must bound the node, as I({node} > 0) does.")
@@ -129,5 +178,7 @@ def truncated(law: Call, test: Term, node: str) -> Call:
         is_count = law.function in ("dpois", "dbin", "dnegbin", "dcat", "dgeom", "dgeom0")
         if is_count and "=" not in part.function:
             bound = call("+", bound, -1 if is_upper else 1)
-        bounds[is_upper] = bound
+        if value_of(bounds[is_upper]) not in (-math.inf, math.inf):
+            bound = call("min" if is_upper else "max", bounds[is_upper], bound)
+        bounds[is_upper] = call("ifelse", where, bound, bounds[is_upper]) if where else bound
     return call(b.TRUNCATED, law, *bounds)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from fullcond.frontends.syntax import Term
+from fullcond.errors import FullcondError
+from fullcond.frontends.syntax import Call, Term
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, minus
 
@@ -27,7 +28,10 @@ def _solved(matrix: Term, right: Term | None = None) -> Term:
 
 def _counts(labels: Term, size: Term | None = None) -> Term:
     counter = b.name("k#")
-    return call(b.ARRAY, counter, call(":", 1, size or call("max", labels)), call("sum", call("==", labels, counter)))
+    levels: Term = call(":", 1, size or call("max", labels))
+    if isinstance(labels, Call) and labels.function == "factor":
+        labels, levels = labels.arguments
+    return call(b.ARRAY, counter, levels, call("sum", call("==", labels, counter)))
 
 
 def _differences(values: Term) -> Term:
@@ -36,17 +40,36 @@ def _differences(values: Term) -> Term:
     return call(b.ARRAY, counter, call(":", 1, minus(call(b.EXTENT, values, 0), 1)), steps)
 
 
-def by_group(values: Term, labels: Term, function: str) -> Term:
-    """R's `tapply`."""
-    counter = b.name("k#")
-    group = call(b.SELECTION, values, call("==", labels, counter), 0)
-    return call(b.ARRAY, counter, call(":", 1, call("max", labels)), call(function, group))
+def _end(values: Term, count: Term, is_tail: bool) -> Term:
+    """R's `head` or `tail`. A negative count says how many to leave out."""
+    counter, size = b.name("k#"), call(b.EXTENT, values, 0)
+    count = call("+", size, count) if b.is_call(count, "-") else count
+    position = call("+", counter, minus(size, count)) if is_tail else counter
+    return call(b.ARRAY, counter, call(":", 1, count), call(b.ELEMENT, values, position))
 
 
-def _swept(matrix: Term, margin: Term, values: Term) -> Term:
-    if b.value_of(margin) == 1:
-        return call("t", _swept(call("t", matrix), b.term_of(2), values))
-    return minus(matrix, _outer(call("rep", 1, call(b.EXTENT, matrix, 0)), values))
+def as_rows(values: Term, count: Term) -> Term:
+    """A matrix that has these values in each of its rows."""
+    return _outer(call("rep", 1, count), values)
+
+
+def filled(arguments: Sequence[tuple[str | None, Term]]) -> Term:
+    """R's `matrix`, filled with one number, or with a vector that is one whole column or, `byrow`, one whole row."""
+    given = {label: term for label, term in arguments if label}
+    vacant = [label for label in ("data", "nrow", "ncol", "byrow") if label not in given]
+    given |= zip(vacant, (term for label, term in arguments if not label), strict=False)
+    if given.keys() | {"byrow"} != {"data", "nrow", "ncol", "byrow"}:
+        raise FullcondError("Write `matrix(x, nrow, ncol)`, and perhaps `byrow = TRUE`.")
+    is_by_row = bool(b.value_of(given.get("byrow")))
+    count, length = (given["nrow"], given["ncol"]) if is_by_row else (given["ncol"], given["nrow"])
+    rows = as_rows(call("*", given["data"], call("rep", 1, length)), count)
+    return rows if is_by_row else call("t", rows)
+
+
+def _covariance(matrix: Term) -> Term:
+    rows = call(b.EXTENT, matrix, 0)
+    centred = minus(matrix, as_rows(_column_means(matrix), rows))
+    return call("/", call("%*%", call("t", centred), centred), minus(rows, 1))
 
 
 def _outer(x: Term, y: Term) -> Term:
@@ -70,6 +93,7 @@ _TABLE: dict[str, Callable[..., Term]] = {
     "I Ind return": lambda test: test,
     "which": lambda test: call(b.SELECTION, call(":", 1, call(b.EXTENT, test, 0)), test, 0),
     "is.na": lambda x: call("!", call(b.OBSERVED, x)),
+    "is.observed": lambda x: call(b.OBSERVED, x),
     "solve": _solved,
     "det": lambda x: call("exp", call("logdet", x)),
     "tr trace": lambda x: call("sum", call("diag", x)),
@@ -87,7 +111,11 @@ _TABLE: dict[str, Callable[..., Term]] = {
     "colMeans": _column_means,
     "rowMeans": lambda x: _column_means(call("t", x)),
     "tabulate table": _counts,
-    "sweep": _swept,
+    "factor": lambda x, levels=None: x if levels is None else call("factor", x, levels),
+    "cov": _covariance,
+    "weighted.mean": lambda x, w: call("/", call("sum", call("*", w, x)), call("sum", w)),
+    "head": lambda x, count: _end(x, count, is_tail=False),
+    "tail": lambda x, count: _end(x, count, is_tail=True),
     "diff": _differences,
     "chol": lambda x: call("t", call("cholesky", x)),
     "chol2inv": lambda x: call("solve", call("%*%", call("t", x), x)),

@@ -15,6 +15,7 @@ from fullcond.frontends.grammars import Grammar, ParseTree
 from fullcond.teach.reading.normalise import CLOSE_BAR, CLOSERS, INDEX, LONGEST_ROW, OPEN_BAR, OPENERS, depths
 
 DEEPEST = 30  # brackets; derivations stay under 10
+DOT = "dot.0"  # a word for the dot of `y_{·j}`, which unlike that of `y_{·, j}` may mean a total
 
 _RULES = rf"""
 line: [test] ((RELATION | EQUALS) test)*
@@ -84,8 +85,8 @@ def parsed(row: str) -> ParseTree:
 
 def _with_dots_settled(row: str) -> str:
     """A raised dot multiplies, but in `y_{·j}` and `p(mu | ·)` it stands for all the rest."""
-    row = re.sub(r"_ ?\{ ?[·.] ?(?=\w|·)", "_{., ", row)
-    row = re.sub(r"(_ ?\{ ?\w) ?[·.] ?\}", r"\1, .}", row)
+    row = re.sub(r"_ ?\{ ?[·.] ?(?=\w|·)", f"_{{{DOT}, ", row)
+    row = re.sub(r"(_ ?\{ ?\w) ?[·.] ?\}", rf"\1, {DOT}}}", row)
     row = re.sub(r"\| ?- ?\)", "| .)", row)
     return re.sub(r"·(?= ?[,)}\]])|(?<=_) ?·", ".", row).replace("·", "*")
 

@@ -15,12 +15,12 @@ from fullcond.errors import FullcondError, did_you_mean, pointing_at
 from fullcond.frontends.syntax import Call, Name, Term
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, is_call, name
-from fullcond.teach.reading.grammar import kind
+from fullcond.teach.reading.grammar import DOT, kind
 from fullcond.teach.reading.symbols import Item, Nested, Symbol, squares, word_of
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working
 
-CONSTANTS = {"pi": math.pi, "e": math.e, "Inf": math.inf, "TRUE": 1.0, "FALSE": 0.0}
+CONSTANTS = {"pi": math.pi, "e": math.e, "Inf": math.inf, "NaN": math.nan, "TRUE": 1.0, "FALSE": 0.0}
 ROOT = "%root"  # (a square): `sigma`, where the model has only sigma2
 Lookup = Callable[[str, float], Working | None]  # the working line that a key means, at a position in the text
 
@@ -33,6 +33,7 @@ class Names:
         self.scope: dict[str, Term] = {}
         self.notes: list[str] = []  # conventions that were taken for granted
         self.draws_one = False  # whether R code asks for one random number
+        self.draws: set[int] = set()  # the calls in R that draw, each once however often its result is used
         self._serial = count(1)
         self._expanding: list[Working] = []
 
@@ -99,7 +100,16 @@ class Names:
         rank = len(self.vocabulary.shapes[word])
         if not rank and any(rest.items):
             return None
-        return self.subscripted(word, [self.index(item) for item in rest.indices(rank)] if rank else [])
+        if rank == 1 and not rest.nested and self._is_pair(pair := rest.indices(2)):
+            return call(b.IN_GROUP, name(word), *filter(None, map(self.index, pair)))
+        part = self.subscripted(word, [self.index(item) for item in rest.indices(rank)] if rank else [])
+        return call("sum", part) if DOT in map(word_of, rest.items) and self.vocabulary.has_totals(word) else part
+
+    def _is_pair(self, items: list[Item]) -> bool:
+        """Whether these are two indices, as in `y_{ij}`, and not the letters of one name."""
+        words = [item if type(item) is str else word_of(item) for item in items]
+        is_one = self.is_known("".join(words)) or "".join(words) in self.vocabulary.counters
+        return len(words) == 2 and not is_one and all(w in self.scope or w in self.vocabulary.counters for w in words)
 
     def index(self, item: Item | Nested | str) -> Term | None:
         """One index. A letter that means nothing yet is left free, for a sum round it to take."""
@@ -109,6 +119,8 @@ class Names:
                 raise self.unknown(item.outer.word)
             return found[0]
         word = item if type(item) is str else word_of(item)
+        if word == DOT:
+            return None
         if word.isdigit():
             return b.term_of(float(word))
         if word and word not in self.scope and (word in self.vocabulary.counters or not self.is_known(word)):
@@ -192,12 +204,13 @@ class Names:
             return self._mean(replace(symbol, stem=stem if symbol.accents else stem[:-3].rstrip("."), accents=""))
         if symbol.accents:
             return None
-        slots = [self.index(item) for item in items]
+        is_of_matrix = len(stem) == 1 and len(self.vocabulary.shapes.get(stem.upper(), ())) == 2
+        slots = [self.index(item) for item in (symbol.indices(2) if is_of_matrix else items)]
         if stem in ("n", "N") and len(slots) == 1 and slots[0]:
             return call("sum", self._in_group(slots[0]))
         if stem == "n" and not slots and [len(self.vocabulary.shapes[y]) for y in self.vocabulary.observed] == [1]:
             return call("length", name(self.vocabulary.observed[0]))
-        if len(slots) == 1 and len(stem) == 1 and len(self.vocabulary.shapes.get(stem.upper(), ())) == 2:
+        if slots and is_of_matrix:
             return self.subscripted(stem.upper(), slots)  # x_i is a row of X
         if stem in CONSTANTS and not items:
             return b.term_of(CONSTANTS[stem])

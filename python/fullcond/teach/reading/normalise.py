@@ -13,6 +13,7 @@ from fullcond.errors import FullcondError, Place
 LONGEST_ROW = 4000  # characters
 INDEX, OPEN_BAR, CLOSE_BAR = "⟦", "⟨", "⟩"  # a `[` that subscripts, and the two sides of |x|
 OPENERS, CLOSERS = f"([{{{INDEX}", ")]}"
+OPERATORS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
 
 _FONTS = (
     r"math(?:rm|it|bf|sf|tt|cal|bb|bbm|scr|op)|text(?:rm|it|bf|sf|tt|normal)?|operatorname\*?|boldsymbol|bm|mbox|pmb"
@@ -60,6 +61,7 @@ _LATEX = (
         r"\\begin\{[pb]matrix\}([^\0]{0,2000}?)\\end\{[pb]matrix\}",
         lambda found: "(" + found[1].replace("\\\\", ",") + ")",
     ),
+    (r"\\begin\{d?cases\}([^\0]{0,2000}?)\\end\{d?cases\}", lambda found: _cases(found[1])),
     # A line break, which may end a statement.
     (r"\\\\(?:\[\w{1,8}\])?", "\r"),
     # Bars and norms whose side is known.
@@ -92,6 +94,11 @@ _PLAIN = (
     (r"(?m)^ ?([\w.]+) ?([-+*/])=(.*)", r"\1 = \1 \2 (\3)"),  # S += x
     (r"\b(?:everything|all) else\b", "rest"),
     (r"(?<=\))\[, ?, ?1\]", ""),  # after rWishart
+    # A function as an argument: `function(j) body` becomes `j = body`, and a quoted one becomes a word.
+    (r", ?FUN ?=", ","),
+    (r", ?function ?\(([\w.]+)\)", r", \1 = "),
+    (r""", ?(['"])([-+*/]|\w+)\1(?= ?\))""", lambda found: f", {OPERATORS.get(found[2], found[2])}"),
+    (r"! ?is\.na\b", "is.observed"),
     # The star of a*, and the limits of sum_i=1^n.
     (r"(?<=\w)\*(?= ?[,)=/])", "^*"),
     (r"\b(sum|prod) ?_ ?([a-z] ?= ?\d+)(?= ?\^)", r"\1_{\2}"),
@@ -181,7 +188,7 @@ def _without_prose(lines: list[str]) -> Iterator[str]:
     for line in lines:
         line = re.sub(r"^ *(?:\d+[.)]|\([a-z\d]\)) ", "", line.replace("is proportional to", "∝"))
         if relation_in(line):
-            line = re.sub(r"^[^=~∝(\n]{0,200}\b(?:is|get|have|gives)\b:?", "", line)
+            line = re.sub(r"^[^=~∝(\n]{0,200}\b(?:is|get|have|gives)\b(?!\.\w):?", "", line)
         relation = None if line.startswith("===") else relation_in(line)
         is_prose = bool(_ENGLISH.search(line[: relation.start()] if relation and not is_unfinished else line))
         is_prose |= is_unfinished and not relation
@@ -244,6 +251,19 @@ def _listed(first: str, last: str) -> str | None:
         return None
     body = " ".join(one if one == end else "kk0" for one, end in zip(ones, ends, strict=True)).replace(" [", "[")
     return f"(array_{{kk0 = 1:{change[1]}}}({body}))"
+
+
+def _cases(rows: str) -> str:
+    """The rows of LaTeX's `cases` as `a if test else b`. What no test covers has no value."""
+    choices, line_breaks = "", "\n" * rows.count("\n")
+    for row in filter(str.strip, rows.replace("\n", " ").split("\\\\")):
+        value, _, test = row.partition("&")
+        test = re.sub(r"\b(?:if|when|for)\b", "", test).strip(" ,.")
+        choices += f"({value.strip(' ,')}) "
+        if re.search(r"\b(?:otherwise|else)\b", test):
+            return f"({choices}{line_breaks})"
+        choices += f"if ({test}) else "
+    return f"({choices} NaN{line_breaks})"
 
 
 def _spelled(letter: str) -> str:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Literal
+
+import numpy as np
 
 from fullcond.errors import FullcondError
 from fullcond.frontends.grammars import ParseTree
@@ -180,12 +182,7 @@ class Operators(Names):
 
     def _free(self, *terms: Term) -> list[str]:
         """The indices in these terms that nothing has bound."""
-        parts = b.inside(*terms)
-        bound = {
-            names_in(part.arguments[0])[0]
-            for part in parts
-            if isinstance(part, Call) and is_call(part, b.SUM, b.PRODUCT, b.ARRAY)
-        }
+        parts, bound = b.inside(*terms), _bound_in(*terms)
         plain = (part.name for part in reversed(parts) if isinstance(part, Name) and part.indices is None)
         shapes, counters = self.vocabulary.shapes, self.vocabulary.counters
         slots = {
@@ -205,6 +202,9 @@ class Operators(Names):
             raise FullcondError(f"`{word}` is an index that nothing sums over, and the node does not have it.")
 
     def _over(self, is_sum: bool, ranges: dict[str, Term | None], tests: list[Term], body: Term) -> Term:
+        for counter in reversed(ranges):
+            if found := self._within_group(counter, ranges[counter], body):
+                body, tests, ranges[counter] = found[0], [*tests, found[1]], None
         for counter, span in list(ranges.items()):
             if span is not None and self.vocabulary.unknowns_in(span):  # such as a sum up to a change point
                 tests, ranges[counter] = [*tests, compared("in", name(counter), span)], None
@@ -216,6 +216,37 @@ class Operators(Names):
             span = span or self.vocabulary.range_of(counter, body)
             body = call(b.SUM if is_sum else b.PRODUCT, name(counter), span, body)
         return body
+
+    def _within_group(self, counter: str, span: Term | None, body: Term) -> tuple[Term, Term] | None:
+        """If the counter is the i of `y_{ij}`, and runs through all of group j: the body with `y_i`, and g_i = j."""
+        groups = set[str]()
+
+        def in_one_column(part: Term, row: Term) -> Term | None:
+            if not isinstance(part, Call) or part.function != b.IN_GROUP:
+                return None
+            word, *indices = (text for each in part.arguments for text in names_in(each))
+            if len(indices) != 2 or indices.count(counter) != 1:
+                return None
+            groups.add(indices[indices[0] == counter])
+            return name(word, row)
+
+        rest = b.rewritten(body, partial(in_one_column, row=b.term_of(1)))
+        if len(groups) != 1 or counter in names_in(rest) or groups & _bound_in(body):
+            return None
+        group = name(groups.pop())
+        labels = self.vocabulary.grouping(group, [self.node])
+        if span is not None and not self._is_whole_group(span, group, labels):
+            return None
+        return b.rewritten(body, partial(in_one_column, row=name(counter))), call(
+            "==", name(labels, name(counter)), group
+        )
+
+    def _is_whole_group(self, span: Term, group: Term, labels: str) -> bool:
+        """Whether a range is 1:n_j, with n_j counted or in the data."""
+        data = self.vocabulary.graph.data.arrays
+        counts = np.unique(data.get(labels, []), return_counts=True)[1]
+        sizes: list[Term] = [name(word, group) for word, values in data.items() if np.array_equal(values, counts)]
+        return any(span == call(":", 1, size) for size in (*sizes, call("sum", call("==", name(labels), group))))
 
     def _count(self, spans: dict[str, tuple[Item, Item]], conditions: list[ParseTree]) -> Term:
         counters = {word: self.counter(word) for word in spans}
@@ -234,6 +265,12 @@ def compared(sign: str, left: Term, right: Term) -> Term:
     if not isinstance(right, Call) or right.function != ":":
         raise FullcondError("After `in` write a range, such as 1:n, or give a test, such as g[i] = j.")
     return call("&&", call("<=", right.arguments[0], left), call("<=", left, right.arguments[1]))
+
+
+def _bound_in(*terms: Term) -> set[str]:
+    """The indices of the sums, products and arrays in these terms."""
+    calls = (part for part in b.inside(*terms) if isinstance(part, Call))
+    return {names_in(part.arguments[0])[0] for part in calls if is_call(part, b.SUM, b.PRODUCT, b.ARRAY)}
 
 
 def _without_roots(term: Term) -> Term | None:

@@ -39,10 +39,11 @@ from fullcond.graph.build.translate import Translator, family_of, parameterisati
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Variable
 from fullcond.teach.reading import building as b
-from fullcond.teach.reading.building import call, is_call, rewritten
+from fullcond.teach.reading.building import call, is_call, name, rewritten
 
 _DEEPEST = 3
 _REDUCTIONS = ("sum", "prod", "mean", "var", "sd", "length")
+_RECYCLING = "R repeats a vector down the columns (`sweep` goes along the rows), so it and the matrix's rows"
 _AS_VECTORS = {"tau": "prec", "var": "cov", "variance": "cov", "?sd": "cov"}
 
 
@@ -94,6 +95,8 @@ def logarithm(x: Expr) -> Quantity:
 
 
 def _is_observed(element: Expr) -> Quantity:
+    if element.shape:
+        return elementwise(_is_observed, element)
     if not isinstance(element, Ref) or not isinstance(data := element.head, Variable):
         raise ModelError("Only an element of the data can be observed or missing.")
     return at(named(f"observed({data.name})", 1.0 - np.isnan(data.values).reshape(data.shape)), *element.parts)
@@ -108,6 +111,7 @@ def _variance(values: Expr) -> Quantity:
 _OF_ONE: dict[str, Callable[[Expr], Quantity]] = {
     b.LOG: logarithm,
     b.OBSERVED: _is_observed,
+    b.AS_COLUMNS: lambda x: f.transpose(x) if len(x.shape) == 2 else x,
     "bars": lambda x: f.exp(f.logdet(x)) if len(x.shape) == 2 else abs(x),
     "colSums": _column_sums,
     "diag": _diagonal,
@@ -128,11 +132,24 @@ class AnswerTranslator(Translator):
     """Translates the terms of an answer."""
 
     depth: int = 0  # of selections and densities, whose arguments are translated several times
+    recycles: bool = False  # inside R's arithmetic
 
     def _deeper(self) -> AnswerTranslator:
         if self.depth == _DEEPEST:
             raise ModelError(f"Selections or densities are nested past the limit of {_DEEPEST} levels.")
         return replace(self, depth=self.depth + 1)
+
+    def _conforming(self, arguments: list[Expr], role: str) -> list[Expr]:
+        """In R a vector beside a matrix is repeated, so that it gives each row one number."""
+        matrix = next((value for value in arguments if len(squeezed(value).shape) == 2), None)
+        if not self.recycles or matrix is None:
+            return super()._conforming(arguments, role)
+
+        def repeated(vector: Expr) -> Expr:
+            self._require_extents(vector.shape[0], matrix.shape[0], [vector, matrix], _RECYCLING)
+            return formula(f.matrix(matrix.shape[0], matrix.shape[1], lambda row, _: at(vector, row)))
+
+        return super()._conforming([repeated(value) if len(value.shape) == 1 else value for value in arguments], role)
 
     def _call(self, call: syntax.Call) -> Expr:
         function, arguments = call.function, call.arguments
@@ -162,6 +179,15 @@ class AnswerTranslator(Translator):
                 return probabilities
             case b.LOG_DENSITY:
                 return self._deeper()._log_density(self.term(arguments[0]), arguments[1])
+            case b.RECYCLED:
+                return replace(self, recycles=True).term(arguments[0])
+            case b.IN_GROUP:
+                raise ModelError(
+                    f"`{text(self.term(arguments[0]))}` has one index. It may have two in a sum over all of a group, "
+                    "as in sum_{i = 1}^{n_j} y_{ij}."
+                )
+            case b.SELECTION if _omits_one(call):
+                return self._deeper().term(_shortened(call))
             case b.SELECTION:
                 raise ModelError("A selection such as `y[g == j]` can stand only in sum, mean, var, length or `%*%`.")
             case b.DRAW:
@@ -219,6 +245,8 @@ class AnswerTranslator(Translator):
             others = self.term(_selected(argument, lambda _: b.term_of(1)))
             tests += [b.term_of(1)] if others.shape else []
         if len({text(self.term(test)) for test in tests}) > 1:
+            if all(map(_omits_one, _selections(argument))):  # as in y[-1] - y[-n]
+                return self.term(call(function, _selected(argument, _shortened)))
             raise ModelError(f"The vectors in this `{function}` are not all selected by the same test.")
         test, values = tests[0], call("drop", _selected(argument, lambda selection: selection.arguments[0]))
         if function == "prod":
@@ -379,11 +407,28 @@ def _selections(term: syntax.Term) -> list[syntax.Call]:
     return found
 
 
+def _omits_one(selection: syntax.Call) -> bool:
+    """Whether this is like `y[-j]`."""
+    whole, test, axis = selection.arguments
+    every = call(":", 1, call(b.EXTENT, name(whole.name) if isinstance(whole, syntax.Name) else whole, 0))
+    return (
+        isinstance(test, syntax.Call) and test.function == "!=" and test.arguments[0] == every and not b.value_of(axis)
+    )
+
+
+def _shortened(selection: syntax.Call) -> syntax.Term:
+    """`y[-j]` as an array, in which the elements after the jth have moved up."""
+    (whole, test, _), counter = selection.arguments, name("l#")
+    assert isinstance(test, syntax.Call)
+    element = call(b.ELEMENT, whole, call("+", counter, call(">=", counter, test.arguments[1])))
+    return call(b.ARRAY, counter, call(":", 1, b.minus(call(b.EXTENT, whole, 0), 1)), element)
+
+
 def _zeroed(selection: syntax.Call) -> syntax.Term:
     """The whole array, with 0 wherever the test fails."""
     whole, test, axis = selection.arguments
     if b.value_of(axis):
         return call("t", _zeroed(call(b.SELECTION, call("t", whole), test, 0)))
-    counter = b.name("l#")
+    counter = name("l#")
     rows = call("ifelse", call(b.ELEMENT, test, counter), call(b.ELEMENT, whole, counter), 0)
     return call(b.ARRAY, counter, call(":", 1, call(b.EXTENT, whole, 0)), rows)

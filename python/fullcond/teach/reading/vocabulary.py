@@ -15,7 +15,7 @@ from fullcond.graph.build.declare import Written, statements_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Role
-from fullcond.teach.reading.building import EXTENT, call, inside, is_call, minus, name, names_in, value_of
+from fullcond.teach.reading.building import EXTENT, bare, call, inside, is_call, minus, name, names_in, value_of
 
 
 def key_of(*parts: str) -> str:
@@ -61,6 +61,13 @@ class Vocabulary:
     def is_binary(self, word: str) -> bool:
         supports = [factor.distribution.support for factor in self.factors(word)]
         return all(support.whole and (number(support.lower), number(support.upper)) == (0, 1) for support in supports)
+
+    def has_totals(self, word: str) -> bool:
+        """Whether books mean a total by `y_{i·}`: they do for observations and counts, and a row for other matrices."""
+        factors = self.factors(word)
+        return bool(factors) and all(
+            f.distribution.support.whole or (word in self.observed and not f.event) for f in factors
+        )
 
     def stochastic(self, word: str) -> list[Written]:
         return [w for w in self.statements if isinstance(w.statement, Stochastic) and w.statement.target.name == word]
@@ -135,7 +142,7 @@ class Vocabulary:
         shown = counter.partition("#")[0]
         if not reaches:
             loops = [loop.values for w in self.statements for loop in w.loops if loop.counter.name == shown]
-            if len({_bare(values) for values in loops}) != 1:
+            if len({bare(values) for values in loops}) != 1:
                 raise FullcondError(f"What does `{shown}` run over? Give its range, as in sum_{{{shown} = 1}}^n.")
             return loops[0]
         sizes = {self.shapes[word][axis]: word for word, axis, offset in reaches if not offset}
@@ -151,8 +158,3 @@ def _offset(slot: Term | None, counter: str) -> int | None:
     if isinstance(slot, Call) and is_call(slot, "+") and (shift := value_of(slot.arguments[-1])) is not None:
         return int(shift) if len(slot.arguments) == 2 and _offset(slot.arguments[0], counter) == 0 else None
     return 0 if isinstance(slot, Name) and slot.name == counter and slot.indices is None else None
-
-
-def _bare(term: Term) -> tuple[object, ...]:
-    """A term without its places, for comparing."""
-    return tuple(getattr(part, "name", "") or getattr(part, "function", "") or value_of(part) for part in inside(term))

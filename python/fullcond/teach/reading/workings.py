@@ -10,7 +10,7 @@ from fullcond.distributions.links import LINKS
 from fullcond.errors import FullcondError, Place
 from fullcond.frontends.grammars import ParseTree
 from fullcond.frontends.syntax import Loop
-from fullcond.teach.reading.grammar import Factor, factors_of, kind, lone_factor, parsed, words_in
+from fullcond.teach.reading.grammar import DOT, Factor, factors_of, kind, lone_factor, parsed, words_in
 from fullcond.teach.reading.normalise import Row
 from fullcond.teach.reading.symbols import Symbol, word_of
 from fullcond.teach.reading.vocabulary import key_of
@@ -76,7 +76,7 @@ def _with_left_side(working: Working, tree: ParseTree, counters: set[str]) -> Wo
     for suffix in symbol.suffixes:
         primes += "'" if suffix == "'" else ""
         power *= _exponent(suffix) if suffix != "'" else 1
-    labels = (word for word in words if word not in indices)
+    labels = (word for word in words if word not in (*indices, DOT))
     key, is_element = key_of(symbol.stem, symbol.accents, *labels, primes), words[-1:] != [] and words[-1].isdigit()
     return replace(working, key=key, indices=tuple(indices), power=power, link=link, is_element=is_element)
 
