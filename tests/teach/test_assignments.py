@@ -8,6 +8,7 @@ import pytest
 
 from fullcond import FullcondError, exercises
 from fullcond.assignments import Assignment, load, scripts
+from fullcond.assignments.pages import file_names
 from fullcond.cli import main
 
 MODEL = """model {
@@ -44,7 +45,26 @@ HOMEWORK = Assignment({"model": MODEL, "data": DATA, "points": 6, "notation": "h
         (2, TAU * 51, 0, "error"),
         (2, HALF_LOST, 4, "wrong"),
         (2, TAU.replace("a + n / 2", "5.5"), 4, "not general"),
-        (2, "dgamma(a + n, b + 1)", 2, "wrong"),
+        (2, "dgamma(a + n, b + sum(y))", 2, "wrong"),
+        (2, "dgamma(a + n, b + 1)", 0, "wrong"),
+        (1, "mu ~ N(0, 1)", 0, "wrong"),
+        (2, "tau ~ dexp(1)", 0, "wrong"),
+        (2, f"\u201c{TAU.strip()}\u201d", 6, "right"),
+        (2, HALF_LOST.replace("tau ~ dgamma", "1 / tau ~ IG"), 4, "wrong"),
+        (2, "1 / tau ~ IG(a, b)", 0, "not derived"),
+        (2, f"{TAU}or Gamma(a + n, b + sum(y))", 0, "two answers"),
+        (2, f"Either {HALF_LOST.strip()} or {TAU}", 0, "two answers"),
+        (2, TAU.partition("~")[2] + HALF_LOST.partition("~")[2], 0, "two answers"),
+        (2, f"N(mu, 1 / tau)\nGamma(a, b)\n{TAU}", 6, "right"),
+        (2, TAU.replace("tau ~ dgamma(a + n / 2", "or <- n / 2\ntau ~ dgamma(a + or"), 6, "right"),
+        (
+            4,
+            SAMPLER.replace("sum((y - mu)^2)", "SS").replace("  Q <-", "r <- y - mu; SS <- sum(r^2); Q <-"),
+            3,
+            "error",
+        ),
+        (4, SAMPLER.replace("  Q <- p + n * tau\n", "").replace("  tau <-", "Q <- p + n * tau\ntau <-"), 3, "error"),
+        (4, SAMPLER.replace("  Q <- p + n * tau\n", "").replace("}", "Q <- p + n * tau\n}"), 6, "right"),
         (2, TAU.replace("\n", " T(1, )"), 4, "wrong"),
         (2, TAU.replace("dgamma", "dinvgamma"), 0, "wrong"),
         (1, MU.replace(", Q)", ", 1 / Q)"), 4, "wrong"),
@@ -106,7 +126,7 @@ def set_homework(folder, keys=""):
 
 def gradebook(folder, files, *options):
     for name, contents in files.items():
-        (path := folder / "scripts" / name).parent.mkdir(exist_ok=True)
+        (path := folder / "scripts" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
     assert main(["mark", "hw.toml", "scripts", *options]) == 0
     rows = csv.DictReader((folder / "hw-marks" / "gradebook.csv").read_text("utf-8-sig").splitlines())
@@ -129,6 +149,7 @@ def test_scripts_are_read_as_they_are_saved_and_none_is_silently_lost(folder):
         "form.txt": form.replace("...", MU, 1).replace("...", TAU.partition("~")[2]),
         "wide.txt": (MU + TAU).replace("\n", "\r\n").encode("utf-16"),
         "marked.txt": (MU + TAU).encode("utf-8-sig"),
+        "word.txt": (MU + TAU).replace("-", "\u2013").replace("<\u2013", "<-").encode("cp1252"),
         "code.R": SAMPLER,
         "notebook.ipynb": filled(handout / "answers.ipynb", MU, TAU),
         "whole/answers.txt": MU + TAU,
@@ -140,14 +161,55 @@ def test_scripts_are_read_as_they_are_saved_and_none_is_silently_lost(folder):
         "broken.ipynb": "{",
     }
     right = dict.fromkeys(["plain", "form", "wide", "marked", "code", "notebook", "whole", "loop"], ("6", False))
+    right["word"] = ("6", False)
     doubtful = {"bracket": ("3", True), "blank": ("0", True), "scan": ("", True), "broken": ("", True)}
     assert gradebook(folder, files) == right | doubtful
     assert main(["mark", "hw.toml", "scripts"]) == 2  # a gradebook may have been corrected by hand
 
 
+def test_an_answer_in_another_cell_is_marked_or_reviewed(folder):
+    assert main(["assign", "hw.toml"]) == 0
+
+    def notebook(*sources, at):
+        book = json.loads(filled(folder / "hw" / "handout" / "answers.ipynb", MU, "..."))
+        book["cells"][at:at] = [{"cell_type": "markdown", "source": source} for source in sources]
+        return json.dumps(book)
+
+    files = {
+        "blank.ipynb": notebook(at=0),
+        "below.ipynb": notebook(r"$$\tau \sim \text{Gamma}(a + n/2, b + \sum_i (y_i - \mu)^2 / 2)$$", at=9),
+        "above.ipynb": notebook(TAU, at=2),
+        "early.ipynb": notebook(f'answer_2 = """{TAU}"""', at=2),
+        "photo.ipynb": notebook("![my working](attachment:1.png)", at=8),
+    }
+    right = dict.fromkeys(["below", "above", "early"], ("6", False))
+    assert gradebook(folder, files) == right | {"blank": ("3", False), "photo": ("3", True)}
+
+
+def test_students_stay_apart_however_their_folders_are_nested(folder):
+    files = {"export/a_1/answers.txt": MU + TAU, "export/b_2/answers.txt": MU, "export/c_3/model1.bug": MODEL}
+    assert gradebook(folder, files) == {"a_1": ("6", False), "b_2": ("3", True), "c_3": ("", True)}
+    for pattern in ("export/[ab]*", "export/*/answers.txt"):
+        found = scripts.scripts_in(sorted((folder / "scripts").glob(pattern)), [])
+        assert [len(script.files) for script in found] == [1, 1]
+    (found,) = scripts.scripts_in([folder / "scripts" / "export" / "a_1"], ["A 1"])
+    assert (found.student, len(found.files)) == ("A 1", 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link needs a privilege")
+def test_a_link_does_not_put_the_solutions_in_the_feedback(folder):
+    (folder / "scripts" / "link.txt").symlink_to(folder / "hw.toml")
+    assert gradebook(folder, {}) == {"link": ("", True)}
+    assert "n / 2" not in (folder / "hw-marks" / "feedback" / "link.html").read_text("utf-8")
+
+
+def test_a_file_name_stays_in_its_folder_on_any_system():
+    assert list(file_names(["../a", "NUL", "con.d", "A", "a"]).values()) == ["_._a", "_NUL", "_con.d", "A", "a_"]
+
+
 def test_a_script_is_never_run_and_its_text_stays_text(folder):
     code = "answer_1 = open('ran', 'w').write('')\nanswer_2 = '<script>alert(1)</script>'"
-    assert gradebook(folder, {"=1+1.py": code}) == {"'=1+1": ("0", True)}
+    assert gradebook(folder, {"=1+1.py": code}) == {"'=1+1": ("", True)}
     assert not (folder / "ran").exists()
     page = (folder / "hw-marks" / "feedback" / "_1+1.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
@@ -164,6 +226,8 @@ def test_typed_numbers_are_marked_against_the_students_own_variant(folder, monke
     monkeypatch.setattr(scripts, "_SCRIPTS_PER_WORKER", 1)
     found = gradebook(folder, {"student-1_hw.txt": answer, "Student-10 late/a.txt": answer}, "--cores", "2")
     assert found == {"student-1": ("6", False), "student-10": ("5", False), "student-2": ("", True)}
+    common = MU.replace("sum(y)", "11.8") + TAU
+    assert gradebook(folder, {"student-2.txt": common}, "--force")["student-2"] == ("5", True)
 
 
 def test_the_commonest_mistake_comes_first(folder, capsys):

@@ -65,6 +65,15 @@ def test_a_curve_with_an_infinite_peak_still_shows_its_mass():
     assert stats.gamma.cdf(x[-1], 0.3) > 0.9
 
 
+def test_a_model_in_variances_shows_the_variance():
+    code = "model { mu ~ dnorm(0, 1 / v); tau ~ dgamma(3, 2); s2 <- 1 / tau; y ~ dnorm(mu, 1 / s2) }"
+    steps = fc.Model.from_bugs(code, {"y": 1, "v": 4}).steps(1)
+    frames = recorded(steps.player(sweeps=1).html)["frames"]
+    frame, update = next(pair for pair in zip(frames, steps.sweeps(1), strict=True) if pair[1].node == "mu")
+    assert f"variance = {1 / (1 / 4 + update.state['tau']):.4g})" in frame["conditional"]
+    assert f"s2 = {1 / update.state['tau']:.4g}" in frame["given"]
+
+
 def test_traces_blankets_and_rejections():
     steps = model("counts").steps(1, scale=2)
     recording = steps.player("log(alpha)", "beta", sweeps=8).recording

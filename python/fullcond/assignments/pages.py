@@ -38,6 +38,7 @@ def file_names(students: Iterable[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     for student in students:
         name = re.sub(r"[^\w@+.-]|^\.|\.$", "_", student[:60]) or "_"
+        name = re.sub(r"(?i)^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", "_", name)  # Windows's devices
         while name.casefold() in map(str.casefold, names.values()):
             name += "_"
         names[student] = name

@@ -34,7 +34,7 @@ def _gradebook(assignment: Assignment, scripts: Sequence[Script]) -> str:
     writer.writerow(["student", *(f"question {task.number}" for task in assignment.tasks), "total", "out of", "review"])
     for script in scripts:
         points = ["" if score.result == "not marked" else f"{round(score.points, 2):g}" for score in script.scores]
-        total = "" if script.total is None else f"{script.total:g}"
+        total = "" if script.total is None or "" in points else f"{script.total:g}"
         row = [script.student, *(points or [""] * len(assignment.tasks)), total, f"{assignment.out_of:g}"]
         writer.writerow(map(spreadsheet_text, [*row, " ".join(script.to_review)]))
     return "\ufeff" + stream.getvalue()

@@ -23,6 +23,7 @@ _RESULTS = {
     "missing": "not answered",
     "right here": "right",
     "not general": "right for these numbers only",
+    "other data": "answered for other data",
 }
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 import json
+import os
 import re
+import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 from fullcond.assignments.assignment import Assignment
@@ -25,9 +27,14 @@ _HEADING = re.compile(
     r"[\s#%*_']*(?:\\\w+\*?\{)?(?:(?i:question) *(\d{1,4})\b|Q(\d{1,4})(?=[.:)]\s|[.:)]?\s*$))[\s.:)*_}-]*"
 )
 _ANSWER = re.compile(r"(?m)^(?:def )?answer_(\d{1,4})\b")
-_HANDED_OUT = re.compile(r"handout\.html|assignment\.json|model\d+\.bug|data\d+\.json")
+_NOT_A_SCRIPT = re.compile(  # what was handed out, and what Windows and Word leave in a folder
+    r"handout\.html|assignment\.json|model\d+\.bug|data\d+\.json|Thumbs\.db|desktop\.ini|~\$.*"
+)
+_HANDED_OUT_CELL = re.compile(r"Run the next cell first|homework = Assignment\(|This is `homework\.exercises")
+_HANDED_OUT_LINE = re.compile(r"(?m)^(Give .* points?\)|homework\.points\(\d+, answer_\d+\))$")
 _FUNCTION = "This is Python code, which `fullcond mark` does not run. Grade it with otter-grader or nbgrader."
-_TO_REVIEW = {"error": "unreadable"} | {
+_OTHER_DATA = "These numbers are right for the data of the common handout, but not for your own."
+_TO_REVIEW = {"error": "unreadable", "other data": "answered for other data"} | {
     each: each for each in ("not marked", "two answers", "not named", "not derived")
 }
 
@@ -66,24 +73,31 @@ class Script:
     def add(self, file: Path) -> None:
         self.files.append(file)
         try:
-            if file.suffix.lower() == ".ipynb":
-                self._add_cells(_cells_of(text_of(file, _LARGEST_NOTEBOOK)))
-            else:
-                self._add_cells([text_of(file)])
+            if file.is_symlink():  # it could put the solutions, or another's work, in the feedback
+                raise FullcondError("It is a link to another file.")
+            is_notebook = file.suffix.lower() == ".ipynb"
+            self._add_cells(_cells_of(text_of(file, _LARGEST_NOTEBOOK)) if is_notebook else [text_of(file)])
         except (FullcondError, OSError) as error:
             self.problems.append(f"`{file.name}` was not read. {in_words(error)}")
 
     def _add_cells(self, cells: Sequence[str]) -> None:
-        """Take what is given to `answer_1` and the rest or, if nothing is, all the text."""
-        answers = {number: answer for cell in cells for number, answer in _answers_in(cell)}
+        """Take what is given to `answer_1` and the rest, and look in the other cells for any that is left blank."""
+        found = [answer for cell in cells for answer in _answers_in(cell)]
+        answers = {number: answer for number, answer in found if answer is None or not is_blank(answer)}
         self.functions |= {number for number, answer in answers.items() if answer is None}
-        text = "\n".join(f"# Question {n}\n{(each or '').strip()}" for n, each in answers.items()) or "\n".join(cells)
+        pieces = [f"# Question {number}\n{(answer or '').strip()}" for number, answer in answers.items()]
+        headed = {_number_of(heading) for cell in cells if (heading := _HEADING.match(cell))}
+        if not found:
+            pieces = list(cells)
+        elif (headed | dict(found).keys()) - answers.keys():
+            pieces = [*_other_cells(cells, answers), *pieces]
+        text = "\n".join(pieces)
         if len(text) > LARGEST_FILE:
             raise FullcondError(f"It has more text than the limit of {LARGEST_FILE:,} characters.")
         number = 0
         for line in text.splitlines() or [""]:
             if heading := _HEADING.match(line):
-                number, rest = int(heading[1] or heading[2]), line[heading.end() :]
+                number, rest = _number_of(heading), line[heading.end() :]
                 line = rest if re.search(r"~|∝|<-|\\sim|\u223c", rest) else f"# {line.lstrip('# ')}"
             self.lines.append((number, line))
 
@@ -97,6 +111,25 @@ class Script:
         others = (t for t in tasks if t.exercise is task.exercise and not set(t.unknowns) & set(task.unknowns))
         wider = task.scored(self.under({0, task.number, *(other.number for other in others)}), is_own=False)
         return own if wider.result == "missing" and own.result == "error" else wider
+
+
+def _number_of(heading: re.Match[str]) -> int:
+    return int(heading[1] or heading[2])
+
+
+def _other_cells(cells: Sequence[str], answered: Collection[int]) -> list[str]:
+    """The student's own cells: under their question if its answer is blank, and otherwise before any heading."""
+    number, loose, under_blanks = 0, [], []
+    for cell in (cell for cell in cells if not _HANDED_OUT_CELL.search(cell) and not _ANSWER.search(cell)):
+        if heading := _HEADING.match(cell):
+            number = _number_of(heading)
+        if is_blank(text := _HANDED_OUT_LINE.sub("", cell[heading.end() if heading else 0 :]).strip()):
+            continue
+        if number and number not in answered:
+            under_blanks.append(f"# Question {number}\n{text}")
+        else:
+            loose.append(text)
+    return loose + under_blanks
 
 
 def _cells_of(notebook: str) -> list[str]:
@@ -137,10 +170,18 @@ def scripts_in(paths: Sequence[Path], students: Sequence[str], only: str = "") -
     """
     files = defaultdict[str, list[Path]](list, {student: [] for student in ([only] if only else students)})
     for path in paths:
-        for file in files_in([path]):
-            if _HANDED_OUT.fullmatch(file.name):
-                continue
-            files[only or _owner(Path(file.name) if file == path else file.relative_to(path), students)].append(file)
+        found, earlier = list(files_in([path])), files.keys() - set(students)
+        root = Path(os.path.commonpath(found)) if len(found) > 1 else path  # a course site adds a folder round them all
+        for file in found:
+            inside = Path(file.name) if file == path else file.relative_to(root)
+            owner = only or _listed_in(inside, students) or _listed_in(Path(file.parent.name), students)
+            if not owner:
+                owner = inside.parts[0] if len(inside.parts) > 1 else file.stem
+                owner = str(path if file == path else path / owner) if owner in earlier else owner
+            if not _NOT_A_SCRIPT.fullmatch(file.name):
+                files[owner].append(file)
+            elif len(inside.parts) > 1:
+                files.setdefault(owner, [])
     scripts = [Script(student) for student in files]
     for script in scripts:
         for file in files[script.student]:
@@ -152,13 +193,19 @@ def scripts_in(paths: Sequence[Path], students: Sequence[str], only: str = "") -
     return scripts
 
 
-def _owner(file: Path, students: Sequence[str]) -> str:
-    """The one student whose name is in a file's path, as in Canvas's and Moodle's downloads; or else its first part."""
-    present = (student for student in students if student.lower() in str(file).lower())
-    named = [each for each in present if re.search(rf"(?i)(?<![^\W_]){re.escape(each)}(?![^\W_])", str(file))]
-    if named and all(student in max(named, key=len) for student in named):
-        return max(named, key=len)
-    return file.parts[0] if len(file.parts) > 1 else file.stem
+def _listed_in(path: Path, students: Sequence[str]) -> str:
+    """The one student whose name is in a path, as in Canvas's and Moodle's downloads; or else nothing."""
+    words = _words(str(path))
+    named = [student for student in students if _words(student).strip() and _words(student) in words]
+    longest = max(named, key=len, default="")
+    is_clear = all(student == longest or _words(student) in _words(longest) != _words(student) for student in named)
+    return longest if is_clear else ""
+
+
+@cache
+def _words(text: str) -> str:
+    """The words of a name, each between spaces, whatever their case, their separators and the coding of accents."""
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFC", f" {text} ").casefold())
 
 
 def score_all(assignment: Assignment, scripts: Sequence[Script], cores: int) -> None:
@@ -175,10 +222,20 @@ def score_all(assignment: Assignment, scripts: Sequence[Script], cores: int) -> 
 
 
 def _scores(assignment: Assignment, scripts: Sequence[Script]) -> list[list[Score]]:
-    """Where numbers may be typed in, they are those of the student's own variant."""
-    scores, is_general = [], all(task.question.general for task in assignment.tasks)
-    for script in scripts:
-        has_variant = not is_general and script.student in assignment.students
-        tasks = assignment.tasks_of(assignment.variants(script.student)) if has_variant else assignment.tasks
-        scores.append([script.scored(task, tasks) for task in tasks])
-    return scores
+    return [list(_scores_of(assignment, script)) for script in scripts]
+
+
+def _scores_of(assignment: Assignment, script: Script) -> Iterator[Score]:
+    """Where numbers may be typed in, they are those of the student's own variant, which is built only if need be."""
+    variant = cache(lambda: assignment.tasks_of(assignment.variants(script.student)))
+    for task in assignment.tasks:
+        try:
+            score = script.scored(task, assignment.tasks)
+            is_settled = task.question.general or score.result in ("right", "missing", "not marked")
+            if not is_settled and script.student in assignment.students:
+                own = script.scored(variant()[task.number - 1], variant())
+                is_others = score.ok and not own.ok
+                score = replace(own, result="other data", findings=[_OTHER_DATA]) if is_others else own
+        except Exception as error:  # a fault of fullcond's own, in one answer, must not lose the class's marks
+            score = task.unscored("not marked", f"fullcond failed on this answer, with {error!r}.")
+        yield score

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from fullcond.conditionals.conditional import Conditional, Conjugate
 from fullcond.conditionals.enumeration import Enumerated
-from fullcond.distributions import Distribution, Shifted
+from fullcond.distributions import Distribution, MultivariateNormal, Normal, Shifted
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import Quantity
 from fullcond.graph.blanket import Blanket
@@ -20,7 +21,7 @@ from fullcond.graph.rows import Rows
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers, groups
 from fullcond.teach.evaluating import Formulas, evaluated, log_density_of
-from fullcond.teach.explain.notation import in_words, title
+from fullcond.teach.explain.notation import in_words, is_in_variances, title
 
 _MOST_NUMBERS = 10**6  # in a batch of states
 
@@ -48,12 +49,18 @@ def numerals(value: Any) -> str:
     return f"({', '.join(items)})"
 
 
-def described(distribution: Distribution) -> str:
+def described(distribution: Distribution, in_variances: bool = False) -> str:
     """Describe a distribution with its numbers, as in "Gamma(shape = 3, rate = 2)"."""
     if isinstance(distribution, Shifted):
         return f"{numerals(distribution.shift)} + {described(distribution.base)}"
     base = distribution.untruncated
-    parameters = ", ".join(f"{in_words(name)} = {numerals(value)}" for name, value, _ in base.parameters)
+    values = {name: value for name, value, _ in base.parameters}
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        if in_variances and type(base) is Normal:
+            values = {"mean": base.mean, "variance": np.divide(1, values["precision"])}
+        elif in_variances and type(base) is MultivariateNormal:
+            values = {"mean": base.mean, "covariance": np.linalg.inv(values["precision"])}
+    parameters = ", ".join(f"{in_words(name)} = {numerals(value)}" for name, value in values.items())
     support = distribution.support
     cut = f" truncated to [{numerals(support.lower)}, {numerals(support.upper)}]" if base is not distribution else ""
     return f"{title(base)}({parameters}){cut}"
@@ -146,4 +153,6 @@ def statement(part: AtState, node: int) -> str:
     """The words that follow "node | rest" for one of the nodes."""
     if part.table is not None:
         return f"takes the values {numerals(part.table[0][node])} with probabilities {numerals(part.table[1][node])}"
-    return "has no standard form" if part.distribution is None else f"~ {described(row_of(part.distribution, node))}"
+    if part.distribution is None:
+        return "has no standard form"
+    return f"~ {described(row_of(part.distribution, node), is_in_variances(part.conditional))}"

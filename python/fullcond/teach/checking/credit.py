@@ -7,18 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from fullcond.conditionals.conditional import Conjugate
+from fullcond.conditionals.conjugacy import forms
 from fullcond.conditionals.enumeration import Enumerated
+from fullcond.distributions import Distribution, Gamma, InverseGamma
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Call, Statement, terms_in
 from fullcond.graph.build.declare import statements_in
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor
 from fullcond.teach.checking.comparison import AnswerComparison, compared
-from fullcond.teach.checking.diagnosis import Diagnosis
+from fullcond.teach.checking.diagnosis import Diagnosis, is_close
 from fullcond.teach.checking.evidence import used
 from fullcond.teach.checking.other_numbers import right_sides
 from fullcond.teach.checking.question import Question, without_conditionals
 from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.evaluating import distribution_at
 from fullcond.teach.reading.building import LOG_DENSITY
 from fullcond.teach.reading.claims import Reading
 
@@ -49,21 +52,61 @@ def right_parts(models: TrialModels, question: Question, name: str, general: boo
         right = set(parts)
         for trial in filter(None, [models.actual(counted), other]):
             try:
-                diagnoses = [Diagnosis(compared(answer)) for answer in question.answers(trial)]
+                right = right.intersection(*(_right_in(compared(answer)) for answer in question.answers(trial)))
             except FullcondError:  # it has no value for data of another size
                 right &= {FAMILY}
-                continue
-            for diagnosis in diagnoses:
-                right &= {FAMILY, *diagnosis.mine} - set(diagnosis.wrong) if diagnosis.mine else set()
         best = max(best, right - {FAMILY} if right == parts else right, key=len)
     return frozenset(best)
 
 
+def _right_in(comparison: AnswerComparison) -> set[str]:
+    diagnosis = Diagnosis(comparison)
+    if comparison.reference.scale:
+        return _right_on_another_scale(diagnosis)
+    return {FAMILY, *diagnosis.mine} - set(diagnosis.wrong) if diagnosis.mine else set()
+
+
+def _right_on_another_scale(diagnosis: Diagnosis) -> set[str]:
+    """A variance's inverse gamma has the parameters of its precision's gamma, and so do other powers of it."""
+    reference, given = diagnosis.reference, diagnosis.comparison.reply.distribution
+    if given is None or not isinstance(conditional := reference.conditional, Conjugate):
+        return set()
+    truth = distribution_at(reference.graph, conditional.distribution.untruncated, conditional.rows)(reference.states)
+    if not (mine := _as_gamma(given)) or not (right := _as_gamma(truth)):
+        return set()
+    with np.errstate(all="ignore"):
+        if not np.allclose(reference.seen[0] ** (1 / mine[1]), reference.points[0] ** (1 / right[1])):
+            return set()
+    gammas = (diagnosis.in_every_cell(gamma).parameters for gamma, _ in (mine, right))
+    pairs = zip(truth.parameters, *gammas, strict=False)
+    return {FAMILY, *(name for (name, _, _), (_, a, _), (_, b, _) in pairs if is_close(a, b, diagnosis.cells))}
+
+
+def _as_gamma(distribution: Distribution) -> tuple[Gamma, float] | None:
+    """The gamma of which this is the distribution of a power, and that power."""
+    for form in forms(distribution.untruncated):
+        if isinstance(form, Gamma):
+            return form, 1
+        if isinstance(form, InverseGamma):
+            return form.gamma, -1
+    return None
+
+
+def uses_a_child(models: TrialModels, question: Question) -> bool:
+    """Whether an answer reads the value of any child. One that does not has learned nothing from the data."""
+    return any(
+        child.factor.variable.name in used(answer)
+        for answer in question.answers(models.actual())
+        for child in answer.reference.conditional.children
+    )
+
+
 def is_the_prior(models: TrialModels, question: Question) -> bool:
-    """Whether an answer is the node's own line of the model, in any notation."""
+    """Whether an answer is the node's own line of the model, in any notation and on any scale."""
 
     def agrees(comparison: AnswerComparison) -> bool:
-        given, prior = (comparison.from_best(logs) for logs in (comparison.given, comparison.factors[0]))
+        with_jacobian = comparison.factors[0] + comparison.factors[-1]
+        given, prior = (comparison.from_best(logs) for logs in (comparison.given, with_jacobian))
         return bool(comparison.usable.any()) and np.allclose(given[comparison.usable], prior[comparison.usable])
 
     with np.errstate(invalid="ignore"):

@@ -20,7 +20,7 @@ from fullcond.teach.checking.refit import refitted
 from fullcond.teach.explain.notation import in_words
 
 
-def _close(mine: Floats, right: Floats, cells: Flags) -> bool:
+def is_close(mine: Floats, right: Floats, cells: Flags) -> bool:
     if np.shape(mine) != np.shape(right) or not cells.any():
         return False
     mine, right = (values[cells].reshape(cells.sum(), -1) for values in (mine, right))
@@ -42,14 +42,18 @@ class Diagnosis:
         given, truth = comparison.reply.distribution, self.reference.distribution
         self.mine: dict[str, Floats] = {}  # the answer's parameters, if it is of the right family
         self.right: dict[str, Floats] = {}
+        self.cells: Flags = np.asarray((comparison.usable | comparison.undefined).any(axis=0))
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):  # a covariance that has no inverse
             for form in forms(given.untruncated) if given and truth else ():
                 if truth and type(form) is type(truth.untruncated):
-                    self.mine, self.right = _parameters(form), _parameters(truth.untruncated)
+                    self.mine, self.right = _parameters(self.in_every_cell(form)), _parameters(truth.untruncated)
                     break
-        self.cells: Flags = np.asarray((comparison.usable | comparison.undefined).any(axis=0))
-        self.wrong = [name for name in self.mine if not _close(self.mine[name], self.right[name], self.cells)]
+        self.wrong = [name for name in self.mine if not is_close(self.mine[name], self.right[name], self.cells)]
         self.is_explained = False
+
+    def in_every_cell(self, form: Distribution) -> Distribution:
+        """A wider family's form may have a constant, such as the shape 1 of an exponential."""
+        return form.map(lambda value: value if np.ndim(value) else np.full(len(self.cells), float(value)))
 
     def findings(self) -> list[str]:
         comparison, found = self.comparison, list(self.comparison.reply.remarks)
@@ -94,7 +98,7 @@ class Diagnosis:
         candidates = list(common_errors(self.reference, self.answer.in_python))
 
         def fitting(name: str, values: Floats) -> list[CommonError]:
-            return [error for error in candidates if _close(values, _parameters(error.distribution)[name], self.cells)]
+            return [each for each in candidates if is_close(values, _parameters(each.distribution)[name], self.cells)]
 
         fits = {name: fitting(name, self.mine[name]) for name in self.mine}
         for names in (self.mine, self.wrong):

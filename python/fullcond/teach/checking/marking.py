@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 from fullcond.errors import FullcondError
+from fullcond.frontends.syntax import Term
 from fullcond.graph.relations import Role
 from fullcond.teach.checking import credit
 from fullcond.teach.checking.answers import Answer
@@ -27,10 +30,16 @@ from fullcond.teach.selection import parsed_node, select, unknown_behind
 
 LARGEST_FILE = 100_000  # bytes
 RESTATED = "This only restates the model's densities. Write them out, keep those that matter, and collect terms."
+_BARE_FAMILY = "The family earns nothing alone, with parameters that use none of the node's children."
+_TWO_ANSWERS = "There are different answers to one question. Give one."
+# The words before a second answer. `or` alone may be an odds ratio.
+_HEDGE = re.compile(r"(?i)\b(?:either|or(?: maybe| perhaps)?|alternatively),? +(?=[\w\\][\w\[\]-]* ?[~(])")
 _WORST_FIRST = ("wrong", "not general", "right here", "right", "not named", "not derived")
 _LONGEST_READING = 500  # characters
 _MOST_ANSWERS = 50  # about one variable
 _MOST_SKIPPED = 5  # lines that would stop a whole text from being read
+
+_Bare = Callable[[Term], Reading]  # reads a line with no left side as an answer about a node
 
 
 @dataclass(frozen=True)
@@ -83,13 +92,16 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def text_of(file: Path, limit: int = LARGEST_FILE) -> str:
-    """A file's text, in UTF-8 or UTF-16. Other bytes show as `\\xe9`, which is harmless in a comment."""
+    """A file's text, in UTF-8, UTF-16, or the code page in which Word saves its dashes and quotes."""
     if not file.exists():
         raise FullcondError(f"There is no file `{file}`.")
     if not file.is_file() or file.stat().st_size > limit:
         raise FullcondError(f"This is not a text file of at most {limit:,} bytes.")
     contents = file.read_bytes()
-    text = contents.decode(json.detect_encoding(contents), errors="backslashreplace")
+    try:
+        text = contents.decode(json.detect_encoding(contents))
+    except UnicodeDecodeError:
+        text = contents.decode("cp1252", errors="replace")
     if "\0" in text or text.startswith(("%PDF", "{\\rtf")):
         raise FullcondError("This is not plain text, but a document, picture or archive. Save it as plain text.")
     return text
@@ -136,7 +148,7 @@ class Marker:
     def of_file(self, file: Path, node: str) -> dict[str, Mark]:
         """A mark for each node that a file answers. Every step of a derivation must follow."""
         try:
-            found, unread = self._written(text_of(file), node)
+            found, unread, _ = self._written(text_of(file), node)
             if not found:
                 raise unread[0] if unread else FullcondError("There is no `~` relation in it.")
         except (FullcondError, OSError) as error:
@@ -149,8 +161,9 @@ class Marker:
         """
         behind = unknown_behind(self.models.graph, node)
         name = select(self.models.graph, behind)[0].name
+        text = _HEDGE.sub("; ", text)
         try:
-            found, unread = self._written(text, "")
+            found, unread, bare = self._written(text, "")
         except FullcondError as error:
             return Mark("", name, "error", [in_words(error)])
         if name not in found and not is_own:
@@ -158,15 +171,31 @@ class Marker:
         unnamed = partial(
             answer_in, text, parsed_node(node), self.models.vocabulary, self.notation, form == "log_kernel"
         )
-        return self._mark(name, behind, found.get(name) or _Written([unnamed]), form)
+        mark = self._mark(name, behind, found.get(name) or _Written([unnamed]), form)
+        others = bare if name in found else bare[:-1]
+        if is_own and (mark.ok or mark.right_parts) and any(self._contradicts(each, node, mark) for each in others):
+            return Mark("", name, "two answers", [_TWO_ANSWERS])
+        return mark
 
-    def _written_in(self, text: str, node: str) -> tuple[dict[str, _Written], list[FullcondError]]:
-        """What a text says of each node, and its unreadable lines. An answer that names no node is about `node`."""
+    def _contradicts(self, line: _Bare, node: str, mark: Mark) -> bool:
+        """Whether a line with no left side is another distribution for the node. A likelihood mentions the node."""
+        with suppress(FullcondError):
+            reading = line(parsed_node(node))
+            if mark.node not in self.models.vocabulary.unknowns_in(reading.statement.distribution):
+                other, _ = self._of_answer(mark.node, reading, "")
+                is_attempt = other.result not in ("not derived", "not named")
+                return is_attempt and not (other.ok and mark.ok) and other.comment != mark.comment
+        return False
+
+    def _written_in(self, text: str, node: str) -> tuple[dict[str, _Written], list[FullcondError], list[_Bare]]:
+        """What a text says of each node, its unreadable lines, and its lines with no left side. An answer that names no
+        node is about `node`.
+        """
         found, vocabulary = defaultdict[str, _Written](_Written), self.models.vocabulary
         if (readings := as_bugs(text, vocabulary)) and self._is_sound(readings[0]):
             for reading in readings:
                 found[reading.statement.target.name].answers.append(partial(replace, reading))
-            return {name: each for name, each in found.items() if self._is_answer(name)}, []
+            return {name: each for name, each in found.items() if self._is_answer(name)}, [], []
         (sheet, skipped), by_node = self._sheet(text), defaultdict(list)
         for claim in sheet.claims or (sheet.bare[-1:] if node else []):
             by_node[sheet.subject(claim.head or node)].append(claim)
@@ -177,7 +206,8 @@ class Marker:
                 claims = [claim for claim in claims if claim.relation in ("~", "<-") or claim is claims[-1]]
             found[name].answers = [partial(read, sheet, claim, asked) for claim in claims]
         answered = {name: each for name, each in found.items() if self._is_answer(name)}
-        return answered, [*skipped, *(each.error for each in sheet.unread if each.error)]
+        unread = [*skipped, *(each.error for each in sheet.unread if each.error)]
+        return answered, unread, [partial(read, sheet, claim) for claim in sheet.bare]
 
     def _is_sound(self, reading: Reading) -> bool:
         """Whether BUGS text can be taken whole. If not, it is read line by line, so that a fault spoils less, and
@@ -230,7 +260,7 @@ class Marker:
         worst = min((mark for mark, _ in attempts), key=lambda mark: _WORST_FIRST.index(mark.result))
         differ = len(set(covered)) < len(covered) and len({mark.comment for mark, _ in attempts}) > 1
         if differ and worst.result in ("wrong", "not general"):
-            return Mark("", name, "two answers", ["There are different answers to one question. Give one."])
+            return Mark("", name, "two answers", [_TWO_ANSWERS])
         if (worst.ok or worst.right_parts) and (left := sorted(set(self._asked(node)) - set(covered))):
             return Mark("", name, "incomplete", [f"There is no answer for {quoted(left)}."])
         right_parts = worst.right_parts.intersection(*(mark.right_parts for mark, _ in attempts if not mark.ok))
@@ -257,7 +287,11 @@ class Marker:
         elif not verdict.ok and credit.is_the_prior(models, question):
             mark = Mark("", name, "not derived", ["This is the prior. Multiply it by the densities of its children."])
         elif not verdict.ok and form == "distribution":
-            mark = replace(mark, right_parts=credit.right_parts(models, question, name, self.general))
+            parts = credit.right_parts(models, question, name, self.general)
+            if parts == {credit.FAMILY} and mark.result == "wrong" and not credit.uses_a_child(models, question):
+                mark = replace(mark, findings=[_BARE_FAMILY, *mark.findings])
+            else:
+                mark = replace(mark, right_parts=parts)
         return mark, verdict.nodes
 
 

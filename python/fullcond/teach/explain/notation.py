@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
+from fullcond.conditionals.conditional import Conditional
 from fullcond.conditionals.written_form import has_variance
 from fullcond.distributions import Distribution, Normal, Shifted, Truncated, Weibull
 from fullcond.distributions.naming import with_capitals
@@ -63,6 +64,12 @@ def with_variance(factor: Factor) -> Factor:
     for relation in precision_behind(factor).values():
         return factor.with_distribution(Normal(0, relation.formula))
     return factor
+
+
+def is_in_variances(conditional: Conditional) -> bool:
+    """Whether the model gives the node, or any of its children, a variance or an sd in place of a precision."""
+    factors = [conditional.target, *(child.factor for child in conditional.children)]
+    return any(has_variance(with_variance(factor)) for factor in factors)
 
 
 def as_written(distribution: Distribution, factor: Factor | None) -> dict[str, Quantity]:

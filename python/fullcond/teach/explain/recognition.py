@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fullcond.conditionals.written_form import has_variance, in_written_form
+from fullcond.conditionals.written_form import in_written_form
 from fullcond.distributions import Distribution, InverseGaussian, ReciprocalInverseGaussian, Shifted
 from fullcond.distributions.base import by_name
 from fullcond.expr.formula import ONE, Call, Expr, Quantity, coefficient, formula, is_call
 from fullcond.expr.functions import exp
 from fullcond.expr.pretty import board
 from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix, powers_of, product_of
-from fullcond.teach.explain.notation import as_written, notation_of, with_bounds, with_labels, with_variance
+from fullcond.teach.explain.notation import as_written, is_in_variances, notation_of, with_bounds, with_labels
 from fullcond.teach.explain.shorthand import Shorthand, held
 from fullcond.teach.explain.tidy import inverted, matrix_product, tidy, transposed
 
@@ -53,9 +53,7 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
     """The normal with these terms, given by its variance if that is how the model gives its normals."""
     variance = inverted(precision)
     parameters = {"mean": matrix_product([variance, shift])}
-    case = shorthand.case
-    factors = [case.factor, *(child.factor for child in case.conditional.children)]
-    if not any(has_variance(with_variance(factor)) for factor in factors):
+    if not is_in_variances(shorthand.case.conditional):
         parameters["precision"] = precision
     else:
         parameters["covariance" if is_matrix(variance) else "variance"] = variance

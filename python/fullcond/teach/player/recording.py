@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from fullcond.arguments import count
 from fullcond.conditionals.conditional import NonConjugate
 from fullcond.errors import FullcondError
-from fullcond.graph.relations import Factor, Role
+from fullcond.graph.index_names import sources
+from fullcond.graph.relations import Factor, Role, Variable
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
 from fullcond.teach.at_state import numerals, statement
@@ -172,8 +173,13 @@ def _frames(updates: Sequence[Update], nodes: Sequence[Node], highlights: dict[s
 
 
 def _given(update: Update, names: Sequence[str]) -> list[str]:
-    """The values of a blanket's members, in brief."""
-    lines = []
+    """The values of a blanket's members, in brief, and of what its statements compute from them, such as a variance."""
+    conditional = update.record.at.conditional
+    factors = [conditional.target, *(child.factor for child in conditional.children)]
+    read = {symbol for factor in factors for formula in factor.formulas for symbol in formula.symbols}
+    own = conditional.target.variable
+    others = (v.name for v in read if isinstance(v, Variable) and not v.from_data and own not in [v, *sources([v])])
+    names, lines = list(dict.fromkeys([*names, *sorted(name for name in others if name in update.state)])), []
     for name in names[:_MOST_LINES]:
         values = np.ravel(update.state[name])
         shown = ", ".join(map(numerals, values[:4])) + (", ..." if len(values) > 4 else "")

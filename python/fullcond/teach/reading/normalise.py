@@ -46,7 +46,7 @@ _CHARACTERS = str.maketrans(
     | dict.fromkeys("\u223c\u02dc", "~")
     | dict.fromkeys("\u00d7\u2217", "*")
     | dict.fromkeys("\u22c5\u2219\u2022", "·")
-    | dict.fromkeys("\u00ad\u200b\u2061\u2062\ufeff", "")
+    | dict.fromkeys("\u201c\u201d\u00ad\u200b\u2061\u2062\ufeff", "")
     | {"\u00f7": "/", "\u2215": "/", "\u2223": "|", "←": "<-", "≤": "<=", "≥": ">=", "≠": "!=", "∈": " in "}
     | {"∑": r"\sum ", "∏": r"\prod ", "√": r"\sqrt ", "∞": " Inf ", "½": r"\frac{1}{2}", "¼": r"\frac{1}{4}"}
 )

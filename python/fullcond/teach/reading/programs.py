@@ -37,12 +37,12 @@ class Block:
         return bool(self.counter) and self.counter not in re.split(r"[\W_]", head)
 
 
-def unless_stale(working: Working, drawn: set[str]) -> Working:
+def unless_stale(working: Working, drawn: set[str], remedy: str) -> Working:
     """A working line, with an error if it was computed from nodes that have been `drawn` since."""
     words = words_in(working.right) if working.right else set()
     if words & {"length", "nrow", "ncol"} or not (used := sorted(word for word in words if key_of(word) in drawn)):
         return working
-    message = f"`{working.key}` is stale: it is computed once, but the loop draws `{used[0]}` anew. Move it inside."
+    message = f"`{working.key}` is stale: the loop has drawn `{used[0]}` anew since it was computed. {remedy}"
     return replace(working, error=FullcondError(message, working.place))
 
 

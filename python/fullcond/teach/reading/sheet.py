@@ -92,10 +92,24 @@ class Sheet:
             for key, found in self._workings.items():
                 if key in drawn or any(start < working.position <= end for working in found):
                     found[:] = [working for working in found if working.position > start]
-                found[:] = [unless_stale(working, drawn) if working.position < start else working for working in found]
+                found[:] = [unless_stale(w, drawn, "Move it inside.") if w.position < start else w for w in found]
 
     def reader(self, position: int, node: str, style: Style) -> Reader:
-        return Reader(self.vocabulary, self._lookup, position, node, self.notation, style)
+        def lookup(key: str, at: float) -> Working | None:
+            working = self._lookup(key, at)
+            return working and unless_stale(working, self._drawn_since(working, position), "Move it below that draw.")
+
+        return Reader(self.vocabulary, lookup, position, node, self.notation, style)
+
+    def _drawn_since(self, working: Working, position: int) -> set[str]:
+        """What a sampler's loop draws after one of its working lines, and before it next comes to this position."""
+        for start, end in self._sweeps.items():
+            if start < working.position <= end and start < position <= end:
+                loop, first = range(start + 1, end + 1), int(working.position) - start
+                order = [*loop[first:], *loop[:first]]
+                between = set(order[: order.index(position)])
+                return {key for key, positions in self._draws.items() if between.intersection(positions)}
+        return set()
 
     def last_formula(self) -> Claim | Working | None:
         """The last line that is a bare formula or a definition, apart from those after a "where"."""
