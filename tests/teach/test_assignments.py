@@ -98,6 +98,14 @@ def test_a_sampler_in_python_is_tested_in_the_notebook():
     assert HOMEWORK.check(4, lambda state, rng: {"mu": rng.normal()}).result == "wrong"
 
 
+def test_a_sampler_earns_nothing_by_standing_nearly_still():
+    def jitter(state, rng):
+        return {name: state[name] * rng.lognormal(0, 1e-4) for name in ("mu", "tau")}
+
+    assert "hardly moves `mu` and `tau`" in str(score := HOMEWORK.check(4, jitter))
+    assert score.points == 0
+
+
 @pytest.mark.parametrize(
     "name", ["pumps", "collapsed-mean", "poisson-predictive", "metropolis-shape", "censored-normal"]
 )

@@ -165,7 +165,8 @@ def slow_samplers(t):
 
 
 def is_it_right(t):
-    right, wrong = (np.diff(answer({**t.data, "mu": 1.2}).logpdf([0.4, 2.5])).item() for answer in (t.right, t.wrong))
+    answers = t.about_mu, t.about_ybar
+    right, wrong = (np.diff(answer({**t.data, "mu": 1.2}).logpdf([0.4, 2.5])).item() for answer in answers)
     assert right == approx(t.rise)
     assert wrong != approx(t.rise)
     good, *bad = map(abs, t.z_scores.values())

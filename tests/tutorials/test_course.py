@@ -18,7 +18,7 @@ from tutorials import claims
 SEEDS = [int(seed) for seed in os.environ.get("TUTORIAL_SEEDS", "1").split()]
 SECTIONS = ["The question", "The model", "Derive it yourself", "Step through it", "Run it"]
 SECTIONS += ["Read the diagnostics", "Interpret", "Exercises"]
-SLIPS = {"marriages": 2, "cafes": 0, "slow_samplers": 0, "is_it_right": 2}  # wrong on purpose; the others have one
+SLIPS = {"marriages": 2, "is_it_right": 2}  # wrong on purpose; the others have one
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fullcond.assignments.scoring import Score, Task
-from fullcond.assignments.tables import exercises_in, plain_data
+from fullcond.assignments.tables import as_plain, exercises_in
 from fullcond.errors import FullcondError
 from fullcond.exercises import Exercise, Question, Table, parsed_toml
 from fullcond.indexing import Floats
@@ -124,15 +123,17 @@ def _variant(exercise: Exercise, seed: int) -> Exercise:
     """Move each observation at random, within its support, and round it as the lecturer's are."""
     graph, observed = exercise.model.spec.graph, exercise.models.vocabulary.observed
     for attempt in range(_ATTEMPTS):
-        moved: Mapping[str, object] = {
+        moved = {
             name: values.round(next((d for d in range(_MOST_DECIMALS) if _is_rounded(own, d)), _MOST_DECIMALS))
             for name, own, values in other_values(graph, set(), False, seed + attempt)
             if name in observed
         }
         with suppress(FullcondError):  # as when a reading has crossed the limit at which it is censored
-            variant = replace(exercise, data={**exercise.data, **moved})
+            plain = {name: as_plain(values.tolist()) for name, values in moved.items()}
+            variant = replace(exercise, data={**exercise.data, **plain})
             variant.models.actual()
-            return replace(variant, data=plain_data(variant.model))
+            variant.models.original = exercise.models
+            return variant
     return exercise
 
 

@@ -10,7 +10,8 @@ from functools import cached_property
 from fullcond.errors import FullcondError
 from fullcond.exercises import Exercise, Question
 from fullcond.teach.checking.credit import FAMILY, parts_of_answer
-from fullcond.teach.checking.geweke import check_sampler
+from fullcond.teach.checking.evidence import quoted
+from fullcond.teach.checking.geweke import Sweep, check_sampler, hardly_moved
 from fullcond.teach.checking.marking import RESTATED, Mark, Marker, in_words, result_of
 from fullcond.teach.explain.notation import in_words as parameter_in_words
 from fullcond.teach.integrating.check import request_for
@@ -123,8 +124,7 @@ class Task:
         """Score an answer. Text that is not this question's own may answer others too."""
         try:
             if callable(answer) and self.question.form == "sampler":
-                verdict = check_sampler(self.exercise.model, answer)
-                return self.score(Mark("", "", result_of(verdict), verdict.findings))
+                return self.score(self._of_sweep(answer))
             if not isinstance(answer, str) and answer is not ...:
                 raise FullcondError(f"Write the answer as text in quotes, not as a {type(answer).__name__}.")
             if not isinstance(answer, str) or is_blank(answer):
@@ -145,6 +145,12 @@ class Task:
         copied = "logdensity|logkernel" if is_named_block else "logdensity"
         if verdict.ok and re.search(copied, verdict.reading or _without_comments(text)):
             return Mark("", "", "not derived", [RESTATED])
+        return Mark("", "", result_of(verdict), verdict.findings)
+
+    def _of_sweep(self, sweep: Sweep) -> Mark:
+        verdict = check_sampler(self.exercise.model, sweep)
+        if verdict.ok and (names := hardly_moved(self.exercise.model, sweep)):
+            return Mark("", "", "wrong", [f"It hardly moves {quoted(names)}, so it would not explore the posterior."])
         return Mark("", "", result_of(verdict), verdict.findings)
 
     def _of_updates(self, text: str) -> Mark:

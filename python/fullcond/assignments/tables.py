@@ -63,12 +63,12 @@ def exercises_in(table: Table, folder: Path) -> Iterator[Exercise]:
 def plain_data(model: Model) -> dict[str, Any]:
     """The data that a model reads, as numbers and lists."""
     graph = model.spec.graph
-    return {name: _plain(values.tolist()) for name, values in graph.data.arrays.items() if name in graph.variables}
+    return {name: as_plain(values.tolist()) for name, values in graph.data.arrays.items() if name in graph.variables}
 
 
-def _plain(values: float | list[Any]) -> object:
+def as_plain(values: float | list[Any]) -> object:
     if isinstance(values, list):
-        return list(map(_plain, values))
+        return list(map(as_plain, values))
     return None if math.isnan(values) else int(values) if values.is_integer() else values
 
 

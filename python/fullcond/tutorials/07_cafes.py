@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import stats
 
 import fullcond as fc
-from fullcond.tutorials import play, show
+from fullcond.tutorials import play, show, solution
 
 SEED = 1
 
@@ -90,13 +90,8 @@ model = fc.Model.from_bugs(
 # ## Derive it yourself
 #
 # Given the population, each cafe is a small regression with a normal prior: tutorial 4's block. Let $X_j$ have a row
-# $(1, \text{afternoon}_i)$ for each of its visits. Show that $B_j$ has the precision
-# $Q = \Sigma^{-1} + X_j^\top X_j / \sigma^2$, and the mean
-#
-# $$Q^{-1} \left( \Sigma^{-1} \mu + \frac{X_j^\top X_j}{\sigma^2} \hat B_j \right),$$
-#
-# where $\hat B_j$ is the cafe's own least-squares estimate. It is tutorial 3's weighted average, with matrices for
-# weights. Here it is for the first cafe.
+# $(1, \text{afternoon}_i)$ for each of its visits. Find the precision and the mean of $B_j$. This attempt, for the
+# first cafe, has a slip in it; mend it, and run the cell again.
 
 
 # %%
@@ -105,13 +100,16 @@ def first_cafe(s):
     X = np.column_stack([np.ones(own.sum()), s["afternoon"][own]])
     prior_precision = np.linalg.inv(s["Sigma"])
     covariance = np.linalg.inv(prior_precision + X.T @ X / s["sigma"] ** 2)
-    mean = covariance @ (prior_precision @ s["mu"] + X.T @ s["wait"][own] / s["sigma"] ** 2)
+    mean = covariance @ X.T @ s["wait"][own] / s["sigma"] ** 2
     return stats.multivariate_normal(mean, covariance)
 
 
 print(model.check("B[1,]", first_cafe))
+solution(model.explain("B[j,]"))
 
 # %% [markdown]
+# The mean is tutorial 3's weighted average, of $\mu$ and the cafe's own estimate, with matrices for weights.
+#
 # ## Step through it
 #
 # The weights are matrices, so what we know about one coefficient moves the other. Take the cafe with the longest

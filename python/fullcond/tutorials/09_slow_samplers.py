@@ -19,7 +19,7 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri
 
 import fullcond as fc
-from fullcond.tutorials import play, show
+from fullcond.tutorials import play, show, solution
 
 SEED = 1
 rng = np.random.default_rng(SEED)
@@ -79,8 +79,34 @@ model = fc.Model.from_bugs(
 # %% [markdown]
 # ## Derive it yourself
 #
-# You have met all three conditionals, in tutorials 3 and 4. Derive them again, and compare them with this code. Each
-# function reads a state `s`. (The bound of 1,000 is so far out that we ignore it.)
+# You have met all three conditionals, in tutorials 3 and 4. Derive them again. Here the flat prior is on a standard
+# deviation, which this attempt at `tau` forgets; mend it, and run the cell again.
+
+# %%
+print(model.check("tau", "tau^-2 ~ dgamma(J / 2, sum((theta - mu)^2) / 2) T(1e-6, )"))
+solution(model.explain("theta[j]"))
+solution(model.explain("mu"))
+solution(model.explain("tau"))
+
+# %% [markdown]
+# ## Step through it
+#
+# Start with the schools close together.
+
+# %%
+start = {"y": y, "se": se, "theta": 8 + np.linspace(-0.3, 0.3, J), "mu": 8.0, "tau": 0.2}
+steps = model.steps(SEED, inits={name: start[name] for name in ("theta", "mu", "tau")})
+play(steps, "mu", "log(tau)")
+print(steps.sweeps(1))
+
+# %% [markdown]
+# Look at the precisions. A small $\tau$ pins every $\theta_j$ to $\mu$. Then $\mu$ is pinned to the $\theta_j$, and
+# since they are close together, $\tau$ is small again. The data hardly get a word in. There are two traps here, one for
+# $\mu$ and one for $\tau$.
+#
+# ## Run it
+#
+# Here are the three draws as code. Each reads a state `s`. (The bound of 1,000 is so far out that we ignore it.)
 
 
 # %%
@@ -102,23 +128,6 @@ for node, draw in {"theta": draw_theta, "mu": draw_mu, "tau": draw_tau}.items():
     print(model.check(node, draw=draw).headline)
 
 # %% [markdown]
-# ## Step through it
-#
-# Start with the schools close together.
-
-# %%
-start = {"y": y, "se": se, "theta": 8 + np.linspace(-0.3, 0.3, J), "mu": 8.0, "tau": 0.2}
-steps = model.steps(SEED, inits={name: start[name] for name in ("theta", "mu", "tau")})
-play(steps, "mu", "log(tau)")
-print(steps.sweeps(1))
-
-# %% [markdown]
-# Look at the precisions. A small $\tau$ pins every $\theta_j$ to $\mu$. Then $\mu$ is pinned to the $\theta_j$, and
-# since they are close together, $\tau$ is small again. The data hardly get a word in. There are two traps here, one for
-# $\mu$ and one for $\tau$.
-#
-# ## Run it
-#
 # ### Blocking: draw together what is bound together
 #
 # To see the first trap alone, hold $\tau$ at 1. We can draw $\mu$ and $\theta$ as one block, in two stages: $\mu$ with

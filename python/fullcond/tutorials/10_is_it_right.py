@@ -52,28 +52,30 @@ model = fc.Model.from_bugs(
 #
 # The left is your derivation. The right is just the model, and needs no algebra (Grosse and Duvenaud 2014). There is no
 # sampling in this test, so the two must agree to rounding.
+#
+# Derive the conditional of $\tau$, and decide which of these two it is before you run the cell.
 
 
 # %%
-def right(s):
+def about_mu(s):
     return stats.gamma(s["a"] + s["n"] / 2, scale=1 / (s["b"] + np.sum((s["y"] - s["mu"]) ** 2) / 2))
 
 
-def wrong(s):
+def about_ybar(s):
     return stats.gamma(s["a"] + s["n"] / 2, scale=1 / (s["b"] + np.sum((s["y"] - s["y"].mean()) ** 2) / 2))
 
 
 rise = model.log_density({"mu": 1.2, "tau": 2.5}) - model.log_density({"mu": 1.2, "tau": 0.4})
-print(f"the joint {rise:.10f}")
-for answer in (right, wrong):
+print(f"the joint  {rise:.10f}")
+for answer in (about_mu, about_ybar):
     conditional = answer({**data, "mu": 1.2})
-    print(f"{answer.__name__:9} {conditional.logpdf(2.5) - conditional.logpdf(0.4):.10f}")
+    print(f"{answer.__name__:10} {conditional.logpdf(2.5) - conditional.logpdf(0.4):.10f}")
 
 # %% [markdown]
 # That is all that `model.check` does to mark an answer, at many states. Then it looks for the cause.
 
 # %%
-print(model.check("tau", wrong))
+print(model.check("tau", about_ybar))
 
 # %% [markdown]
 # ## Step through it

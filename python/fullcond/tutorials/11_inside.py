@@ -35,7 +35,7 @@ from fullcond.extend import (
 )
 from fullcond.gibbs.conjugate import ConjugateStep
 from fullcond.gibbs.sampler import sweep
-from fullcond.tutorials import show
+from fullcond.tutorials import show, solution
 
 SEED = 1
 
@@ -59,12 +59,14 @@ model = fc.Model.from_bugs(
 # %% [markdown]
 # ## Derive it yourself
 #
-# What does *one* score do to the kernel of $\tau$? It multiplies it by
-#
-# $$\tau^{1/2} e^{-\tau (y_i - \mu)^2 / 2},$$
-#
-# so it adds $1/2$ to a gamma's shape, and $(y_i - \mu)^2 / 2$ to its rate. That is all that fullcond has been told
-# about a gamma prior with normal children. Such a piece of algebra is a **conjugate pair**, and here is its source.
+# What does *one* score multiply the kernel of $\tau$ by? What does it add to a gamma's shape, and to its rate?
+
+# %%
+solution(model.explain("tau"))
+
+# %% [markdown]
+# Those two amounts are all that fullcond has been told about a gamma prior with normal children. Such a piece of
+# algebra is a **conjugate pair**, and here is its source.
 
 # %%
 print(inspect.getsource(GammaNormal))
@@ -84,11 +86,7 @@ print(terms.distribution())
 # %% [markdown]
 # fullcond makes the same sum, in `conditionals/derive.py`. But it hands the pair the *symbols* `y[i]` and `mu` where we
 # handed it numbers, so it gets a formula, which holds for every $\mu$. It does that once, before any sampling.
-
-# %%
-show(model.explain("tau"))
-
-# %% [markdown]
+#
 # ## Step through it
 #
 # The sampler is in the folder `fullcond/gibbs`, and has three ideas.

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special, stats
 
 import fullcond as fc
-from fullcond.tutorials import play, show
+from fullcond.tutorials import play, show, solution
 
 SEED = 1
 rng = np.random.default_rng(SEED)
@@ -42,13 +42,13 @@ model = fc.Model.from_bugs(code, data)
 # %% [markdown]
 # ## Derive it yourself
 #
-# The mean of `mu`'s conditional is a weighted average of 0 and $\bar y$, with weights $p$ and $n \tau$. For `tau`, it
-# is tempting to measure the spread about $\bar y$. The whole trouble comes from the fact that this is wrong.
+# Derive both conditionals. For `tau`, it is tempting to measure the spread about $\bar y$, as this attempt does. The
+# whole trouble comes from the fact that this is wrong. Mend it, and run the cell again.
 
 # %%
-print(model.check("mu", "dnorm(tau * sum(y) / (p + n * tau), p + n * tau)"))
 print(model.check("tau", "dgamma(a + n / 2, b + sum((y - mean(y))^2) / 2)"))
-print(model.check("tau", "dgamma(a + n / 2, b + sum((y - mu)^2) / 2)"))
+solution(model.explain("tau"))
+solution(model.explain("mu"))
 
 # %% [markdown]
 # ## Step through it

@@ -26,6 +26,7 @@ from fullcond.graph.index_names import for_user, integers
 from fullcond.graph.relations import Role
 from fullcond.indexing import Floats, Integers
 from fullcond.model import Model
+from fullcond.results.fit import Fit
 from fullcond.teach.checking.draws import FALSE_ALARMS
 from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.checking.moves import about_moves
@@ -42,6 +43,7 @@ _TAIL = 1.3  # the normal score beyond which a tenth of the values lie
 _WATCHED = 3  # elements of each variable
 _QUANTILES = np.array([NormalDist().inv_cdf((k + 0.5) / 200) for k in range(200)])
 _MOST_IMPOSSIBLE = 0.005  # a right draw can underflow now and then
+_LEAST_MOVE = 0.05  # as a share of the textbook sampler's. Noise much larger than this shows as a fault
 _VAGUE = 30  # times the largest datum
 _THINNING, _MOST_THIN = 3, 300  # three autocorrelation times leave a correlation of about exp(-6)
 
@@ -178,8 +180,30 @@ def _from_posterior(model: Model, joint: Joint, size: int, rng: np.random.Genera
             "converge quickly. See `model.sample()`, or run the test with moderate priors, such as dgamma(3, 2)."
         )
     fit = sample(math.ceil(size / pilot.chains), thin=math.ceil(thin), seed=int(rng.integers(2**31)))
+    return _states_of(fit, joint)[:size]
+
+
+def _states_of(fit: Fit, joint: Joint) -> Floats:
     columns = [fit[f.variable.name].reshape(-1, f.variable.size)[:, f.elements.ravel()] for f in joint.graph.inputs]
-    return np.hstack(columns)[:size]
+    return np.hstack(columns)
+
+
+def hardly_moved(model: Model, sweep: Sweep) -> list[str]:
+    """The continuous unknowns that a sweep moves far less than the textbook sampler does, from the same states.
+
+    `check_sampler` cannot fault such a sweep, since to stand nearly still is to keep any distribution.
+    """
+    graph = as_taught(model.code, model.spec.derivations).graph
+    experiment = Experiment(model.code, graph, sweep, generator(0))
+    fit = model.sample(500, chains=1, plan="textbook", seed=0, cores=1, progress=False)
+    chain = _states_of(fit, experiment.joint)
+    swept, names = experiment.swept(chain[:-1]), []
+    for factor in (each for each in graph.with_role(Role.LATENT) if not each.distribution.support.whole):
+        values = np.stack([chain[:-1], chain[1:], swept])[..., experiment.joint.slots(factor)]
+        start, textbook, own = np.searchsorted(np.sort(values, axis=None), values)  # ranks, for heavy tails
+        if np.linalg.norm(own - start) < _LEAST_MOVE * np.linalg.norm(textbook - start):
+            names.append(factor.variable.name)
+    return names
 
 
 def _scores(column: Floats, count: int) -> Floats:

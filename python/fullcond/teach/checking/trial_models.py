@@ -28,6 +28,7 @@ class TrialModels:
     def __init__(self, code: str, derivations: Derivations) -> None:
         self._code, self.derivations, self.graph = code, derivations, derivations.graph
         self._trials: dict[tuple[object, ...], TrialStates | None] = {}
+        self.original: TrialModels | None = None  # differs only in its observations, so its `varied` will do for both
 
     @cached_property
     def _source(self) -> syntax.Source:
@@ -53,6 +54,8 @@ class TrialModels:
 
     def varied(self, counted: frozenset[str], resized: bool) -> TrialStates | None:
         """The model with all numbers of order one and, if `resized`, few rows; None if there is no such model."""
+        if self.original:
+            return self.original.varied(counted, resized)
 
         def build() -> TrialStates | None:
             for small in (True, False) if resized else ():
