@@ -183,7 +183,7 @@ def _from_posterior(model: Model, joint: Joint, size: int, rng: np.random.Genera
     return _states_of(fit, joint)[:size]
 
 
-def _states_of(fit: Fit, joint: Joint) -> Floats:
+def _states_of(fit: Fit[Model], joint: Joint) -> Floats:
     columns = [fit[f.variable.name].reshape(-1, f.variable.size)[:, f.elements.ravel()] for f in joint.graph.inputs]
     return np.hstack(columns)
 
