@@ -269,31 +269,32 @@ show(taught_fit.steps)
 #
 # Put your answer in place of each `...`. `fullcond example 10 --solutions` has worked answers.
 #
-# **1.** The Laplace distribution has the density $e^{-|y - m| / \theta} / 2 \theta$. Give the conditional of `theta`.
+# **1.** Losses above $c$ are often given a Pareto distribution, with the density $(y / c)^{-1 / \theta} / \theta y$.
+# Give the conditional of `theta`.
 
 
 # %%
-def errors():
+def losses():
     return fc.Model.from_bugs(
         """model {
           theta ~ dinvgamma(a, b)
-          for (i in 1:n) { y[i] ~ ddexp(m, 1 / theta) }
+          for (i in 1:n) { y[i] ~ dpar(1 / theta, c) }
         }""",
-        {"y": [0.3, -1.2, 2.0], "n": 3, "m": 0.4, "a": 3, "b": 2},
+        {"y": [2.3, 1.7, 9.0], "n": 3, "c": 1.5, "a": 3, "b": 2},
     )
 
 
-print(errors().check("theta", "dinvgamma(..., ...)"))
+print(losses().check("theta", "dinvgamma(..., ...)"))
 
 # %% [markdown]
 # **2.** Write a function `draw(s, rng)` that draws from it. numpy has no inverse gamma.
 
 # %%
-print(errors().check("theta", draw=...))
+print(losses().check("theta", draw=...))
 
 # %% [markdown]
-# **3.** Write the pair at the top of the next cell. From `fullcond.extend` you will need `absolute`, and `Laplace`,
-# whose centre is `child.distribution.mean`.
+# **3.** Write the pair at the top of the next cell. From `fullcond.extend` you will need `log`, and `Pareto`, whose
+# parameters are `shape` and `minimum`.
 
 # %%
-print(errors().check_pair("theta"))
+print(losses().check_pair("theta"))
