@@ -194,6 +194,13 @@ def test_an_answer_in_another_cell_is_marked_or_reviewed(folder):
     assert gradebook(folder, files) == right | {"blank": ("3", False), "photo": ("3", True)}
 
 
+def test_an_answer_under_another_exercises_heading_is_reviewed(folder):
+    with (folder / "hw.toml").open("a") as file:
+        file.write('\n[[exercises]]\nname = "poisson-gamma"\nquestions = ["theta"]')
+    files = {"a.txt": f"# Question 1\n{MU}{TAU}theta ~ dgamma(a + sum(y), b + n)", "b.txt": f"# Question 1\n{MU}{TAU}"}
+    assert gradebook(folder, files | {"Thumbs.db": "", "~$a.docx": ""}) == {"a": ("6", True), "b": ("6", False)}
+
+
 def test_students_stay_apart_however_their_folders_are_nested(folder):
     files = {"export/a_1/answers.txt": MU + TAU, "export/b_2/answers.txt": MU, "export/c_3/model1.bug": MODEL}
     assert gradebook(folder, files) == {"a_1": ("6", False), "b_2": ("3", True), "c_3": ("", True)}

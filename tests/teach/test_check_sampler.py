@@ -302,3 +302,9 @@ def test_a_plate_may_be_given_one_joint_density():
     assert regression().check("b", lambda s: multivariate_normal(COVARIANCE @ SHIFT, COVARIANCE)).ok
     assert not regression().check("b", lambda s: multivariate_normal(COVARIANCE @ SHIFT, np.diag(COVARIANCE))).ok
     assert regression().check("b", log_kernel=lambda b, s: b @ SHIFT - b @ Q @ b / 2).ok
+
+
+def test_a_sweep_with_the_data_written_in_is_tested_on_those_data():
+    model = fc.Model.from_bugs("model { p ~ dbeta(1, 1); y ~ dbin(p, 10) }", {"y": 7})
+    assert fc.check_sampler(model, lambda s, rng: {"p": rng.beta(8, 4)}, replicates=1000, own_data=True).ok
+    assert not fc.check_sampler(model, lambda s, rng: {"p": rng.beta(8, 11)}, replicates=1000, own_data=True).ok

@@ -27,15 +27,14 @@ _HEADING = re.compile(
     r"[\s#%*_']*(?:\\\w+\*?\{)?(?:(?i:question) *(\d{1,4})\b|Q(\d{1,4})(?=[.:)]\s|[.:)]?\s*$))[\s.:)*_}-]*"
 )
 _ANSWER = re.compile(r"(?m)^(?:def )?answer_(\d{1,4})\b")
-_NOT_A_SCRIPT = re.compile(  # what was handed out, and what Windows and Word leave in a folder
-    r"handout\.html|assignment\.json|model\d+\.bug|data\d+\.json|Thumbs\.db|desktop\.ini|~\$.*"
-)
+_HANDED_OUT = re.compile(r"handout\.html|assignment\.json|model\d+\.bug|data\d+\.json")
 _HANDED_OUT_CELL = re.compile(r"Run the next cell first|homework = Assignment\(|This is `homework\.exercises")
 _HANDED_OUT_LINE = re.compile(r"(?m)^(Give .* points?\)|homework\.points\(\d+, answer_\d+\))$")
 _FUNCTION = "This is Python code, which `fullcond mark` does not run. Grade it with otter-grader or nbgrader."
+_MISPLACED = "There is no answer here, but there may be one under another question's heading."
 _OTHER_DATA = "These numbers are right for the data of the common handout, but not for your own."
 _TO_REVIEW = {"error": "unreadable", "other data": "answered for other data"} | {
-    each: each for each in ("not marked", "two answers", "not named", "not derived")
+    each: each for each in ("not marked", "two answers", "not named", "not derived", "misplaced")
 }
 
 
@@ -110,7 +109,13 @@ class Script:
             return own
         others = (t for t in tasks if t.exercise is task.exercise and not set(t.unknowns) & set(task.unknowns))
         wider = task.scored(self.under({0, task.number, *(other.number for other in others)}), is_own=False)
-        return own if wider.result == "missing" and own.result == "error" else wider
+        if wider.result != "missing":
+            return wider
+        if own.result == "error":
+            return own
+        claim = rf"[^#~\n]*\b{re.escape(task.unknowns[0])}\b[^~\n]*(~|\\sim)"
+        is_elsewhere = task.is_full_conditional and any(re.match(claim, line) for _, line in self.lines)
+        return task.unscored("misplaced", _MISPLACED) if is_elsewhere else wider
 
 
 def _number_of(heading: re.Match[str]) -> int:
@@ -178,7 +183,7 @@ def scripts_in(paths: Sequence[Path], students: Sequence[str], only: str = "") -
             if not owner:
                 owner = inside.parts[0] if len(inside.parts) > 1 else file.stem
                 owner = str(path if file == path else path / owner) if owner in earlier else owner
-            if not _NOT_A_SCRIPT.fullmatch(file.name):
+            if not _HANDED_OUT.fullmatch(file.name):
                 files[owner].append(file)
             elif len(inside.parts) > 1:
                 files.setdefault(owner, [])
@@ -231,7 +236,7 @@ def _scores_of(assignment: Assignment, script: Script) -> Iterator[Score]:
     for task in assignment.tasks:
         try:
             score = script.scored(task, assignment.tasks)
-            is_settled = task.question.general or score.result in ("right", "missing", "not marked")
+            is_settled = task.question.general or score.result in ("right", "missing", "misplaced", "not marked")
             if not is_settled and script.student in assignment.students:
                 own = script.scored(variant()[task.number - 1], variant())
                 is_others = score.ok and not own.ok

@@ -176,7 +176,7 @@ def _from_posterior(model: Model, joint: Joint, size: int, rng: np.random.Genera
     thin = _THINNING * pilot.draws * pilot.chains / pilot.summary()["ess_bulk"].min()
     if not pilot.converged or not thin < _MOST_THIN:
         raise FullcondError(
-            "With priors this vague, the test starts from fullcond's own draws from the posterior, but they do not "
+            "On the model's data, the test starts from fullcond's own draws from the posterior, but they do not "
             "converge quickly. See `model.sample()`, or run the test with moderate priors, such as dgamma(3, 2)."
         )
     fit = sample(math.ceil(size / pilot.chains), thin=math.ceil(thin), seed=int(rng.integers(2**31)))
@@ -219,7 +219,13 @@ def _test(differences: Floats, words: str, down: str, up: str) -> tuple[float, s
 
 
 def check_sampler(
-    model: Model, sweep: Sweep, *, replicates: int = 20_000, sweeps: int = 3, seed: int | None = 0
+    model: Model,
+    sweep: Sweep,
+    *,
+    replicates: int = 20_000,
+    sweeps: int = 3,
+    seed: int | None = 0,
+    own_data: bool = False,
 ) -> Verdict:
     """Test whether a sweep that you wrote leaves the posterior unchanged, and if not, say which update is wrong.
 
@@ -230,6 +236,7 @@ def check_sampler(
         replicates: How many exact draws to start from.
         sweeps: How many sweeps to run from each.
         seed: Makes the result repeatable.
+        own_data: Test on the model's own data, whatever the priors, for a sweep that does not read them from the state.
 
     Examples:
         >>> model = fc.Model.from_bugs("model { p ~ dbeta(1, 1); y ~ dbin(p, 10) }", {"y": 7})
@@ -245,7 +252,7 @@ def check_sampler(
     graph = as_taught(model.code, model.spec.derivations).graph
     experiment = Experiment(model.code, graph, sweep, generator(seed))
     joint = experiment.joint
-    is_vague = _is_vague(joint, graph, generator(seed))
+    is_vague = own_data or _is_vague(joint, graph, generator(seed))
     draw = partial(_from_posterior, model, joint) if is_vague else joint.draw
     source = "posterior draws for these data" if is_vague else "exact draws"
     looks = 2 * sweeps  # each sweep is tested after a first batch of replicates, and after them all

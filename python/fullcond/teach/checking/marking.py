@@ -34,6 +34,7 @@ _BARE_FAMILY = "The family earns nothing alone, with parameters that use none of
 _TWO_ANSWERS = "There are different answers to one question. Give one."
 # The words before a second answer. `or` alone may be an odds ratio.
 _HEDGE = re.compile(r"(?i)\b(?:either|or(?: maybe| perhaps)?|alternatively),? +(?=[\w\\][\w\[\]-]* ?[~(])")
+_HIDDEN = re.compile(r"(?i)\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx")  # left by Word, Windows and macOS
 _WORST_FIRST = ("wrong", "not general", "right here", "right", "not named", "not derived")
 _LONGEST_READING = 500  # characters
 _MOST_ANSWERS = 50  # about one variable
@@ -84,7 +85,7 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if path.is_dir():
             found = (file for file in sorted(path.rglob("*")) if not file.is_dir())
-            yield from (file for file in found if not any(p.startswith(".") for p in file.relative_to(path).parts))
+            yield from (file for file in found if not any(map(_HIDDEN.fullmatch, file.relative_to(path).parts)))
         elif path.exists():
             yield path
         else:
