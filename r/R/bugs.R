@@ -36,7 +36,7 @@ bugs_output <- function(fit, n.iter, n.burnin, n.thin) {
   )
   if (output$isDIC) output[c("DICbyR", "pV", "DIC")] <- list(TRUE, run$pV, table["deviance", "mean"] + run$pV)
   output$time2run <- c("Running time (secs)" = round(proc.time()[["elapsed"]] - began, 3))
-  structure(output, class = "bugs")
+  structure(output, class = "bugs", findings = as.character(run$findings))
 }
 
 summary_table <- function(nodes, n.chains) {
@@ -93,4 +93,6 @@ print_table <- function(x, table, ...) {
     cat(sprintf("\nDIC info (using the rule: pV = var(deviance)/2)\npV = %.1f and DIC = %.1f\n", x$pV, x$DIC))
   }
   if (!is.null(x$DIC2)) cat(sprintf("From dic.samples(), pD = %.1f and DIC = %.1f\n", x$pD, x$DIC2))
+  # R Markdown often hides warnings, and a saved fit has none.
+  for (finding in attr(x, "findings")) writeLines(c("", strwrap(paste("Warning:", finding), exdent = 2)))
 }

@@ -40,7 +40,7 @@ check <- function(x, node, answer = NULL, log_kernel = NULL, draw = NULL, genera
 #'
 #' @inheritParams explain
 #' @param sweep A function that takes the state, a list of every node and datum, and returns it with each unknown
-#'   updated. It is run on simulated data, so it must read the data from the state.
+#'   updated. If it reads the data from the state it is tested on simulated data, and otherwise on the model's own.
 #' @param replicates How many exact draws to start from.
 #' @param sweeps How many sweeps to run from each.
 #' @param seed Makes the result repeatable.
@@ -143,9 +143,11 @@ reply <- function(value) tryCatch(list(value = value), error = function(error) l
 
 # An answer's function as `fullcond.r.teaching` calls it. Each value is fetched when it is first read.
 for_python <- function(answer, pack) {
+  if (is.language(answer)) fail("Give the answer in quotes, or as a function of the state.")
   if (!is.function(answer)) return(answer)
   function(names, fetch, ...) {
     state <- structure(lazily(names, function(name) unpacked(fetch(name)), emptyenv()), class = "fullcond_state")
+    if (...length()) attr(state, "argument") <- names(formals(answer))[1]
     reply(pack(suppressWarnings(if (...length()) answer(unpacked(..1), state) else answer(state))))
   }
 }
@@ -158,12 +160,13 @@ lazily <- function(names, fetch, parent) {
 
 sweep_for_python <- function(sweep) {
   force(sweep)
-  function(state) {
+  function(state, seed = NULL) {
     reply({
+      if (!is.null(seed)) set.seed(seed)
       state <- unpacked(state)
       swept <- suppressWarnings(sweep(structure(state, class = "fullcond_state")))
-      if (!is.list(swept) || is.null(names(swept))) stop("it must return the state, or a list of the new values")
-      swept <- unclass(swept)[intersect(names(swept), names(state))]
+      if (!any(names(swept) %in% names(state))) stop("it must return the state, or a list of the new values")
+      swept <- as.list(unclass(swept))[intersect(names(swept), names(state))]
       lapply(swept[!mapply(identical, swept, state[names(swept)])], packed_numbers)
     })
   }
@@ -178,8 +181,10 @@ sweep_for_python <- function(sweep) {
 }
 
 #' @export
+# A log kernel's argument keeps its value, though it is called `mu` or `x` like something in the state.
 with.fullcond_state <- function(data, expr, ...) {
-  eval(substitute(expr), lazily(names(data), function(name) data[[name]], parent.frame()))
+  visible <- setdiff(names(data), attr(data, "argument"))
+  eval(substitute(expr), lazily(visible, function(name) data[[name]], parent.frame()))
 }
 
 #' @export

@@ -28,6 +28,9 @@ built <- function(lines, data) {
   unused <- setdiff(names(data), c(words, ""))
   for (name in unused) warn("Unused variable \"", name, "\" in data")
   data <- if (is.null(data)) list() else if (length(unused)) as.list(data)[!names(data) %in% unused] else data
+  for (name in names(Filter(function(x) is.double(x) && any(is.nan(x)), as.list(data)))) {
+    warn("`", name, "` has NaN in it, as from log(-1) or 0 / 0, which counts as a missing value.")
+  }
   model <- python("build", code = code, data = packed_list(data, "The data"))
   c(model, list(code = code, given = data))
 }
@@ -53,7 +56,7 @@ seed_of <- function(inits) {
   seeds <- unlist(lapply(inits, `[[`, ".RNG.seed"))
   if (is.null(seeds)) return(new_seed())
   if (!is.numeric(seeds) || !all(is.finite(seeds))) fail("`.RNG.seed` must be a number.")
-  Reduce(function(so_far, seed) with_seed((so_far + seed) %% .Machine$integer.max, new_seed()), seeds, 0)
+  Reduce(function(so_far, seed) with_seed((so_far + seed) %% .Machine$integer.max, new_seed()), as.double(seeds), 0)
 }
 
 packed_state <- function(state) {

@@ -1,6 +1,6 @@
 #' A Gibbs sampler that shows its work
 #'
-#' Put `library(fullcond)` in place of `library(R2jags)` or `library(rjags)`, and use [jags()] or [jags.model()] as
+#' Put `library(fullcond)` at the top of a script for R2jags or rjags, and use [jags()] or [jags.model()] as
 #' before. [explain()] derives full conditionals, and [check()] and [check_sampler()] mark your own.
 #'
 #' What fullcond finds wrong with a run arrives as warnings of class `fullcond_warning`, and its errors have the class
@@ -13,13 +13,6 @@
 
 VIRTUALENV <- "r-fullcond"
 session <- new.env()
-
-# A script's own `library(R2jags)` would hide these functions behind those of the same names.
-.onAttach <- function(...) {
-  setHook(packageEvent("rjags", "attach"), function(...) {
-    warn("rjags now hides fullcond's functions, so JAGS will sample. To use fullcond, load neither rjags nor R2jags.")
-  })
-}
 
 #' Install the Python package
 #'

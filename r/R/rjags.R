@@ -150,3 +150,23 @@ unload.module <- load.module
 #' @rdname load.module
 #' @export
 set.factory <- load.module
+
+#' @rdname load.module
+#' @export
+list.modules <- load.module
+
+#' @rdname load.module
+#' @export
+list.factories <- load.module
+
+#' Seeds for several chains
+#'
+#' @param factory Accepted and ignored.
+#' @param nchain The number of chains.
+#' @return For each chain a list with a `.RNG.seed`, to add to its initial values.
+#' @examples
+#' parallel.seeds("base::BaseRNG", 2)
+#' @export
+parallel.seeds <- function(factory, nchain) {
+  replicate(count(nchain), list(.RNG.name = "base::Mersenne-Twister", .RNG.seed = new_seed()), simplify = FALSE)
+}

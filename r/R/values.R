@@ -2,8 +2,8 @@
 
 packed <- function(value, name = "A value") {
   if (is.data.frame(value)) {
-    if (any(vapply(value, is.character, NA))) {
-      fail(name, " is a data frame with text in it. Give its columns one by one.")
+    if (any(vapply(value, function(column) is.character(column) || is.factor(column), NA))) {
+      fail(name, " is a data frame with text or a factor in it. Give its columns one by one.")
     }
     value <- data.matrix(value)
   }

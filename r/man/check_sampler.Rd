@@ -10,7 +10,7 @@ check_sampler(x, sweep, data = NULL, replicates = 20000, sweeps = 3, seed = 0)
 \item{x}{A model from \code{\link[=jags.model]{jags.model()}} or a fit from \code{\link[=jags]{jags()}}; or, with \code{data}, a function, a file or BUGS text.}
 
 \item{sweep}{A function that takes the state, a list of every node and datum, and returns it with each unknown
-updated. It is run on simulated data, so it must read the data from the state.}
+updated. If it reads the data from the state it is tested on simulated data, and otherwise on the model's own.}
 
 \item{data}{The data, if \code{x} has none yet.}
 

@@ -6,7 +6,7 @@
 \alias{fullcond-package}
 \title{A Gibbs sampler that shows its work}
 \description{
-Put \code{library(fullcond)} in place of \code{library(R2jags)} or \code{library(rjags)}, and use \code{\link[=jags]{jags()}} or \code{\link[=jags.model]{jags.model()}} as
+Put \code{library(fullcond)} at the top of a script for R2jags or rjags, and use \code{\link[=jags]{jags()}} or \code{\link[=jags.model]{jags.model()}} as
 before. \code{\link[=explain]{explain()}} derives full conditionals, and \code{\link[=check]{check()}} and \code{\link[=check_sampler]{check_sampler()}} mark your own.
 }
 \details{

@@ -4,6 +4,8 @@
 \alias{load.module}
 \alias{unload.module}
 \alias{set.factory}
+\alias{list.modules}
+\alias{list.factories}
 \title{JAGS's modules}
 \usage{
 load.module(name, ...)
@@ -11,6 +13,10 @@ load.module(name, ...)
 unload.module(name, ...)
 
 set.factory(name, ...)
+
+list.modules(name, ...)
+
+list.factories(name, ...)
 }
 \arguments{
 \item{name, ...}{Accepted and ignored.}

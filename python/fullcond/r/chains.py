@@ -15,6 +15,7 @@ from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
 from fullcond.model import Model
 from fullcond.plan.textbook import Metropolis
+from fullcond.r.wording import in_r_terms
 from fullcond.results.comparing.penalties import log_likelihoods, penalties
 from fullcond.results.fit import Fit
 from fullcond.results.parts import Part
@@ -88,12 +89,14 @@ def run(
         fit = sampled(None)
     if fit.posterior.settings.interrupted:
         raise FullcondError("The run was interrupted.")
-    for finding in fit.warnings if names or pointwise else ():
+    findings = fit.warnings if names or pointwise else []
+    for finding in findings:
         warnings.warn(str(finding), stacklevel=1)
     result: dict[str, object] = {
         "nodes": {name: _node(Part.named(fit.posterior.draws, name), summary) for name in monitored},
         "state": [_unknowns(layout, last) for last in fit.posterior.checkpoint.states],
         "plan": str(fit.plan),
+        "findings": [in_r_terms(finding) for finding in findings],
         "notes": fit.posterior.settings.notes,
     }
     if summary and "deviance" in monitored and draws > 1:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,10 @@ import numpy as np
 
 from fullcond import assignments
 from fullcond.assignments.scripts import score_all, scripts_in
+from fullcond.errors import FullcondError
+from fullcond.graph.names import elements_of
+from fullcond.graph.relations import Role
+from fullcond.indexing import Floats
 from fullcond.model import Model
 from fullcond.r.values import from_r, to_r
 from fullcond.r.wording import in_r_terms
@@ -18,6 +25,8 @@ from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Derivation
 
 RFunction = Callable[..., dict[str, Any]]  # which replies with a `value` or an `error`
+
+_PROBES = 50  # states at which a sweep is tried, to see whether it reads the data
 
 
 class RError(Exception):
@@ -31,12 +40,30 @@ def explain(model: Model, **options: Any) -> dict[str, str]:
 
 def check(model: Model, node: Any, answer: Any, log_kernel: Any, draw: Any, **options: Any) -> dict[str, object]:
     """`Model.check`."""
-    return _fields(model.check(node, **_answers(answer, log_kernel, draw), **options))
+    return _fields(model.check(node, **_answers(model, node, answer, log_kernel, draw), **options))
 
 
 def check_sampler(model: Model, sweep: RFunction, **options: Any) -> dict[str, object]:
-    """`fullcond.check_sampler`."""
-    return _fields(geweke.check_sampler(model, _sweep(sweep), **options))
+    """`fullcond.check_sampler`. A sweep that takes its data from R's workspace is tested on those data."""
+    states: list[dict[str, Any]] = []
+    swept = _sweep(sweep)
+
+    def watched(state: dict[str, Any], rng: np.random.Generator) -> Mapping[str, Any] | None:
+        if len(states) < _PROBES:
+            states.append(state)
+        return swept(state, rng)
+
+    verdict = geweke.check_sampler(model, watched, **options)
+    observed = {factor.variable.name for factor in model.spec.graph.with_role(Role.OBSERVED)}
+    if not verdict.ok and any(_ignores(sweep, name, states) for name in observed):
+        verdict = geweke.check_sampler(model, swept, own_data=True, **options)
+    return _fields(verdict)
+
+
+def _ignores(sweep: RFunction, name: str, states: list[dict[str, Any]]) -> bool:
+    """Whether, with the same random numbers, the sweep gives the same values when this variable is swapped."""
+    swaps = [(a, a | {name: b[name]}) for a, b in pairwise(states) if not np.array_equal(a[name], b[name])]
+    return bool(swaps) and all(sweep(to_r(a), seed) == sweep(to_r(b), seed) for seed, (a, b) in enumerate(swaps))
 
 
 def check_question(path: str, number: int, answer: str | RFunction) -> dict[str, object]:
@@ -53,23 +80,47 @@ def check_script(path: str, file: str) -> dict[str, object]:
 
 
 def _sweep(function: RFunction) -> geweke.Sweep:
-    return lambda state, rng: _called(function, to_r(state))
+    def sweep(state: dict[str, Any], rng: np.random.Generator) -> dict[str, Floats]:
+        changed = _called(function, to_r(state)) or {}
+        return {name: _filled(values, np.shape(state[name])) for name, values in changed.items()}
+
+    return sweep
 
 
-def _answers(answer: Any, log_kernel: Any, draw: Any) -> dict[str, Any]:
+def _filled(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """A vector with a number for each element, such as `rgamma` gives for a matrix, filled in by columns as R does."""
+    return values.reshape(shape, order="F") if values.shape == (math.prod(shape),) else values
+
+
+def _recycled(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """A parameter of an array's elements. R repeats a short vector down the columns, where numpy goes along rows."""
+    size = math.prod(shape)
+    if len(shape) > 1 and values.ndim == 1 and values.size and size % values.size == 0:
+        return _filled(np.resize(values, size), shape)
+    return values
+
+
+def _answers(model: Model, node: Any, answer: Any, log_kernel: Any, draw: Any) -> dict[str, Any]:
     """The forms of an answer, with R's functions made into those that `Model.check` takes."""
+    shape: tuple[int, ...] = ()
+    with suppress(FullcondError):  # `check` has its own words for a name that is not one node's
+        if asked := elements_of(model.spec.graph, node):
+            shape = asked.numbers.shape
 
     def distribution(state: Mapping[str, Any]) -> object:
         from scipy import stats
 
         found = _called(answer, *_lazily(state))
-        return getattr(stats, found["family"])(**{name: value[()] for name, value in found["arguments"].items()})
+        family, arguments = getattr(stats, found["family"]), found["arguments"]
+        if isinstance(family, stats.rv_continuous | stats.rv_discrete):
+            arguments = {name: _recycled(value, shape) for name, value in arguments.items()}
+        return family(**{name: value[()] for name, value in arguments.items()})
 
     def kernel(x: Any, state: Mapping[str, Any]) -> object:
-        return _called(log_kernel, *_lazily(state), to_r(x))
+        return _filled(_called(log_kernel, *_lazily(state), to_r(x)), shape)
 
     def drawn(state: Mapping[str, Any], rng: np.random.Generator) -> object:
-        return _called(draw, *_lazily(state))
+        return _filled(_called(draw, *_lazily(state)), shape)
 
     forms = {"answer": (answer, distribution), "log_kernel": (log_kernel, kernel), "draw": (draw, drawn)}
     return {name: wrapped if callable(given) else given for name, (given, wrapped) in forms.items()}

@@ -64,3 +64,19 @@ test_that("errors are plain", {
   refused(jags(list(y = 7), NULL, "p", coin, n.iter = 100, n.burnin = 100), "No draws")
   refused(dic.samples(jags.model(coin, list(y = 7)), 1000), "two or more")
 })
+
+test_that("a fit prints its findings", {
+  fit <- suppressWarnings(jags(normal_data, parallel.seeds("base::BaseRNG", 3), "mu", normal, n.iter = 60))
+  expect_output(print(fit), "Warning: The effective sample size")
+})
+
+test_that("a script's own library lines leave fullcond's functions in place", {
+  expect_message(library(R2jags), "stands in for R2jags")
+  expect_message(expect_true(require("rjags")), "stands in for rjags")
+  suppressMessages(lapply(c("rjags", "splines"), library, character.only = TRUE))
+  expect_equal(intersect(c("R2jags", "rjags", "splines"), .packages()), "splines")
+  expect_s3_class(library(help = splines), "packageInfo")
+  expect_invisible(library(splines))
+  expect_error(library(absent), "absent")
+  expect_false(suppressWarnings(require(absent, quietly = TRUE)))
+})

@@ -64,3 +64,28 @@ test_that("derivations print as text, and are typeset in R Markdown", {
   options(tinytex.install_packages = FALSE)
   expect_true(file.exists(rmarkdown::render(file, rmarkdown::pdf_document(highlight = NULL), quiet = TRUE)))
 })
+
+test_that("a plain vector fills a matrix by columns, and a short one is recycled as in R", {
+  code <- "model { for (i in 1:2) { for (j in 1:2) { r[i, j] ~ dgamma(3 * j, i); Y[i, j] ~ dpois(r[i, j]) } } }"
+  grid <- jags.model(code, list(Y = matrix(c(0, 1, 9, 25), 2)))
+  draw <- function(s) rgamma(4, 3 * col(s$Y) + s$Y, 2:3)
+  expect_true(check(grid, "r", draw = draw)$ok)
+  expect_false(check(grid, "r", draw = function(s) draw(s)[c(1, 3, 2, 4)])$ok)
+  expect_true(check(grid, "r", function(s) distribution("gamma", 3 * col(s$Y) + s$Y, 2:3))$ok)
+  expect_true(check(grid, "r", log_kernel = function(x, s) c(dgamma(x, 3 * col(x) + s$Y, 2:3, log = TRUE)))$ok)
+  expect_true(check_sampler(grid, function(s) list(r = draw(s)), replicates = 200)$ok)
+})
+
+test_that("a log kernel's argument may have a name that is in the state", {
+  expect_true(check(model, "mu", log_kernel = function(mu, s) with(s, -p * (mu - m)^2 / 2 - tau * sum((y - mu)^2) / 2))$ok)
+})
+
+test_that("a sweep may take its data from the workspace, and return a named vector", {
+  sweep <- function(factor) function(s) {
+    s$y <- normal_data$y
+    s$mu <- draw_mu(s)
+    c(mu = s$mu, tau = factor * draw_tau(s))
+  }
+  expect_output(print(check_sampler(model, sweep(1), replicates = 300)), "Right.*for these data")
+  expect_false(check_sampler(model, sweep(2), replicates = 300)$ok)
+})

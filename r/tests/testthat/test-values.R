@@ -17,6 +17,8 @@ test_that("factors, text and logical values are numbered as R numbers them", {
   expect_equal(seen(factor(c("low", "high", "low"), c("unused", "low", "high")), copy), c(2, 3, 2))
   expect_equal(seen(factor(c(30, 10, 20)), copy), c(3, 1, 2))
   expect_equal(seen(c("b", "a", "b"), copy), c(2, 1, 2))
+  expect_error(seen(data.frame(a = factor(c(5, 9))), "z <- x[1, 1]"), "one by one")
+  expect_equal(seen(c("10", "9"), "z <- 1 * x[1]"), 10)
   expect_equal(seen(c(TRUE, FALSE), "z <- 10 * x[1] + x[2]"), 10)
   expect_warning(expect_equal(seen(factor(c(30, 10)), "z <- 1 * x[1]"), 2), "levels count as the numbers")
   expect_error(seen(c("b", "a"), "z <- 1 * x[1]"), "holds text")
@@ -44,4 +46,8 @@ test_that("a function's numbers keep their digits", {
     z <- 0.000123456789012345 + 100000L * 0
   })
   expect_identical(suppressWarnings(c(coda.samples(model, "z", 1)[[1]])), 0.000123456789012345)
+})
+
+test_that("NaN in the data warns", {
+  expect_warning(jags.model("model { for (i in 1:2) { y[i] ~ dnorm(0, 1) } }", list(y = c(1, NaN))), "`y` has NaN")
 })
