@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,6 +61,21 @@ for ask in (
     assert "Converged" in words
     assert words.count("needs fullcond's Rust extension") == 3
     assert fc.load(tmp_path / "numpy.fit").extend(5).converged
+
+
+def test_a_random_data_block_of_version_1_is_not_drawn_again_by_another_generator(without_rust, tmp_path):
+    path = Path(__file__).parents[1] / "results" / "version-1" / "data-block.fit"
+    old = fc.load(path)
+    old.save(tmp_path / "again.fit")
+    output = without_rust(f"""
+print(fc.load("again.fit")["n"][0, 0])
+try:
+    fc.load({str(path)!r})
+except fc.FullcondError as error:
+    print(error)
+""")
+    assert output.startswith(str(old["n"][0, 0]))
+    assert "needs fullcond's Rust extension" in output
 
 
 def test_the_examples(without_rust):

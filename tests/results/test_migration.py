@@ -11,13 +11,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fullcond as fc
+from fullcond.extension import HAS_RUST
 
 FOLDER = Path(__file__).with_name("version-1")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 NEW_ROWS = {"age": ["18-34", "<18"], "town": ["t1", "Øst"], "x": [48.0, 55.0], "y": [0.0, 1.0]}
 
 
-@pytest.fixture(params=EXPECTED)
+@pytest.fixture(params=[name for name in EXPECTED if HAS_RUST or name != "data-block"])
 def name(request):
     return request.param
 

@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from fullcond.errors import ModelError
+from fullcond.extension import require_rust
 from fullcond.frontends import parse_bugs
 from fullcond.frontends.bugs.dialect import Dialect, dialect_of
 from fullcond.frontends.bugs.ranges import ambiguous_ranges, inserted, with_brackets
 from fullcond.frontends.bugs.wrapping import model_code
-from fullcond.frontends.syntax import Loop, Statement
+from fullcond.frontends.syntax import Loop, Statement, Stochastic
 from fullcond.frontends.text import Text
 
 # What goes before the name of a function, after its opening bracket, and after its closing one.
@@ -33,6 +34,8 @@ _BRACKET = re.compile(r"(?P<tilde>~\s*)?(?<![\w.])(?P<name>[\w.]+)\s*\(|[()]")
 def from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = _without_unread_columns(header)
     source = parse_bugs(header["code"])
+    if any(map(_is_random, source.data)):  # its values were not saved, and only Rust's generator gives them again
+        require_rust("Opening a fit of version 1 with a random `data` block", "Saved again there, it opens anywhere.")
     dialect = dialect_of(source.model)  # brackets count as a mark of JAGS, so it is taken before they are added
     code = _with_former_functions(_with_former_ranges(header["code"], dialect, dialect_of(source.data)))
     is_changed = dialect_of(parse_bugs(code).model) is not dialect
@@ -43,6 +46,10 @@ def from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         "data_block": None,
         "row_labels": None,
     }
+
+
+def _is_random(statement: Statement) -> bool:
+    return any(map(_is_random, statement.body)) if isinstance(statement, Loop) else isinstance(statement, Stochastic)
 
 
 def _with_former_ranges(code: str, of_model: Dialect, of_data_block: Dialect) -> str:
