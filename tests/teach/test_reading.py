@@ -65,6 +65,7 @@ MODELS = {
         "model { for (i in 1:n) { y[i] ~ dnorm(0, tau) }; tau ~ dgamma(a, b) }",
         {"y": [2.1, float("nan"), 0.7, 1.2], "n": 4, "a": 2.3, "b": 1.7},
     ),
+    "uniform": ("model { for (i in 1:n) { y[i] ~ dunif(0, theta) }; theta ~ dpar(a, 1) }", {"y": [2, 7, 3], "n": 3, "a": 2.5}),
     "waiting": ("model { t ~ dexp(r); late ~ dinterval(t, c) }", {"late": 1, "c": 2.5, "r": 0.4}),
     "positive": (
         "model { for (i in 1:n) { y[i] ~ dnorm(mu, 1) }; mu ~ dnorm(0, p) T(0, ) }",
@@ -80,6 +81,9 @@ def model_named(name):
 
 # Each answer is right. With its last field's first text replaced by the second, it has a slip.
 ANSWERS = [
+    ("change", "k", "lp <- cumsum(y) * log(early / late) + seq_len(n) * (late - early)\nk <- sample(1:n, 1, prob = q * exp(lp))", "cumsum(y)>y"),
+    ("change", "late", "rgamma(1, a + sum(y[-(1:k)]), b + n - k)", "1:k>2:k"),
+    ("uniform", "theta", r"p(\theta | y) \propto \theta^{-(a + n + 1)} I(\theta > y_{(n)})", "(n)>(1)"),
     ("hoff", "sigma2", r"IG((\nu_0 + N)/2, (\nu_0 s_0^2 + \sum_{j=1}^m \sum_{i=1}^{n_j} (y_{ij} - \theta_j)^2)/2)", r"\theta_j>\mu"),
     ("hoff", "sigma2", r"IG((\nu_0 + N)/2, (\nu_0 s_0^2 + \sum_i \sum_j (y_{i,j} - \theta_i)^2)/2)", r"\theta_i>\bar y_i"),
     ("hoff", "sigma2", "1 / rgamma(1, (nu0 + N)/2, (nu0 * s20 + sum(sapply(1:m, function(j) sum((y[g == j] - theta[j])^2))))/2)", "==>!="),
@@ -186,3 +190,19 @@ def test_gammas_that_are_drawn_twice_are_no_dirichlet():
 def test_a_sum_over_part_of_a_group_is_not_read_as_all_of_it():
     with pytest.raises(fc.FullcondError, match="all of a group"):
         model_named("hoff").check("sigma2", r"IG(N/2, \sum_j \sum_{i=2}^{n_j} (y_{ij} - \theta_j)^2/2)")
+
+
+def test_a_count_of_random_numbers_must_be_the_size_of_the_plate():
+    with pytest.raises(fc.FullcondError, match="draws 7 random numbers"):
+        model_named("hoff").check("theta", "theta <- rnorm(N, mu, 1)")
+
+
+def test_the_identity_has_the_size_of_the_matrix_that_it_is_added_to():
+    code = """model {
+      for (i in 1:n) { y[i] ~ dnorm(inprod(X[i, ], beta[]), tau) }
+      for (j in 1:2) { beta[j] ~ dnorm(0, tau) }
+      tau ~ dgamma(a, b)
+    }"""
+    model = fc.Model.from_bugs(code, {name: MODELS["regression"][1][name] for name in "yXnab"})
+    for form in ("y'(I + X X')^{-1} y", "y'y - y'X (X'X + I)^{-1} X'y"):
+        assert model.check("tau", f"Gamma(a + n/2, b + ({form})/2)", integrate="beta").ok

@@ -6,6 +6,7 @@ from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Term
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, is_call, value_of
+from fullcond.teach.reading.draws import has_draw
 from fullcond.teach.reading.functions import FUNCTIONS, as_rows
 from fullcond.teach.reading.grammar import factors_of, kind, lone_word
 from fullcond.teach.reading.normalise import OPERATORS
@@ -61,6 +62,8 @@ class Applying(Operators):
             span, each = values, self._at(function, counter)
         else:
             span, each = call(":", 1, call(b.EXTENT, values, 0)), self._at(function, call(b.ELEMENT, values, counter))
+        if has_draw(each):
+            raise FullcondError("A draw inside `sapply` or `apply` is not read. Draw in a `for` loop, or all at once.")
         return call(b.AS_COLUMNS, call(b.ARRAY, counter, span, each))
 
     def _by_group(self, values: Item, labels: Item, function: Item) -> Term:

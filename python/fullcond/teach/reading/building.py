@@ -23,6 +23,7 @@ SELECTION = "%selection"  # (array, test, axis): R's `y[g == j]`
 IN_GROUP = "%in_group"  # (vector, i, j): `y_{ij}` of data in one column, until a sum says which index is the group
 RECYCLED = "%recycled"  # (arithmetic in R), where a vector beside a matrix is repeated for each column
 AS_COLUMNS = "%as_columns"  # (results): R's `apply` and `sapply` make a column of each result that is a vector
+IDENTITY = "%identity"  # (size): `I`, which has this size unless it is added to a matrix
 ONE_EACH = "%one_each"  # (probabilities, values): the probabilities, if there is one for each value
 OBSERVED = "%observed"  # (data)
 LOG = "%log"  # (a product): its logarithm, taken factor by factor so that nothing underflows

@@ -145,7 +145,8 @@ class Calls(Applying):
         rest = [argument for k, argument in enumerate(arguments) if k != first]
         if families.is_r_draw(word):
             self.draws.add(id(next(iter(group.items), None)))
-            self.draws_one |= first is not None and value_of(arguments[first][1]) == 1 and families.draws_numbers(word)
+            if first is not None and families.draws_numbers(word):
+                self.counts.append(arguments[first][1])
             return Operand("", call(b.DRAW, families.from_r(word, rest, self.notation)), is_apart=True)
         family = by_name(self.registry).get(word)
         if family and len(arguments) <= len(family.signature()) and self.style != "R":

@@ -197,19 +197,25 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         term = reader.formula(claim.right)
         reader.require_bound(term)
         target = _subject(node, vocabulary)
-        if (
-            reader.draws_one
-            and head.node
-            and not target.indices
-            and math.prod(vocabulary.shapes.get(target.name, ())) > 1
-        ):
-            raise FullcondError(f"This draws one random number, but `{target.name}` needs one for each element.")
+        if head.node and not target.indices:
+            _require_one_each(reader.counts, target.name, vocabulary)
         law = _supported(_law(term, claim, head, node, reader, is_log), claim, node, reader)
         if claim.style == "R":
             law = replace(law, arguments=tuple(b.rewritten(argument, _recycled) for argument in law.arguments))
         is_normalised = head.value.isalpha() and claim.relation == "=" and words_in(claim.right).isdisjoint(constants)
         statement, notes = Stochastic(target, law, None), list(dict.fromkeys(reader.notes))
         return _unshifted(Reading(node, statement, (), claim.loops, claim.place, notes, is_normalised), vocabulary)
+
+
+def _require_one_each(counts: Sequence[Term], word: str, vocabulary: Vocabulary) -> None:
+    """Refuse R code that asks for another count of random numbers than an array has elements."""
+    size, data = math.prod(vocabulary.shapes.get(word, ())), vocabulary.graph.data.arrays
+    for term in counts if size > 1 else ():
+        is_datum = isinstance(term, Name) and term.name in data and not data[term.name].ndim
+        count = float(data[text_of(term)]) if is_datum else value_of(term)
+        if count not in (None, size):
+            drawn = "one random number" if count == 1 else f"{count:g} random numbers"
+            raise FullcondError(f"This draws {drawn}, but `{word}` needs one for each element.")
 
 
 def _recycled(term: Term) -> Term | None:

@@ -40,6 +40,11 @@ def _differences(values: Term) -> Term:
     return call(b.ARRAY, counter, call(":", 1, minus(call(b.EXTENT, values, 0), 1)), steps)
 
 
+def _running_totals(values: Term) -> Term:
+    counter, every = b.name("k#"), call(":", 1, call(b.EXTENT, values, 0))
+    return call(b.ARRAY, counter, every, call("sum", call("ifelse", call("<=", every, counter), values, 0)))
+
+
 def _end(values: Term, count: Term, is_tail: bool) -> Term:
     """R's `head` or `tail`. A negative count says how many to leave out."""
     counter, size = b.name("k#"), call(b.EXTENT, values, 0)
@@ -112,6 +117,9 @@ _TABLE: dict[str, Callable[..., Term]] = {
     "rowMeans": lambda x: _column_means(call("t", x)),
     "tabulate table": _counts,
     "factor": lambda x, levels=None: x if levels is None else call("factor", x, levels),
+    "seq.len": lambda count: call(":", 1, count),
+    "seq.along": lambda x: call(":", 1, call("length", x)),
+    "cumsum": _running_totals,
     "cov": _covariance,
     "weighted.mean": lambda x, w: call("/", call("sum", call("*", w, x)), call("sum", w)),
     "head": lambda x, count: _end(x, count, is_tail=False),

@@ -32,7 +32,7 @@ class Names:
         self.vocabulary, self.node, self._lookup, self._position = vocabulary, node, lookup, position
         self.scope: dict[str, Term] = {}
         self.notes: list[str] = []  # conventions that were taken for granted
-        self.draws_one = False  # whether R code asks for one random number
+        self.counts: list[Term] = []  # of the random numbers that R code asks for
         self.draws: set[int] = set()  # the calls in R that draw, each once however often its result is used
         self._serial = count(1)
         self._expanding: list[Working] = []
@@ -146,6 +146,8 @@ class Names:
         if not isinstance(slot, Call):
             return None
         every = call(":", 1, extent)
+        if slot.function == "-" and isinstance(span := slot.arguments[0], Call) and span.function == ":":
+            return call("||", call("<", every, span.arguments[0]), call("<", span.arguments[1], every))
         if slot.function == "-":
             return call("!=", every, slot.arguments[0])
         if slot.function == ":" and self.vocabulary.unknowns_in(slot):
@@ -219,7 +221,8 @@ class Names:
             return found and found[0]
         if stem == "I" and len(items) < 2 and self.node:
             rank = len(self.vocabulary.shapes[self.node])
-            return call("diag", self.term(items[0]) if items else call(b.EXTENT, name(self.node), max(rank - 1, 0)))
+            size = call(b.EXTENT, name(self.node), max(rank - 1, 0))
+            return call("diag", self.term(items[0])) if items else call(b.IDENTITY, size)
         return None
 
     def _in_group(self, index: Term) -> Term:

@@ -99,6 +99,8 @@ _PLAIN = (
     (r", ?function ?\(([\w.]+)\)", r", \1 = "),
     (r""", ?(['"])([-+*/]|\w+)\1(?= ?\))""", lambda found: f", {OPERATORS.get(found[2], found[2])}"),
     (r"! ?is\.na\b", "is.observed"),
+    (r"\bseq_(len|along)\b", r"seq.\1"),
+    (r"\b([a-z]) ?_ ?\{ ?\(([1nN])\) ?\}", r"(sort(\1)[\2])"),  # the least and the greatest observation
     # The star of a*, and the limits of sum_i=1^n.
     (r"(?<=\w)\*(?= ?[,)=/])", "^*"),
     (r"\b(sum|prod) ?_ ?([a-z] ?= ?\d+)(?= ?\^)", r"\1_{\2}"),

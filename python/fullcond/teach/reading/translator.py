@@ -132,6 +132,7 @@ class AnswerTranslator(Translator):
     """Translates the terms of an answer."""
 
     depth: int = 0  # of selections and densities, whose arguments are translated several times
+    identity_size: Expr | None = None  # inside a sum of `I` and a matrix
     recycles: bool = False  # inside R's arithmetic
 
     def _deeper(self) -> AnswerTranslator:
@@ -179,6 +180,10 @@ class AnswerTranslator(Translator):
                 return probabilities
             case b.LOG_DENSITY:
                 return self._deeper()._log_density(self.term(arguments[0]), arguments[1])
+            case "+" if (size := self._size_beside_identity(arguments)) is not None:
+                return Translator._call(replace(self, identity_size=size), call)
+            case b.IDENTITY:
+                return formula(_diagonal(self.term(arguments[0]) if self.identity_size is None else self.identity_size))
             case b.RECYCLED:
                 return replace(self, recycles=True).term(arguments[0])
             case b.IN_GROUP:
@@ -193,6 +198,12 @@ class AnswerTranslator(Translator):
             case b.DRAW:
                 raise ModelError("A distribution stands inside this formula in a way that gives no known family.")
         return super()._call(call)
+
+    def _size_beside_identity(self, terms: tuple[syntax.Term, ...]) -> Expr | None:
+        """If some terms of a sum have an `I`, the size of a matrix among the others."""
+        others = [term for term in terms if not any(is_call(part, b.IDENTITY) for part in syntax.terms_in(term))]
+        shapes = (self.term(term).shape for term in others if len(others) < len(terms))
+        return next((shape[0] for shape in shapes if len(shape) == 2 and shape[0] is not ONE), None)
 
     def _multiplied(self, function: str, left: syntax.Term, right: syntax.Term) -> Expr:
         a, c = (_tidy(self.term(side)) for side in (left, right))
