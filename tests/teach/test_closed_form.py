@@ -195,3 +195,11 @@ def test_answers_may_be_in_a_books_notation():
     assert not exact.check_predictive("y", answer.replace("1 + 1/Q", "1/Q"), notation="hoff")
     squares = r"\frac12 \sum_i y_i^2 + \frac{n^2 \bar y^2}{2 (n + 1/v)}"
     assert exact.check_log_evidence(r"-\frac{n}{2} \log(2 \pi) - \frac12 \log(1 + n v) - " + squares)
+
+
+def test_a_log_evidence_far_below_zero_must_be_exact():
+    code = "model { for (i in 1:n) { y[i] ~ dpois(r) }; r ~ dgamma(a, b) }"
+    exact = fc.Model.from_bugs(code, {"y": [400, 51, 290], "n": 3, "a": 2.5, "b": 1.5}).closed_form()
+    answer = "loggam(a + sum(y)) - (a + sum(y)) * log(b + n) - sum(logfact(y)) - loggam(a)"
+    assert exact.check_log_evidence(f"{answer} + a * log(b)").ok
+    assert not exact.check_log_evidence(answer).ok

@@ -127,3 +127,13 @@ def test_a_ratio_is_read_in_any_notation(ratio):
     assert move.check(ratio).ok
     assert move.check(ratio).reading
     assert "Jacobian" in str(move.check(ratio.replace("a+", "a-1+")))
+
+
+@pytest.mark.parametrize("likelihood", ["p(y | {})", "L({})", "(prod_i {0}^y_i exp(-{0}))"])
+def test_a_ratio_of_likelihoods_that_underflow_is_marked(likelihood):
+    code = "model { for (i in 1:n) { y[i] ~ dpois(r) }; r ~ dgamma(a, b) }"
+    model = fc.Model.from_bugs(code, {"y": [4000, 5100, 2900], "n": 3, "a": 2.5, "b": 1.5})
+    new, old = (f"{likelihood.format(x)} * p({x})" for x in ("r.new", "r"))
+    ratio = model.metropolis("r", "log")
+    assert ratio.check(f"{new} * r.new / ({old} * r)").ok
+    assert not ratio.check(f"{new} / ({old})").ok

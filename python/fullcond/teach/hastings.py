@@ -26,7 +26,7 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions import Distribution, Observable
 from fullcond.errors import FullcondError, ModelError
 from fullcond.expr.formula import Call, at, call, coefficient, factors, formula, substitute, terms, transform
-from fullcond.expr.functions import exp, log, logit, total
+from fullcond.expr.functions import exp, ifelse, less, log, logit, total
 from fullcond.expr.linear import NotLinearError, replace_symbol, slope
 from fullcond.expr.nodes import ONE, ZERO, Expr, Quantity, Ref, Symbol, is_call, number
 from fullcond.expr.pretty import Template, board
@@ -57,7 +57,7 @@ from fullcond.teach.integrating.values import difference_in_value
 from fullcond.teach.reading.building import NOWHERE
 from fullcond.teach.reading.notation import Notation, notation_from
 from fullcond.teach.reading.ratios import PROPOSED, ratio_in
-from fullcond.teach.reading.translator import AnswerTranslator
+from fullcond.teach.reading.translator import AnswerTranslator, logarithm
 from fullcond.teach.selection import about, parsed_node, parts_of, select
 
 _WALKS = {"random walk": "{}", "log": "log({})", "logit": "logit({})"}
@@ -305,7 +305,7 @@ class MetropolisRatio(Derivation):
                 expr = formula_in(statement, translator, "A ratio")
             read.update(names_in(expr))
             expr = _uncapped(expr)
-            return move.function_of(expr if is_log else formula(log(expr)))
+            return move.function_of(expr if is_log else _log_of_ratio(expr))
 
         def compare(
             trial: TrialStates, times: Sequence[int] = (1, 1, 1, 1), is_log: bool = ratio is None
@@ -343,6 +343,12 @@ def _written_out(term: Expr) -> Iterator[Expr]:
         yield from log_terms(sum(at(term.parts[0], k + 1) for k in range(int(size))))
     else:
         yield term
+
+
+def _log_of_ratio(ratio: Expr) -> Expr:
+    """Its log, factor by factor so that likelihoods do not underflow, unless some factors are negative."""
+    by_factors = formula(logarithm(ratio))
+    return formula(ifelse(less(-np.inf, by_factors), by_factors, log(ratio)))
 
 
 def _uncapped(expr: Expr) -> Expr:

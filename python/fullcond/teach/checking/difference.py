@@ -34,6 +34,8 @@ class Difference:
         wrong: Those places, and where the error is more than rounding explains.
     """
 
+    is_relative = True  # the rises are from a value that is possible, so that a large fall marks a rare one
+
     def __init__(
         self,
         trial: TrialStates,
@@ -91,7 +93,7 @@ class Difference:
         self.size = 1 + size + self.at_best(size)
         rounding = _ROUNDING if self.points.ndim == 2 else _ROUNDING_OF_MATRICES
         self.tolerance = rounding * (self.size + np.abs(self.given) + self.at_best(np.abs(self.given)))
-        if self.whole:  # a rare value's chance may be got as 1 - p
+        if self.whole and self.is_relative:  # a rare value's chance may be got as 1 - p
             self.tolerance = self.tolerance + 1e-14 * np.exp(-np.fmax(self.rise, self.rise + self.error))
         self.usable: Flags = possible & np.isfinite(self.error)
         # A right formula may overflow here and there, or be 0 / 0 for an empty group, but not at every state.

@@ -9,6 +9,12 @@ from fullcond.teach.checking.difference import Difference, LogDensity
 from fullcond.teach.checking.trial_states import TrialStates
 
 
+class _Outright(Difference):
+    """Here a log of -1,000 is ordinary, and must be as exact as any other."""
+
+    is_relative = False
+
+
 def difference_in_value(
     trial: TrialStates, truth: LogDensity, given: LogDensity, states: Floats, points: Floats, whole: bool = False
 ) -> Difference:
@@ -21,4 +27,4 @@ def difference_in_value(
 
         return logs
 
-    return Difference(trial, anchored(truth), anchored(given), states, np.concatenate([points[:1], points]), whole)
+    return _Outright(trial, anchored(truth), anchored(given), states, np.concatenate([points[:1], points]), whole)

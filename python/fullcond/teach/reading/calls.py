@@ -23,7 +23,7 @@ from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lon
 from fullcond.teach.reading.normalise import OPEN_BAR
 from fullcond.teach.reading.notation import AmbiguityError
 from fullcond.teach.reading.operators import Operand, compared
-from fullcond.teach.reading.probabilities import log_likelihood, log_probability
+from fullcond.teach.reading.probabilities import at_proposal, log_likelihood, log_probability, renamed
 from fullcond.teach.reading.symbols import Item, Symbol
 
 PROBABILITIES = ("p", "P", "Pr", "f", "pi")
@@ -196,14 +196,24 @@ class Calls(Applying):
         return found is not None and any(map(self.vocabulary.stochastic, names_in(found[0])[-1:]))
 
     def _log_probability(self, word: str, group: Group) -> Term:
-        if word == "L":
-            return log_likelihood(self.vocabulary)
-        of, given = group.items[: group.given], group.items[group.given or len(group.items) :]
-        is_rest = any(
-            item is None or (lone_word(item) in _THE_REST and not self.is_known(lone_word(item))) for item in given
-        )
+        def is_rest(item: Item) -> bool:
+            return item is None or (lone_word(item) in _THE_REST and not self.is_known(lone_word(item)))
 
         def variables(items: tuple[Item, ...]) -> list[Term]:
-            return [self.formula(item.children[0] if kind(item) == "equation" else item) for item in items]  # type: ignore[union-attr]
+            named = (item for item in items if item is not None and not is_rest(item))
+            return [self.formula(item.children[0] if kind(item) == "equation" else item) for item in named]  # type: ignore[union-attr]
 
-        return log_probability(self.vocabulary, self.node, variables(of), None if is_rest else variables(given))
+        vocabulary, twin = self.vocabulary, self.vocabulary.twin
+        if word == "L" and not twin:
+            return log_likelihood(vocabulary)
+        conditions = group.items[group.given or len(group.items) :]
+        of, given = variables(group.items[: group.given]), variables(conditions)
+        if is_proposed := twin in names_in(*of, *given):
+            if self.node in names_in(*of, *given):
+                raise FullcondError("Write the proposal's density out.")
+            of, given = ([renamed(term, twin, self.node) for term in side] for side in (of, given))
+        if word == "L":
+            log = log_likelihood(vocabulary)
+        else:
+            log = log_probability(vocabulary, self.node, of, None if any(map(is_rest, conditions)) else given)
+        return at_proposal(vocabulary, self.node, log) if is_proposed else log

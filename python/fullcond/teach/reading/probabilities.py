@@ -26,6 +26,18 @@ def log_probability(vocabulary: Vocabulary, node: str, of: Sequence[Term], given
     return call("+", *(_log_density(written, v) for v in variables for written in vocabulary.stochastic(v.name)))
 
 
+def at_proposal(vocabulary: Vocabulary, node: str, log_density: Term) -> Term:
+    """One of the model's densities, with the proposed value in place of the node."""
+    computed = [word for word in b.names_in(log_density) if word != node and node in vocabulary.unknowns_in(name(word))]
+    if computed or vocabulary.shapes[node]:
+        raise FullcondError(f"Here a density at the proposed value of `{node}` cannot be named. Write it out.")
+    return renamed(log_density, node, vocabulary.twin)
+
+
+def renamed(term: Term, old: str, new: str) -> Term:
+    return rewritten(term, lambda part: name(new) if isinstance(part, Name) and part.name == old else None)
+
+
 def log_likelihood(vocabulary: Vocabulary) -> Term:
     return log_joint(vocabulary, vocabulary.observed)
 

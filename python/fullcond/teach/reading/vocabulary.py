@@ -31,6 +31,7 @@ class Vocabulary:
         self.shapes = {word: values.shape for word, values in graph.data.arrays.items()}
         self.shapes |= {word: variable.shape for word, variable in graph.variables.items()}
         self.counters = {counter for written in self.statements for counter in written.counters}
+        self.twin = ""  # the name of a proposed value, if there is one
         self._by_key: dict[str, list[str]] = defaultdict(list)
         for word in self.shapes:
             self._by_key[key_of(word)].append(word)
@@ -38,6 +39,7 @@ class Vocabulary:
     def with_twin(self, word: str, twin: str, spellings: Sequence[str]) -> Vocabulary:
         """The same with one more name, shaped like `word`, that has any of these spellings which are still free."""
         other = copy(self)
+        other.twin = twin
         other.shapes = dict.fromkeys([twin, *spellings], self.shapes[word]) | self.shapes
         other._by_key = {key_of(spelling): [twin] for spelling in spellings} | self._by_key
         return other
@@ -91,6 +93,7 @@ class Vocabulary:
         """The data and constants that no statement inside a loop uses, unless the model has no loop."""
         inside = {word for w in self.statements if w.loops for word in names_in(*sides_of(w.statement))}
         known = {word for word, shape in self.shapes.items() if not shape and not self.unknowns_in(name(word))}
+        known &= self.graph.variables.keys() | self.graph.data.arrays.keys()  # a proposed value is no constant
         return known - inside if inside else set()
 
     @cached_property
