@@ -65,7 +65,10 @@ MODELS = {
         "model { for (i in 1:n) { y[i] ~ dnorm(0, tau) }; tau ~ dgamma(a, b) }",
         {"y": [2.1, float("nan"), 0.7, 1.2], "n": 4, "a": 2.3, "b": 1.7},
     ),
-    "uniform": ("model { for (i in 1:n) { y[i] ~ dunif(0, theta) }; theta ~ dpar(a, 1) }", {"y": [2, 7, 3], "n": 3, "a": 2.5}),
+    "uniform": (
+        "model { for (i in 1:n) { y[i] ~ dunif(0, theta) }; theta ~ dpar(a, 1) }",
+        {"y": [2, 7, 3], "n": 3, "a": 2.5},
+    ),
     "waiting": ("model { t ~ dexp(r); late ~ dinterval(t, c) }", {"late": 1, "c": 2.5, "r": 0.4}),
     "positive": (
         "model { for (i in 1:n) { y[i] ~ dnorm(mu, 1) }; mu ~ dnorm(0, p) T(0, ) }",
