@@ -97,7 +97,8 @@ def test_the_posterior_is_near_rs_estimates_and_is_saved_and_predicted(name, tmp
     (before,), (after,) = (each.predict(rows, seed=1).values() for each in (fit, fc.load(tmp_path / "fit")))
     np.testing.assert_array_equal(before, after)
     assert before.shape[2] == 4
-    assert set(before.ravel()) == {"Low", "Medium", "High"} if name == "polr" else np.isfinite(before).all()
+    labels = {"polr": {"Low", "Medium", "High"}, "clmm": {"no", "perhaps", "yes"}}  # of the ordinal responses
+    assert set(before.ravel()) == labels[name] if name in labels else np.isfinite(before).all()
 
 
 @pytest.mark.parametrize("name", ["polr", "hp", "weibull"])

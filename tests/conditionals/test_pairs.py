@@ -189,7 +189,7 @@ def conditional_of_t(prior, child):
         ("t ~ dbeta(1, 1)", "y[i] ~ dbern(t * w[i] / 3)", "times a 0/1 indicator"),
         ("t ~ dbeta(1, 1)", "z[i] ~ dbeta(1, 1); y[i] ~ dbern(t * z[i])", "times a 0/1 indicator"),
         ("t ~ dbeta(1, 1)", "y[i] ~ dcat(c(t^2, t * (1 - t), (1 - t)^2))", "with a fixed sum"),
-        ("t ~ dbeta(1, 1)", "y[i] ~ dcat(c(2 + t, 1 - t))", "monomials"),
+        ("t ~ dbeta(1, 1)", "y[i] ~ dcat(c(2 + t, 1 - t))", "products of powers"),
         ("t ~ dexp(1)", "y[i] ~ dnorm(0, var = t)", "not a multiple of it"),
         ("t ~ dinvgamma(3, 2)", "y[i] ~ dnorm(0, var = t + w[i])", "not a multiple of 1 over it"),
         ("t ~ dinvgauss(3, 2)", "y[i] ~ dnorm(0, t)", "generalised inverse Gaussian"),

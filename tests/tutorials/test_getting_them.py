@@ -102,7 +102,7 @@ def test_the_last_runs_as_a_notebook_without_rust(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("13", "no example or tutorial `13`"),
+        ("99", "no example or tutorial `99`"),
         ("02_marriage", "Did you mean `02_marriages`"),
         ("2 --draws 100", "--draws is not for tutorials"),
         ("marriages --notebook", "--notebook is for tutorials"),

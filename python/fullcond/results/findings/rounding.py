@@ -68,7 +68,8 @@ def _runs_up_to_overflow(draws: Draws, exponents: Vector) -> bool:
     if not (draws.at_most(_GLANCE).evaluate(highest) > _HIGH).any():
         return False
     found = draws.at_most(_EXAMINED).evaluate(highest)
-    return bool((found > _CLOSE).mean() > _NOTICEABLE and found.max() < _LARGEST + np.log(len(exponents)))
+    close = max(_CLOSE, _LARGEST - np.ptp(found) / 10)  # a narrow posterior may lie near the limit and not reach it
+    return bool((found > close).mean() > _NOTICEABLE and found.max() < _LARGEST + np.log(len(exponents)))
 
 
 def overflow_findings(draws: Draws) -> Iterator[Finding]:
