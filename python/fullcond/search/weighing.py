@@ -42,7 +42,8 @@ class Weighted:
     @cached_property
     def weights(self) -> Floats:
         """They sum to 1."""
-        return np.asarray(np.exp(self.log_ratios - self.log_mean) / len(self.points))
+        ratios = np.exp(self.log_ratios - self.log_ratios.max())  # not from `log_mean`, which a huge log would round
+        return np.asarray(ratios / ratios.sum())
 
     @property
     def efficiency(self) -> float:
