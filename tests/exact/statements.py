@@ -36,7 +36,8 @@ _NAMES = {  # a distribution gives scipy's law, followed by its arguments
     "dbin": lambda p, trials: (stats.binom, trials, p),
     "dnegbin": lambda p, size: (stats.nbinom, size, p),
     "dcat": lambda equal_weights: (stats.randint, 1, len(equal_weights) + 1),
-    **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "sin", "cos")},
+    "exp": lambda x: np.exp(np.minimum(x, 709)),  # finite, so that a switch at 0 times it is 0
+    **{name: getattr(np, name) for name in ("log", "sqrt", "abs", "sin", "cos")},
     "pow": np.float_power,
     "max": np.maximum,
     "min": np.minimum,
