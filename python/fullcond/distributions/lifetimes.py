@@ -84,6 +84,22 @@ class _Exponentiated(Distribution):
         return ifelse(less(log(self.power) - log_tail, _FAR), near, log(self.power) - log_tail)
 
 
+class _LogLocationScale(Lifetime):
+    """log X is log(scale), plus the standard variable over the shape."""
+
+    shape: Quantity
+    scale: Quantity
+
+    def z(self, x: Quantity) -> Quantity:
+        return self.shape * log(x / self.scale)
+
+    def log_slope(self, x: Quantity) -> Quantity:
+        return log(self.shape / x)
+
+    def x(self, z: Quantity) -> Quantity:
+        return self.scale * exp(z / self.shape)
+
+
 class _LogOdds(Lifetime):
     """A lifetime for which z is the log odds of having failed."""
 
@@ -307,7 +323,7 @@ class Gompertz(Lifetime):
 
 
 @dataclass(frozen=True)
-class InverseWeibull(Lifetime):
+class InverseWeibull(_LogLocationScale):
     """The CDF is exp(-(scale / x)^shape)."""
 
     family, names = "inverse weibull", ("dinv.weib",)
@@ -317,15 +333,6 @@ class InverseWeibull(Lifetime):
     @property
     def standard(self) -> Distribution:
         return Gumbel(0, 1)
-
-    def z(self, x: Quantity) -> Quantity:
-        return self.shape * log(x / self.scale)
-
-    def log_slope(self, x: Quantity) -> Quantity:
-        return log(self.shape / x)
-
-    def x(self, z: Quantity) -> Quantity:
-        return self.scale * exp(z / self.shape)
 
 
 @dataclass(frozen=True)
@@ -365,21 +372,12 @@ class LogisticExponential(_LogOdds):
 
 
 @dataclass(frozen=True)
-class LogLogistic(_LogOdds):
+class LogLogistic(_LogLocationScale, _LogOdds):
     """The odds of X <= x are (x / scale)^shape."""
 
     family, names = "log-logistic", ("dlog.logis",)
     shape: Quantity = parameter(POSITIVE)
     scale: Quantity = parameter(POSITIVE)
-
-    def z(self, x: Quantity) -> Quantity:
-        return self.shape * log(x / self.scale)
-
-    def log_slope(self, x: Quantity) -> Quantity:
-        return log(self.shape / x)
-
-    def x(self, z: Quantity) -> Quantity:
-        return self.scale * exp(z / self.shape)
 
 
 @dataclass(frozen=True)
