@@ -10,19 +10,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Vector, upstream_blocks
 from fullcond.distributions import Normal
 from fullcond.graph.relations import Factor
 from fullcond.plan.blocked_gibbs import interweaving, interwoven
-from fullcond.plan.blocks import affordable_block, linear_normals
+from fullcond.plan.blocks import affordable_block
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.joint import JointMove
-from fullcond.plan.laplace import Reparameterised, normal_or_laplace, uses_laplace
+from fullcond.plan.laplace import Reparameterised, linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, Step
 from fullcond.plan.thresholds import FEW, MANY_VALUES, MOST_ENUMERATED, MOST_INDICATORS
@@ -145,7 +144,7 @@ def _scale_move(
 
 def _reparameterised(derivations: Derivations, indicators: list[Factor], off: list[Factor]) -> list[Step] | None:
     """The sweep for coefficients whose children are not normal: they keep their standardised values (Green 2003)."""
-    linear = linear_normals(derivations, partial(normal_or_laplace, derivations.graph))
+    linear = linear_effects(derivations)
     if set(off) <= linear.keys() and uses_laplace(linear):
         with suppress(TooLargeError):
             block = affordable_block(derivations, linear)

@@ -16,23 +16,24 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, Quadratic
-from fullcond.dataflow.elementwise import Map, apply, div, log, made_by, mul
+from fullcond.dataflow.elementwise import Map, apply, div, log, mul
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.jacobian import Entries
-from fullcond.dataflow.structured import rewired
-from fullcond.dataflow.vector import Copy, Input, Vector
-from fullcond.distributions import Truncated
-from fullcond.distributions.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT, Link
+from fullcond.dataflow.structured import Scan, rewired
+from fullcond.dataflow.vector import Copy, Input, Node, Vector, upstream
+from fullcond.distributions import Distribution, Truncated
+from fullcond.distributions.links import IDENTITY, LOG, LOGIT, Link
 from fullcond.graph.dice import Plate
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats, distinct
-from fullcond.plan.blocks import Linearity
+from fullcond.plan.blocks import Linearity, linear_normals
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
 from fullcond.plan.precisions import PrecisionLimits
@@ -42,18 +43,30 @@ from fullcond.plan.transforms import Unconstrained
 
 # For so many sweeps the parabolas follow the chain. Then they are averaged, with a weight that favours the later ones.
 _FOLLOWING, _FORGETTING = 40, 0.25
-_LINKS = {"exp": LOG, "ilogit": LOGIT, "phi": PROBIT, "expm1": CLOGLOG}  # by the last operation of the inverse
+_LINKS = {"exp": LOG, "ilogit": LOGIT}  # by their inverses
 
 
 class LaplaceApproximation(NormalView):
-    """exp(pull eta - weight eta^2 / 2) in place of a factor, where eta is the link of one of its parameters."""
+    """exp(pull eta - weight eta^2 / 2) in place of a factor. A subclass finds the predictor eta, its `residual`."""
 
-    def __init__(self, factor: Factor, parameter: str, link: Link) -> None:
-        self.factor, self.parameter, self.link = factor, parameter, link
+    def __init__(self, graph: Graph, factor: Factor) -> None:
+        self.graph, self.factor = graph, factor
+        name, size = factor.node_name(0), len(self.residual(graph.lowering))
+        self.eta = Input("predictor", size)
         # Averages over warm-up of the log likelihood's curvature and slope, and of the predictor.
-        name = factor.node_name(0)
-        self.memory = [Input(f"{part} of {name}", factor.rows.size) for part in ("weight", "slope", "eta")]
+        self.memory = [Input(f"{part} of {name}", size) for part in ("weight", "slope", "eta")]
         self.averages = [part.output for part in self.memory]
+
+    def in_predictor(self, plate: Plate) -> Distribution:
+        """The factor's distribution, with `eta` in place of the predictor."""
+        raise NotImplementedError
+
+    @property
+    def read_elsewhere(self) -> frozenset[Node]:
+        """The unknowns that reach the factor other than through the predictor, as a dispersion does."""
+        plate = Plate(self.factor.rows)
+        values = (self.graph.lowering.flat(value, plate.rows) for _, value, _ in self.in_predictor(plate).parameters)
+        return frozenset[Node]().union(*(value.vector.inputs for value in values))
 
     def fixed(self, tangent: Floats) -> LaplaceApproximation:
         """The same, with known values of `tangent` in place of what warm-up learns."""
@@ -61,49 +74,105 @@ class LaplaceApproximation(NormalView):
         twin.averages = [Vector.constant(part) for part in np.split(tangent, 3)]
         return twin
 
-    def residual(self, lowering: Lowering) -> Vector:
-        parameter = next(value for name, value, _ in self.factor.distribution.parameters if name == self.parameter)
-        # The simplifier cancels log and logit against their inverses. The other two links need its help.
-        if self.link is PROBIT:
-            probability = lowering.scalar(parameter, self.factor.rows)
-            made = made_by(probability, PROBIT.inverse_name)
-            return made[1][0] if made else probability
-        if self.link is CLOGLOG:
-            return log(-log(1 - lowering.scalar(parameter, self.factor.rows)))
-        return lowering.scalar(self.link.function(parameter), self.factor.rows)
-
     def quadratic(self, lowering: Lowering) -> Quadratic:
-        every = np.arange(self.factor.rows.size)
+        every = np.arange(self.eta.size)
         weight, slope, eta = self.averages
         return Quadratic(self.residual(lowering), Entries(every, every, weight), slope + mul(weight, eta))
 
     def tangent(self, lowering: Lowering) -> Vector:
         """The log likelihood's curvature and slope, and the predictor, at the present state. Warm-up averages them."""
-        eta, plate = Input("predictor", self.factor.rows.size), Plate(self.factor.rows)
-        parameter = self.link.inverse(plate.attach("eta", eta.output))
-        distribution = self.factor.distribution.with_parameter(self.parameter, parameter)
-        slope = gradient(lowering.scalar(distribution.log_density(self.factor.value), plate.rows), eta)
+        eta, plate = self.eta, Plate(self.factor.rows)
+        slope = gradient(lowering.scalar(self.in_predictor(plate).log_density(self.factor.value), plate.rows), eta)
         weight = apply("max", -gradient(slope, eta), 0.0)
         return rewired(Vector.joined([weight, slope, eta.output]), {eta: Copy(self.residual(lowering))})
 
 
+class _LinkedParameter(LaplaceApproximation):
+    """The predictor is the link of one parameter, such as the log of a Poisson's mean."""
+
+    def __init__(self, graph: Graph, factor: Factor, name: str, link: Link) -> None:
+        self.name, self.link = name, link
+        super().__init__(graph, factor)
+
+    def residual(self, lowering: Lowering) -> Vector:
+        return lowering.scalar(self.link.function(getattr(self.factor.distribution, self.name)), self.factor.rows)
+
+    def in_predictor(self, plate: Plate) -> Distribution:
+        parameter = self.link.inverse(plate.attach("eta", self.eta.output))
+        return self.factor.distribution.with_parameter(self.name, parameter)
+
+
+class _InnerLinks(LaplaceApproximation):
+    """The predictors are the arguments of inverse links within the parameters, as in dnegbin(r / (r + exp(eta)), r).
+
+    An ordinal observation has several, which move together. So each takes a row sum of the curvatures as its weight.
+    """
+
+    def __init__(self, graph: Graph, factor: Factor, links: Sequence[Map]) -> None:
+        self.links = links
+        super().__init__(graph, factor)
+
+    @staticmethod
+    def of(graph: Graph, factor: Factor) -> _InnerLinks | None:
+        """The view through the innermost links of the largest relation that any link reads."""
+        parameters = [graph.lowering.flat(value, factor.rows) for _, value, _ in factor.distribution.parameters]
+        nodes = list(upstream(source for parameter in parameters for source in parameter.vector.sources))
+        # The exponentials in a vector of probabilities are normalised, so they do not move together.
+        inverses = ("ilogit", "phi") if any(own.extents.size for own in parameters) else ("ilogit", "phi", "exp")
+        links = [node for node in nodes if isinstance(node, Map) and node.function in inverses]
+        read = [node for node in graph.inputs.values() if any(node in link.inputs for link in links)]
+        if not read or any(isinstance(node, Scan) for node in nodes):
+            return None
+        largest = max(read, key=lambda node: (not node.discrete, node.size))
+        links = [link for link in links if largest in link.inputs]
+        return _InnerLinks(graph, factor, [link for link in links if set(links).isdisjoint(upstream(link.sources))])
+
+    def residual(self, lowering: Lowering) -> Vector:
+        return self.graph.valued(Vector.joined([link.operands[0].repeated(link.size) for link in self.links]), lowering)
+
+    def in_predictor(self, plate: Plate) -> Distribution:
+        etas = np.split(np.arange(self.eta.size), np.cumsum([link.size for link in self.links])[:-1])
+        new: dict[Node, Node] = {
+            link: Map(link.function, link.size, [self.eta.at(own)]) for link, own in zip(self.links, etas, strict=True)
+        }
+        distribution = self.factor.distribution
+        for name, value, _ in distribution.parameters:
+            flat = self.graph.lowering.flat(value, self.factor.rows)
+            if (vector := rewired(flat.vector, new)) is not flat.vector:
+                distribution = distribution.with_parameter(name, plate.attach(name, vector, tuple(flat.extents[0])))
+        return distribution
+
+
 def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
-    """A factor as a normal one, exactly or approximately, in the parameter that reads the most unknowns."""
+    """A factor as a normal one, exactly or approximately, in the predictor that reads the most unknowns."""
     normal = NormalView.of(factor)
     if factor.event or isinstance(factor.distribution, Truncated):
         return normal
-    options: list[tuple[int, NormalView]] = []
-    if normal:
-        options.append((_variety(normal.residual(graph.lowering)), normal))
-    for name, value, domain in factor.distribution.parameters:
-        if not domain.rank and (link := _link(name, graph.lowering.scalar(value, factor.rows))):
-            view = LaplaceApproximation(factor, name, link)
-            options.append((_variety(view.residual(graph.lowering)), view))
-    return max(options, key=lambda option: option[0])[1] if options else None
+    values = {name: graph.lowering.flat(value, factor.rows) for name, value, _ in factor.distribution.parameters}
+    options = [normal] if normal else []
+    for name, value in values.items():
+        is_apart = all(other is value or other.vector.inputs.isdisjoint(value.vector.inputs) for other in values.values())
+        if is_apart and not value.extents.size and (link := _link(name, value.vector)):
+            options.append(_LinkedParameter(graph, factor, name, link))
+    if not options:
+        return _InnerLinks.of(graph, factor)
+    return max(options, key=lambda view: _variety(view.residual(graph.lowering)))
+
+
+def linear_effects(derivations: Derivations) -> dict[Factor, Linearity]:
+    """The normal relations that reach their children only through linear predictors."""
+    graph = derivations.graph
+    linear = linear_normals(derivations, cache(partial(normal_or_laplace, graph)))
+    elsewhere = {node for view in _approximations(linear) for node in view.read_elsewhere}
+    return {factor: found for factor, found in linear.items() if graph.inputs[factor] not in elsewhere}
 
 
 def uses_laplace(linear: dict[Factor, Linearity]) -> bool:
-    return any(isinstance(view, LaplaceApproximation) for found in linear.values() for view in found.views)
+    return bool(_approximations(linear))
+
+
+def _approximations(linear: dict[Factor, Linearity]) -> set[LaplaceApproximation]:
+    return {view for found in linear.values() for view in found.views if isinstance(view, LaplaceApproximation)}
 
 
 def _link(name: str, parameter: Vector) -> Link | None:

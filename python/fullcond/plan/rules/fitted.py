@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from fullcond.plan.blocked_gibbs import reparameterised
-from fullcond.plan.blocks import has_normal_prior, linear_normals
+from fullcond.plan.blocks import has_normal_prior
 from fullcond.plan.collapsed import collapsed, coordinate_count
 from fullcond.plan.derivations import textbook
-from fullcond.plan.laplace import normal_or_laplace, uses_laplace
+from fullcond.plan.laplace import linear_effects, uses_laplace
 from fullcond.plan.plan import Candidate
 from fullcond.plan.step import Step
 from fullcond.plan.structure import Structure
@@ -20,7 +20,7 @@ def laplace(model: Structure) -> list[Candidate] | str:
         return "a fitted proposal can move the nodes as they are"
     if not model.leaves_few(list(filter(has_normal_prior, model.moved))):  # far quicker to see than what is linear
         return "too many coordinates have priors that are not normal"
-    linear = linear_normals(model.derivations, partial(normal_or_laplace, model.derivations.graph))
+    linear = linear_effects(model.derivations)
     if not uses_laplace(linear):
         return "no linear normal effects have children that need the approximation"
     if not model.leaves_few(linear):
