@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import time
-import tomllib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,11 @@ import fullcond as fc
 from benchmarks.command import Table, chosen, figure, isolated, parser, steepest
 from benchmarks.metric import Score, distance, score
 from benchmarks.ours import finish_imports, watched
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 MODELS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 _MOST_ERRORS = 5  # Monte Carlo standard errors by which a mean or an sd may differ from the first spelling's

@@ -45,6 +45,19 @@ CASES = {
         m[1] ~ dnorm(0, 1); m[2] <- 1; k ~ dgamma(4, 4); T[1:2, 1:2] ~ dwish(R[,], 5)""",
         GROUPS | {"R": [[3, 1], [1, 4]]},
     ),
+    "log-normal children": Case(
+        "integrate out u[j], a, b",
+        """for (i in 1:4) { y[i] ~ dlnorm(u[g[i]] + b * x[i], tau) }
+        for (j in 1:3) { u[j] ~ dnorm(a, pow(s, -2)) }
+        a ~ dnorm(1, 1); b ~ dnorm(0, 2); s ~ dunif(0, 2); tau ~ dgamma(4, 8)""",
+    ),
+    "squares written out": Case(
+        "integrate out u[j]; move a, s",
+        """for (j in 1:3) { u[j] ~ dnorm(0, 1)
+        g[j] ~ dloglik(-((x[j] - u[j] - a) / s)^2 / 2 - s * a^2 * u[j]^2 - a^4) }
+        a ~ dnorm(1, 1); s ~ dgamma(4, 4)""",
+        {"g": [0, 0, 0], "x": [1, -1, 2]},
+    ),
     "collapsed random walk": Case(
         "integrate out",
         """u[1] ~ dnorm(0, 1)

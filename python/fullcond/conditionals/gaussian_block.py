@@ -24,7 +24,7 @@ from fullcond.conditionals.basis import Basis
 from fullcond.conditionals.conjugacy import forms
 from fullcond.dataflow.cross_products import CrossProducts, TooLargeError
 from fullcond.dataflow.elementwise import Random, factored, log, mul, nan_beyond
-from fullcond.dataflow.jacobian import Entries, at_zero, jacobian
+from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero, jacobian
 from fullcond.dataflow.structured import Sparse
 from fullcond.dataflow.substitution import arithmetic_cost
 from fullcond.dataflow.sums import fewer_rows, segment_sum, sum_all, summed_at
@@ -44,11 +44,17 @@ _LARGEST_DISTANCE = 1e9  # squared standard deviations
 
 @dataclass(frozen=True)
 class Quadratic:
-    """A factor of the form exp(-r' W r / 2 + pull' r)."""
+    """A factor of the form exp(-r' W r / 2 + pull' r), times a function of the unknowns in `rest` and in W."""
 
     residual: Vector
     weights: Entries
     pull: Vector | None = None
+    rest: frozenset[Node] = frozenset()
+
+    @property
+    def outside_residual(self) -> frozenset[Node]:
+        """The unknowns in which the factor is not normal."""
+        return self.weights.values.inputs | self.rest
 
 
 class NormalView:
@@ -73,9 +79,12 @@ class NormalView:
 
     def pooled(self, graph: Graph) -> NormalView:
         """Reduce a factor with many rows to a few that have the same sum of squares, if that is possible."""
-        if type(self) is not NormalView or self.factor.event or self.factor.rows.size <= MANY_ROWS:
+        if (
+            self.factor.event
+            or self.factor.rows.size <= MANY_ROWS
+            or (quadratic := self.quadratic(graph.lowering)).pull
+        ):
             return self
-        quadratic = self.quadratic(graph.lowering)
         multiples, shared = factored(quadratic.weights.values)
         if max(arithmetic_cost(quadratic.residual), arithmetic_cost(shared)) == np.inf or (multiples <= 0).any():
             return self
@@ -105,7 +114,7 @@ class _Squares(NormalView):
     def quadratic(self, lowering: Lowering) -> Quadratic:
         rows = self.factor.rows
         residual, weights = (Vector.joined([lowering.flat(p, rows).vector for p in parts]) for parts in self._parts)
-        return Quadratic(residual, Entries(np.arange(len(residual)), np.arange(len(residual)), weights))
+        return Quadratic(residual, Entries.diagonal(weights))
 
 
 class _Pooled(NormalView):
@@ -116,7 +125,7 @@ class _Pooled(NormalView):
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
         residual, precision = (self.graph.valued(part, lowering) for part in self._parts)
-        return Quadratic(residual, Entries(np.arange(len(residual)), np.arange(len(residual)), precision))
+        return Quadratic(residual, Entries.diagonal(precision))
 
 
 class GaussianBlock:
@@ -159,6 +168,8 @@ class GaussianBlock:
         precision, shift = list[Piece](), list[Piece]()
         for view in views or self.views:
             quadratic = view.quadratic(lowering)
+            if not quadratic.outside_residual.isdisjoint(self._first_of):
+                raise NonlinearError
             design, weights = self.design(quadratic.residual), quadratic.weights
             rest = quadratic.residual if from_present else at_zero(quadratic.residual, self._first_of)
             pivots = self.pivot[design.columns]

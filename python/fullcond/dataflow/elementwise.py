@@ -158,6 +158,8 @@ def _quotient(a: Vector, b: Vector) -> Vector | None:
         return Vector.placed(len(a), [(rest, div(a.take(rest), b.take(rest)))])
     if (made := made_by(a, "exp")) and (b - 1.0).key == a.key:  # the same number, but it does not overflow
         return apply("ilogit", made[1][0])
+    if not a.blocks and (made := made_by(b - 1.0, "exp")):
+        return apply("ilogit", -made[1][0]).scaled(a.offset)
     if made := made_by(b, "div"):
         return div(mul(a, made[1][1]), made[1][0])
     return None

@@ -27,6 +27,10 @@ class Entries:
     values: Vector
 
     @staticmethod
+    def diagonal(values: Vector) -> Entries:
+        return Entries(np.arange(len(values)), np.arange(len(values)), values)
+
+    @staticmethod
     def joined(parts: list[Entries]) -> Entries:
         none = [np.zeros(0, np.int64)]
         rows = np.concatenate(none + [part.rows for part in parts])

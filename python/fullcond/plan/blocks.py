@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
+from fullcond.conditionals.squares import SumOfSquares
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
 from fullcond.dataflow.vector import Node, Vector
@@ -59,7 +60,7 @@ def _linearity(
     views, others, entries = [], frozenset[Node](), 0
     own = [] if isinstance(factor.distribution, Flat) else [factor]
     for member in dict.fromkeys([*own, *derivations.children(factor)]):
-        if (view := view_of(member)) is None:
+        if (view := view_of(member) or SumOfSquares.within(derivations.graph, member)) is None:
             return None
         quadratic = view.quadratic(derivations.graph.lowering)
         try:
@@ -67,7 +68,7 @@ def _linearity(
         except NonlinearError:
             return None
         views.append(view)
-        others |= slopes.inputs | quadratic.weights.values.inputs
+        others |= slopes.inputs | quadratic.outside_residual
         entries += len(slopes)
     return None if unknown in others else Linearity(views, others, entries)
 

@@ -67,17 +67,27 @@ class Structure:
 
     @property
     def is_conjugate_and_flat(self) -> bool:
-        """Whether all the unknowns are conjugate, with only data below them."""
+        """Whether all the unknowns are conjugate, with only data below them, and no two trade off against each other.
+
+        Nodes that are drawn apart trade off if they enter one parameter of a child, as two terms of a mean do.
+        """
         derivations = self.derivations
         children = (child for factor in derivations.latent for child in derivations.children(factor))
         if any(child.role is not Role.OBSERVED for child in children):
             return False
         linear = linear_normals(derivations, NormalView.of)  # a quicker test than deriving each conditional
+        graph, others = derivations.graph, [factor for factor in derivations.latent if factor not in linear]
+        draws = [*({graph.inputs[factor]} for factor in others), {graph.inputs[factor] for factor in linear}]
+        for child in dict.fromkeys(child for factor in others for child in derivations.children(factor)):
+            for _, value, _ in child.distribution.parameters:
+                read = graph.lowering.flat(value, child.rows).vector.inputs
+                if sum(not read.isdisjoint(draw) for draw in draws) > 1:
+                    return False
         return all(
             derivations.may_be_conjugate(factor)
+            and not derivations.blanket(factor).colours.any()
             and all(isinstance(found, Conjugate) for found in derivations.conditionals(factor))
-            for factor in derivations.latent
-            if factor not in linear
+            for factor in others
         )
 
     @cached_property

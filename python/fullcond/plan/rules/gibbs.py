@@ -22,7 +22,9 @@ def blocked_gibbs(model: Structure) -> list[Candidate] | str:
 
 def conjugate(model: Structure) -> list[Candidate] | str:
     """Gibbs sampling, where no hierarchy can slow it down."""
-    return blocked_gibbs(model) if model.is_conjugate_and_flat else "there is a hierarchy, or a non-conjugate node"
+    if not model.is_conjugate_and_flat:
+        return "there is a hierarchy, a non-conjugate node, or nodes that trade off against each other"
+    return blocked_gibbs(model)
 
 
 def exact_draws(model: Structure) -> list[Candidate] | str:

@@ -1,0 +1,59 @@
+"""The planner asks about algebra, so spellings of one model get equally good plans."""
+
+import numpy as np
+import pytest
+
+import fullcond as fc
+
+rng = np.random.default_rng(1)
+X = rng.normal(5, 1, (60, 3))  # far from 0, so the coefficients are strongly correlated
+Y = X @ [1, -1, 0.2] + rng.normal(size=60)
+REGRESSION = """model {
+  for (i in 1:60) { mu[i] <- inprod(X[i, ], b[]); CHILD }
+  for (k in 1:3) { b[k] ~ PRIOR }
+  tau ~ dgamma(2, 2)
+}"""
+
+
+def words(plan):
+    return " ".join(str(plan).split())
+
+
+@pytest.mark.parametrize(
+    ("child", "y", "prior"),
+    [
+        ("y[i] ~ dlnorm(mu[i], tau)", np.exp(Y), "dflat()"),
+        ("y[i] ~ dloglik(log(tau) / 2 - (Y[i] - mu[i])^2 * tau / 2)", 0 * Y, "dflat()"),
+        ("y[i] ~ dpois(1000 - log(tau) / 2 + (Y[i] - mu[i])^2 * tau / 2)", 0 * Y, "dflat()"),
+        ("y[i] ~ dnorm(mu[i], tau)", Y, "dunif(-100, 100)"),
+        ("y[i] ~ dnorm(mu[i], tau)", Y, "dnorm(0, 1.0E-6) T(-100, )"),
+    ],
+)
+def test_a_regression_mixes_well_and_is_exact_however_it_is_written(child, y, prior):
+    code = REGRESSION.replace("CHILD", child).replace("PRIOR", prior)
+    data = {"X": X, "y": y} | ({"Y": Y} if "Y[i]" in child else {})
+    fit = fc.Model.from_bugs(code, data).sample(1000, seed=1, cores=1)
+    summary, (least_squares, (squares,), *_) = fit.summary(["b", "tau"]), np.linalg.lstsq(X, Y, rcond=None)
+    assert summary["ess_bulk"].min() > 1000
+    errors = summary["mean"] - [*least_squares, (2 + 57 / 2) / (2 + squares / 2)]
+    assert (abs(errors) < 5 * summary["sd"] / np.sqrt(summary["ess_bulk"])).all()
+
+
+def test_a_node_outside_the_squares_joins_no_block():
+    code = "model { for (j in 1:20) { u[j] ~ dnorm(0, 1); y[j] ~ dloglik(-u[j]^2 - exp(u[j])) } }"
+    assert "joint" not in words(fc.Model.from_bugs(code, {"y": np.zeros(20)}).plan())
+
+
+def test_a_scale_that_multiplies_its_effects_is_moved_with_them_integrated_out():
+    code = """model {
+      for (i in 1:60) { y[i] ~ dnorm(s * z[g[i]], 1) }
+      for (j in 1:20) { z[j] ~ dnorm(0, 1) }
+      s ~ dunif(0, 10)
+    }"""
+    assert "integrate out z[j]" in words(fc.Model.from_bugs(code, {"y": Y, "g": np.arange(60) % 20 + 1}).plan())
+
+
+@pytest.mark.parametrize("p", ["ilogit(u[j])", "1 / (1 + exp(-u[j]))", "exp(u[j]) / (1 + exp(u[j]))"])
+def test_a_logit_is_known_by_its_algebra(p):
+    code = f"model {{ for (j in 1:20) {{ y[j] ~ dbin({p}, 9); u[j] ~ dnorm(0, tau) }}; tau ~ dgamma(1, 1) }}"
+    assert fc.Model.from_bugs(code, {"y": np.arange(20) % 9}).plan().rules["laplace"] == "yes"
