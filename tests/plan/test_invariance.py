@@ -154,6 +154,20 @@ CASES = {
     "standardised, small": Case("move everything", COUNTS),
     "standardised, large": Case("carrying them along", COUNTS, settings=((laplace, "FEW", 2),)),
     "standardised, cloglog": Case("standardise", LOGIT.replace("LINK", "icloglog").replace("TRIALS", "2")),
+    "standardised, negative binomial": Case(
+        "standardise u[j], a, b by",
+        COUNTS.replace("dpois(0.7 * exp(", "dnegbin(exp(r) / (exp(r) + exp(").replace("]]))", "]])), exp(r))")
+        + "; r ~ dnorm(1, 4)",
+    ),
+    "standardised, ordinal": Case(
+        "standardise u[j] by",
+        """for (i in 1:4) {
+          for (k in 1:2) { logit(below[i, k]) <- (k - 1.5) * gap - u[g[i]] }
+          y[i] ~ dcat(c(below[i, 1], below[i, 2] - below[i, 1], 1 - below[i, 2]))
+        }
+        for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
+        gap ~ dgamma(4, 2); s ~ dexp(1)""",
+    ),
     "regression": Case(
         "only 2 coordinates",
         "for (i in 1:5) { y[i] ~ dpois(exp(a + b * x[i])) }\n a ~ dnorm(0, 2); b ~ dnorm(0, 4)",
@@ -207,6 +221,12 @@ CASES = {
         """for (i in 1:4) { y[i] ~ dbin(ilogit(a + on[1] * b[1] * x[i] + on[2] * b[2] * g[i]), 2) }
         for (k in 1:2) { on[k] ~ dbern(0.4); b[k] ~ dnorm(0, pow(s, -2)) }
         a ~ dnorm(0, 1); s ~ dgamma(4, 4)""",
+    ),
+    "switches with heavy tails": Case(
+        "standardise b[k], a by",
+        """for (i in 1:4) { y[i] ~ dt(a + on[1] * b[1] * x[i] + on[2] * b[2] * g[i], 1, 8) }
+        for (k in 1:2) { on[k] ~ dbern(0.4); b[k] ~ dt(0.3, 2, 7) }
+        a ~ dnorm(0, 1)""",
     ),
     "a change point that turns either rate off": Case(
         "integrate out late; move first by slice sampling",

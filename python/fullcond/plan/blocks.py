@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -31,13 +31,18 @@ class Linearity:
     entries: int  # how many slopes there are
 
 
-def linear_normals(derivations: Derivations, view_of: Callable[[Factor], NormalView | None]) -> dict[Factor, Linearity]:
-    """The largest relations that are linear together, not merely each on its own, as b[1] * b[2] would be."""
+def linear_normals(
+    derivations: Derivations, view_of: Callable[[Factor], NormalView | None], also: Container[Factor] = ()
+) -> dict[Factor, Linearity]:
+    """The largest relations that are linear together, not merely each on its own, as b[1] * b[2] would be.
+
+    Those with normal priors count, and `also` any whose priors are given a normal view.
+    """
     graph, chosen = derivations.graph, dict[Factor, Linearity]()
     inputs: set[Node] = set()
     in_slopes: set[Node] = set()
     for factor in sorted(derivations.latent, key=lambda factor: (-factor.elements.size, graph.position[factor])):
-        found = _linearity(derivations, factor, view_of)
+        found = _linearity(derivations, factor, view_of) if factor in also or has_normal_prior(factor) else None
         if found and graph.inputs[factor] not in in_slopes and found.others.isdisjoint(inputs):
             chosen[factor] = found
             inputs.add(graph.inputs[factor])
@@ -54,7 +59,7 @@ def _linearity(
     derivations: Derivations, factor: Factor, view_of: Callable[[Factor], NormalView | None]
 ) -> Linearity | None:
     """How a normal relation enters its own prior and its children, if it enters all of them linearly."""
-    if not has_normal_prior(factor) or factor in derivations.in_bounds:
+    if factor in derivations.in_bounds:
         return None
     unknown = derivations.graph.inputs[factor]
     views, others, entries = [], frozenset[Node](), 0

@@ -16,7 +16,7 @@ from fullcond.dataflow.vector import Vector, upstream_blocks
 from fullcond.distributions import Normal
 from fullcond.graph.relations import Factor
 from fullcond.plan.blocked_gibbs import interweaving, interwoven
-from fullcond.plan.blocks import affordable_block
+from fullcond.plan.blocks import affordable_block, has_normal_prior
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
@@ -143,13 +143,15 @@ def _scale_move(
 
 
 def _reparameterised(derivations: Derivations, indicators: list[Factor], off: list[Factor]) -> list[Step] | None:
-    """The sweep for coefficients whose children are not normal: they keep their standardised values (Green 2003)."""
-    linear = linear_effects(derivations)
+    """The sweep for coefficients that are only nearly normal: they keep their standardised values (Green 2003)."""
+    linear = linear_effects(derivations, also=off)
     if set(off) <= linear.keys() and uses_laplace(linear):
         with suppress(TooLargeError):
             block = affordable_block(derivations, linear)
             step = Reparameterised(derivations, block, Unconstrained.of_each(indicators))
-            return interwoven(derivations, [step], "slice")
+            # A slice step crosses a heavy tail, into which a coefficient strays while it is off.
+            tails = [own for f in off if not has_normal_prior(f) for own in derivations.steps(f, "slice")]
+            return interwoven(derivations, [step, *tails], "slice")
     return None
 
 

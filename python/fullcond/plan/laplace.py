@@ -14,19 +14,20 @@ a poor approximation costs speed and never exactness. The parabolas are learnt i
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
+from fullcond.conditionals.conjugacy import forms
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView, Quadratic
 from fullcond.dataflow.elementwise import Map, apply, div, log, mul
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.structured import Scan, rewired
 from fullcond.dataflow.vector import Copy, Input, Node, Vector, upstream
-from fullcond.distributions import Distribution, Truncated
+from fullcond.distributions import Distribution, Laplace, Logistic, Normal, StudentT, Truncated
 from fullcond.distributions.links import IDENTITY, LOG, LOGIT, Link
 from fullcond.graph.dice import Plate
 from fullcond.graph.graph import Graph
@@ -112,21 +113,6 @@ class _InnerLinks(LaplaceApproximation):
         self.links = links
         super().__init__(graph, factor)
 
-    @staticmethod
-    def of(graph: Graph, factor: Factor) -> _InnerLinks | None:
-        """The view through the innermost links of the largest relation that any link reads."""
-        parameters = [graph.lowering.flat(value, factor.rows) for _, value, _ in factor.distribution.parameters]
-        nodes = list(upstream(source for parameter in parameters for source in parameter.vector.sources))
-        # The exponentials in a vector of probabilities are normalised, so they do not move together.
-        inverses = ("ilogit", "phi") if any(own.extents.size for own in parameters) else ("ilogit", "phi", "exp")
-        links = [node for node in nodes if isinstance(node, Map) and node.function in inverses]
-        read = [node for node in graph.inputs.values() if any(node in link.inputs for link in links)]
-        if not read or any(isinstance(node, Scan) for node in nodes):
-            return None
-        largest = max(read, key=lambda node: (not node.discrete, node.size))
-        links = [link for link in links if largest in link.inputs]
-        return _InnerLinks(graph, factor, [link for link in links if set(links).isdisjoint(upstream(link.sources))])
-
     def residual(self, lowering: Lowering) -> Vector:
         return self.graph.valued(Vector.joined([link.operands[0].repeated(link.size) for link in self.links]), lowering)
 
@@ -143,6 +129,19 @@ class _InnerLinks(LaplaceApproximation):
         return distribution
 
 
+class _BellShaped(NormalView):
+    """A t, logistic or double exponential prior, seen as a normal one of about its width."""
+
+    @staticmethod
+    def of(factor: Factor) -> NormalView | None:
+        for prior in forms(factor.distribution) if factor.is_unknown else []:
+            if isinstance(prior, StudentT):
+                return _BellShaped(factor, Normal(prior.mean, prior.precision))
+            if isinstance(prior, Logistic | Laplace):
+                return _BellShaped(factor, Normal(prior.mean, prior.rate**2 / 2))
+        return None
+
+
 def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
     """A factor as a normal one, exactly or approximately, in the predictor that reads the most unknowns."""
     normal = NormalView.of(factor)
@@ -151,28 +150,43 @@ def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
     values = {name: graph.lowering.flat(value, factor.rows) for name, value, _ in factor.distribution.parameters}
     options = [normal] if normal else []
     for name, value in values.items():
-        is_apart = all(other is value or other.vector.inputs.isdisjoint(value.vector.inputs) for other in values.values())
-        if is_apart and not value.extents.size and (link := _link(name, value.vector)):
+        is_shared = any(own is not value and own.vector.inputs & value.vector.inputs for own in values.values())
+        if not is_shared and not value.extents.size and (link := _link(name, value.vector)):
             options.append(_LinkedParameter(graph, factor, name, link))
     if not options:
-        return _InnerLinks.of(graph, factor)
+        return _through_inner_links(graph, factor)
     return max(options, key=lambda view: _variety(view.residual(graph.lowering)))
 
 
-def linear_effects(derivations: Derivations) -> dict[Factor, Linearity]:
-    """The normal relations that reach their children only through linear predictors."""
-    graph = derivations.graph
-    linear = linear_normals(derivations, cache(partial(normal_or_laplace, graph)))
-    elsewhere = {node for view in _approximations(linear) for node in view.read_elsewhere}
+def linear_effects(derivations: Derivations, also: Collection[Factor] = ()) -> dict[Factor, Linearity]:
+    """The normal relations that reach their children only through linear predictors; `also` some with heavier tails."""
+    graph, heavy_tailed = derivations.graph, {factor: view for factor in also if (view := _BellShaped.of(factor))}
+    view_of = cache(lambda factor: heavy_tailed.get(factor) or normal_or_laplace(graph, factor))
+    linear = linear_normals(derivations, view_of, heavy_tailed)
+    views = {view for found in linear.values() for view in found.views if isinstance(view, LaplaceApproximation)}
+    elsewhere = {node for view in views for node in view.read_elsewhere}
     return {factor: found for factor, found in linear.items() if graph.inputs[factor] not in elsewhere}
 
 
 def uses_laplace(linear: dict[Factor, Linearity]) -> bool:
-    return bool(_approximations(linear))
+    """Whether any of their factors is only approximately normal."""
+    return any(isinstance(view, LaplaceApproximation | _BellShaped) for own in linear.values() for view in own.views)
 
 
-def _approximations(linear: dict[Factor, Linearity]) -> set[LaplaceApproximation]:
-    return {view for found in linear.values() for view in found.views if isinstance(view, LaplaceApproximation)}
+def _through_inner_links(graph: Graph, factor: Factor) -> _InnerLinks | None:
+    """The view through the innermost links that read the largest relation; None if they are not one predictor."""
+    parameters = [graph.lowering.flat(value, factor.rows) for _, value, _ in factor.distribution.parameters]
+    nodes = list(upstream(source for parameter in parameters for source in parameter.vector.sources))
+    has_categories = any(own.extents.size for own in parameters)
+    inverses = ("ilogit", "phi") if has_categories else ("ilogit", "phi", "exp")  # a softmax has many predictors
+    links = [node for node in nodes if isinstance(node, Map) and node.function in inverses]
+    read = [node for node in graph.inputs.values() if any(node in link.inputs for link in links)]
+    if not read or any(isinstance(node, Scan) for node in nodes):
+        return None
+    largest = max(read, key=lambda node: (not node.discrete, node.size))
+    links = [link for link in links if largest in link.inputs]
+    links = [link for link in links if set(links).isdisjoint(upstream(link.sources))]
+    return _InnerLinks(graph, factor, links) if has_categories or len(links) == 1 else None
 
 
 def _link(name: str, parameter: Vector) -> Link | None:
