@@ -3,6 +3,7 @@
 import numpy as np
 
 import fullcond as fc
+from fullcond.plan.joint import MarginalDensity
 from fullcond.search.density import Density
 
 CODE = """model {
@@ -19,7 +20,7 @@ def only_part(model):
 def test_the_reused_density_is_the_one_that_the_search_would_have_built():
     fresh, sampled = (fc.Model.from_bugs(CODE, {"y": [1.0, 3, -2, 0.5, 4, 2]}) for _ in range(2))
     sampled.sample(50, seed=1, cores=1)
-    assert only_part(sampled)._compiled
-    assert not only_part(fresh)._compiled
+    (planned,) = sampled.spec.derivations.kept(MarginalDensity).values()
+    assert only_part(sampled).marginal is planned
     points = np.linspace(-6, 6, 25)[:, None]
     np.testing.assert_allclose(Density(only_part(sampled))(points), Density(only_part(fresh))(points), rtol=1e-12)

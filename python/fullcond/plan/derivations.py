@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.textbook import Draw, Metropolis
 from fullcond.plan.transforms import bound_inputs
 
+_Kept = TypeVar("_Kept")
+
 
 class Derivations:
     """The conditionals of a model's unknowns, each derived when it is first needed."""
@@ -29,9 +32,13 @@ class Derivations:
         self.graph = graph
         self.too_large: set[frozenset[Factor]] = set()  # relations found not to make one block
         self.has_blocks = False  # whether any have been found to make one
-        self.marginals: dict[Hashable, object] = {}  # kept for `joint.compiled_marginal`
+        self._kept: dict[type, dict[Hashable, Any]] = {}
         self._blankets: dict[Factor, Blanket] = {}
         self._conditionals: dict[Factor, list[Conditional]] = {}
+
+    def kept(self, kind: type[_Kept]) -> dict[Hashable, _Kept]:
+        """A store for objects of one class that are slow to build again."""
+        return self._kept.setdefault(kind, {})
 
     def blanket(self, factor: Factor) -> Blanket:
         if factor not in self._blankets:

@@ -102,17 +102,27 @@ def _needs_parents(part: Unconstrained, lowering: Lowering) -> bool:
     return part.replaces_prior or bool(bound_inputs(part.nodes, lowering))
 
 
-def compiled_marginal(
-    derivations: Derivations, moved: Sequence[Unconstrained], integrals: Sequence[Integral]
-) -> tuple[Proposal, Vector] | None:
-    """The proposal and log density of such a joint move, if one has been compiled. They are slow to build again."""
-    return cast(tuple[Proposal, Vector] | None, derivations.marginals.get(_key(moved, integrals)))
+class MarginalDensity:
+    """The log density of a proposal's position, with other nodes integrated out, less any `carried` factors."""
 
+    def __init__(
+        self, proposal: Proposal, integrals: Sequence[Integral], label: str, carried: Sequence[Factor] = ()
+    ) -> None:
+        self.proposal = proposal
+        self.marginals = [own.at(proposal.graph, proposal.lowering, f"{label} {k}") for k, own in enumerate(integrals)]
+        self._rest = proposal.log_density(leaving_out=[*(f for own in integrals for f in own.factors), *carried])
+        self.log_density = sum((marginal.log_density for marginal in self.marginals), self._rest)
 
-def _key(moved: Sequence[Unconstrained], integrals: Sequence[Integral]) -> Hashable:
-    """A key that is equal for two joint moves only if they have the same marginal density, in the same coordinates."""
-    plain = (own.nodes.factor if type(own) is Unconstrained and own.nodes.is_whole else object() for own in moved)
-    return tuple(plain), frozenset((type(own), own.may_vanish, *own.members, *own.factors) for own in integrals)
+    @property
+    def tangent(self) -> Vector:
+        """It has the same gradient, but a cheaper one."""
+        return sum((marginal.tangent or marginal.log_density for marginal in self.marginals), self._rest)
+
+    @staticmethod
+    def key(moved: Sequence[Unconstrained], integrals: Sequence[Integral]) -> Hashable:
+        """Equal for two joint moves only if they have the same marginal density, in the same coordinates."""
+        plain = (own.nodes.factor if type(own) is Unconstrained and own.nodes.is_whole else object() for own in moved)
+        return tuple(plain), frozenset((type(own), own.may_vanish, *own.members, *own.factors) for own in integrals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,13 +165,11 @@ class JointMove(Step):
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         proposal = Proposal(self.derivations, label, self.moved)
-        marginals = [part.at(graph, proposal.lowering, f"{label} {k}") for k, part in enumerate(self.integrals)]
-        rest = proposal.log_density(leaving_out=[factor for part in self.integrals for factor in part.factors])
-        log_density = sum((marginal.log_density for marginal in marginals), rest)
-        self.derivations.marginals[_key(self.moved, self.integrals)] = proposal, log_density
-        tangent = sum((marginal.tangent or marginal.log_density for marginal in marginals), rest)
-        yield Update(proposal.nodes, proposal.stored, [proposal.transition(self.move, log_density, tangent)])
-        yield from (marginal.redraw for marginal in marginals)
+        density = MarginalDensity(proposal, self.integrals, label)
+        self.derivations.kept(MarginalDensity)[density.key(self.moved, self.integrals)] = density  # for the search
+        transition = proposal.transition(self.move, density.log_density, density.tangent)
+        yield Update(proposal.nodes, proposal.stored, [transition])
+        yield from (marginal.redraw for marginal in density.marginals)
 
 
 @dataclass(frozen=True, eq=False)

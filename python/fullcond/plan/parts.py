@@ -25,7 +25,7 @@ from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, is_indicator, spike_sweep, switched_precisions
 from fullcond.plan.integrals import Integral
-from fullcond.plan.joint import Proposal, compiled_marginal
+from fullcond.plan.joint import MarginalDensity, Proposal
 from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.scales import SCALES, on_scale, search_coordinates
@@ -87,22 +87,22 @@ class Part:
         return np.repeat([f.distribution.support.whole for f in self.factors], [own.size for own in self.moved])
 
     @cached_property
-    def proposal(self) -> Proposal:
-        return self._compiled[0] if self._compiled else Proposal(self.derivations, f"search {self.name}", self.moved)
+    def marginal(self) -> MarginalDensity:
+        """The plan's own, if one of its steps has the same."""
+        built = self.derivations.kept(MarginalDensity).get(MarginalDensity.key(self.moved, self.integrals))
+        if built and not self.carried:
+            return built
+        proposal = Proposal(self.derivations, f"search {self.name}", self.moved)
+        return MarginalDensity(proposal, self.integrals, "search", self.carried.factors if self.carried else ())
 
-    @cached_property
-    def _compiled(self) -> tuple[Proposal, Vector] | None:
-        return None if self.carried else compiled_marginal(self.derivations, self.moved, self.integrals)
+    @property
+    def proposal(self) -> Proposal:
+        return self.marginal.proposal
 
     @cached_property
     def log_density(self) -> Vector:
         """The log marginal posterior of `proposal.position`, up to a constant."""
-        if self._compiled:
-            return _unless_cancelled(if_accurate(self._compiled[1]))
-        graph, proposal = self.derivations.graph, self.proposal
-        marginals = (own.at(graph, proposal.lowering, "search").log_density for own in self.integrals)
-        total = sum(marginals, proposal.log_density(leaving_out=self._integrated_factors))
-        return _unless_cancelled(if_accurate(total + self._carrying[1]))
+        return _unless_cancelled(if_accurate(self.marginal.log_density + self._carrying[1]))
 
     @property
     def nodes(self) -> list[Nodes]:
@@ -123,13 +123,9 @@ class Part:
     @property
     def log_prior(self) -> Vector:
         """The terms of `log_density` that are the moved nodes' own priors and Jacobians."""
-        others = [factor for factor in self.derivations.graph.factors if factor not in self.factors]
-        return self.proposal.log_density(leaving_out=others + self._integrated_factors)
-
-    @property
-    def _integrated_factors(self) -> list[Factor]:
-        carried = self.carried.factors if self.carried else []
-        return [factor for own in self.integrals for factor in own.factors] + carried
+        integrated = {factor for own in self.integrals for factor in own.factors}
+        others = [f for f in self.derivations.graph.factors if f in integrated or f not in self.factors]
+        return self.proposal.log_density(leaving_out=[*others, *(self.carried.factors if self.carried else ())])
 
 
 def _unless_cancelled(total: Vector) -> Vector:
