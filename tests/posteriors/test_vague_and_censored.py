@@ -36,8 +36,19 @@ def test_censored_normals_leave_their_precision_free_to_vanish():
     assert (fit["tau"] < 1e-100).mean() == pytest.approx(0.789, abs=0.05)
 
 
-def test_a_ratio_of_nodes_that_both_underflow_is_cut_off():
-    fit = sample(f"a ~ {VAGUE}; b ~ {VAGUE}; for (i in 1:3) {{ y[i] ~ dnorm(a / b, 4) }}", {"y": [2.5, 2, 3.9]})
+def test_censored_gammas_gain_no_mass_where_their_rate_underflows():
+    """The probabilities are by quadrature over the two logs. With the rate rounded to 0, any shape would fit."""
+    fit = all_censored(f"v ~ {VAGUE}; r ~ dgamma(0.01, 0.01)", "dgamma(v, r)")
+    assert fit.converged
+    assert (fit["r"] < np.exp(-400)).mean() == pytest.approx(0.022, abs=0.01)
+    assert (fit["v"] < np.exp(-8)).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y"), [("dnorm(a / b, 4)", [2.5, 2, 3.9]), ("dnegbin(b / (1 + b), a)", [2, 0, 0])]
+)
+def test_a_node_that_the_data_follow_below_the_smallest_float_is_cut_off(likelihood, y):
+    fit = sample(f"a ~ {VAGUE}; b ~ {VAGUE}; for (i in 1:3) {{ y[i] ~ {likelihood} }}", {"y": y})
     assert not fit.converged
     assert "cut off" in {finding.kind for finding in fit.warnings}
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from fullcond.distributions.base import Distribution, SpecialCase, parameter
 from fullcond.distributions.dice import Dice
 from fullcond.distributions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain, Interval
+from fullcond.distributions.domains.intervals import TINY
 from fullcond.distributions.real import Normal
 from fullcond.expr.formula import Quantity, call
-from fullcond.expr.functions import exp, lgamma, log, maximum, xlogy
+from fullcond.expr.functions import exp, ifelse, less, lgamma, log, maximum, xlogy
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,18 @@ class Gamma(Distribution):
         return dice.sample("truncated_gamma", self.shape, self.rate, maximum(lower, 0), upper)
 
     def log_cdf(self, x: Quantity) -> Quantity:
-        return call("log_gamma_cdf", self.shape, self.rate * x)
+        return ifelse(self._underflows(x), self._log_cdf_near_zero(x), call("log_gamma_cdf", self.shape, self.rate * x))
 
     def log_tail(self, x: Quantity) -> Quantity:
-        return call("log_gamma_tail", self.shape, self.rate * x)
+        near_zero = log(-call("expm1", self._log_cdf_near_zero(x)))
+        return ifelse(self._underflows(x), near_zero, call("log_gamma_tail", self.shape, self.rate * x))
+
+    def _underflows(self, x: Quantity) -> Quantity:
+        return less(0, x) * less(self.rate * x, TINY)
+
+    def _log_cdf_near_zero(self, x: Quantity) -> Quantity:
+        """The first term of the series. A rate that underflows still has a log, on which a small shape depends."""
+        return self.shape * (log(self.rate) + log(x)) - lgamma(self.shape + 1)
 
     def quantile(self, p: Quantity) -> Quantity:
         return call("gamma_quantile", self.shape, p) / self.rate

@@ -90,13 +90,13 @@ def coordinates_of(nodes: Nodes, blanket: Blanket, label: str, may_vanish: bool 
         return Unconstrained(nodes)
     for child in blanket.influence.children:
         are_effects = isinstance(child.distribution, Normal | SparseNormal) and not may_vanish
-        is_pinned = child.role is Role.OBSERVED or (are_effects and not _is_censored(blanket.graph, child))
+        is_pinned = child.role is Role.OBSERVED or (are_effects and not is_censored(blanket.graph, child))
         if is_pinned and _rules_out_zero(blanket.graph, nodes.factor, child):
             return Unconstrained(nodes)
     return WithAtom(nodes, shapes[nodes.members], label)
 
 
-def _is_censored(graph: Graph, factor: Factor) -> bool:
+def is_censored(graph: Graph, factor: Factor) -> bool:
     """Whether the data only put bounds on these nodes."""
     return all(isinstance(child.distribution, Observable) for child in Blanket(graph, factor).influence.children)
 

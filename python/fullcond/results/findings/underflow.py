@@ -8,11 +8,15 @@ from contextlib import suppress
 import numpy as np
 
 from fullcond.dataflow.elementwise import apply
+from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Gamma
 from fullcond.distributions.domains.intervals import TINY
 from fullcond.graph.relations import Factor, Role
-from fullcond.indexing import Flags, Floats
-from fullcond.plan.underflow import small_shapes
+from fullcond.indexing import Floats
+from fullcond.plan.derivations import Derivations
+from fullcond.plan.integrals import PlateIntegral
+from fullcond.plan.precisions import PowerLaw
+from fullcond.plan.underflow import is_censored, small_shapes
 from fullcond.results.checkpoint import StepRecord
 from fullcond.results.findings import Finding
 from fullcond.results.findings.weighed import falls_towards_zero, is_weighed
@@ -23,7 +27,7 @@ _BULK = 12  # on the log scale: the tail starts this far below the 99th percenti
 _LEAST_DEPTH, _LEAST_DRAWS = 4, 200  # a level tail goes this far down on average, and is judged from this many draws
 _MOST_REACH = 3  # deepest over mean depth: 2 for a level tail that is cut, and above 5 for 200 exponential draws
 _MOST_EXAMINED, _EXAMINED_DRAWS = 20, 4000  # nodes of each statement, and their draws
-_NEAR_LIMIT, _RAISED = 1e-280, 1000  # a value below the first is multiplied by the second, to see if the data notice
+_NEAR_LIMIT, _RAISED = 1e-280, 1e100  # a value below the first is multiplied by the second, to see if the data notice
 _REMEDY = "Use a prior with less weight near 0, such as `dexp(1)`, or `dunif(0, 10)` on a standard deviation."
 
 
@@ -44,10 +48,10 @@ def underflow_findings(draws: Draws, steps: Sequence[StepRecord], is_automatic: 
                     f"values. Under `{factor.distribution}`, about {missed:.0%} of the posterior lies below that."
                 )
                 yield Finding("cut off", [name], f"{text} {_REMEDY}")
-            elif _is_in_ratio_at_limit(draws, factor):
+            elif _is_noticed_at_limit(draws, factor):
                 text = (
                     f"The draws of `{name}` run down to the smallest number that a computer can hold, and the data "
-                    "still depend on its ratio to another tiny node. The posterior goes on below that."
+                    "still depend on how small it is. The posterior goes on below that."
                 )
                 yield Finding("cut off", [name], f"{text} {_REMEDY}")
         elif shape := _shape_moved_apart(draws, factor, steps):
@@ -77,22 +81,28 @@ def _missed_share(values: Floats, shape: float) -> tuple[float, float]:
     return float(odds / (1 + odds)), least
 
 
-def _is_in_ratio_at_limit(draws: Draws, factor: Factor) -> bool:
-    """Whether, near the smallest float, the data notice these nodes growing alone but not with other tiny ones."""
+def _is_noticed_at_limit(draws: Draws, factor: Factor) -> bool:
+    """Whether the data tell values near the smallest float apart, as in a ratio of two, or a tiny power of one.
+
+    The steps take them all for the same value. Each such draw counts by the change in its log likelihood, up to 1.
+    """
     if (draws.values[..., draws.selection.kept_of(factor)] < _NEAR_LIMIT).mean() < _NOTICEABLE:
         return False
-    graph, few = draws.graph, draws.at_most(_EXAMINED_DRAWS)
-    data = graph.with_role(Role.OBSERVED)
-
-    def is_noticed(raised: list[Factor]) -> Flags:
-        values = {f: graph.inputs[f].output for f in raised}
-        values = {f: apply("ifelse", apply("lt", x, _NEAR_LIMIT), x.scaled(_RAISED), x) for f, x in values.items()}
-        change = graph.log_density(data, graph.lowering.given({**values})) - graph.log_density(data)
-        return np.abs(few.evaluate(change)) > 1
-
-    vague = [f for f in graph.with_role(Role.LATENT) if small_shapes(graph, f) is not None]
+    graph, x = draws.graph, draws.graph.inputs[factor].output
+    raised = graph.lowering.given({factor: apply("ifelse", apply("lt", x, _NEAR_LIMIT), x.scaled(_RAISED), x)})
+    derivations, change = Derivations(graph), Vector.constant(0.0)
+    for child in derivations.children(factor):
+        if (law := PowerLaw.of(graph, child)) and law.node is factor:
+            continue  # the plan takes a normal precision to its limit
+        if child.role is Role.OBSERVED:
+            change += graph.log_density([child], raised) - graph.log_density([child])
+        elif is_censored(graph, child) and (
+            tails := PlateIntegral.of(derivations.conditionals(child), derivations.blanket(child))
+        ):
+            change += tails.log_density(graph, raised) - tails.log_density(graph, graph.lowering)
     with suppress(NotKeptError):
-        return len(vague) > 1 and bool((is_noticed([factor]) & ~is_noticed(vague)).mean() > _NOTICEABLE)
+        changes = np.nan_to_num(draws.at_most(_EXAMINED_DRAWS).evaluate(change))
+        return bool(np.abs(changes).clip(max=1).mean() > _NOTICEABLE)
     return False
 
 
