@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Bits: TypeAlias = NDArray[np.uint64]
+
+_INTERNED: WeakValueDictionary[bytes, NDArray[Any]] = WeakValueDictionary()
 
 
 def starts_of(counts: Integers) -> Integers:
@@ -84,6 +87,15 @@ def fingerprint(*parts: Any) -> bytes:
         digest.update(len(part).to_bytes(8, "little"))
         digest.update(part)
     return digest.digest()
+
+
+def interned(array: NDArray[Any]) -> NDArray[Any]:
+    """One read-only array for all that have these contents. Most of a large model's are the same few again."""
+    key = fingerprint(array.dtype, array)
+    if (found := _INTERNED.get(key)) is None:
+        found = _INTERNED[key] = array.copy()
+        found.flags.writeable = False
+    return found
 
 
 def is_nearly_whole(values: Floats) -> bool:

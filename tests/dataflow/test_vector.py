@@ -170,3 +170,13 @@ def test_distinct_rows_are_numbered_as_they_appear(rows):
     unique = list(dict.fromkeys(rows))
     assert [rows[row] for row in first] == unique
     assert numbers.tolist() == [unique.index(row) for row in rows]
+
+
+def test_long_vectors_that_are_kept_share_their_equal_arrays():
+    data = np.linspace(0, 1, 60_000)
+    one, other = (Copy(Input(name, len(data)).output + data).operands[0] for name in "ab")
+    assert one.offset is other.offset
+    assert one.blocks[0].rows is other.blocks[0].columns
+    assert np.array_equal(one.offset, data)
+    assert not one.offset.flags.writeable
+    assert data.flags.writeable

@@ -74,3 +74,18 @@ def test_a_rotated_block_has_the_same_marginal_and_the_same_conditional(rows):
     assert len(sparse.precision) < len(dense.precision) / 10
     for found, expected in zip(moments(sparse), moments(dense), strict=True):
         assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_overrelaxation_cancels_what_latent_normals_remember():
+    """A plain draw gives the typical effect 0.4 effective draws a sweep here."""
+    rng = np.random.default_rng(1)
+    group = rng.integers(110, size=2200)
+    y = rng.normal(rng.normal(-0.5, 0.6, 110)[group]) > 0
+    code = """model {
+      for (i in 1:2200) { y[i] ~ dbern(phi(u[group[i]])) }
+      for (j in 1:110) { u[j] ~ dnorm(mu, tau) }
+      mu ~ dnorm(0, 1); tau ~ dgamma(1, 1)
+    }"""
+    fit = fc.Model.from_bugs(code, {"y": y, "group": group + 1}).sample(500, warmup=50, chains=2, seed=1, cores=1)
+    assert "latent normal" in str(fit.plan)
+    assert fit.summary("u").ess_bulk.median() > 700

@@ -34,7 +34,7 @@ from fullcond.extension import HAS_RUST, require_rust
 from fullcond.graph.graph import MANY_ROWS, Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor, Relation
-from fullcond.indexing import join, spread, starts_of
+from fullcond.indexing import Integers, join, spread, starts_of
 
 if HAS_RUST:
     from fullcond import _kernels
@@ -168,13 +168,19 @@ class GaussianBlock:
         precision, shift = list[Piece](), list[Piece]()
         for view in views or self.views:
             quadratic = view.quadratic(lowering)
-            if not quadratic.outside_residual.isdisjoint(self._first_of):
+            if not views and not quadratic.outside_residual.isdisjoint(self._first_of):  # extra variables may read x
                 raise NonlinearError
             design, weights = self.design(quadratic.residual), quadratic.weights
-            rest = quadratic.residual if from_present else at_zero(quadratic.residual, self._first_of)
             pivots = self.pivot[design.columns]
 
             filled, sums = CrossProducts(Entries(design.rows, pivots, design.values), weights).entries(self.size)
+            if from_present and quadratic.pull is None:
+                rest = quadratic.residual
+            else:
+                rest = at_zero(quadratic.residual, self._first_of)
+                if from_present:  # a linear predictor has no data to cancel, so Q x can spare a pass over the rows
+                    sums = sums.written()
+                    shift += self._times(filled, sums, -present)
             precision.append((np.searchsorted(cells, filled), sums))
 
             entry, middle = join(design.rows, weights.rows)
@@ -183,6 +189,12 @@ class GaussianBlock:
             if quadratic.pull is not None:
                 shift.append(summed_at(pivots, mul(design.values, quadratic.pull.take(design.rows))))
         return GaussianConditional(self, Vector.placed(len(cells), precision), Vector.placed(self.size, shift), around)
+
+    def _times(self, cells: Integers, values: Vector, x: Vector) -> list[Piece]:
+        """A symmetric matrix times x, in the order of the pivots, from these cells of its lower triangle."""
+        u = self.basis.coordinates(x).take(np.argsort(self.pivot))
+        column, row = np.divmod(cells, self.size)
+        return [(row, mul(values, u.take(column))), (column, mul(values, u.take(row)).scaled(row != column))]
 
 
 @dataclass(frozen=True)

@@ -58,20 +58,22 @@ class CrossProducts:
 
     def entries(self, height: int) -> tuple[Integers, Vector]:
         """The cells that have terms, numbered down each column of this height in turn, and the sum in each."""
-        (left, middle, right), values = self._table(), self.design.values
-        one, other = self.design.columns[left], self.design.columns[right]
-        cells = np.minimum(one, other) * height + np.maximum(one, other)
-        multiples, shared = factored(self.weights.values)
-        if values.blocks or shared.row_numbers.any() or not np.isfinite(values.offset).all():
-            terms = mul(self.weights.values.take(middle), mul(values.take(left), values.take(right)))
-        else:  # one precision and known slopes, so the sums are of plain numbers
-            first, cell = distinct(cells)
-            sums = np.bincount(cell, multiples[middle] * values.offset[left] * values.offset[right], len(first))
-            cells, terms = cells[first], shared.take(np.zeros(len(first), np.int64)).scaled(sums)
+        cells, terms = self._sparse_part(height)
         if len(self.dense):
             row, column = self._dense_places
             cells, terms = np.append(cells, column * height + row), Vector.joined([terms, self._dense_part()])
         return summed_at(cells, terms)
+
+    def _sparse_part(self, height: int) -> tuple[Integers, Vector]:
+        (left, middle, right), columns, values = self._table(), self.design.columns, self.design.values
+        cells = np.minimum(columns[left], columns[right]) * height + np.maximum(columns[left], columns[right])
+        slopes = mul(values.take(left), values.take(right))
+        multiples, shared = factored(self.weights.values)
+        if values.blocks or shared.row_numbers.any() or not np.isfinite(values.offset).all():
+            return cells, mul(self.weights.values.take(middle), slopes)
+        first, cell = distinct(cells)  # one precision and known slopes, so the sums are of plain numbers
+        sums = np.bincount(cell, multiples[middle] * slopes.offset, len(first))
+        return cells[first], shared.take(np.zeros(len(first), np.int64)).scaled(sums)
 
     @property
     def _dense_places(self) -> Integers:

@@ -16,10 +16,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fullcond.indexing import Bits, Flags, Floats, Integers, distinct, fingerprint, scrambled, spread, starts_of
+from fullcond.indexing import (
+    Bits,
+    Flags,
+    Floats,
+    Integers,
+    distinct,
+    fingerprint,
+    interned,
+    scrambled,
+    spread,
+    starts_of,
+)
 
 # Looking a wide row up many times copies its entries. Past this growth the rows are computed first, then looked up.
 _GROWTH_ALLOWED, _INSTRUCTION_COST = 1.5, 16
+_LONG = 50_000  # entries, from which memory matters more than the time that it takes to look for a copy
 
 Piece: TypeAlias = "tuple[Integers | None, Vector]"  # a vector, and the rows of a longer one that it is added at
 
@@ -170,8 +182,19 @@ class Vector:
 
     @cached_property
     def key(self) -> bytes:
-        entries = (part for b in self.blocks for part in (b.node.key, b.rows, b.columns, b.weights))
+        entries = (part for b in self.compact().blocks for part in (b.node.key, b.rows, b.columns, b.weights))
         return fingerprint(self.offset + 0.0, *entries)
+
+    def compact(self) -> Vector:
+        """Itself, ready to be kept: its long arrays are shared with equal ones, and its caches are dropped."""
+        if len(self.offset) > _LONG:
+            self.offset = interned(self.offset)
+            for cached in ("widths", "bounds", "row_numbers"):
+                vars(self).pop(cached, None)
+        for block in self.blocks:
+            if len(block.rows) > _LONG:
+                block.rows, block.columns, block.weights = map(interned, (block.rows, block.columns, block.weights))
+        return self
 
     @property
     def sources(self) -> list[Node]:

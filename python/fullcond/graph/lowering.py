@@ -91,7 +91,7 @@ class Lowering:
         if vector is None:
             narrow, number = rows.projected(expr.free)
             vector = self._evaluated(expr, rows) if narrow is rows else self.scalar(expr, narrow)
-            vector = done[expr] = vector if number is None else vector.take(number)
+            vector = done[expr] = (vector if number is None else vector.take(number)).compact()
         return vector
 
     def _cache_for(self, rows: Rows, *formulas: Expr) -> MutableMapping[Expr, Any]:

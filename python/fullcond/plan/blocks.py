@@ -6,15 +6,16 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
+from fullcond.conditionals.gaussian_block import GaussianBlock, GaussianConditional, NormalView
 from fullcond.conditionals.squares import SumOfSquares
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
-from fullcond.dataflow.vector import Node, Vector
+from fullcond.dataflow.structured import rewired
+from fullcond.dataflow.vector import Copy, Node, Vector
 from fullcond.distributions import Flat
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
-from fullcond.plan.augment import Augmented
+from fullcond.plan.augment import Augmented, overrelaxed
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
 from fullcond.plan.step import MOVE_NAMES, Nodes, Step, Update, listed
@@ -119,6 +120,7 @@ class BlockDraw(Step):
         reason = "They are normal and enter linearly. Drawn one at a time, they would move only as correlations allow."
         if self._augmentations:
             reason += " Given the extra variables, their binary children act as normal ones."
+            reason += " The draw is over-relaxed: it leans away from the last one, which those variables remember."
         if self.scales:
             reason += " With them integrated out, their scales cannot stick near zero."
         return reason
@@ -131,11 +133,19 @@ class BlockDraw(Step):
         block = self.block
         views = [view.drawn(graph.lowering, f"{label} extra {k}") for k, view in enumerate(block.views)]
         if not self.scales:
-            yield Update(self.nodes, block.given(graph.lowering, views=views).draw(label))
+            yield Update(self.nodes, self._new_values(block.given(graph.lowering, views=views), {}, label))
             return
         # The collapsing identity is taken at the block's present value. The data's factors do not involve the scales,
         # so they drop out, and a proposal costs nothing for each row.
         proposal = Proposal(self.derivations, label, [Unconstrained(nodes) for nodes in self.scales])
         conditional = block.given(proposal.lowering, from_present=True, views=views)
         transition = proposal.transition("independence", proposal.log_density() - conditional.log_density_around)
-        yield Update(self.nodes, Vector.joined([proposal.stored, conditional.draw(label)]), [transition])
+        values = self._new_values(conditional, {proposal.position: Copy(proposal.start)}, label)
+        yield Update(self.nodes, Vector.joined([proposal.stored, values]), [transition])
+
+    def _new_values(self, conditional: GaussianConditional, before: dict[Node, Node], label: str) -> Vector:
+        """`before` puts the scales back where they were when the block got its present values."""
+        if not self._augmentations:
+            return conditional.draw(label)
+        present = Vector.joined([self.block.graph.inputs[member].output for member in self.block.members])
+        return overrelaxed(conditional, rewired(conditional.whitened(present), before), label)
