@@ -1,5 +1,6 @@
 """Regions that no chain visits are found, weighed and mended."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,8 @@ from fullcond import sampling
 from fullcond.plan.jump import Jump
 from fullcond.plan.plan import Plan
 from fullcond.plan.t_mixture import DEGREES, TMixture
-from fullcond.search.concavity import is_log_concave
 from fullcond.search.density import Density, held_at
+from fullcond.search.proofs import has_one_mode, is_log_concave
 from support.geweke import assert_invariant
 
 # Two narrow modes, at 303 and -297, whose shares are as the prior's densities there.
@@ -159,6 +160,37 @@ def test_a_vague_noise_level_with_more_coefficients_than_data():
 def test_log_concavity_is_proved_only_where_it_holds(prior, likelihood, is_proved):
     code = f"model {{ a ~ {prior}; b ~ dnorm(0, 1); for (i in 1:3) {{ y[i] ~ {likelihood} }} }}"
     assert is_log_concave(fc.Model.from_bugs(code, {"y": [0, 1, 1]}).spec.derivations) == is_proved
+
+
+@pytest.mark.parametrize(
+    ("coefficients", "scale", "is_proved"),
+    [
+        ("a ~ dflat(); b ~ dflat()", "s ~ dt(0, 1, 1) T(0, ); t <- pow(s, -2)", True),
+        ("a ~ dnorm(0, 1.0E-6); b ~ dnorm(0, 0.01)", "t ~ dgamma(0.001, 0.001)", True),
+        ("a ~ dnorm(0, 1.0E-6); b ~ dnorm(0, t)", "l ~ dunif(-9, 9); t <- exp(l)", True),
+        ("c[1:2] ~ dmnorm(m[], P[, ] / 1.0E6); a <- c[1]; b <- c[2]", "s ~ dunif(0, 99); t <- 1 / s", True),
+        ("c[1:2] ~ dmnorm(m[], P[, ] / 1000); a <- c[1]; b <- c[2]", "t ~ dgamma(0.001, 0.001)", False),
+        ("a ~ dnorm(0, 0.001); b ~ dflat()", "t ~ dgamma(0.001, 0.001)", False),  # the chains miss the mode at 500
+        ("a ~ dnorm(0, 1.0E-6); b ~ dnorm(a, 1.0E-6)", "t ~ dgamma(0.001, 0.001)", False),
+        ("a ~ dflat(); b ~ dflat()", "s ~ dt(90, 1, 1) T(0, ); t <- pow(s, -2)", False),
+        ("a ~ dflat(); b ~ dflat()", "l ~ dt(0, 1, 1); t <- exp(l)", False),
+        ("a ~ dflat(); b ~ dflat()", "s ~ dexp(1); t <- 1 / (1 + s)", False),
+        ("a ~ dflat(); b ~ dnorm(0, 1 / t)", "t ~ dexp(1)", False),
+        ("a ~ dflat(); b ~ dflat(); k ~ dpois(t)", "t ~ dexp(1)", False),
+    ],
+)
+def test_a_linear_model_is_proved_to_have_one_mode_only_if_its_priors_allow(coefficients, scale, is_proved):
+    code = f"model {{ {coefficients}; {scale}; for (i in 1:30) {{ y[i] ~ dnorm(a + b * (i - 15.5), t) }} }}"
+    data = {"y": np.random.default_rng(0).normal(500, 4, 30), "m": [0, 0], "P": [[1, 0.5], [0.5, 1]], "k": 9}
+    model = fc.Model.from_bugs(code, {name: value for name, value in data.items() if re.search(rf"\b{name}\b", code)})
+    fit = model.sample(200, seed=1, cores=1, plan="textbook")
+    assert has_one_mode(*model.spec.searcher.parts, fit.posterior.draws) == is_proved
+
+
+def test_a_huge_log_prior_does_not_round_the_likelihood_away():
+    (part,) = fc.Model.from_bugs("model { s ~ dexp(1); y ~ dt(s, 1, 4) }", {"y": 0}).spec.searcher.parts
+    found = Density(part)(np.array([[60.0]]), by_likelihood=np.array([True]))
+    assert found.item() == pytest.approx(stats.t(4).logpdf(np.exp(60)))
 
 
 def test_finding_nothing_leaves_the_draws_alone(monkeypatch):

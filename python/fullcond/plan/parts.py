@@ -6,27 +6,27 @@ import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from fullcond.dataflow.cross_products import TooLargeError
-from fullcond.dataflow.elementwise import apply, nan_beyond
+from fullcond.dataflow.elementwise import Map, apply, nan_beyond
 from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.rounding import if_accurate
 from fullcond.dataflow.sums import sum_all
-from fullcond.dataflow.vector import Vector
+from fullcond.dataflow.vector import Block, Vector
 from fullcond.extension import HAS_RUST
 from fullcond.graph.dependence import EntangledError
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Flags
-from fullcond.plan.blocks import affordable_block, has_normal_prior, linear_normals
+from fullcond.plan.blocks import affordable_block, has_normal_prior
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, is_indicator, spike_sweep, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import MarginalDensity, Proposal
-from fullcond.plan.laplace import Standardised, normal_or_laplace, uses_laplace
+from fullcond.plan.laplace import Standardised, linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.scales import SCALES, on_scale, search_coordinates
 from fullcond.plan.step import Nodes, listed
@@ -121,6 +121,11 @@ class Part:
         return self.carried.at(self.proposal.lowering, self.held or self.carried.present)
 
     @property
+    def log_likelihood(self) -> Vector:
+        """The other terms than `log_prior`. They are found by algebra, since a huge prior would round them away."""
+        return self.marginal.log_density + self._carrying[1] - self.log_prior
+
+    @cached_property
     def log_prior(self) -> Vector:
         """The terms of `log_density` that are the moved nodes' own priors and Jacobians."""
         integrated = {factor for own in self.integrals for factor in own.factors}
@@ -130,8 +135,12 @@ class Part:
 
 def _unless_cancelled(total: Vector) -> Vector:
     """The sum, but NaN where huge terms cancel, since a search would find any peak that rounding makes."""
-    terms = Vector.joined([block.node.at(block.columns).scaled(block.weights) for block in total.blocks] or [total])
-    excess = sum_all(apply("abs", terms)) - apply("abs", total).scaled(_MOST_CANCELLATION)
+    starts = np.cumsum([0, *(len(block.columns) for block in total.blocks)])
+    apart = (
+        Block(b.node, starts[k] + np.arange(len(b.rows)), b.columns, b.weights) for k, b in enumerate(total.blocks)
+    )
+    sizes = Map("abs", int(starts[-1]), [Vector(np.zeros(starts[-1]), apart)]).output if total.blocks else total
+    excess = sum_all(sizes) - Map("abs", 1, [total]).output.scaled(_MOST_CANCELLATION)
     return total + nan_beyond(apply("max", excess, 0.0), _LARGEST_TERMS)
 
 
@@ -199,7 +208,7 @@ def _standardised_part(derivations: Derivations) -> Part | None:
         return None
     if coordinate_count([factor for factor in continuous if not has_normal_prior(factor)]) > MOST_COORDINATES:
         return None
-    linear = linear_normals(derivations, partial(normal_or_laplace, derivations.graph))
+    linear = linear_effects(derivations)
     moved = [search_coordinates(derivations, factor) for factor in continuous if factor not in linear]
     if uses_laplace(linear) and 0 < sum(own.size for own in moved) <= MOST_COORDINATES:
         with suppress(TooLargeError, NonlinearError):

@@ -7,6 +7,7 @@ draws, so they part any two modes, and mark off the tails.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _LEAST_GAP = 0.005  # between two shares, that is worth mending
 _BATCHES = 8  # of each chain, whose means give the Monte Carlo error
 _USABLE_ESS = 200  # chains are held to this error at least, or those stuck apart would excuse themselves
 _BY_CHANCE = 8  # draws' worth of the posterior: more than exact draws would leave beyond their range
+_MOST_INFLATION = 4  # of a share's variance; a share that is smaller still is not so by chance
 _WIDENING = 0.2  # the share of a variance that makes a small region matter
 
 
@@ -52,22 +54,27 @@ class Comparison:
 
     def __init__(self, survey: Survey, weighted: Weighted) -> None:
         self.survey, self.weighted = survey, weighted
-        self._is_possible, self._log_cap = weighted.weights > 0, _cap(weighted.log_ratios)
-        drawn = survey.density.values(weighted.points[self._is_possible])
-        self._nodes = list(zip(survey.density.names, drawn.T, survey.values, strict=True))
+        self._is_possible, self._log_cap = weighted.weights > 0, _cap(weighted)
+        self._weights = weighted.weights[self._is_possible]
+        self._ours = survey.density.values(weighted.points[self._is_possible]).T.copy()  # (node, point)
+        self._theirs = np.sort(survey.values.reshape(len(self._ours), -1), axis=1)  # (node, draw)
         self._visited_ratios = survey.heights - weighted.mixture.log_density(survey.visited)
 
-    @property
+    @cached_property
     def unseen_share(self) -> float:
         """The share of the chains' draws where the mixture hardly goes. The weights and their errors leave it out."""
         return float(np.mean(~np.isfinite(self._visited_ratios) | (self._visited_ratios > self._log_cap)))
 
+    @cached_property
+    def _is_beyond(self) -> tuple[Flags, Flags]:
+        """For each node and weighted point, whether it is below all the chains' draws, and whether above."""
+        return _nudged(self._ours) < self._theirs[:, :1], self._ours > _nudged(self._theirs[:, -1:])
+
     @property
     def share_out_of_reach(self) -> float:
         """The weight outside the range of the chains' draws, less what chance would leave there."""
-        points, draws = self.weighted.points, self.survey.chains.reshape(-1, self.survey.density.dimension).T.copy()
-        is_outside = ((points < draws.min(axis=1)) | (points > draws.max(axis=1))).any(axis=1)
-        return float(self.weighted.weights[is_outside].sum() - _BY_CHANCE * len(draws) / draws.shape[1])
+        by_chance = _BY_CHANCE * self.survey.density.dimension / self._theirs.shape[1]
+        return float(self._weights @ np.logical_or(*self._is_beyond).any(axis=0) - by_chance)
 
     @property
     def unvisited_share(self) -> float:
@@ -91,39 +98,53 @@ class Comparison:
         """
         if self.survey.density.part.carried:
             return None
+        cuts, p, q, standard_errors = self._at_cuts
+        gaps = np.abs(p - q)
+        is_lopsided = gaps > np.min([p, q, 1 - p, 1 - q], axis=0).clip(2 * _LEAST_GAP)
+        allowed = np.where(is_lopsided, if_lopsided or errors, errors) * standard_errors
+        if not (is_beyond := gaps - self.unseen_share > np.maximum(allowed, _LEAST_GAP)).any():
+            return None
+        worst = np.unravel_index(np.where(is_beyond, gaps, 0).argmax(), gaps.shape)
+        return Disagreement(self.survey.density.names[worst[0]], cuts[worst], p[worst], q[worst])
+
+    @cached_property
+    def _at_cuts(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The cuts, the weights' and the chains' shares below them, and each gap's standard error, as (node, cut)."""
         # The largest ratios are capped, or a single one would make the errors so large that no gap could be told.
         weights = np.exp(np.minimum(self.weighted.log_ratios[self._is_possible] - self._log_cap, 0))
         weights /= weights.sum()
-        found = []
-        for name, ours, theirs in self._nodes:
+        draws, found = self._theirs.shape[1], []
+        quantiles = self._theirs[:, (np.concatenate([[0], _LEVELS, [1]]) * (draws - 1)).astype(int)]
+        for ours, theirs, own in zip(self._ours, self.survey.values, quantiles, strict=True):
             order = np.argsort(ours)
-            mass, squares = np.r_[0, weights[order].cumsum()], np.r_[0, (weights[order] ** 2).cumsum()]
-            quantiles = np.sort(theirs, axis=None)[(np.r_[0, _LEVELS, 1] * (theirs.size - 1)).astype(int)]
-            cuts = np.r_[ours[order[np.searchsorted(mass, _LEVELS) - 1]], quantiles]
-            cuts += 1e-12 * np.abs(cuts) + 1e-290  # past any values that are equal but for rounding or underflow
-            below = np.searchsorted(ours[order], cuts, side="right")
-            p = mass[below].clip(0, 1)
-            variance = (1 - p) ** 2 * squares[below] + p**2 * (squares[-1] - squares[below])
-
-            q, ess = _shares(theirs <= cuts[:, None, None])
-            variance += np.maximum(p * (1 - p), q * (1 - q)) / ess.clip(_usable_ess(theirs.size), theirs.size)
-            is_lopsided = np.abs(p - q) > np.min([p, q, 1 - p, 1 - q], axis=0).clip(2 * _LEAST_GAP)
-            allowed = np.where(is_lopsided, if_lopsided or errors, errors) * np.sqrt(variance)
-            is_beyond = np.abs(p - q) - self.unseen_share > np.maximum(allowed, _LEAST_GAP)
-            found += [Disagreement(name, cuts[k], p[k], q[k]) for k in np.flatnonzero(is_beyond)]
-        return max(found, key=lambda gap: abs(gap.weighed - gap.sampled), default=None)
+            ordered, padded = ours[order], np.append(0, weights[order])
+            mass, squares = padded.cumsum(), (padded**2).cumsum()
+            cuts = _nudged(np.append(ordered[mass.searchsorted(_LEVELS) - 1], own))
+            below = ordered.searchsorted(cuts, side="right")
+            found.append([cuts, mass[below], squares[below], *_shares(theirs <= cuts[:, None, None])])
+        cuts, p, squares, q, ess = np.swapaxes(found, 0, 1)
+        p = p.clip(0, 1)
+        # A share that is too small by chance seems too precise, so both errors are those of the share nearer to 1/2.
+        spread = np.maximum(p * (1 - p), q * (1 - q))
+        variance = (1 - p) ** 2 * squares + p**2 * (weights @ weights - squares).clip(0)
+        variance *= (spread / (p * (1 - p) + 1e-300)).clip(1, _MOST_INFLATION)
+        return cuts, p, q, np.sqrt(variance + spread / ess.clip(_usable_ess(draws), draws))
 
     def far_region(self) -> Disagreement | None:
         """A region beyond all the draws that may be small, but is so far out that it changes a standard deviation."""
-        weights = self.weighted.weights[self._is_possible]
-        for name, ours, theirs in self._nodes:
-            for cut, sign, sampled in ((theirs.min(), -1, 0), (theirs.max(), 1, 1)):
-                is_beyond = sign * ours > sign * cut
-                beyond = weights[is_beyond]
+        for node, (ours, theirs) in enumerate(zip(self._ours, self._theirs, strict=True)):
+            for sampled, cut in enumerate(theirs[[0, -1]]):
+                is_beyond = self._is_beyond[sampled][node]
+                beyond = self._weights[is_beyond]
                 is_missed = beyond.sum() - np.sqrt(beyond @ beyond) > _BY_CHANCE / theirs.size
                 if is_missed and beyond @ (ours[is_beyond] - theirs.mean()) ** 2 > _WIDENING * theirs.var():
-                    return Disagreement(name, cut, abs(sampled - beyond.sum()), sampled)
+                    return Disagreement(self.survey.density.names[node], cut, abs(sampled - beyond.sum()), sampled)
         return None
+
+
+def _nudged(values: Floats) -> Floats:
+    """Just past any values that are equal to these but for rounding or underflow."""
+    return values + (1e-12 * np.abs(values) + 1e-290)
 
 
 def mixes_slowly(values: Floats, least_ess: float = 0) -> bool:
@@ -131,7 +152,9 @@ def mixes_slowly(values: Floats, least_ess: float = 0) -> bool:
 
     With a `least_ess`, they must have that effective sample size, and in both tails too.
     """
-    cuts = np.quantile(values[..., ::5], [0.05, 0.5, 0.95] if least_ess else [0.5], axis=(1, 2), keepdims=True)
+    ordered = np.sort(values[..., ::5].reshape(len(values), -1), axis=1)
+    levels = [0.05, 0.5, 0.95] if least_ess else [0.5]
+    cuts = (ordered[:, int(level * (ordered.shape[1] - 1)), None, None] for level in levels)
     return any((_shares(values <= cut)[1] < max(least_ess, _usable_ess(values[0].size))).any() for cut in cuts)
 
 
@@ -145,15 +168,16 @@ def _shares(events: Flags) -> tuple[Floats, Floats]:
     batches = min(max(_BATCHES, 4 * _BATCHES // chains), length)
     in_batches = events[..., length % batches :].reshape(count, chains * batches, -1)
     means = in_batches.view(np.uint8).sum(axis=2, dtype=np.uint16) / in_batches.shape[2]
-    q = means.mean(axis=1)
-    return q, np.nan_to_num(means.shape[1] * q * (1 - q) / means.var(axis=1, ddof=1), nan=chains * length / 4)
+    q = means.sum(axis=1) / means.shape[1]
+    variance = ((means - q[:, None]) ** 2).sum(axis=1) / (means.shape[1] * (means.shape[1] - 1))
+    return q, np.where(q * (1 - q) > 0, q * (1 - q) / variance, chains * length / 4)
 
 
-def _cap(log_ratios: Floats) -> float:
+def _cap(weighted: Weighted) -> float:
     """The highest log ratio at which the draws can be capped so that none weighs more than `THINLY_COVERED`."""
-    ordered = np.sort(log_ratios[np.isfinite(log_ratios)])
+    if (heaviest := weighted.weights.max()) <= THINLY_COVERED:
+        return float(weighted.log_ratios.max() + np.log(THINLY_COVERED / heaviest))
+    ordered = np.sort(weighted.log_ratios[np.isfinite(weighted.log_ratios)])
     above = np.arange(len(ordered))[::-1]
     totals = np.exp(np.logaddexp.accumulate(ordered) - ordered) + above  # of the capped ratios, in units of the cap
-    if totals[-1] * THINLY_COVERED >= 1:
-        return float(ordered[-1] + np.log(totals[-1] * THINLY_COVERED))
     return float(ordered[totals * THINLY_COVERED >= 1].max(initial=ordered[0]))

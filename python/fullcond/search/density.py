@@ -45,22 +45,22 @@ class Density:
 
     def __init__(self, part: Part) -> None:
         self.part, self.graph, self.dimension = part, part.derivations.graph, len(part.is_discrete)
-        self._ceiling = np.inf
-        self._densities = fastest_machine(
-            function([part.proposal.position], Vector.joined([part.log_density, part.log_prior]))
-        )
+        self._ceiling, self._has_discrete = np.inf, bool(part.is_discrete.any())
+        outputs = Vector.joined([part.log_density, part.log_likelihood, part.log_prior])
+        self._densities = fastest_machine(function([part.proposal.position], outputs))
 
-    def __call__(self, points: Floats, prior_left_out: Floats | float = 0.0) -> Floats:
-        """The log density, less this multiple of the log prior; minus infinity where it cannot be computed."""
-        posterior, prior = self._densities.evaluate(self._rounded(points)).T
-        if len(high := np.flatnonzero(posterior > self._ceiling)):
-            posterior[high[~self._is_smooth(points[high], posterior[high])]] = np.nan
-        found = posterior - prior_left_out * prior
-        return np.where(np.isfinite(found), found, -np.inf)
+    def __call__(self, points: Floats, by_likelihood: Flags | None = None) -> Floats:
+        """The log density, or at some points the log likelihood; minus infinity where it cannot be computed."""
+        found, likelihood, _ = self._densities.evaluate(self._rounded(points)).T
+        if len(high := (found > self._ceiling).nonzero()[0]):
+            found[high[~self._is_smooth(points[high], found[high])]] = np.nan
+        if by_likelihood is not None:
+            found = np.where(by_likelihood & np.isfinite(found), likelihood, found)
+        return np.where(found < np.inf, found, -np.inf)
 
     def fails_at(self, points: Floats) -> Flags:
         """Whether the priors allow each point, but its density cannot be computed."""
-        posterior, prior = self._densities.evaluate(self._rounded(points)).T
+        posterior, _, prior = self._densities.evaluate(self._rounded(points)).T
         return np.asarray(np.isfinite(prior) & ~(posterior < np.inf))
 
     def doubting_above(self, ceiling: float) -> Density:
@@ -97,17 +97,14 @@ class Density:
 
     def points(self, values: Floats) -> Floats:
         """The inverse of `values`."""
-        return self._points.evaluate(np.ascontiguousarray(values))
+        return self._points.evaluate(values)
 
     def prior_points(self, states: Floats, seed: int) -> Floats:
         """A draw of the moved nodes from their priors at each state, which supplies any other parents."""
         return self.points(self._prior.evaluate(states, seed))
 
     def _rounded(self, points: Floats) -> Floats:
-        is_discrete = self.part.is_discrete
-        return np.ascontiguousarray(
-            np.where(is_discrete, np.floor(points + 0.5), points) if is_discrete.any() else points
-        )
+        return np.where(self.part.is_discrete, np.floor(points + 0.5), points) if self._has_discrete else points
 
     @cached_property
     def _values(self) -> Machine:

@@ -20,9 +20,9 @@ from fullcond.run import numpy_engine
 from fullcond.run.draws import Draws
 from fullcond.run.driver import Run
 from fullcond.search.comparison import mixes_slowly
-from fullcond.search.concavity import is_log_concave
 from fullcond.search.density import Density
 from fullcond.search.failures import fails_only_far_out
+from fullcond.search.proofs import has_one_mode
 from fullcond.search.stages import Miss, Search
 
 _LEAST_DRAWS, _MOST_DRAWS = 20, 2000  # of each chain, that are compared with the weights
@@ -56,7 +56,7 @@ class Searcher:
                 values = ahead()[part]
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy(), least_ess)
-                if may_mend if is_slow else part.integrals or not is_log_concave(part.derivations):
+                if may_mend if is_slow else not has_one_mode(part, draws):
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])

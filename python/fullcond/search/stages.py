@@ -10,7 +10,7 @@ import numpy as np
 from fullcond.indexing import Floats
 from fullcond.plan.parts import Part
 from fullcond.plan.t_mixture import TMixture
-from fullcond.search.comparison import Comparison
+from fullcond.search.comparison import Comparison, Disagreement
 from fullcond.search.density import Density, held_at
 from fullcond.search.peaks import evaluations_a_start
 from fullcond.search.survey import Survey, has_likely_relabelling, surveyed
@@ -100,7 +100,7 @@ class Search:
                 f"roughly {share:.0%} of the posterior of {names} is in places with no draws",
                 True,
             )
-        elif gap := best.far_region() or best.disagreement(_SUSPECT, _LOPSIDED):
+        elif gap := best.far_region() or _gap(best, _SUSPECT):
             node, words, is_certain = gap.node, str(gap), False
         elif is_slow and best.weighted.efficiency > _USEFUL:
             words, is_certain = f"{names} can be sampled much faster", False
@@ -118,8 +118,14 @@ class Search:
         )
 
 
+def _gap(found: Comparison, errors: float) -> Disagreement | None:
+    """A gap that chance gives as seldom, over all the nodes, as it gives one of so many standard errors in two."""
+    allowance = 2 * np.log(max(len(found.survey.values) / 2, 1))
+    return found.disagreement(np.sqrt(errors**2 + allowance), np.sqrt(_LOPSIDED**2 + allowance))
+
+
 def _has_doubt(found: Comparison) -> bool:
     """Whether the chains may have missed something, or the weights see too little to tell."""
     is_blind = not found.survey.density.part.carried and found.unseen_share > _MOST_UNSEEN
     is_unvisited = found.unvisited_share > _SUSPECT_SHARE
-    return bool(is_blind or is_unvisited or found.disagreement(_DOUBTFUL, _LOPSIDED) or found.far_region())
+    return bool(is_blind or is_unvisited or _gap(found, _DOUBTFUL) or found.far_region())

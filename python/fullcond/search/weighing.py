@@ -15,7 +15,7 @@ import numpy as np
 from fullcond.indexing import Floats
 from fullcond.plan.t_mixture import DEGREES, TMixture
 from fullcond.search.density import Density
-from fullcond.search.peaks import Peaks, is_usable, local_roots
+from fullcond.search.peaks import Peaks, is_usable, local_roots, median
 
 _MOST_PEAKS, _ADDED, _MOST_COMPONENTS = 12, 3, 48  # components: at peaks, added in each round, and in all
 _DEFENSIVE = 0.05  # the weight of the component that is as wide as the prior
@@ -58,10 +58,10 @@ class Weighted:
 
 def first_mixture(peaks: Peaks, prior: Floats, visited: Floats) -> TMixture:
     """`prior` holds draws from the prior, and `visited` some from the chains."""
-    centre, peaks = np.median(prior, axis=0), peaks.take(np.arange(len(peaks.points)) < _MOST_PEAKS)
+    centre, peaks = median(prior), peaks.take(np.arange(len(peaks.points)) < _MOST_PEAKS)
     wide = np.diag(np.abs(prior - centre).mean(axis=0).clip(1e-50, 1e50))
     roots = np.concatenate([wide[None], _root(np.atleast_2d(np.cov(visited.T))[None]), peaks.roots])
-    shares = np.r_[0, 0.5, np.exp(peaks.log_masses - peaks.log_masses[0])]
+    shares = np.append([0, 0.5], np.exp(peaks.log_masses - peaks.log_masses[0]))
     return _mixture(shares, np.vstack([centre, visited.mean(axis=0), peaks.points]), roots)
 
 
@@ -100,8 +100,9 @@ def _adapted(density: Density, trial: Weighted, known: Floats, at_known: Floats)
     points = np.vstack([trial.points, known])
     bulk = trial.points[np.searchsorted(trial.weights.cumsum(), np.linspace(0.01, 0.99, 50))]
     low, middle, high = np.sort(bulk, axis=0)[[4, 25, -5]]
-    distances = np.nan_to_num(np.abs(points - middle) / (high - low), posinf=1).max(axis=1).clip(1, _MOST_EMPHASIS)
-    ratios = np.r_[trial.log_ratios, at_known - trial.mixture.log_density(known)] + np.log(distances)
+    distances = np.abs(points.T.copy() - middle[:, None]) / np.where(high > low, high - low, np.inf)[:, None]
+    distances = distances.max(axis=0).clip(1, _MOST_EMPHASIS)
+    ratios = np.append(trial.log_ratios, at_known - trial.mixture.log_density(known)) + np.log(distances)
     emphasised = Weighted(trial.mixture, trial.points, ratios[: len(trial.points)])
     heavy = np.flatnonzero(np.isfinite(ratios) & (ratios > emphasised.log_mean + np.log(_HEAVY)))
     if not len(heavy):
@@ -122,7 +123,8 @@ def _mixture(shares: Floats, means: Floats, roots: Floats) -> TMixture:
 def _root(covariances: Floats) -> Floats:
     """A square root of each matrix. It is taken of the correlations, since the units may be far apart."""
     units = np.sqrt(np.einsum("kii->ki", covariances))[:, :, None]
-    values, vectors = np.linalg.eigh(np.nan_to_num(covariances / units / units.transpose(0, 2, 1), posinf=0, neginf=0))
+    correlations = covariances / units / units.transpose(0, 2, 1)
+    values, vectors = np.linalg.eigh(np.where(np.isfinite(correlations), correlations, 0))
     return np.asarray(units * vectors * np.sqrt(values.clip(0))[:, None])
 
 
@@ -151,4 +153,4 @@ def _with_components(density: Density, mixture: TMixture, points: Floats) -> TMi
     """The mixture with a further component at each point, shaped by the curvature there."""
     nearest = mixture.log_terms(mixture.squared_distances(points)).argmax(axis=0)
     roots = np.concatenate([mixture.roots, local_roots(density, points, mixture.roots[nearest])])
-    return _mixture(np.r_[mixture.weights, np.full(len(points), 0.05)], np.vstack([mixture.means, points]), roots)
+    return _mixture(np.append(mixture.weights, [0.05] * len(points)), np.vstack([mixture.means, points]), roots)
