@@ -171,6 +171,8 @@ def test_log_concavity_is_proved_only_where_it_holds(prior, likelihood, is_prove
         ("c[1:2] ~ dmnorm(m[], P[, ] / 1.0E6); a <- c[1]; b <- c[2]", "s ~ dunif(0, 99); t <- 1 / s", True),
         ("c[1:2] ~ dmnorm(m[], P[, ] / 1000); a <- c[1]; b <- c[2]", "t ~ dgamma(0.001, 0.001)", False),
         ("a ~ dnorm(0, 0.001); b ~ dflat()", "t ~ dgamma(0.001, 0.001)", False),  # the chains miss the mode at 500
+        ("a ~ dnorm(490, 0.1); b ~ dflat()", "t ~ dgamma(0.001, 0.001)", True),
+        ("a ~ dnorm(480, 0.1); b ~ dflat()", "t ~ dgamma(0.001, 0.001)", False),
         ("a ~ dnorm(0, 1.0E-6); b ~ dnorm(a, 1.0E-6)", "t ~ dgamma(0.001, 0.001)", False),
         ("a ~ dflat(); b ~ dflat()", "s ~ dt(90, 1, 1) T(0, ); t <- pow(s, -2)", False),
         ("a ~ dflat(); b ~ dflat()", "l ~ dt(0, 1, 1); t <- exp(l)", False),
@@ -184,7 +186,8 @@ def test_a_linear_model_is_proved_to_have_one_mode_only_if_its_priors_allow(coef
     data = {"y": np.random.default_rng(0).normal(500, 4, 30), "m": [0, 0], "P": [[1, 0.5], [0.5, 1]], "k": 9}
     model = fc.Model.from_bugs(code, {name: value for name, value in data.items() if re.search(rf"\b{name}\b", code)})
     fit = model.sample(200, seed=1, cores=1, plan="textbook")
-    assert has_one_mode(*model.spec.searcher.parts, fit.posterior.draws) == is_proved
+    (part,) = model.spec.searcher.parts
+    assert has_one_mode(part, fit[part.name], fit.posterior.draws) == is_proved
 
 
 def test_a_huge_log_prior_does_not_round_the_likelihood_away():

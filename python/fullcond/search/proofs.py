@@ -8,8 +8,15 @@ normal given u, and n rows with a residual sum of squares S leave the marginal l
 
     exp((n - p) u / 2 - S exp(u) / 2)
 
-which is log-concave in u, as the usual priors are. Normal priors multiply that posterior by a factor of at most 1. If
-the factor is never small at the chains' draws, then it does not confine them, and it cannot raise a mode anywhere else.
+which is log-concave in u, as the usual priors are. So that posterior's log falls in its tails by at least 1 / sd(u) for
+each unit of u. Normal priors on the coefficients multiply it by a term for each principal axis,
+
+    exp(-c / (2 (1 + s))) / sqrt(1 + s)
+
+where c is the squared distance of the least squares estimate from the prior's mean, in the prior's standard deviations,
+and s is its variance over the prior's, which is proportional to exp(-u). If s is small at the draws, the term is all but
+constant as u rises from there. As u falls, its log rises by at most c / 8 for each unit, so it makes no second mode
+unless c is large. The draws give both: their variance is s / (1 + s) of the prior's, and their mean shrinks by that.
 """
 
 from __future__ import annotations
@@ -30,7 +37,8 @@ from fullcond.plan.parts import Part
 from fullcond.plan.precisions import PowerLaw
 from fullcond.run.draws import Draws
 
-_MOST_FALL = 2  # in the log of that factor. A prior that confines the draws falls further at 1 in 22 of them, or more
+_MOST_SHRINKAGE = 0.4  # s / (1 + s), over all the axes
+_MOST_RISE = 0.5  # of those terms, as a share of that fall
 _WIDEST = 10  # range of the draws of a log scale; beyond it lies a level tail, which a step may cut short
 _MOST_DRAWS = 4000
 _CONVEX, _CONCAVE = 1, -1
@@ -38,12 +46,12 @@ _CURVATURES = dict.fromkeys(("exp", "softplus", "square", "abs"), _CONVEX) | {"l
 _INCREASING = {"exp", "softplus", "log", "log_phi"}
 
 
-def has_one_mode(part: Part, draws: Draws) -> bool:
-    """Whether either proof applies to this part."""
-    return _is_linear_model(part, draws) if part.integrals else is_log_concave(part.derivations)
+def has_one_mode(part: Part, values: Floats, draws: Draws) -> bool:
+    """Whether either proof applies to this part. `values` are the draws of its moved nodes."""
+    return _is_linear_model(part, values, draws) if part.integrals else is_log_concave(part.derivations)
 
 
-def _is_linear_model(part: Part, draws: Draws) -> bool:
+def _is_linear_model(part: Part, values: Floats, draws: Draws) -> bool:
     if len(part.is_discrete) > 1 or [type(own) for own in part.integrals] != [GaussianIntegral]:
         return False
     graph, (scale,), (block,) = draws.graph, part.factors, part.integrals
@@ -51,14 +59,13 @@ def _is_linear_model(part: Part, draws: Draws) -> bool:
     priors = [f for f in block.members if f not in children and not isinstance(f.distribution, Flat)]
     if {*children, *priors} != set(block.factors) or not _is_log_concave_scale(graph, scale):
         return False
-    powers = {law and law.power for law in (PowerLaw.of(graph, child) for child in children)}
-    are_kept = (len(draws.selection.kept_of(factor)) == factor.elements.size for factor in [scale, *priors])
-    if len(powers) > 1 or None in powers or not all(are_kept):
+    power, *others = {law and law.power for law in (PowerLaw.of(graph, child) for child in children)}
+    logs = np.log(values) if graph.is_positive(scale) else values
+    if others or not power or not np.ptp(logs) < _WIDEST:
         return False
-    draws = draws.at_most(_MOST_DRAWS)
-    values = draws.elements(scale.variable, scale.elements)
-    is_narrow = np.ptp(np.log(values) if graph.is_positive(scale) else values) < _WIDEST
-    return bool(is_narrow and np.max(sum(_fall(draws, prior) for prior in priors)) < _MOST_FALL)
+    distance, shrinkage = sum((_against_prior(draws.at_most(_MOST_DRAWS), prior) for prior in priors), np.zeros(2))
+    steepest_rise = distance / (1 - shrinkage) ** 2 / 8
+    return bool(shrinkage < _MOST_SHRINKAGE and steepest_rise * abs(power) * logs.std() < _MOST_RISE)
 
 
 def _is_log_concave_scale(graph: Graph, scale: Factor) -> bool:
@@ -71,18 +78,22 @@ def _is_log_concave_scale(graph: Graph, scale: Factor) -> bool:
     return type(prior) in (Flat, Uniform, Gamma, InverseGamma, LogNormal, Reciprocal)
 
 
-def _fall(draws: Draws, prior: Factor) -> Floats | float:
-    """How far a normal prior's log density is below its highest, at each draw. It must have known parameters."""
-    if type(view := NormalView.of(prior)) is not NormalView:
-        return np.inf
+def _against_prior(draws: Draws, prior: Factor) -> Floats:
+    """The squared distance of the draws' mean from a normal prior's, and their total variance, in that prior's units.
+
+    They are NaN unless its parameters are known and the nodes were kept.
+    """
+    count, size, view = prior.rows.size, prior.elements[0].size, NormalView.of(prior)
+    if type(view) is not NormalView or len(draws.selection.kept_of(prior)) < count * size:
+        return np.full(2, np.nan)
     parameters = view.normal.mean, view.normal.precision
     mean, precision = (draws.graph.lowering.flat(own, prior.rows).vector for own in parameters)
     if mean.blocks or precision.blocks:
-        return np.inf
-    count, size = prior.rows.size, prior.elements[0].size
-    drawn = draws.elements(prior.variable, prior.elements).reshape(-1, count * size)
-    residuals = (drawn - mean.offset).T.reshape(count, size, -1)
-    return np.asarray((precision.offset.reshape(count, size, size) @ residuals * residuals).sum(axis=(0, 1)) / 2)
+        return np.full(2, np.nan)
+    drawn = draws.elements(prior.variable, prior.elements).reshape(-1, count * size).T.copy()
+    centre, weights = drawn.mean(axis=1, keepdims=True), precision.offset.reshape(count, size, size)
+    differences = (own.reshape(count, size, -1) for own in (centre - mean.offset[:, None], drawn - centre))
+    return np.array([(weights @ own * own).sum() / own.shape[2] for own in differences])
 
 
 def is_log_concave(derivations: Derivations) -> bool:

@@ -48,7 +48,7 @@ class Searcher:
         if draws.values.shape[1] < _LEAST_DRAWS:
             return []
         found, ahead = list[Miss](), cache(partial(self._sweeps_ahead, run))
-        states = np.array([chain.state[: Layout(draws.graph).size] for chain in run.chains])
+        states = np.array([chain.state for chain in run.chains])[:, : Layout(draws.graph).size]
         for part in self.parts:
             if (values := _kept_values(part, draws)) is None:
                 if run.engine is numpy_engine:  # whose sweeps are slow, and may call the user's own updates
@@ -56,7 +56,7 @@ class Searcher:
                 values = ahead()[part]
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy(), least_ess)
-                if may_mend if is_slow else not has_one_mode(part, draws):
+                if may_mend if is_slow else not has_one_mode(part, values, draws):
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
