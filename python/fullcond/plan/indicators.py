@@ -25,7 +25,7 @@ from fullcond.plan.laplace import Reparameterised, linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, Step
 from fullcond.plan.thresholds import FEW, MANY_VALUES, MOST_ENUMERATED, MOST_INDICATORS
-from fullcond.plan.transforms import Unconstrained
+from fullcond.plan.transforms import HeavyTailed, Unconstrained
 from fullcond.plan.underflow import WithAtom, coordinates_of, small_shapes
 
 
@@ -149,9 +149,9 @@ def _reparameterised(derivations: Derivations, indicators: list[Factor], off: li
         with suppress(TooLargeError):
             block = affordable_block(derivations, linear)
             step = Reparameterised(derivations, block, Unconstrained.of_each(indicators))
-            # A slice step crosses a heavy tail, into which a coefficient strays while it is off.
-            tails = [own for f in off if not has_normal_prior(f) for own in derivations.steps(f, "slice")]
-            return interwoven(derivations, [step, *tails], "slice")
+            # While it is off, a coefficient may stray far into a heavy tail.
+            tails = [HeavyTailed(Nodes.whole(factor)) for factor in off if not has_normal_prior(factor)]
+            return interwoven(derivations, [step, *(JointMove(derivations, "slice", [own]) for own in tails)], "slice")
     return None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from fullcond.dataflow.elementwise import apply, log
 from fullcond.dataflow.matrices import matrices
 from fullcond.dataflow.vector import Node, Vector
 from fullcond.distributions import (
@@ -77,6 +78,17 @@ class Unconstrained:
         support = factor.distribution.support
         inside = factor.target if support.whole else support.inside(factor.target)  # an initial value may be on a bound
         return lowering.flat(support.unconstrain(inside), self.nodes.rows).vector
+
+
+class HeavyTailed(Unconstrained):
+    """x = sinh(u), for a real number. A tail that falls as a power of x falls exponentially in u."""
+
+    def place(self, position: Vector, lowering: Lowering) -> Placed:
+        value = apply("sinh", position)
+        return Placed(value, value, log(apply("cosh", position)))
+
+    def of_state(self, lowering: Lowering) -> Vector:
+        return apply("asinh", super().of_state(lowering))
 
 
 class NonCentred(Unconstrained):

@@ -14,26 +14,40 @@ use crate::expr::variates::random_uniform;
 use crate::expr::ziggurat::random_normal;
 
 /// The mean acceptance that the step aims for. It is above HMC's usual 0.65, as other moves share the sweep's cost.
-const ACCEPTANCE: f64 = 0.85;
+const ACCEPTANCE: f64 = 0.9;
 const MOST_STEPS: f64 = 32.0;
+/// A trajectory this short costs little beside the other moves, and is often rejected in a tail. So a sweep has two.
+const FEW_STEPS: f64 = 2.0;
 
 #[derive(Serialize, Deserialize)]
 pub struct Elliptical {
     angle: f64,
     momentum: Vec<f64>,
     position: Vec<f64>,
+    /// The gradient at the current point.
+    #[serde(skip)]
+    slope: Vec<f64>,
 }
 
 impl Elliptical {
     pub fn new(target: &Target) -> Self {
-        Self { angle: 0.5, momentum: vec![0.0; target.dimension], position: vec![0.0; target.dimension] }
+        let zeros = || vec![0.0; target.dimension];
+        Self { angle: 0.5, momentum: zeros(), position: zeros(), slope: zeros() }
     }
 
     pub fn transition(&mut self, state: &mut KernelState) {
         if !state.is_fresh() {
             state.evaluate();
         }
-        state.differentiate();
+        let steps = (FRAC_PI_2 / self.angle).ceil().min(MOST_STEPS);
+        state.differentiate().clone_into(&mut self.slope);
+        self.trajectory(state, steps);
+        if steps <= FEW_STEPS && !state.clock.warming_up() {
+            self.trajectory(state, steps);
+        }
+    }
+
+    fn trajectory(&mut self, state: &mut KernelState, steps: f64) {
         let rng = &mut state.workspace.rng;
         self.momentum.fill_with(|| random_normal(rng));
         self.position.copy_from_slice(&state.point.position);
@@ -41,13 +55,14 @@ impl Elliptical {
 
         // Now and then a far shorter step, so that a region too steep for the usual one cannot hold the chain.
         let shrink = if random_uniform(rng) < 0.05 { random_uniform(rng).powi(3) } else { 1.0 };
-        let steps = (FRAC_PI_2 / self.angle).ceil().min(MOST_STEPS);
         let angle = self.angle.min(FRAC_PI_2 / steps) * shrink * (0.85 + 0.3 * random_uniform(rng));
+        kick(&mut self.momentum, &self.position, &self.slope, angle / 2.0);
         for taken in 1..=steps as usize {
-            self.kick(state.slope(), angle / 2.0);
+            let is_last = taken == steps as usize;
             self.rotate(angle);
             state.propose(0).1.copy_from_slice(&self.position);
-            self.kick(state.differentiate_proposal(taken == steps as usize), angle / 2.0);
+            let time = if is_last { angle / 2.0 } else { angle };
+            kick(&mut self.momentum, &self.position, state.differentiate_proposal(is_last), time);
             state.charge(costs::ELLIPTICAL_STEP);
         }
 
@@ -55,17 +70,13 @@ impl Elliptical {
         let acceptance = log_ratio.exp().min(1.0);
         let accepted = random_uniform(&mut state.workspace.rng) < acceptance;
         state.decide(0, accepted);
+        if accepted {
+            self.slope.copy_from_slice(state.slope());
+        }
         state.charge(costs::ELLIPTICAL_TRANSITION);
         if state.clock.warming_up() {
             let gain = state.clock.settled().map_or(1.0, |sweeps| (1.0 + sweeps as f64 / 5.0).powf(-0.7));
             self.angle = (self.angle * (gain * (acceptance - ACCEPTANCE)).exp()).clamp(1e-8, FRAC_PI_2);
-        }
-    }
-
-    /// Update the momentum by the gradient of the log density less that of the standard normal.
-    fn kick(&mut self, slope: &[f64], time: f64) {
-        for ((momentum, slope), position) in self.momentum.iter_mut().zip(slope).zip(&self.position) {
-            *momentum += time * (slope + position);
         }
     }
 
@@ -78,5 +89,12 @@ impl Elliptical {
 
     fn kinetic(&self) -> f64 {
         self.momentum.iter().map(|momentum| momentum * momentum).sum::<f64>() / 2.0
+    }
+}
+
+/// Update the momentum by the gradient of the log density less that of the standard normal.
+fn kick(momentum: &mut [f64], position: &[f64], slope: &[f64], time: f64) {
+    for ((momentum, slope), position) in momentum.iter_mut().zip(slope).zip(position) {
+        *momentum += time * (slope + position);
     }
 }
