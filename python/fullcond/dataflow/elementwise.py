@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fullcond.dataflow.vector import Block, Node, Vector, upstream
-from fullcond.expr.primitives import PRIMITIVES
+from fullcond.expr.primitives import computed
 from fullcond.indexing import Floats, distinct
 
 # Equal rows are merged only where that saves this share of them, since the results must be looked up afterwards.
@@ -49,8 +49,7 @@ def apply(function: str, *operands: Vector | float) -> Vector:
     vectors = [operand if isinstance(operand, Vector) else Vector.constant(operand) for operand in operands]
     size = next((len(vector) for vector in vectors if len(vector) != 1), 1)
     if not any(vector.blocks for vector in vectors):
-        with np.errstate(all="ignore"):
-            return Vector.constant(PRIMITIVES[function](*(vector.offset for vector in vectors)))
+        return Vector.constant(computed(function, *(vector.offset for vector in vectors)))
     vectors = [vector.repeated(size) for vector in vectors]
     if function in _SHORTCUTS and (shortcut := _SHORTCUTS[function](*vectors)) is not None:
         return shortcut
@@ -93,8 +92,7 @@ def _range(function: str, operands: Sequence[Vector]) -> tuple[float, float]:
         return _RANGES.get(function, (-math.inf, math.inf))
     ranges = [operand.range for operand in operands]
     if function in _INCREASING:
-        with np.errstate(all="ignore"):
-            low, high = PRIMITIVES[function](*map(np.array, ranges))
+        low, high = computed(function, *map(np.array, ranges))
         return float(low), float(high)
     if function == "ifelse":
         return min(ranges[1][0], ranges[2][0]), max(ranges[1][1], ranges[2][1])

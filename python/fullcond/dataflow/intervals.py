@@ -14,7 +14,7 @@ from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.matrices import Matrices
 from fullcond.dataflow.structured import Scan, Segments, Take
 from fullcond.dataflow.vector import Copy, Node, Vector, upstream
-from fullcond.expr.primitives import PRIMITIVES
+from fullcond.expr.primitives import computed
 from fullcond.indexing import Flags, Floats
 
 # The increasing functions, each with the ends of its domain, outside which it gives NaN.
@@ -97,8 +97,8 @@ def _of_primitive(function: str, operands: Sequence[Intervals]) -> Intervals:
         return Intervals(low, high, np.zeros(1, bool))
     if function in _INCREASING:
         start, end = _INCREASING[function]
-        low = PRIMITIVES[function](*(np.clip(operand.low, start, end) for operand in operands))
-        high = PRIMITIVES[function](*(np.clip(operand.high, start, end) for operand in operands))
+        low = computed(function, *(np.clip(operand.low, start, end) for operand in operands))
+        high = computed(function, *(np.clip(operand.high, start, end) for operand in operands))
         return Intervals(low, high, may_be_nan | (first.low < start) | (first.high > end))
     if function == "pow":
         corners = np.broadcast_arrays(*(base**power for base in first[:2] for power in last[:2]))
@@ -118,7 +118,7 @@ def _of_primitive(function: str, operands: Sequence[Intervals]) -> Intervals:
         low, high = _product(first[:2], reciprocal)
     elif function in ("square", "abs"):
         nearest, farthest = np.clip(0, first.low, first.high), np.maximum(-first.low, first.high)
-        low, high = PRIMITIVES[function](nearest), PRIMITIVES[function](farthest)
+        low, high = computed(function, nearest), computed(function, farthest)
     elif function == "ifelse":
         low, high = np.minimum(operands[1].low, last.low), np.maximum(operands[1].high, last.high)
     return Intervals(low, high, may_be_nan | (function not in _NEVER_NAN))

@@ -31,7 +31,7 @@ from fullcond.expr.nodes import (
     is_call,
     number,
 )
-from fullcond.expr.primitives import PRIMITIVES
+from fullcond.expr.primitives import computed
 from fullcond.expr.simplify import coefficient, factors, simplified_call, simplified_product, simplified_sum, terms
 from fullcond.expr.traversal import subformulas
 
@@ -208,11 +208,11 @@ def call(name: str, *arguments: Quantity) -> Quantity:
         if isinstance(argument, Expr):
             break
     else:
+        values = [np.asarray(argument, float) for argument in arguments]
+        if name not in ("add", "mul"):
+            return np.asarray(computed(name, *values))[()]
         with np.errstate(all="ignore"):
-            values = [np.asarray(argument, float) for argument in arguments]
-            if name in ("add", "mul"):
-                return reduce(np.add if name == "add" else np.multiply, values)[()]
-            return np.asarray(PRIMITIVES[name](*values))[()]
+            return reduce(np.add if name == "add" else np.multiply, values)[()]
     parts = [formula(argument) for argument in arguments]
     for part in parts:
         if part.shape:

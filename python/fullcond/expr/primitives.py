@@ -11,6 +11,10 @@ import numpy as np
 
 from fullcond.expr import special
 from fullcond.expr.nodes import Quantity
+from fullcond.extension import HAS_RUST
+
+if HAS_RUST:
+    from fullcond import _kernels
 
 PRIMITIVES: dict[str, Callable[..., Quantity]] = {
     "mul": np.multiply,
@@ -53,6 +57,8 @@ PRIMITIVES: dict[str, Callable[..., Quantity]] = {
         (index >= 1) & (index <= extent) & (index == np.floor(index)), index - 1.0, np.nan
     ),
     "lgamma": special.lgamma,
+}
+_FROM_SCIPY: dict[str, Callable[..., Quantity]] = {
     "digamma": special.digamma,
     "phi": special.phi,
     "log_phi": special.log_phi,
@@ -63,3 +69,13 @@ PRIMITIVES: dict[str, Callable[..., Quantity]] = {
     "gamma_quantile": special.gamma_quantile,  # (shape, p)
     "beta_quantile": special.beta_quantile,  # (a, b, p)
 }
+PRIMITIVES |= _FROM_SCIPY
+
+
+def computed(name: str, *arguments: Quantity) -> Quantity:
+    """A primitive of numbers that a model fixes. Importing scipy takes longer than a small fit, so Rust stands in."""
+    if HAS_RUST and name in _FROM_SCIPY:
+        table = np.stack(np.broadcast_arrays(*arguments), axis=-1, dtype=float)
+        return _kernels.primitive(name, table.reshape(-1, len(arguments))).reshape(table.shape[:-1])
+    with np.errstate(all="ignore"):
+        return PRIMITIVES[name](*arguments)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fullcond_kernels as kernels;
 use numpy::{
     AllowTypeChange, PyArray1, PyArray2, PyArrayLike1, PyArrayLike2, PyArrayMethods, PyReadonlyArray1,
-    PyReadonlyArray3, PyUntypedArrayMethods,
+    PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -178,8 +178,17 @@ fn distinct<'py>(py: Python<'py>, columns: Vec<PyReadonlyArray1<i64>>) -> PyResu
     Ok((PyArray1::from_vec(py, first), PyArray1::from_vec(py, numbers)))
 }
 
+#[pyfunction]
+fn primitive<'py>(py: Python<'py>, name: &str, rows: PyReadonlyArray2<f64>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let function = kernels::program::Primitive::named(name).filter(|function| function.arity() == rows.shape()[1]);
+    let function = function.ok_or_else(|| value_error("primitive needs a name, and a column for each argument"))?;
+    let rows = rows.as_array();
+    let arguments = rows.outer_iter().map(|row| std::array::from_fn(|k| row.get(k).copied().unwrap_or(0.0)));
+    Ok(PyArray1::from_iter(py, arguments.map(|arguments| function.apply(arguments))))
+}
+
 #[pymodule]
 mod _kernels {
     #[pymodule_export]
-    use super::{Chain, Machine, advance, analyse, compose, diagnose, distinct};
+    use super::{Chain, Machine, advance, analyse, compose, diagnose, distinct, primitive};
 }

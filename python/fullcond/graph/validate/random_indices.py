@@ -13,7 +13,7 @@ from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.vector import Input, Node, Vector
 from fullcond.distributions import Categorical
 from fullcond.errors import ModelError
-from fullcond.expr.primitives import PRIMITIVES
+from fullcond.expr.primitives import computed
 from fullcond.expr.printing import number_text, text
 from fullcond.graph.integers import is_whole
 from fullcond.graph.lookup import candidates
@@ -76,7 +76,7 @@ def _attained(vector: Vector, factors: Mapping[Node, Factor], lowering: Lowering
         elif isinstance(node, Map) and node.function in ("floor", "trunc"):
             inner = _attained(node.operand(0, np.arange(node.size)), factors, lowering)
             edge = 0 if node.operands[0].discrete else _EDGE
-            ends = inner and (PRIMITIVES[node.function](inner[0] + edge), PRIMITIVES[node.function](inner[1] - edge))
+            ends = inner and (computed(node.function, inner[0] + edge), computed(node.function, inner[1] - edge))
         else:
             ends = None
         if ends is None:
