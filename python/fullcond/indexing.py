@@ -22,6 +22,34 @@ Bits: TypeAlias = NDArray[np.uint64]
 _INTERNED: WeakValueDictionary[bytes, NDArray[Any]] = WeakValueDictionary()
 
 
+def has_any(values: NDArray[Any]) -> bool:
+    """`values.any()`, which takes four times as long on the short arrays that a small model is made of."""
+    return bool(np.count_nonzero(values))
+
+
+def has_all(values: NDArray[Any]) -> bool:
+    """`values.all()`, likewise."""
+    return bool(np.count_nonzero(values) == values.size)
+
+
+def is_increasing(column: Integers) -> bool:
+    """Whether each value exceeds the last: a quick proof of no repeats, which works for most loop counters."""
+    return len(column) < 2 or has_all(column[1:] > column[:-1])
+
+
+def unique(values: Integers) -> Integers:
+    """Sort and drop repeats. `np.unique` takes many times as long, and at its first call imports `numpy.ma`."""
+    if is_increasing(values):
+        return values
+    values = np.sort(values)
+    return values.compress(np.append(True, values[1:] != values[:-1]))
+
+
+def complement(positions: Integers, size: int) -> Integers:
+    """The positions below `size` that are not among these."""
+    return np.flatnonzero(np.bincount(positions, minlength=size)[:size] == 0)
+
+
 def starts_of(counts: Integers) -> Integers:
     """Where each of a run of segments starts, and where the last one ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
@@ -62,7 +90,7 @@ def groups(keys: Integers) -> list[tuple[int, Integers]]:
     """Each key, ascending, with the positions that hold it."""
     if not len(keys):
         return []
-    if (keys == keys[0]).all():
+    if len(keys) == 1 or has_all(keys == keys[0]):
         return [(int(keys[0]), np.arange(len(keys)))]
     order = np.argsort(keys, kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

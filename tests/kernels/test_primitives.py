@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from fullcond.compiler import rust_engine
 from fullcond.expr import special
-from fullcond.expr.primitives import PRIMITIVES
+from fullcond.expr.primitives import PRIMITIVES, computed
 from kernels.programs import EDGES, Builder, assert_engines_agree, evaluate
 
 BINARY = {"mul", "div", "pow", "min", "max", "xlogy", "eq", "lt", "le", "position"}
@@ -88,3 +88,10 @@ def test_far_tails_match_quadrature(function, arguments, law, other_end):
 def test_lgamma_needs_no_scipy():
     code = "import sys; from fullcond.expr import special, variates; special.lgamma(3); exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("function", ["digamma", "phi", "log_phi", "probit", *SHAPED])
+def test_constants_are_folded_as_scipy_would(function):
+    shapes = [np.array([[0.5], [7.5]])] * SHAPED.get(function, 0)
+    points = np.array([np.nan, 1e-3, 0.3, 0.999])
+    np.testing.assert_allclose(computed(function, *shapes, points), PRIMITIVES[function](*shapes, points), rtol=1e-7)

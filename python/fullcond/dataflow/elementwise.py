@@ -10,7 +10,7 @@ import numpy as np
 
 from fullcond.dataflow.vector import Block, Node, Vector, upstream
 from fullcond.expr.primitives import computed
-from fullcond.indexing import Floats, distinct
+from fullcond.indexing import Floats, distinct, has_all, has_any
 
 # Equal rows are merged only where that saves this share of them, since the results must be looked up afterwards.
 _WORTH_MERGING = 0.25
@@ -47,16 +47,18 @@ class Random(Node):
 def apply(function: str, *operands: Vector | float) -> Vector:
     """A primitive of each row of the operands, simplified where one of `_SHORTCUTS` applies."""
     vectors = [operand if isinstance(operand, Vector) else Vector.constant(operand) for operand in operands]
-    size = next((len(vector) for vector in vectors if len(vector) != 1), 1)
-    if not any(vector.blocks for vector in vectors):
-        return Vector.constant(computed(function, *(vector.offset for vector in vectors)))
-    vectors = [vector.repeated(size) for vector in vectors]
+    size, is_known = 1, True
+    for vector in vectors:
+        size, is_known = len(vector) if size == 1 else size, is_known and not vector.blocks
+    if is_known:
+        return Vector.constant(computed(function, *[vector.offset for vector in vectors]))
+    if size != 1:
+        vectors = [vector.repeated(size) for vector in vectors]
     if function in _SHORTCUTS and (shortcut := _SHORTCUTS[function](*vectors)) is not None:
         return shortcut
     if size == 1:
         return Map(function, 1, vectors).output
-    known = np.logical_and.reduce([vector.known for vector in vectors])
-    if known.any():
+    if all(v.has_known for v in vectors) and has_any(known := np.logical_and.reduce([v.known for v in vectors])):
         parts = np.flatnonzero(known), np.flatnonzero(~known)
         return Vector.placed(size, [(rows, apply(function, *(v.take(rows) for v in vectors))) for rows in parts])
     first, number = distinct(*(vector.row_numbers for vector in vectors))
@@ -84,7 +86,7 @@ def nan_beyond(magnitude: Vector, limit: float) -> Vector:
 
 def _narrowed(vector: Vector) -> Vector:
     """One row, if all are equal."""
-    return vector if len(vector) <= 1 or vector.row_numbers.any() else vector.take(np.zeros(1, np.int64))
+    return vector if len(vector) <= 1 or has_any(vector.row_numbers) else vector.take(np.zeros(1, np.int64))
 
 
 def _range(function: str, operands: Sequence[Vector]) -> tuple[float, float]:
@@ -109,7 +111,7 @@ def _range(function: str, operands: Sequence[Vector]) -> tuple[float, float]:
 def factored(vector: Vector) -> tuple[Floats, Vector]:
     """Split rows of the form c x into c and x, so that rows which differ only in c are equal."""
     block = vector.single
-    if block is None or vector.offset.any() or (block.weights == 1).all():
+    if block is None or vector.lookup or has_any(vector.offset):
         return np.ones(len(vector)), vector
     return block.weights, Vector(vector.offset, [Block(block.node, block.rows, block.columns, np.ones(len(vector)))])
 
@@ -128,9 +130,8 @@ def _product(a: Vector, b: Vector) -> Vector | None:
         return None
     if not a.blocks or not b.blocks:
         return b.scaled(a.offset) if b.blocks else a.scaled(b.offset)
-    linear = a.known | b.known
-    if linear.any():  # a known factor may differ from row to row: scale those rows, and multiply the rest
-        rest = np.flatnonzero(~linear)
+    if a.has_known or b.has_known:  # it may differ from row to row: scale those rows, and multiply the rest
+        rest = np.flatnonzero(~(a.known | b.known))
         scaled = b.scaled(np.where(a.known, a.offset, 0)) + a.scaled(np.where(b.known & ~a.known, b.offset, 0))
         return Vector.placed(len(a), [(None, scaled), (rest, mul(a.take(rest), b.take(rest)))])
     (c, x), (d, y) = factored(a), factored(b)
@@ -143,15 +144,17 @@ def _product(a: Vector, b: Vector) -> Vector | None:
 
 def _spreads_infinity(factor: Vector, other: Vector) -> bool:
     """Whether an infinite factor meets a sum, which multiplied out would be inf - inf."""
+    if factor.lookup or other.lookup:
+        return False
     is_infinite = np.isinf(factor.offset)
-    return bool(is_infinite.any() and (other.widths + (other.offset != 0) > 1)[is_infinite].any())
+    return bool(has_any(is_infinite) and (other.widths + (other.offset != 0) > 1)[is_infinite].any())
 
 
 def _quotient(a: Vector, b: Vector) -> Vector | None:
     if not b.blocks:
         # Reciprocals are inexact, and `trunc(k / 49)` of a count must not come out just short.
-        return None if a.discrete or not b.offset.all() else a.scaled(1 / b.offset)
-    if (is_zero := a.known & (a.offset == 0)).any():  # as known zeros, these rows have no gradient to go wrong
+        return None if a.discrete or not has_all(b.offset) else a.scaled(1 / b.offset)
+    if a.has_known and has_any(is_zero := a.known & (a.offset == 0)):  # known zeros have no gradient to go wrong
         rest = np.flatnonzero(~is_zero)
         return Vector.placed(len(a), [(rest, div(a.take(rest), b.take(rest)))])
     if (made := made_by(a, "exp")) and (b - 1.0).key == a.key:  # the same number, but it does not overflow
@@ -176,7 +179,7 @@ def _power(base: Vector, exponent: Vector) -> Vector | None:
         if base.blocks or exponent.discrete or (base.offset <= 0).any():  # 2^3 must be 8 exactly
             return None
         return apply("exp", exponent.scaled(np.log(base.offset)))
-    if (exponent.offset != exponent.offset[0]).any():
+    if has_any(exponent.offset != exponent.offset[0]):
         return None
     power = float(exponent.offset[0])
     if power in (-2, -1, -0.5):
@@ -190,10 +193,12 @@ def _logarithm(a: Vector) -> Vector | None:
     """Undo exp, and turn products into sums: quicker, and right where the argument itself would underflow."""
     if a.single is None:
         return None
-    if made := made_by(1 - a, "ilogit", "phi"):
+    if not isinstance(a.single.node, Map):
+        return _scaled_logarithm(a)
+    if not a.lookup and (made := made_by(1 - a, "ilogit", "phi")):
         function, (x,) = made
         return -apply("softplus", x) if function == "ilogit" else apply("log_phi", -x)
-    if made := made_by(a - 1.0, "exp", "expm1"):
+    if not a.lookup and (made := made_by(a - 1.0, "exp", "expm1")):
         function, (x,) = made
         return apply("softplus", x) if function == "exp" else x
     if not (made := made_by(a, "exp", "ilogit", "phi", "sqrt", "square", "pow", "mul", "div")):

@@ -23,7 +23,10 @@ from fullcond.indexing import (
     Integers,
     distinct,
     fingerprint,
+    has_all,
+    has_any,
     interned,
+    is_increasing,
     scrambled,
     spread,
     starts_of,
@@ -41,8 +44,9 @@ class Node:
 
     def __init__(self, size: int, operands: Sequence[Vector], *details: object) -> None:
         self.size, self.operands, self.details = size, tuple(operands), details
-        self.key = fingerprint(type(self).__name__, size, *details, *(operand.key for operand in operands))
-        self.inputs: frozenset[Node] = frozenset().union(*(operand.inputs for operand in operands))
+        self.key = fingerprint(type(self).__name__, size, *details, *[operand.key for operand in operands])
+        self.sources = [block.node for operand in operands for block in operand.blocks]
+        self.inputs: frozenset[Node] = frozenset().union(*[source.inputs for source in self.sources])
         self.bounds = (-np.inf, np.inf)
         self.discrete: bool = all(source.discrete for source in self.sources)  # it takes only separate values
 
@@ -57,20 +61,20 @@ class Node:
         return self.at(np.arange(self.size))
 
     def at(self, columns: Integers) -> Vector:
-        size = len(columns)
-        return Vector(np.zeros(size), (Block(self, np.arange(size), columns, np.ones(size)),))
+        offset = np.zeros(len(columns))
+        vector = Vector(offset, [Block(self, np.arange(len(columns)), columns, offset + 1)])
+        if vector.blocks:  # known here, and slow to find out
+            vector.single = vector.lookup = vector.blocks[0]
+        return vector
 
     def with_operands(self, operands: Sequence[Vector]) -> Node:
         twin = copy.copy(self)
         twin.operands, twin.key = tuple(operands), fingerprint(self.key, *(operand.key for operand in operands))
-        twin.inputs = frozenset().union(*(operand.inputs for operand in operands))
+        twin.sources = [block.node for operand in operands for block in operand.blocks]
+        twin.inputs = frozenset().union(*(source.inputs for source in twin.sources))
         if self in self.inputs:  # it is random
             twin.inputs |= {twin}
         return twin
-
-    @property
-    def sources(self) -> list[Node]:
-        return [source for operand in self.operands for source in operand.sources]
 
 
 class Input(Node):
@@ -103,8 +107,7 @@ class Block:
     @staticmethod
     def merged(node: Node, rows: Integers, columns: Integers, weights: Floats) -> Block:
         """A block from entries in any order, adding those that coincide."""
-        cells = rows * node.size + columns
-        if len(cells) > 1 and not (cells[1:] > cells[:-1]).all():
+        if len(rows) > 1 and not is_increasing(cells := rows * node.size + columns):
             first, cell = distinct(cells)
             order = np.argsort(cells[first], kind="stable")
             rows, columns = rows[first][order], columns[first][order]
@@ -112,19 +115,25 @@ class Block:
         return Block(node, rows, columns, weights).without_zeros()
 
     def without_zeros(self) -> Block:
-        if self.weights.all():
+        if has_all(self.weights):
             return self
         kept = self.weights != 0
         return Block(self.node, self.rows[kept], self.columns[kept], self.weights[kept])
 
     def take(self, rows: Integers, height: int) -> Block:
         """These rows of a matrix that has `height` in all."""
-        counts = np.bincount(self.rows, minlength=height)
-        if len(self.rows) == height and (height == 1 or counts.all()):
+        if len(self.rows) == height and is_increasing(self.rows):
             return Block(self.node, np.arange(len(rows)), self.columns[rows], self.weights[rows])
+        counts = np.bincount(self.rows, minlength=height)
         new_rows, within = spread(counts[rows])
         entries = starts_of(counts)[rows][new_rows] + within
         return Block(self.node, new_rows, self.columns[entries], self.weights[entries])
+
+    @staticmethod
+    def summed(blocks: list[Block]) -> Block:
+        """The sum of blocks that read the same node."""
+        entries = zip(*[(block.rows, block.columns, block.weights) for block in blocks], strict=True)
+        return Block.merged(blocks[0].node, *map(np.concatenate, entries))
 
     def entry_codes(self, by_value: bool) -> Bits:
         """A hash of the element that each entry reads and, `by_value`, of its weight."""
@@ -150,8 +159,7 @@ class Vector:
     @staticmethod
     def placed(size: int, pieces: Sequence[Piece]) -> Vector:
         """The sum of vectors, each added at the given rows, or at all of them."""
-        offset, found = np.zeros(size), dict[Node, list[Block]]()
-        is_in_order = all(rows is None for rows, _ in pieces)
+        offset, found = np.zeros(size), dict[bytes, list[Block]]()
         with np.errstate(invalid="ignore"):
             for rows, piece in pieces:
                 if rows is None:
@@ -160,13 +168,9 @@ class Vector:
                     np.add.at(offset, rows, piece.offset)
                 for block in piece.blocks:
                     moved = block if rows is None else Block(block.node, rows[block.rows], block.columns, block.weights)
-                    found.setdefault(block.node, []).append(moved)
-        blocks = (
-            Block.merged(node, *map(np.concatenate, zip(*((b.rows, b.columns, b.weights) for b in same), strict=True)))
-            if len(same) > 1 or not is_in_order
-            else same[0]
-            for node, same in found.items()
-        )
+                    found.setdefault(block.node.key, []).append(moved)
+        is_in_order = all(rows is None or is_increasing(rows) for rows, _ in pieces)
+        blocks = [same[0] if is_in_order and len(same) == 1 else Block.summed(same) for same in found.values()]
         return Vector(offset, blocks)
 
     @staticmethod
@@ -182,7 +186,7 @@ class Vector:
 
     @cached_property
     def key(self) -> bytes:
-        entries = (part for b in self.compact().blocks for part in (b.node.key, b.rows, b.columns, b.weights))
+        entries = [part for b in self.compact().blocks for part in (b.node.key, b.rows, b.columns, b.weights)]
         return fingerprint(self.offset + 0.0, *entries)
 
     def compact(self) -> Vector:
@@ -220,10 +224,15 @@ class Vector:
     def known(self) -> Flags:
         return np.equal(self.widths, 0)
 
+    @property
+    def has_known(self) -> bool:
+        """Whether any row is a known number."""
+        return not self.single and not has_all(self.widths)
+
     @cached_property
     def single(self) -> Block | None:
         """The only block, if each row has exactly one entry."""
-        if len(self.blocks) == 1 and len(self.blocks[0].rows) == len(self) and (len(self) == 1 or self.widths.all()):
+        if len(self.blocks) == 1 and len(self.blocks[0].rows) == len(self) and is_increasing(self.blocks[0].rows):
             return self.blocks[0]
         return None
 
@@ -231,7 +240,7 @@ class Vector:
     def lookup(self) -> Block | None:
         """The only block, if each row is just one element of its node."""
         block = self.single
-        return block if block and not self.offset.any() and (block.weights == 1).all() else None
+        return block if block and not has_any(self.offset) and has_all(block.weights == 1) else None
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -249,6 +258,13 @@ class Vector:
         """One interval that holds every row."""
         if block := self.lookup:
             return block.node.bounds
+        if len(self) == 1:  # the same sums as in `bounds`, without numpy's overhead
+            low = high = float(self.offset[0])
+            for block in self.blocks:
+                for weight in block.weights.tolist():
+                    ends = [weight * end for end in block.node.bounds]
+                    low, high = low + ends[weight < 0], high + ends[weight >= 0]
+            return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
         return float(self.bounds[0].min(initial=np.inf)), float(self.bounds[1].max(initial=-np.inf))
 
     def row_codes(self, by_value: bool = True) -> Integers:
@@ -269,19 +285,22 @@ class Vector:
         if not self.blocks:
             return distinct((self.offset + 0.0).view(np.int64))[1]
         block = self.single
-        if block and (self.offset == self.offset[0]).all() and (block.weights == block.weights[0]).all():
+        if block and (self.lookup or all(has_all(part == part[0]) for part in (self.offset, block.weights))):
             return distinct(block.columns)[1]
         return distinct(self.row_codes())[1]
 
     def take(self, rows: Integers) -> Vector:
         """The rows at these positions, counted from 0."""
-        if len(rows) == len(self) and (len(rows) <= 1 or (rows[1:] > rows[:-1]).all()):
+        height = len(self.offset)
+        if len(rows) == height and is_increasing(rows):
             return self
-        if sum(len(block.rows) for block in self.blocks) > len(self) and len(rows) > len(self):
+        if block := self.lookup:
+            return block.node.at(block.columns[rows])
+        if len(rows) > height and sum(len(block.rows) for block in self.blocks) > height:
             staged = self.widths.sum() + len(rows)
             if self.widths[rows].sum() > _GROWTH_ALLOWED * staged + _INSTRUCTION_COST:
                 return self.written().take(rows)
-        return Vector(self.offset[rows], [block.take(rows, len(self)) for block in self.blocks])
+        return Vector(self.offset[rows], [block.take(rows, height) for block in self.blocks])
 
     def written(self) -> Vector:
         """The same numbers, with the unknown rows computed by an instruction of their own."""
@@ -301,6 +320,9 @@ class Vector:
             )
         factors = factors + np.zeros(len(self))
         with np.errstate(all="ignore"):
+            if has_all(factors) and has_all(np.isfinite(factors)):
+                blocks = [Block(b.node, b.rows, b.columns, b.weights * factors[b.rows]) for b in self.blocks]
+                return Vector(self.offset * factors + 0.0, map(Block.without_zeros, blocks))
             offset = np.where((factors == 0) | (self.offset == 0), 0.0, self.offset * factors)
             blocks = [
                 Block(b.node, b.rows, b.columns, np.where((own := factors[b.rows]) == 0, 0.0, b.weights * own))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -30,10 +32,45 @@ class Grammar:
         from lark import UnexpectedInput
 
         try:
-            return self._parser.parse(code, start=start)
+            if self.options.get("lexer") == "basic":
+                return self._parser.parse(code, start=start)
+            return self._parsed_in_context(code, error_at, start)
         except UnexpectedInput as failure:  # the end of the input is given the position of the last token
             at_end = getattr(getattr(failure, "token", None), "type", None) == "$END"
             raise error_at(len(code) if at_end else failure.pos_in_stream or 0) from None
+
+    def _parsed_in_context(self, code: str, error_at: Callable[[int], FullcondError], start: str | None) -> ParseTree:
+        """Feed the parser, at each point, the first terminal that matches among those that can come next.
+
+        Lark's contextual lexer does the same, but compiles a pattern for each state, in more time than a small fit.
+        """
+        from lark import Token
+
+        parser, ignored = self._parser.parse_interactive(start=start), self._parser.lexer_conf.ignore
+        position = 0
+        while position < len(code):
+            allowed = parser.choices()
+            for name, pattern, keywords in self._terminals:
+                if (name in allowed or name in ignored) and (match := pattern.match(code, position)):
+                    if name not in ignored:
+                        kind = keyword if (keyword := keywords.get(match[0], "")) in allowed else name
+                        parser.feed_token(Token(kind, match[0], position, end_pos=match.end()))
+                    position = match.end()
+                    break
+            else:
+                raise error_at(position)
+        return parser.feed_eof()
+
+    @cached_property
+    def _terminals(self) -> list[tuple[str, re.Pattern[str], dict[str, str]]]:
+        """Each terminal in Lark's order of precedence, with the names of the plain strings that are as high."""
+        terminals = sorted(
+            self._parser.terminals, key=lambda t: (-t.priority, -t.pattern.max_width, -len(t.pattern.value), t.name)
+        )
+        keywords: dict[int, dict[str, str]] = defaultdict(dict)
+        for terminal in (terminal for terminal in terminals if terminal.pattern.type == "str"):
+            keywords[terminal.priority][terminal.pattern.value] = terminal.name
+        return [(t.name, re.compile(t.pattern.to_regexp()), keywords[t.priority]) for t in terminals]
 
     @cached_property
     def _parser(self) -> Lark:

@@ -14,8 +14,8 @@ from fullcond.graph.edges import Pairs
 from fullcond.graph.lookup import candidates
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Relation, Variable
-from fullcond.graph.rows import Rows, is_increasing
-from fullcond.indexing import Floats, Integers, distinct, join
+from fullcond.graph.rows import Rows
+from fullcond.indexing import Floats, Integers, distinct, join, unique
 
 _MOST_PAIRS = 20_000_000
 MOST_NESTED = 16  # definitions that are worked out one inside another; longer chains are taken link by link
@@ -69,7 +69,7 @@ class Dependence:
         """
         if isinstance(expr, Array):
             return [(expr.first, rows, None), (expr.last, rows, None), (expr.body, *self.lowering.inside(expr, rows))]
-        if is_call(expr, "ifelse") and (condition := self._lowered(expr.parts[0], rows)).known.any():
+        if is_call(expr, "ifelse") and (condition := self._lowered(expr.parts[0], rows)).has_known:
             holds = condition.offset != 0
             branches = np.flatnonzero(~condition.known | holds), np.flatnonzero(~condition.known | ~holds)
             return [(expr.parts[0], rows, None)] + [
@@ -141,7 +141,7 @@ class Dependence:
             if isinstance(variable, Variable) and variable.relations:
                 elements = self.elements(ref, ref_rows)[1]
                 found.setdefault(variable, []).append(elements[elements >= 0])
-        return {variable: _in_order(np.concatenate(parts)) for variable, parts in found.items()}
+        return {variable: unique(np.concatenate(parts)) for variable, parts in found.items()}
 
     def parents(self, relation: Relation) -> list[Relation]:
         return [owner for variable, read in self.read_by(relation).items() for owner, _ in variable.owners(read)]
@@ -220,11 +220,3 @@ class Dependence:
         among = {relation.variable for relation in relations}
         found = ((relation, self.pairs(relation.formulas, relation.rows, among, labels)) for relation in relations)
         return starts, merged((first[relation] + row, label) for relation, (row, label) in found)
-
-
-def _in_order(elements: Integers) -> Integers:
-    """Sort and drop repeats. `np.unique` does the same by hashing, which takes many times as long."""
-    if is_increasing(elements):
-        return elements
-    elements = np.sort(elements)
-    return elements.compress(np.append(True, elements[1:] != elements[:-1]))

@@ -14,7 +14,7 @@ from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions.links import LOG, LOGIT, PROBIT
 from fullcond.graph.edges import Pairs
 from fullcond.graph.rows import refuse_if_huge
-from fullcond.indexing import Floats, Integers, distinct, groups, join
+from fullcond.indexing import Floats, Integers, distinct, groups, has_all, join
 
 Extents: TypeAlias = Sequence[Integers | int]
 """For each dimension, one extent or one for each row. Likewise, each row's array may have a `start` of its own."""
@@ -22,7 +22,7 @@ Extents: TypeAlias = Sequence[Integers | int]
 
 def rows_or_nan(vector: Vector, positions: Integers) -> Vector:
     """Take these rows of a vector, with NaN wherever the position is -1."""
-    if (positions >= 0).all():
+    if has_all(positions >= 0):
         return vector.take(positions)
     present = np.flatnonzero(positions >= 0)
     holes = np.where(positions < 0, np.nan, 0)

@@ -6,6 +6,7 @@ computation that an engine will run. An index out of range gives NaN here, and i
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from fullcond.dataflow.sums import segment_sum
 from fullcond.dataflow.symbols import Table
 from fullcond.dataflow.vector import Vector, upstream
 from fullcond.errors import ModelError
-from fullcond.expr.formula import Apply, Function, at, formula, unfolded
+from fullcond.expr.formula import Apply, Function, at, coefficient, formula, unfolded
 from fullcond.expr.functions import current, is_share, log_odds_against
 from fullcond.expr.nodes import Array, Call, Const, Element, Expr, Index, Quantity, Ref, Total
 from fullcond.expr.printing import text
@@ -35,6 +36,7 @@ from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Floats, Integers, distinct, groups, spread, starts_of
 
 _Member = TypeVar("_Member", bound=Relation)
+_LOWERED_BY_NAME = (current, is_share, log_odds_against)
 _SAME_SHAPE = ("sort", "order", "cholesky", "inverse", "invert_lower", "gram")
 
 
@@ -77,11 +79,14 @@ class Lowering:
 
     def given(self, values: Mapping[_Member, Vector]) -> Lowering:
         """The same model, with other values for some relations."""
-        return Lowering(dict([*self.values.items(), *values.items()]), self.structure)
+        other = Lowering(self.values, self.structure)
+        other.values.update(values.items())
+        return other
 
     def scalar(self, expr: Quantity, rows: Rows) -> Vector:
         """The value of a scalar formula in each row. Rows that agree in its indices share one computation."""
-        expr = expr if _is_notation(expr, current, is_share, log_odds_against) else unfolded(formula(expr))
+        if not isinstance(expr, (Call, Ref, Const, Index)) and not _is_notation(expr, *_LOWERED_BY_NAME):
+            expr = unfolded(formula(expr))
         if isinstance(expr, Const) or not rows.size:
             return Vector.constant(expr.head if rows.size else 0, rows.size)
         if isinstance(expr, Index):
@@ -177,12 +182,14 @@ class Lowering:
         return share_odds(vector) if log_odds.blocks else (flags, log_odds)
 
     def _call(self, expr: Expr, rows: Rows) -> Vector:
-        if expr.head == "ifelse" and (condition := self.scalar(expr.parts[0], rows)).known.any():
+        if expr.head == "ifelse" and (condition := self.scalar(expr.parts[0], rows)).has_known:
             options = (expr.parts[2], expr.parts[1], expr)  # a branch is computed only for the rows that may take it
             cases = groups(np.where(condition.known, condition.offset != 0, 2).astype(np.int64))
             if len(cases) == 1:
                 return self.scalar(options[cases[0][0]], rows)
             return Vector.placed(rows.size, [(where, self.scalar(options[k], rows.take(where))) for k, where in cases])
+        if expr.head == "mul" and (split := coefficient(expr))[0] != 1 and math.isfinite(split[0]):
+            return self.scalar(split[1], rows).scaled(split[0])
         operands = [self.scalar(part, rows) for part in expr.parts]
         if expr.head == "add":
             return Vector.placed(rows.size, [(None, operand) for operand in operands])

@@ -12,7 +12,7 @@ import numpy as np
 
 from fullcond.errors import ModelError
 from fullcond.expr.formula import Expr, Index
-from fullcond.indexing import Integers, distinct, spread, starts_of
+from fullcond.indexing import Integers, distinct, is_increasing, spread, starts_of
 
 MOST_ROWS = 50_000_000  # a few gigabytes; the largest models in use have a few million
 _LEAST_SHARE = 1.25  # to serve many fewer rows, a large table is not worth searching
@@ -23,11 +23,6 @@ def refuse_if_huge(count: float, what: str) -> None:
         raise ModelError(
             f"{what} has {count:,.0f} elements, and the limit is {MOST_ROWS:,}. Check the loop bounds and indices."
         )
-
-
-def is_increasing(column: Integers) -> bool:
-    """Whether each value exceeds the last: a quick proof of no repeats, which works for most loop counters."""
-    return len(column) < 2 or bool((column[1:] > column[:-1]).all())
 
 
 class Rows:

@@ -15,7 +15,7 @@ from fullcond.gibbs import sampler
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
-from fullcond.indexing import Integers
+from fullcond.indexing import Integers, complement
 
 Method: TypeAlias = Literal["metropolis", "slice", "independence", "elliptical", "hamiltonian", "nuts"]
 MOVE_NAMES: dict[Method, str] = {
@@ -57,7 +57,7 @@ class Nodes:
         """The relation's elements, with these nodes' replaced."""
         if self.is_whole:
             return values
-        others = np.setdiff1d(np.arange(len(current)), self.slots)
+        others = complement(self.slots, len(current))
         return Vector.placed(len(current), [(others, current.take(others)), (self.slots, values)])
 
     def __str__(self) -> str:

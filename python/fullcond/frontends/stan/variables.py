@@ -12,7 +12,7 @@ from fullcond.errors import DataError, Place, did_you_mean
 from fullcond.frontends.stan.output import Line, Output
 from fullcond.frontends.stan.texts import linear, names_in
 from fullcond.frontends.stan.values import RANKS, Loop, Value
-from fullcond.indexing import Flags, Floats
+from fullcond.indexing import Flags, Floats, unique
 
 _MATRICES = ("corr_matrix", "cov_matrix", "cholesky_factor_corr", "cholesky_factor_cov")
 KINDS = {kind: kind for kind in RANKS} | dict.fromkeys(_MATRICES, "matrix")  # of each declared type
@@ -63,7 +63,7 @@ def repeating(out: Output, lines: Sequence[Line]) -> list[Line]:
     lowest, highest = (extreme(np.concatenate(tables), axis=0, initial=0) for extreme in (np.min, np.max))
     seen, found = np.zeros(0, np.int64), []
     for line, table in zip(lines, tables, strict=True):
-        more = np.union1d(seen, np.ravel_multi_index(tuple((table - lowest).T), highest - lowest + 1))
+        more = unique(np.append(seen, np.ravel_multi_index(tuple((table - lowest).T), highest - lowest + 1)))
         if len(more) < len(seen) + len(table):
             found.append(line)
         else:

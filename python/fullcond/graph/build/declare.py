@@ -22,9 +22,9 @@ from fullcond.graph.build.translate import Pending, Translator
 from fullcond.graph.components import components
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Variable
-from fullcond.graph.rows import ONE_ROW, Rows, is_increasing, refuse_if_huge
+from fullcond.graph.rows import ONE_ROW, Rows, refuse_if_huge
 from fullcond.graph.validate.values import check_references
-from fullcond.indexing import Floats, Integers, distinct, is_nearly_whole, spread
+from fullcond.indexing import Floats, Integers, distinct, is_increasing, is_nearly_whole, spread
 from fullcond.registry import BUILT_IN, Registry
 
 

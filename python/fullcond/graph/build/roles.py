@@ -19,7 +19,7 @@ from fullcond.graph.dependence import Dependence
 from fullcond.graph.relations import Definition, Factor, Relation, Role, Variable
 from fullcond.graph.rewriting import rewriter
 from fullcond.graph.rows import Rows
-from fullcond.indexing import Flags, Integers, groups
+from fullcond.indexing import Flags, Integers, complement, groups, unique
 
 _MOST_CELLS = 64
 
@@ -135,7 +135,7 @@ def _eliminate_term(observed: Factor, total: Sum, relations: list[Relation], dep
         raise ModelError("A node may stand only once in an observed `dsum`.", observed.place)
     for owner, where in owners:
         taken = variable.slot[elements[where]]
-        kept = np.setdiff1d(np.arange(owner.rows.size), taken)
+        kept = complement(taken, owner.rows.size)
         relations.remove(owner)
         relations.append(replace(owner.part(Role.IMPLIED, taken), total=observed.part(Role.OBSERVED, where)))
         if len(kept):
@@ -179,5 +179,5 @@ def _free(term: Expr, rows: Rows, dependence: Dependence) -> _Free | None:
         for owner, where in term.head.owners(elements)
         if isinstance(owner, Factor) and owner.is_unknown and not owner.event
     ]
-    is_free = sum(len(where) for _, where in owners) == len(np.unique(elements)) == len(elements) == rows.size
+    is_free = sum(len(where) for _, where in owners) == len(unique(elements)) == len(elements) == rows.size
     return _Free(multiple, term, elements, owners) if is_free else None

@@ -157,7 +157,7 @@ def _first_outside(domain: Domain, value: Quantity, factor: Factor, lowering: Lo
     value = formula(value)
     if isinstance(value, Const) and not isinstance(holds := domain.contains(value.head), Expr):
         return None if holds else 0
-    if not lowering.flat(value, factor.rows.projected(value.free)[0]).vector.known.any():
+    if not lowering.flat(value, factor.rows.projected(value.free)[0]).vector.has_known:
         return None
     if domain.rank or isinstance(domain.lower, Expr) or isinstance(domain.upper, Expr):
         verdicts = lowering.scalar(domain.contains(value), factor.rows)
