@@ -32,6 +32,8 @@ class Entries:
 
     @staticmethod
     def joined(parts: list[Entries]) -> Entries:
+        if len(parts) == 1:
+            return parts[0]
         none = [np.zeros(0, np.int64)]
         rows = np.concatenate(none + [part.rows for part in parts])
         columns = np.concatenate(none + [part.columns for part in parts])

@@ -178,8 +178,13 @@ class Vector:
         """The vectors one after another."""
         if len(vectors) == 1:
             return vectors[0]
-        starts = starts_of(np.array([len(vector) for vector in vectors], np.int64))
-        return Vector.placed(int(starts[-1]), [(starts[k] + np.arange(len(v)), v) for k, v in enumerate(vectors)])
+        start, found = 0, dict[bytes, list[Block]]()
+        for vector in vectors:
+            for b in vector.blocks:
+                found.setdefault(b.node.key, []).append(Block(b.node, b.rows + start, b.columns, b.weights))
+            start += len(vector)
+        offset = np.concatenate([np.zeros(0), *(vector.offset for vector in vectors)]) + 0.0
+        return Vector(offset, [Block.summed(same) if len(same) > 1 else same[0] for same in found.values()])
 
     def __len__(self) -> int:
         return len(self.offset)

@@ -16,6 +16,7 @@ from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
 from fullcond.distributions import Distribution, Weighted
 from fullcond.errors import FullcondError, ModelError, pointing_at
+from fullcond.expr.formula import formula
 from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import Dialect, dialect_of
@@ -30,6 +31,7 @@ from fullcond.graph.integers import is_whole
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.graph.rows import ONE_ROW
+from fullcond.graph.stacking import stacked, stacks
 from fullcond.graph.validate.arbitrary_state import at_arbitrary_state, is_sound_at
 from fullcond.graph.validate.arguments import guard_standard_deviation, note_on_spelling
 from fullcond.graph.validate.cycles import cycle_in
@@ -198,10 +200,15 @@ class Graph:
 
     def log_density(self, factors: Sequence[Factor], lowering: Lowering | None = None) -> Vector:
         """The sum of these factors' log densities, as one row."""
-        return Vector.placed(1, [(None, self._log_density(factor, lowering or self.lowering)) for factor in factors])
+        lowering = lowering or self.lowering
+        return Vector.placed(1, [(None, self._log_density(stack, lowering)) for stack in stacks(factors, lowering)])
 
-    def _log_density(self, factor: Factor, lowering: Lowering) -> Vector:
-        """Sum one factor's log density. A large plate is reduced to sufficient statistics once, if it has them."""
+    def _log_density(self, stack: list[Factor], lowering: Lowering) -> Vector:
+        """Sum a stack's log density. A large plate is reduced to sufficient statistics once, if it has them."""
+        factor, *others = stack
+        if others:
+            distribution, value, rows = stacked(stack, lowering)
+            return lowering.total(formula(distribution.guarded_log_density(value)), rows)
         if factor.rows.size > MANY_ROWS and factor.role is Role.OBSERVED and factor not in self._reduced:
             total = sum_all(self.lowering.given({}).scalar(factor.log_density, factor.rows))
             self._reduced[factor] = total if arithmetic_cost(total) < factor.rows.size / 2 else None
@@ -209,7 +216,7 @@ class Graph:
                 return total
         if reduced := self._reduced.get(factor):
             return self.valued(reduced, lowering)
-        return sum_all(lowering.scalar(factor.log_density, factor.rows))
+        return lowering.total(factor.log_density, factor.rows)
 
     def valued(self, vector: Vector, lowering: Lowering) -> Vector:
         """Substitute a lowering's values for the unknowns in a vector."""

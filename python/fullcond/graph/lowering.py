@@ -20,7 +20,7 @@ from fullcond.dataflow.matrices import log_determinants, matrices
 from fullcond.dataflow.shares import share_odds
 from fullcond.dataflow.structured import Scan, segments
 from fullcond.dataflow.substitution import substituted
-from fullcond.dataflow.sums import segment_sum
+from fullcond.dataflow.sums import segment_sum, sum_all
 from fullcond.dataflow.symbols import Table
 from fullcond.dataflow.vector import Vector, upstream
 from fullcond.errors import ModelError
@@ -76,6 +76,7 @@ class Lowering:
         self._defined: dict[Definition, Vector] = {}
         self._done: dict[Rows, dict[Expr, Any]] = defaultdict(dict)
         self._applied: dict[tuple[Expr, Rows], Flat] = {}
+        self._totals: dict[tuple[Expr, Rows], Vector] = {}
 
     def given(self, values: Mapping[_Member, Vector]) -> Lowering:
         """The same model, with other values for some relations."""
@@ -98,6 +99,12 @@ class Lowering:
             vector = self._evaluated(expr, rows) if narrow is rows else self.scalar(expr, narrow)
             vector = done[expr] = (vector if number is None else vector.take(number)).compact()
         return vector
+
+    def total(self, expr: Expr, rows: Rows) -> Vector:
+        """The sum of a scalar formula over the rows."""
+        if (expr, rows) not in self._totals:
+            self._totals[expr, rows] = sum_all(self.scalar(expr, rows))
+        return self._totals[expr, rows]
 
     def _cache_for(self, rows: Rows, *formulas: Expr) -> MutableMapping[Expr, Any]:
         """The cache for results on these rows. Those that need only the data are shared between all states."""
