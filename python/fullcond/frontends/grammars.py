@@ -46,8 +46,8 @@ class Grammar:
         """
         from lark import Token
 
-        parser, ignored = self._parser.parse_interactive(start=start), self._parser.lexer_conf.ignore
-        position = 0
+        parser: Any = self._parser.parse_interactive(start=start)  # whose methods have no types
+        position, ignored = 0, self._parser.lexer_conf.ignore
         while position < len(code):
             allowed = parser.choices()
             for name, pattern, keywords in self._terminals:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from fullcond.dataflow.vector import Vector
@@ -20,14 +20,14 @@ _FEWEST = 4  # stacking fewer costs more than it saves
 
 def stacks(factors: Sequence[Factor], lowering: Lowering) -> list[list[Factor]]:
     """Group the factors that can be stacked. Each of the others is in a list of its own."""
-    alike: dict[Hashable, list[Factor]] = {}
+    alike: dict[object, list[Factor]] = {}
     for factor in factors:
         alike.setdefault(_kind(factor, lowering) if len(factors) >= _FEWEST else factor, []).append(factor)
     few = ([factor] for group in alike.values() if len(group) < _FEWEST for factor in group)
     return [*few, *(group for group in alike.values() if len(group) >= _FEWEST)]
 
 
-def _kind(factor: Factor, lowering: Lowering) -> Hashable:
+def _kind(factor: Factor, lowering: Lowering) -> object:
     """What the factors of a stack share. They differ only in known numbers and in what may be any real number.
 
     The log of a stack of different positive unknowns could not be simplified, and would underflow.
@@ -39,7 +39,7 @@ def _kind(factor: Factor, lowering: Lowering) -> Hashable:
     if len(parameters) != len(fields(family)) or any(domain.rank for _, _, domain in parameters):
         return factor  # it wraps another distribution, or has an array as a parameter
     bounded = (lowering.scalar(value, factor.rows) for _, value, domain in parameters if domain is not REAL)
-    return family, *(vector.key if vector.blocks else None for vector in bounded)
+    return family, tuple(vector.key if vector.blocks else None for vector in bounded)
 
 
 def stacked(stack: Sequence[Factor], lowering: Lowering) -> tuple[Distribution, Expr, Rows]:
