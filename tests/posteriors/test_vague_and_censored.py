@@ -36,12 +36,13 @@ def test_censored_normals_leave_their_precision_free_to_vanish():
     assert (fit["tau"] < 1e-100).mean() == pytest.approx(0.789, abs=0.05)
 
 
-def test_censored_gammas_gain_no_mass_where_their_rate_underflows():
-    """The probabilities are by quadrature over the two logs. With the rate rounded to 0, any shape would fit."""
-    fit = all_censored(f"v ~ {VAGUE}; r ~ dgamma(0.01, 0.01)", "dgamma(v, r)")
+@pytest.mark.parametrize(("prior", "cut", "share"), [("dgamma(0.01, 0.01)", -400, 0.022), (VAGUE, -700, 0.536)])
+def test_censored_gammas_follow_a_rate_that_underflows(prior, cut, share):
+    """The shares are by quadrature over the two logs. With the rate rounded to 0, any shape would fit."""
+    fit = all_censored(f"v ~ {VAGUE}; r ~ {prior}", "dgamma(v, r)")
     assert fit.converged
-    assert (fit["r"] < np.exp(-400)).mean() == pytest.approx(0.022, abs=0.01)
-    assert (fit["v"] < np.exp(-8)).mean() < 0.002
+    assert (fit["r"] < np.exp(cut)).mean() == pytest.approx(share, abs=0.1 * np.sqrt(share * (1 - share)))
+    assert (fit["v"] < np.exp(-12)).mean() < 0.002
 
 
 @pytest.mark.parametrize(

@@ -269,6 +269,15 @@ def test_a_jump_leaves_the_posterior_invariant(code, centre):
     assert_invariant(f"model {{ {code} }}", {"y": [0.8, 1.9]}, plan=only_a_jump, sweeps=6)
 
 
+def test_a_jump_keeps_the_depth_of_a_node_that_underflows():
+    """Near 0 the likelihood is b^0.002, so the posterior's tail is three times as steep as the prior's."""
+    model = fc.Model.from_bugs("model { b ~ dgamma(0.001, 1); y ~ dnegbin(b / (1 + b), 0.002) }", {"y": 2})
+    (part,) = model.spec.searcher.parts
+    mixture = TMixture(np.ones(1), np.array([[-40.0]]), np.array([[[2.0]]]))
+    fit = model.sample(50_000, seed=1, cores=1, plan=Plan(model.spec.derivations, "edited", [Jump(part, mixture)]))
+    assert (fit["b"] < 1e-307).mean() == pytest.approx(1e-307**0.003, abs=0.007)
+
+
 @pytest.mark.parametrize(("scale", "centre"), [(0, [0, 1]), (1, [18, 0])])
 def test_a_jump_on_another_scale_leaves_the_posterior_invariant(scale, centre):
     def only_a_jump(model):

@@ -6,7 +6,9 @@ draws the log that the float has lost from that conditional,
 
     u = log(smallest float) - Exponential(rate = shape)
 
-which is a Gibbs step. Starting from the edge of the atom instead would leave it too often.
+which is a Gibbs step. Starting from the edge of the atom instead would leave it too often. Children may tell such
+values apart after all, as by a tiny power. So a move that ends in the atom keeps its depth for the next, in the last
+digits of a float just below the smallest normal one.
 
 That tail is thousands of units long, beside a mode that is about one unit wide. So that one move can suit both, its
 coordinate w is u itself above a knee k, and w = k - log(1 + k - u) below. The knee is far enough down that a ridge
@@ -16,7 +18,7 @@ between the logs of two nodes, as when only their product is known, stays straig
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fullcond.dataflow.elementwise import Random, apply, log, mul
 from fullcond.dataflow.vector import Vector
@@ -35,7 +37,7 @@ HUGE = 1e300  # stands for every larger value of a censored node, with room left
 _SMALL_SHAPE = 0.03  # above this, under 1e-9 of a gamma distribution is below the smallest float
 _KNEE = -35.0
 _LEAST_POWER, _MOST_POWER = 0.25, 1e9  # one normal child gives its precision the power 1/2
-_LOG_ATOM = math.log(TINY) + 1e-9  # with room for the rounding of a logarithm
+_DEEPEST = 128  # shape times depth, that would be kept as 0; half of that is never reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +53,17 @@ class WithAtom(Unconstrained):
 
     def place(self, position: Vector, lowering: Lowering) -> Placed:
         log_slope = apply("max", -position + _KNEE, 0.0)
-        placed = super().place(position + log_slope + 1.0 - apply("exp", log_slope), lowering)
-        return replace(placed, log_weight=placed.log_weight + log_slope)
+        u = position + log_slope + 1.0 - apply("exp", log_slope)
+        placed, shortfall = super().place(u, lowering), (-u + math.log(TINY)).scaled(self.shapes / _DEEPEST)
+        stored = mul(placed.stored, -apply("min", apply("max", shortfall, 0.0), 0.5) + 1.0)
+        return Placed(placed.value, stored, placed.log_weight + log_slope)
 
     def of_state(self, lowering: Lowering) -> Vector:
-        u = super().of_state(lowering)
+        x = lowering.flat(self.nodes.factor.target, self.nodes.rows).vector
         uniform = Random("random_uniform", f"{self.label} {self.nodes} atom", self.size, []).output
-        u += mul(apply("le", u, _LOG_ATOM), log(uniform).scaled(1 / self.shapes))
+        shortfall = (-apply("min", x, TINY).scaled(1 / TINY) + 1.0).written()
+        below = apply("ifelse", apply("eq", x, TINY), -log(uniform), shortfall.scaled(_DEEPEST))
+        u = super().of_state(lowering) - below.scaled(1 / self.shapes)
         depth = apply("max", -u + _KNEE, 0.0)
         return apply("max", u, _KNEE) - log(depth + 1.0)
 

@@ -14,9 +14,9 @@ each unit of u. Normal priors on the coefficients multiply it by a term for each
     exp(-c / (2 (1 + s))) / sqrt(1 + s)
 
 where c is the squared distance of the least squares estimate from the prior's mean, in the prior's standard deviations,
-and s is its variance over the prior's, which is proportional to exp(-u). If s is small at the draws, the term is all but
+and s is its variance over the prior's, which is proportional to exp(-u). If s is small at the draws, the term is nearly
 constant as u rises from there. As u falls, its log rises by at most c / 8 for each unit, so it makes no second mode
-unless c is large. The draws give both: their variance is s / (1 + s) of the prior's, and their mean shrinks by that.
+unless c is large. The draws give both: their variance is s / (1 + s) of the prior's, and their mean is shrunk so.
 """
 
 from __future__ import annotations

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
-from fullcond.dataflow.elementwise import apply
+from fullcond.dataflow.elementwise import apply, log
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Gamma
 from fullcond.distributions.domains.intervals import TINY
@@ -16,7 +15,8 @@ from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.plan.precisions import PowerLaw
-from fullcond.plan.underflow import is_censored, small_shapes
+from fullcond.plan.step import Nodes
+from fullcond.plan.underflow import WithAtom, coordinates_of, is_censored, small_shapes
 from fullcond.results.checkpoint import StepRecord
 from fullcond.results.findings import Finding
 from fullcond.results.findings.weighed import falls_towards_zero, is_weighed
@@ -27,7 +27,7 @@ _BULK = 12  # on the log scale: the tail starts this far below the 99th percenti
 _LEAST_DEPTH, _LEAST_DRAWS = 4, 200  # a level tail goes this far down on average, and is judged from this many draws
 _MOST_REACH = 3  # deepest over mean depth: 2 for a level tail that is cut, and above 5 for 200 exponential draws
 _MOST_EXAMINED, _EXAMINED_DRAWS = 20, 4000  # nodes of each statement, and their draws
-_NEAR_LIMIT, _RAISED = 1e-280, 1e100  # a value below the first is multiplied by the second, to see if the data notice
+_NEAR_LIMIT, _SHIFT = 1e-280, 200  # the log of a value below the first is shifted so far, to see if the data notice
 _REMEDY = "Use a prior with less weight near 0, such as `dexp(1)`, or `dunif(0, 10)` on a standard deviation."
 
 
@@ -48,7 +48,7 @@ def underflow_findings(draws: Draws, steps: Sequence[StepRecord], is_automatic: 
                     f"values. Under `{factor.distribution}`, about {missed:.0%} of the posterior lies below that."
                 )
                 yield Finding("cut off", [name], f"{text} {_REMEDY}")
-            elif _is_noticed_at_limit(draws, factor):
+            elif _is_lost_at_limit(draws, factor, steps):
                 text = (
                     f"The draws of `{name}` run down to the smallest number that a computer can hold, and the data "
                     "still depend on how small it is. The posterior goes on below that."
@@ -81,29 +81,44 @@ def _missed_share(values: Floats, shape: float) -> tuple[float, float]:
     return float(odds / (1 + odds)), least
 
 
-def _is_noticed_at_limit(draws: Draws, factor: Factor) -> bool:
-    """Whether the data tell values near the smallest float apart, as in a ratio of two, or a tiny power of one.
+def _is_lost_at_limit(draws: Draws, factor: Factor, steps: Sequence[StepRecord]) -> bool:
+    """Whether the data tell values near the smallest float apart, as by a ratio or a tiny power, and the steps cannot.
 
-    The steps take them all for the same value. Each such draw counts by the change in its log likelihood, up to 1.
+    Each such draw counts by the change in its log likelihood, up to 1. A joint move knows the log of the value, and
+    follows it down if the likelihood goes on changing in the same way.
     """
-    if (draws.values[..., draws.selection.kept_of(factor)] < _NEAR_LIMIT).mean() < _NOTICEABLE:
+    graph, own = draws.graph, draws.selection.kept_of(factor)
+    if (draws.values[..., own] < _NEAR_LIMIT).mean() < _NOTICEABLE:
         return False
-    graph, x = draws.graph, draws.graph.inputs[factor].output
-    raised = graph.lowering.given({factor: apply("ifelse", apply("lt", x, _NEAR_LIMIT), x.scaled(_RAISED), x)})
-    derivations, change = Derivations(graph), Vector.constant(0.0)
+    derivations, x = Derivations(graph), graph.inputs[factor].output
+    shifts = apply("lt", x, _NEAR_LIMIT).scaled(_SHIFT)
+    values = (apply("exp", log(x) + shifts.scaled(sign)) for sign in (0, 1, -1))
+    here, above, below = (_log_likelihood(derivations, factor, value) for value in values)
+    try:
+        changes = draws.at_most(_EXAMINED_DRAWS).evaluate(Vector.joined([above - here, here - below]))
+    except NotKeptError:
+        return False
+    up, down = np.nan_to_num(changes).T
+    others = {c for f, node in graph.inputs.items() if node in here.inputs for c in draws.selection.kept_of(f).tolist()}
+    is_joint = all(own[0] in step.columns for step in steps if others.intersection(step.columns))
+    has_depth = isinstance(coordinates_of(Nodes.whole(factor), derivations.blanket(factor), ""), WithAtom)
+    is_followed = (is_joint and has_depth) & (np.abs(down - up) < np.abs(up))
+    return bool((np.abs(up).clip(max=1) * ~is_followed).mean() > _NOTICEABLE)
+
+
+def _log_likelihood(derivations: Derivations, factor: Factor, value: Vector) -> Vector:
+    """Of the data just below a relation, censored or not, if its nodes had this value."""
+    graph, total = derivations.graph, Vector.constant(0.0)
+    lowering = graph.lowering.given({factor: value})
     for child in derivations.children(factor):
         if (law := PowerLaw.of(graph, child)) and law.node is factor:
             continue  # the plan takes a normal precision to its limit
         if child.role is Role.OBSERVED:
-            change += graph.log_density([child], raised) - graph.log_density([child])
-        elif is_censored(graph, child) and (
-            tails := PlateIntegral.of(derivations.conditionals(child), derivations.blanket(child))
-        ):
-            change += tails.log_density(graph, raised) - tails.log_density(graph, graph.lowering)
-    with suppress(NotKeptError):
-        changes = np.nan_to_num(draws.at_most(_EXAMINED_DRAWS).evaluate(change))
-        return bool(np.abs(changes).clip(max=1).mean() > _NOTICEABLE)
-    return False
+            total += graph.log_density([child], lowering)
+        elif is_censored(graph, child):
+            tails = PlateIntegral.of(derivations.conditionals(child), derivations.blanket(child))
+            total += tails.log_density(graph, lowering) if tails else 0.0
+    return total
 
 
 def _shape_moved_apart(draws: Draws, factor: Factor, steps: Sequence[StepRecord]) -> str | None:
