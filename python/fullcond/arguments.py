@@ -12,6 +12,7 @@ import numpy as np
 
 from fullcond.errors import FullcondError
 
+Names = str | Iterable[str] | None  # one name or several; None asks for the default
 _SEEDS = 2**63
 _LARGEST_COUNT = 10**15
 

@@ -81,12 +81,7 @@ class Model:
         Examples:
             >>> coin = fc.Model.from_bugs("model { p ~ dbeta(1, 1); heads ~ dbin(p, 10) }", {"heads": 7})
         """
-        if not isinstance(code, str | Path):
-            raise FullcondError(
-                f"A model is given as its text or as the Path of its file, not as {type(code).__name__}."
-            )
-        text = read_model(code) if isinstance(code, Path) else code
-        spec = ModelSpec.built(*separated(text, data), Registry.of(extensions))
+        spec = ModelSpec.built(*separated(_text_of(code), data), Registry.of(extensions))
         for factor in spec.graph.factors:
             family = type(factor.distribution.untruncated)
             if not is_built_in(family):
@@ -136,9 +131,7 @@ class Model:
         """
         from fullcond.spec.from_stan import stan_model
 
-        if not isinstance(code, str | Path):
-            raise FullcondError(f"A program is given as its text or as its file's Path, not as {type(code).__name__}.")
-        text, given = read_model(code) if isinstance(code, Path) else code, read_data(data)
+        text, given = _text_of(code), read_data(data)
         return cls(stan_model(text, given).translated_from(given))
 
     @property
@@ -419,11 +412,9 @@ class Model:
         """
         from fullcond.teach.checking.pairs import judged_class, judged_node
 
-        return (
-            judged_node(self._teacher.trial_models, node)
-            if isinstance(node, str)
-            else judged_class(self.code, self._teacher.derivations, node)
-        )
+        if isinstance(node, str):
+            return judged_node(self._teacher.trial_models, node)
+        return judged_class(self.code, self._teacher.derivations, node)
 
     def script(self) -> str:
         """The textbook sampler as a commented numpy script that stands alone, data included.
@@ -541,3 +532,9 @@ class Model:
         from fullcond.classical.pooling import pooling_table
 
         return pooling_table(self.spec.formula_design("pooling()"), self.data, group)
+
+
+def _text_of(code: object) -> str:
+    if not isinstance(code, str | Path):
+        raise FullcondError(f"A model is given as its text or as the Path of its file, not as {type(code).__name__}.")
+    return read_model(code) if isinstance(code, Path) else code

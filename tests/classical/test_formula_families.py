@@ -142,7 +142,7 @@ def test_a_table_of_counts_is_the_same_as_its_rows():
 def test_a_predictive_check_counts_rows_by_their_weights():
     posterior = fit_of("polr").posterior
     response = posterior.spec.graph.variables[posterior.spec.regression.response]
-    found = Replication.of(posterior.spec, posterior.draws, response, seed=1)
+    found = Replication.of(posterior.draws, response, seed=1)
     assert np.bincount(found.lower.astype(int)).tolist() == [0, 567, 446, 668]
     assert (found.replicates == 1).sum(axis=1).mean() == pytest.approx(567, abs=10)
 

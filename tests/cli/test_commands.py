@@ -40,6 +40,13 @@ def test_sample_prints_what_python_prints(run):
     assert run(f"{SAMPLE} {options} --cores 1 --no-progress") == (1, f"{fit}\n")
 
 
+def test_an_element_can_be_shown_by_its_label(run):
+    run("example schools --copy")
+    _, data = examples.files("schools")
+    printed = run(f"sample schools.bug {data.name} --seed 1 --draws 50 --show \"theta['B']\"")[1]
+    assert "theta[2] B" in printed
+
+
 def test_worker_processes_give_the_same_table(run):
     assert run(f"{SAMPLE} --processes 1") == run(SAMPLE)
 

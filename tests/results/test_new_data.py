@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fullcond as fc
-from fullcond.results.new_data import scenario
+from fullcond.results.new_data import on_new_data
 
 RNG = np.random.default_rng(7)
 TABLE = pd.DataFrame({"dose": RNG.uniform(1, 9, 24), "site": list("abcdef") * 4, "note": RNG.normal(size=24)})
@@ -234,7 +234,7 @@ def test_a_label_follows_its_covariate_and_is_new_for_held_out_rows():
     assert not fit.predict(TABLE.assign(dose=-1), names="z")["z"].any()
     for y, expected in ((ROWS["y"], np.arange(24)), (ROWS["y"][::-1], -1)):
         [numbers] = (
-            n for f, n in scenario(fit.model.spec, {"y": y}, observed=True).fitted.items() if f.variable.name == "z"
+            n for f, n in on_new_data(fit.model.spec, {"y": y}, observed=True).fitted.items() if f.variable.name == "z"
         )
         assert (numbers == expected).all()
 

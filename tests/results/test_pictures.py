@@ -58,6 +58,15 @@ def test_plots_draw_on_the_axes_given(marriages_fit):
         marriages_fit.plot.trace(["alpha", "beta"], ax=axes[0])
 
 
+@pytest.mark.parametrize("kind", ["trace", "rank", "density", "intervals", "box"])
+def test_the_margins_hold_all_the_labels(marriages_fit, kind):
+    names = ["alpha * -1e-4", "beta * 1e5", "lambda[1] + lambda[2] + lambda[3] + lambda[4]", "lambda[5:7]"]
+    figure = np.ravel(getattr(plots(marriages_fit), kind)(names))[0].figure
+    drawn = figure.get_tightbbox()
+    assert (drawn.min >= 0).all()
+    assert (drawn.max <= figure.get_size_inches()).all()
+
+
 def test_with_no_names_the_scalars_are_among_those_shown(marriages_fit):
     axes = plots(marriages_fit).density()
     assert len(axes) == 12

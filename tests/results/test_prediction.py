@@ -137,3 +137,8 @@ def test_a_summary_made_in_blocks_agrees_with_the_draws(groups_fit, monkeypatch,
     assert list(table.index) == [f"y[{row + 1}]" for row in range(draws.shape[1])]
     assert (np.abs(table["mean"] - draws.mean(axis=0)) < 5.5 * draws.std(axis=0) * (2 / 4000) ** 0.5).all()
     assert np.abs((draws < table["75%"].to_numpy()).mean(axis=0) - 0.75).max() < 5.5 * (2 * 0.1875 / 4000) ** 0.5
+
+
+def test_a_prediction_can_be_asked_for_by_label(groups_fit):
+    by_label, by_number = (groups_fit.predict(names=name)[name] for name in ("B['g2', 1]", "B[2,1]"))
+    np.testing.assert_array_equal(by_label, by_number)

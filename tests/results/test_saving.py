@@ -141,6 +141,16 @@ def test_csv_keeps_every_digit_and_holds_no_spreadsheet_formula(groups_fit, tmp_
     assert (tmp_path / "table.csv").read_text() == ",label,mean\na,'=1+1,-1.0\n"
 
 
+def test_csv_of_the_draws_is_the_frame_with_its_gaps_and_infinities(groups_fit, tmp_path):
+    names = ["B", "sqrt(B[1,1] - B[2,2] - 9e9)", "1 / (sigma < 0)", "sigma * 1e-300", "sigma * 1e20"]
+    groups_fit.to_csv(tmp_path / "draws.csv", names)
+    table = pd.read_csv(
+        tmp_path / "draws.csv", index_col=[0, 1], dtype=dict.fromkeys(groups_fit.to_frame(names), str)
+    ).map(float)
+    pd.testing.assert_frame_equal(table, groups_fit.to_frame(names), check_exact=True)
+    assert ",NA,inf," in (tmp_path / "draws.csv").read_text()
+
+
 def test_coda_files(marriages, tmp_path):
     fit = marriages.sample(5, warmup=10, thin=2, chains=2, seed=1)
     fit.to_coda(tmp_path, ["alpha", "beta * 2"])

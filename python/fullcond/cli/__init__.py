@@ -9,8 +9,9 @@ import glob
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from fullcond.errors import FullcondError, reason_for
 
@@ -81,7 +82,7 @@ class _Version(argparse.Action):
 def _parser() -> argparse.ArgumentParser:
     # Importing makes no garbage, but searching the modules for some, now and at exit, takes a tenth of a short run.
     gc.disable()
-    from fullcond.cli import assign, example, exercise, formula, graph, sample, saved, teach
+    from fullcond.cli import assign, describe, example, exercise, sample, saved, teach
 
     gc.freeze()
     gc.enable()
@@ -92,6 +93,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sample, saved, teach, graph, formula, example, exercise, assign):
-        module.register(subparsers.add_parser)
+
+    def add_command(
+        name: str, run: Callable[[argparse.Namespace], int], about: str, **options: Any
+    ) -> argparse.ArgumentParser:
+        options.setdefault("description", f"{about[0].upper()}{about[1:]}.")
+        command = subparsers.add_parser(name, help=about, **options)
+        command.set_defaults(run=run)
+        return command
+
+    for module in (sample, saved, teach, describe, example, exercise, assign):
+        module.register(add_command)
     return parser

@@ -21,8 +21,8 @@ _MOST_SHOWN = 5
 
 
 def register(add_command: AddCommand) -> None:
-    assign = add_command("assign", help="write an assignment's handouts, notebooks, solutions and tests")
-    mark = add_command("mark", help="mark an assignment's scripts, with feedback and a gradebook")
+    assign = add_command("assign", _assign, "write an assignment's handouts, notebooks, solutions and tests")
+    mark = add_command("mark", _mark, "mark an assignment's scripts, with feedback and a gradebook")
     for parser, default in ((assign, "NAME"), (mark, "NAME-marks")):
         add = parser.add_argument
         add("assignment", metavar="NAME.toml", type=Path, help="the assignment")
@@ -34,8 +34,6 @@ def register(add_command: AddCommand) -> None:
     add("--student", metavar="NAME", help="all the files are this student's")
     add("--gradescope", type=Path, metavar="FILE", help="mark one submission, and write only its results.json")
     add("--cores", type=int, default=os.cpu_count() or 1, metavar="N", help="use at most this many processes")
-    assign.set_defaults(run=_assign)
-    mark.set_defaults(run=_mark)
 
 
 def _folder(arguments: argparse.Namespace, suffix: str) -> Path:

@@ -27,8 +27,7 @@ fullcond example {_ALL} --copy --notebook  gives you the whole course, for Jupyt
 
 
 def register(add_command: AddCommand) -> None:
-    about = "list the examples and tutorials, run one, or copy out its files"
-    parser = add_command("example", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("example", _run, "list the examples and tutorials, run one, or copy out its files")
     add = parser.add_argument
     add("name", metavar="NAME", nargs="?", help=f"leave it out for a list; `{_ALL}` is all of those")
     add("--copy", type=Path, nargs="?", const=Path(), metavar="FOLDER", help="write its files there, or here")
@@ -38,12 +37,12 @@ def register(add_command: AddCommand) -> None:
     add("--figures", type=Path, metavar="FOLDER", help="save the figures there, and open no windows")
     add_sampling_arguments(parser)
     add_output_arguments(parser)
-    parser.set_defaults(run=lambda arguments: _run(arguments, parser))
+    parser.set_defaults(defaults=vars(parser.parse_args([])))
 
 
-def _run(arguments: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def _run(arguments: argparse.Namespace) -> int:
     name = arguments.name
-    given = [option for option, default in vars(parser.parse_args([])).items() if getattr(arguments, option) != default]
+    given = [option for option, default in arguments.defaults.items() if getattr(arguments, option) != default]
     if name is None:
         if given:
             raise FullcondError(f"Say which example or tutorial:{_USAGE}")

@@ -15,15 +15,13 @@ fullcond exercise NAME --solution      derives it"""
 
 
 def register(add_command: AddCommand) -> None:
-    about = "list the exercises, show one, or mark an answer"
-    parser = add_command("exercise", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("exercise", _run, "list the exercises, show one, or mark an answer")
     add = parser.add_argument
     add("name", metavar="NAME", nargs="?", help="leave it out for a list")
     add("node", metavar="NODE", nargs="?", help="the node that a question asks for, or the question's number")
     add("answer", metavar="ANSWER", nargs="?", help='such as "dgamma(a + sum(y), b + n)"')
     add("--solution", action="store_true", help="derive the answer")
     add("--out", type=Path, metavar="FILE", help="write the solution to a .tex, .md or text file")
-    parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:

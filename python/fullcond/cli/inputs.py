@@ -9,7 +9,7 @@ from pathlib import Path
 from fullcond.errors import FullcondError
 from fullcond.model import Model
 
-AddCommand = Callable[..., argparse.ArgumentParser]  # argparse's `add_parser`
+AddCommand = Callable[..., argparse.ArgumentParser]  # from a name, the function to run, and a line of help
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

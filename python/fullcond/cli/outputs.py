@@ -13,6 +13,7 @@ from fullcond.graph.names import formula_of
 from fullcond.model import Model
 from fullcond.results.fit import Fit
 from fullcond.results.io.files import replacing, writable
+from fullcond.results.labels import with_labels_numbered
 from fullcond.results.tables import MOST_ROWS, fit_text
 
 _PLOTS_OF_CHAINS = ("trace", "rank", "autocorrelation", "gelman-rubin", "pairs")
@@ -68,7 +69,7 @@ def check_outputs(arguments: argparse.Namespace, model: Model, inputs: Iterable[
         paths.append(Path(file))
     for name in names:
         if name != "deviance":
-            formula_of(model.spec.graph, name)
+            formula_of(model.spec.graph, with_labels_numbered(model.spec.graph, name))
     if stem := arguments.coda:
         paths.append(stem / "CODAindex.txt" if stem.is_dir() else Path(f"{stem}index.txt"))
     refuse_to_overwrite(filter(None, paths), [*inputs, *(arguments.new_data or ())])

@@ -19,12 +19,10 @@ _PASSED_ON = ("warmup", "chains", "thin", "seed", "inits", "keep", "plan", "engi
 
 
 def register(add_command: AddCommand) -> None:
-    about = "draw from a model's posterior and summarise it"
-    parser = add_command("sample", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("sample", _run, "draw from a model's posterior and summarise it")
     add_model_arguments(parser)
     add_sampling_arguments(parser)
     add_output_arguments(parser)
-    parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -14,20 +14,16 @@ from fullcond.results.comparing.ranking import CRITERIA, compare
 
 
 def register(add_command: AddCommand) -> None:
-    about = "summarise, plot, export or extend a saved fit"
-    parser = add_command("show", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("show", _show, "summarise, plot, export or extend a saved fit")
     parser.add_argument("fit", metavar="FIT", type=Path, help="a file from `fullcond sample --save`")
     add = parser.add_argument_group("sampling").add_argument
     add("--extend", type=number, metavar="N", help="first make N more draws of each chain; keep them with --save")
     add_running_arguments(add)
     add_output_arguments(parser)
-    parser.set_defaults(run=_show)
 
-    about = "rank saved fits of the same data"
-    parser = add_command("compare", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("compare", _compare, "rank saved fits of the same data")
     parser.add_argument("fits", metavar="FIT", type=Path, nargs="+", help="files from `fullcond sample --save`")
     parser.add_argument("--criterion", choices=CRITERIA, default=CRITERIA[0], help=f"(default: {CRITERIA[0]})")
-    parser.set_defaults(run=_compare)
 
 
 def _show(arguments: argparse.Namespace) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fullcond.cli.inputs import AddCommand, add_model_arguments, model_from
+from fullcond.cli.outputs import refuse_to_overwrite
 from fullcond.errors import FullcondError
 from fullcond.results.io.files import replacing, spreadsheet_text
 from fullcond.teach.teacher import Teacher
@@ -25,7 +26,7 @@ _FORMATS = {".tex": "latex", ".md": "markdown", ".py": "script"}
 
 
 def register(add_command: AddCommand) -> None:
-    explain = add_command("explain", help="derive the full conditionals")
+    explain = add_command("explain", _explain, "derive the full conditionals")
     add_model_arguments(explain)
     add = explain.add_argument
     about = 'one node, such as "rate[i]"; repeat it for a block (default: the whole sampler)'
@@ -40,11 +41,11 @@ def register(add_command: AddCommand) -> None:
     add("--constants", choices=["written", "symbols", "numbers"], default="written", help=about)
     add("--symbol", action="append", default=[], metavar="NAME=SYMBOL", help="your own for a name; may be repeated")
     add("--out", type=Path, metavar="FILE", help="write to a .tex, .md, .py or text file")
-    explain.set_defaults(run=_explain)
 
     check = add_command(
         "check",
-        help="mark files of conditionals derived by hand",
+        _check,
+        "mark files of conditionals derived by hand",
         usage="%(prog)s MODEL [DATA] ANSWERS... [options]",
         description="An answer file is in BUGS, LaTeX, plain mathematics or R, such as `tau ~ Gamma(a + n/2, "
         "b + sum((y - mu)^2)/2)`. A chain of proportionalities is checked line by line.",
@@ -59,9 +60,8 @@ def register(add_command: AddCommand) -> None:
     add("--general", action="store_true", help="fail answers that hold only for these numbers")
     add("--notation", help="what books disagree on: bda, hoff, bugs, or settings such as normal=variance,gamma=rate")
     add("--csv", type=Path, metavar="FILE", help="also write a row for each file and node")
-    check.set_defaults(run=_check)
 
-    step = add_command("step", help="watch the textbook sampler, one update at a time")
+    step = add_command("step", _step, "watch the textbook sampler, one update at a time")
     add_model_arguments(step)
     add = step.add_argument
     add("--sweeps", type=int, help="show this many and stop (default: wait for Enter, or 1 if not in a terminal)")
@@ -72,7 +72,6 @@ def register(add_command: AddCommand) -> None:
     add("--scale", type=float, metavar="SD", help="of the proposals (default: it adapts)")
     add("--out", type=Path, metavar="FILE", help="write a page to play with, such as steps.html")
     add("--axes", nargs=2, default=[], metavar=("X", "Y"), help='the path on that page, such as mu "log(tau)"')
-    step.set_defaults(run=_step)
 
 
 def _explain(arguments: argparse.Namespace) -> int:
@@ -82,7 +81,7 @@ def _explain(arguments: argparse.Namespace) -> int:
     out = arguments.out
     form = arguments.format or _FORMATS.get(out.suffix.lower() if out else "", "text")
     if out:
-        _refuse_overwriting(out, [arguments.model, *arguments.data])
+        refuse_to_overwrite([out], [arguments.model, *arguments.data])
     if form == "script":
         if arguments.node or arguments.integrate or arguments.proposal or arguments.closed_form:
             raise FullcondError("A script samples every node in the textbook's way, so leave out --node and the like.")
@@ -114,11 +113,6 @@ def _derivation(model: Model, arguments: argparse.Namespace) -> Derivation:
     return model.explain(node, constants=arguments.constants, integrate=arguments.integrate)
 
 
-def _refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise FullcondError(f"`{out}` is one of the inputs. Choose another name for the output.")
-
-
 def _check(arguments: argparse.Namespace) -> int:
     from fullcond.teach.checking.marking import files_in, marks
     from fullcond.teach.integrating.marking import marks_for
@@ -132,7 +126,7 @@ def _check(arguments: argparse.Namespace) -> int:
     if not (files := [file for file in files_in(answers) if file.resolve() not in skipped]):
         raise FullcondError("There are no answer files. Write `fullcond check MODEL DATA ANSWERS...`.")
     if arguments.csv:
-        _refuse_overwriting(arguments.csv, [*inputs, *answers])
+        refuse_to_overwrite([arguments.csv], [*inputs, *answers])
     models, nodes = Teacher(model_from(arguments).spec).trial_models, arguments.node
     if arguments.block or arguments.integrate:
         request = Request.of(nodes[0] if len(nodes) == 1 and not arguments.block else nodes, arguments.integrate)
@@ -184,7 +178,7 @@ def _step(arguments: argparse.Namespace) -> int:
     options = {"inits": arguments.inits, "metropolis": arguments.metropolis, "scale": arguments.scale}
     steps = model.steps(arguments.seed, plan=plan, **options)
     if arguments.out:
-        _refuse_overwriting(arguments.out, [arguments.model, *arguments.data, *filter(None, [arguments.inits])])
+        refuse_to_overwrite([arguments.out], [arguments.model, *arguments.data, *filter(None, [arguments.inits])])
         steps.player(*arguments.axes, sweeps=arguments.sweeps).save(arguments.out)
         print(f"Wrote {arguments.out}. Open it in a browser.")
         return 0

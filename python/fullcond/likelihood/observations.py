@@ -11,11 +11,11 @@ import numpy as np
 from fullcond.arguments import one_of
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Vector
-from fullcond.distributions import Bernoulli, Flat, Uniform
+from fullcond.distributions import Bernoulli, Flat, Uniform, Weighted
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Role
-from fullcond.indexing import Flags, Integers, starts_of
+from fullcond.indexing import Flags, Floats, Integers, starts_of
 from fullcond.likelihood.censoring import interval_terms, nodes_with_children, parent_rows
 from fullcond.likelihood.intervals import observed_function
 from fullcond.likelihood.partly_observed import PartlyObserved, has_marginals
@@ -52,6 +52,16 @@ class Observations:
         numbers = np.argsort(np.lexsort((elements, variables)))
         starts = starts_of(np.array([len(term) for term in self.terms]))
         return dict(zip(self.terms, np.split(numbers, starts[1:-1]), strict=True))
+
+    @property
+    def weights(self) -> Floats:
+        """How many times each observation counts. A row of frequency weight w stands for w observations."""
+        found = np.ones(len(self))
+        for term, numbers in self.numbers.items():
+            if isinstance(law := term.nodes.distribution, Weighted):
+                weight = self.graph.lowering.scalar(law.weight, term.nodes.rows)
+                found[numbers] = 1 if weight.inputs else weight.offset
+        return found
 
     def each(self, find: Callable[[Factor], Integers]) -> Integers:
         """A whole number for each observation, in order, from a function that gives those of a term's nodes."""

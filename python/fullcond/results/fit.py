@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from fullcond.arguments import count, one_of, probability
+from fullcond.arguments import Names, count, one_of, probability
 from fullcond.classical.tables import by_group, with_fixed
 from fullcond.indexing import Floats
 from fullcond.plan.plan import Plan
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 
     from fullcond.results.plots import Plots
     from fullcond.results.predictive.contrasts import Contrast
+    from fullcond.results.predictive.expected import Expectation
 
 FilePath = str | os.PathLike[str]
-Names = str | Iterable[str] | None
 
 
 class _Markdown(Protocol):
@@ -417,10 +417,7 @@ class Fit(Generic[_Model]):
             >>> mixed.expected({"x": [2, 4]}, effects="population").shape
             (4, 1000, 2)
         """
-        from fullcond.results.predictive.expected import expected
-
-        seed = self.posterior.seed_for(None, "predict")
-        return expected(self.posterior.spec, self.posterior.draws, data, effects, response, seed)
+        return self._expectation(response, effects).values(data)
 
     def contrast(
         self,
@@ -456,10 +453,8 @@ class Fit(Generic[_Model]):
             ((4, 1000, 1), ['b - a', 'c - a'])
         """
         from fullcond.results.predictive.contrasts import contrast
-        from fullcond.results.predictive.expected import Expectation
 
-        expectation, draws = Expectation(self.posterior.spec, response, effects), self.posterior.draws
-        return contrast(expectation, draws, column, levels, kind=kind, pairwise=pairwise, by=by, at=at, data=data)
+        return contrast(self._expectation(response, effects), column, levels, kind, pairwise, by, at, data)
 
     def r_squared(self, effects: str = "fitted", *, response: str | None = None) -> Floats:
         """Draws of Bayesian R-squared, as (chain, draw): var(expected) / (var(expected) + var(residuals)).
@@ -474,8 +469,13 @@ class Fit(Generic[_Model]):
         """
         from fullcond.results.predictive.expected import r_squared
 
-        seed = self.posterior.seed_for(None, "predict")
-        return r_squared(self.posterior.spec, self.posterior.draws, effects, response, seed)
+        return r_squared(self._expectation(response, effects))
+
+    def _expectation(self, response: str | None, effects: str) -> Expectation:
+        from fullcond.results.predictive.expected import Expectation
+
+        posterior = self.posterior
+        return Expectation(posterior.spec, posterior.draws, posterior.seed_for(None, "predict"), response, effects)
 
     def pooling(self, names: Names = None) -> pd.Series[float]:
         """Pooling factors, from 0 for none to 1 for complete.
@@ -609,9 +609,9 @@ class Fit(Generic[_Model]):
         Examples:
             >>> fit.to_csv("draws.csv", "theta")
         """
-        from fullcond.results.io.exports import write_csv
+        from fullcond.results.io.exports import write_draws
 
-        write_csv(self.to_frame(names), path)
+        write_draws(self.posterior.parts(names), path)
 
     def to_coda(self, stem: FilePath = "CODA", names: Names = None) -> None:
         """Write STEMindex.txt, STEMchain1.txt and so on, as JAGS does, for R's `coda::read.coda`.

@@ -32,14 +32,12 @@ class Labels:
     def __init__(self, graph: Graph, design: Design | None = None) -> None:
         self._words: dict[Axis, tuple[str, ...]] = {}
         self._names = graph.variables.keys() - set(design.names if design else ())
-        self._coefficients: dict[
-            str, list[str]
-        ] = {}  # which may stand for the indices of a term's sds and correlations
+        self.coefficients: dict[str, list[str]] = {}  # for the indices of a formula's sds and correlations
         if design is not None:  # a formula also names its coefficients
             self._words |= {(graph.variables[term.node], 0): tuple(term.names) for term in design.fixed}
             self._words |= {(graph.variables[term.node], 1): tuple(term.names) for term in design.varying}
             for term, kind in product(design.varying, ("sd", "cor", "Sigma", "Tau")):
-                self._coefficients[kind + term.node.removeprefix("u")] = term.names
+                self.coefficients[kind + term.node.removeprefix("u")] = term.names
         if not any(variable.labels for variable in graph.variables.values()):
             return
         joined: dict[Axis | Index, list[Axis | Index]] = defaultdict(list)
@@ -65,7 +63,7 @@ class Labels:
         """Indices such as `'308', Days` with each label replaced by its number."""
         slots = re.findall(rf"((?:{_QUOTED}|\([^()]*\)|[^,])*),", f"{indices},")
         for axis, slot in enumerate(slots[: len(variable.shape)]):
-            words, label = self._coefficients.get(variable.name) or self.along(variable, axis), slot.strip()
+            words, label = self.coefficients.get(variable.name) or self.along(variable, axis), slot.strip()
             if is_quoted := re.fullmatch(_QUOTED, label):
                 label = label[1:-1]
             is_bugs = re.fullmatch(r"[\d\s:.]*", label) or label in self._names

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fullcond.arguments import name_list
+from fullcond.arguments import Names, name_list
 from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError
 from fullcond.graph.names import elements_of, formula_of
@@ -92,7 +92,7 @@ class Part:
         return (self.take(slice(start, start + step)) for start in range(0, self.numbers.size, step))
 
 
-def parts_of(draws: Draws, names: str | Iterable[str] | None) -> list[Part]:
+def parts_of(draws: Draws, names: Names) -> list[Part]:
     """A flat part for each name. With no names, all that was kept, in the order of its columns."""
     if names is not None:
         parts = [Part.named(draws, name).listed() for name in name_list("names", names)]

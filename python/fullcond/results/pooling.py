@@ -8,17 +8,20 @@ Pooling factors follow Gelman and Pardoe (2006), "Bayesian measures of explained
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
+from fullcond.arguments import Names
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Factor
 from fullcond.results.findings import named
 from fullcond.results.parts import Part, names_of, parts_of
 from fullcond.results.plates import group_level
 from fullcond.run.draws import Draws
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def batches(draws: Draws) -> list[tuple[Factor, int, Part]]:
@@ -35,8 +38,10 @@ def batches(draws: Draws) -> list[tuple[Factor, int, Part]]:
     return found
 
 
-def pooling_factors(draws: Draws, names: str | Iterable[str] | None) -> pd.Series[float]:
+def pooling_factors(draws: Draws, names: Names) -> pd.Series[float]:
     """The pooling factor of each batch; or, with names, of each of those effects."""
+    import pandas as pd
+
     of_batch, of_group = [], dict[str, float]()
     for factor, column, part in batches(draws):
         errors = draws.graph.lowering.flat(factor.value - factor.distribution.centre, factor.rows).vector

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fullcond.arguments import seed_from
+from fullcond.arguments import Names, seed_from
 from fullcond.results.checkpoint import Checkpoint, Settings
 from fullcond.results.diagnostics import Diagnostics, diagnose
 from fullcond.results.findings import Finding
@@ -45,7 +44,7 @@ class Posterior:
         """The nodes that a formula or a Stan program reports, if they can be computed."""
         return self.spec.shown if self.draws.is_whole else ()
 
-    def parts(self, names: str | Iterable[str] | None) -> list[Part]:
+    def parts(self, names: Names) -> list[Part]:
         """What these names ask for; with no names, what the model reports or else all that was kept."""
         return parts_of(self.draws, (self.shown or None) if names is None else names)
 

@@ -27,7 +27,7 @@ from fullcond.results.posterior import Posterior
 
 _MOST_ROWS, _MOST_ARRAYS = 120, 4
 _MOST_FOR_MLE = 1000  # nodes; with more, maximising the likelihood would take longer than all the rest
-_DPI, _CSS_DPI = 120, 90
+_DPI, _CSS_DPI, _PAGE_WIDTH = 120, 90, 13  # the last in inches
 _KEY = "Shaded nodes are data. Rounded nodes are stochastic, and dashed ones are computed from their parents."
 
 
@@ -70,7 +70,7 @@ def write_report(posterior: Posterior, handout: Callable[[], str], path: object)
 def _plots(posterior: Posterior) -> Iterator[tuple[str, Callable[[], Any]]]:
     """Each plot's caption, and a function that draws it."""
     graph = posterior.draws.graph
-    plot, is_small = Plots(posterior, Figure), posterior.draws.selection.width <= _MOST_FOR_MLE
+    plot, is_small = Plots(posterior, Figure, _PAGE_WIDTH), posterior.draws.selection.width <= _MOST_FOR_MLE
     yield "The posterior beside the prior.", partial(plot.prior_posterior, mle=is_small)
     for part in [part for part in posterior.parts(None) if part.numbers.size > 4][:_MOST_ARRAYS]:
         is_discrete = any(node.discrete for factor, node in graph.inputs.items() if factor.variable is part.variable)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from fullcond.arguments import Names
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Role
 from fullcond.results.comparing.criteria import dic
@@ -31,7 +32,7 @@ GAP = "..."
 
 def fit_text(
     posterior: Posterior,
-    names: str | Iterable[str] | None = None,
+    names: Names = None,
     most_rows: float = MOST_ROWS,
     prob: float = 0.95,
     hdi: bool = False,
@@ -70,7 +71,7 @@ def closing_remarks(posterior: Posterior) -> list[str]:
 
 
 def table_cells(
-    posterior: Posterior, names: str | Iterable[str] | None, most_rows: float, prob: float = 0.95, hdi: bool = False
+    posterior: Posterior, names: Names, most_rows: float, prob: float = 0.95, hdi: bool = False
 ) -> tuple[list[list[str]], list[str]]:
     """Rows of text under a row of headings, and remarks on what they leave out."""
     parts = posterior.parts(names)
@@ -99,7 +100,7 @@ def table_cells(
     return rows, remarks
 
 
-def r2jags_text(posterior: Posterior, names: str | Iterable[str] | None) -> str:
+def r2jags_text(posterior: Posterior, names: Names) -> str:
     """The summary in R2jags's columns and order. R-hat and n.eff are still the rank-normalised ones."""
     parts = sorted(posterior.parts(names), key=lambda part: part.variable.name.lower())
     parts = [_column_major(part) for part in parts if part.is_node or part.title != "deviance"] + _deviance(posterior)

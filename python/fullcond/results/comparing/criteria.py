@@ -5,7 +5,6 @@ See Gelman, Hwang and Vehtari (2014), "Understanding predictive information crit
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -19,7 +18,7 @@ from fullcond.indexing import Flags, Floats, Integers
 from fullcond.results.comparing.same_rows import Observed
 from fullcond.results.diagnostics import diagnose
 from fullcond.results.findings import named
-from fullcond.results.io.arviz_bridge import arviz_data, import_arviz
+from fullcond.results.io.arviz_bridge import import_arviz, pareto_smoothed
 from fullcond.results.parts import block_width
 from fullcond.results.pointwise.caveats import only_one, ruling_out, spelled_out
 from fullcond.results.pointwise.likelihood import Likelihood
@@ -32,7 +31,7 @@ DIC_RULES = {
     "winbugs": "pD = mean deviance - deviance at the means, as in WinBUGS",
 }
 NOT_CONVERGED = "NOT CONVERGED"
-_ROWS = 32_000  # whose sums WAIC gathers at a time
+_ROWS = 16_000  # whose sums WAIC gathers at a time
 _NEGLIGIBLE = 1e-3  # a range of log likelihoods, such as quadrature leaves in a constant
 _JUDGED = 200  # nodes, whose mean efficiency sets the length of the tail that is smoothed
 _LARGEST_VARIANCE = 0.4  # of one log likelihood, for WAIC to be trusted (Vehtari, Gelman and Gabry 2017)
@@ -167,11 +166,12 @@ class _Moments(NamedTuple):
 
     @staticmethod
     def of(logs: Floats) -> _Moments:
-        mean, top = logs.mean(axis=0), logs.max(axis=0)
-        work = logs - top  # reused, since these arrays are large
-        likelihood = np.exp(work, out=work).sum(axis=0)
-        squares = np.square(np.subtract(logs, mean, out=work), out=work).sum(axis=0)
-        return _Moments(len(logs), mean, squares, top, likelihood)
+        """Those of some log likelihoods, as (draw, observation). It overwrites them, which is faster than copying."""
+        draws, top = len(logs), logs.max(axis=0)
+        below = np.subtract(logs, top, out=logs)
+        mean = below.sum(axis=0) / draws
+        squares = np.einsum("ij,ij->j", below, below) - draws * mean**2
+        return _Moments(draws, top + mean, squares, top, np.exp(below, out=below).sum(axis=0))
 
     def joined(self, other: _Moments) -> _Moments:
         """The moments of both sets of draws, by the update of Chan, Golub and LeVeque (1979).
@@ -225,7 +225,7 @@ def loo(
     """
     _require_draws(draws)
     chosen, wanted = draws.observations.of_response(response)
-    arviz = import_arviz("`fit.loo()`")
+    import_arviz("`fit.loo()`")
     size = draws.values.shape[0] * draws.values.shape[1]
     if size < 100:
         raise FullcondError(f"Leave-one-out needs at least 100 draws in all, and this fit has {size}.")
@@ -234,19 +234,15 @@ def loo(
     likelihood = Likelihood(draws, draws.observations, singly=True)
     fits, elpds, shapes = np.zeros((3, len(draws.observations)))
     for batch in likelihood.batches(block_width(draws), wanted):
-        values = likelihood.values(batch)
+        logs = likelihood.values(batch).reshape(size, -1)
         with np.errstate(invalid="ignore"):
-            spread = np.ptp(values, axis=(0, 1))
-            log_mean = log_sum_exp(values.reshape(size, -1)) - np.log(size)
-            fits[batch.numbers] = elpds[batch.numbers] = np.where(spread < np.inf, log_mean, np.nan)
+            spread, log_mean = np.ptp(logs, axis=0), log_sum_exp(logs) - np.log(size)
+        fits[batch.numbers] = elpds[batch.numbers] = np.where(spread < np.inf, log_mean, np.nan)
         # A likelihood that no unknown bears on has no tail to smooth.
         if (varies := (spread > _NEGLIGIBLE) & (spread < np.inf)).any():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # its doubts are given below, by node
-                both = arviz_data({"posterior": {"any": values[..., 0]}, "log_likelihood": {"y": values[..., varies]}})
-                result = arviz.loo(both, pointwise=True, reff=efficiency)
-            elpds[batch.numbers[varies]] = result.elpd_i if hasattr(result, "elpd_i") else result.loo_i
-            shapes[batch.numbers[varies]] = result.pareto_k
+            varying, numbers = logs.T[varies], batch.numbers[varies]
+            log_weights, shapes[numbers] = pareto_smoothed(-varying, efficiency)
+            elpds[numbers] = log_sum_exp((log_weights + varying).T)
     is_wanted = draws.observations.flags(wanted)
     faults = likelihood.faults(~np.isfinite(elpds), among=is_wanted)
     notes = faults + _caveats(likelihood)

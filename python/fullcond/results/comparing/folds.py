@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fullcond.distributions import Weighted
 from fullcond.errors import FullcondError
+from fullcond.expr.formula import Ref
 from fullcond.expr.printing import text
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Flags, Floats, Integers
@@ -66,6 +68,17 @@ def shares(folds: Integers, weights: Floats, seed: int) -> Floats:
     k = folds.max()
     others = np.random.default_rng([seed, 1]).multinomial(weights.astype(int) - 1, np.full(k, 1 / k))
     return np.asarray(others + (folds[:, None] == np.arange(1, k + 1)), float)
+
+
+def weight_column(observations: Observations) -> str | None:
+    """The array of data that has the weight of each observation in turn, if there is one that serves nothing else."""
+    law, graph = observations.terms[0].nodes.distribution, observations.graph
+    if not (isinstance(law, Weighted) and isinstance(law.weight, Ref)):
+        return None
+    array = law.weight.head
+    uses = sum(array in expr.symbols for relation in graph.relations for expr in relation.formulas)
+    is_in_order = np.array_equal(graph.data.arrays.get(array.name, ()), observations.weights)
+    return array.name if is_in_order and uses == 1 else None
 
 
 def first_elements(nodes: Factor) -> Integers:

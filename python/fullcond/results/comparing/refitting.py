@@ -23,13 +23,12 @@ from fullcond.likelihood.observations import Observations
 from fullcond.plan.forward import drawn, in_order
 from fullcond.results.checkpoint import Settings
 from fullcond.results.comparing import criteria
-from fullcond.results.comparing.folds import Fold, dealt, first_elements, rows_of, shares, units_of
+from fullcond.results.comparing.folds import Fold, dealt, first_elements, rows_of, shares, units_of, weight_column
 from fullcond.results.comparing.leaks import refuse_leaks
 from fullcond.results.comparing.same_rows import Observed
 from fullcond.results.findings import named
 from fullcond.results.parts import block_width
 from fullcond.results.pointwise.caveats import spelled_out, unclear_constants
-from fullcond.results.pointwise.frequencies import frequencies, frequency_column
 from fullcond.results.pointwise.likelihood import Likelihood
 from fullcond.results.pointwise.quadrature import log_sum_exp
 from fullcond.results.posterior import Posterior
@@ -65,7 +64,7 @@ class Refitter:
         chosen, wanted = draws.observations.of_response(response)
         units, seed = units_of(self.posterior.spec, chosen, by), seed_from(seed)
         folds = dealt(units, count("k", k, least=2), seed)
-        weights = frequencies(draws.observations)
+        weights = draws.observations.weights
         if by is None and self._is_divisible():
             parts = [Fold.of(wanted, taken, weights) for taken in shares(folds, weights[wanted], seed).T]
         else:
@@ -82,7 +81,7 @@ class Refitter:
 
     def left_out(self, numbers: Integers) -> tuple[Floats, list[str]]:
         """The exact leave-one-out elpd of each of these observations, and any doubts about them."""
-        weights = frequencies(self.posterior.draws.observations)
+        weights = self.posterior.draws.observations.weights
         taken = np.ones(len(weights)) if self._is_divisible() else weights
         elpds, doubts = self._scored([Fold.of(one, taken[one], weights) for one in numbers[:, None]], 0)
         return (elpds / taken)[numbers], doubts
@@ -90,7 +89,7 @@ class Refitter:
     def _is_divisible(self) -> bool:
         """Whether the rows have weights that are counts, so that a refit can leave out a part of a row."""
         observations = self.posterior.draws.observations
-        return bool(frequency_column(observations)) and not (frequencies(observations) % 1).any()
+        return bool(weight_column(observations)) and not (observations.weights % 1).any()
 
     def _scored(self, folds: list[Fold], seed: int) -> tuple[Floats, list[str]]:
         """For each observation, the elpd of what the folds take of it; and any doubts about those."""
@@ -131,9 +130,9 @@ def _without(observations: Observations, fold: Fold) -> Graph:
     """The model without a fold. A row of which the fold takes only a part stays, with a lower weight."""
     graph = observations.graph.without(rows_of(observations, observations.flags(fold.whole)))
     is_part = ~np.isin(fold.numbers, fold.whole)
-    if not (is_part.any() and (name := frequency_column(observations))):
+    if not (is_part.any() and (name := weight_column(observations))):
         return graph
-    weights = frequencies(observations)
+    weights = observations.weights
     weights[fold.numbers[is_part]] -= fold.taken[is_part]
     return graph.with_data(replace(graph.data, arrays=graph.data.arrays | {name: weights}))
 

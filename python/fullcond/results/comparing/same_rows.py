@@ -16,7 +16,6 @@ from fullcond.errors import FullcondError
 from fullcond.indexing import Floats, Integers
 from fullcond.likelihood.observations import Observations
 from fullcond.likelihood.tricks import Trick, data_read_by
-from fullcond.results.pointwise.frequencies import frequencies
 
 _MANY_CHANGES = 20  # in a column of responses, which other rows would then hardly repeat
 _UNLIKE = 1.95  # the distance that two samples of one variable exceed once in a thousand, in units of their noise
@@ -75,7 +74,7 @@ class Observed:
         order = np.lexsort((element, name))
         in_order = np.array(list(dict.fromkeys(number[order].tolist())))
         rows = Rows.of(observations, data)
-        return Observed(in_order, np.vstack(intervals)[order], hidden, rows, frequencies(observations))
+        return Observed(in_order, np.vstack(intervals)[order], hidden, rows, observations.weights)
 
     @property
     def responses(self) -> list[Floats]:

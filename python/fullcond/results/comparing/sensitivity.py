@@ -7,12 +7,11 @@ Vehtari 2023, "Detecting and diagnosing prior and likelihood sensitivity with po
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fullcond.arguments import name_list, one_of
+from fullcond.arguments import Names, name_list, one_of
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Factor, Role
 from fullcond.indexing import Floats
@@ -24,7 +23,6 @@ from fullcond.results.posterior import Posterior
 if TYPE_CHECKING:
     import pandas as pd
 
-Names = str | Iterable[str] | None
 LARGEST_K = 0.7
 _STEP, _THRESHOLD = 1.01, 0.05  # as in priorsense
 _FEWEST_DRAWS = 100
@@ -72,7 +70,7 @@ def scaled_weights(logs: Floats, alpha: float) -> tuple[Floats, float]:
         weights = np.exp(ratios - ratios.max())
         return weights / weights.sum(), 0.0
     smoothed, k = pareto_smoothed(ratios)
-    return np.exp(smoothed), k
+    return np.exp(smoothed), float(k)
 
 
 def shown(posterior: Posterior, names: Names) -> list[Part]:

@@ -26,5 +26,6 @@ class Finding(str):
 def named(nodes: Sequence[str], details: Sequence[str] = ()) -> str:
     """The first few, as in "`a` (1.2), `b` (1.1) and 7 more"."""
     words = [f"`{node}` ({details[k]})" if details else f"`{node}`" for k, node in enumerate(nodes[:_MOST_NAMED])]
-    words += [f"{len(nodes) - _MOST_NAMED:,} more"] * (len(nodes) > _MOST_NAMED)
+    if len(nodes) > _MOST_NAMED:
+        words.append(f"{len(nodes) - _MOST_NAMED:,} more")
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

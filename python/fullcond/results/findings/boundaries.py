@@ -1,4 +1,4 @@
-"""Boundaries (walls) at which a parameter leaves its domain, as when a Poisson rate turns negative."""
+"""Boundaries at which a parameter leaves its domain, as when a Poisson rate turns negative."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from fullcond.run.draws import Draws
 _PROBES, _STRIDES = 400, (0.25, 1, 2, 4)  # a probe is a draw, plus a stride times the difference of two others
 
 
-def wall_findings(draws: Draws, columns: Sequence[int]) -> list[Finding] | None:
-    """The findings for a step on these columns that met densities that are NaN; None unless walls explain those.
+def boundary_findings(draws: Draws, columns: Sequence[int]) -> list[Finding] | None:
+    """The findings for a step that met NaN densities on these columns; None unless boundaries explain those.
 
-    Such a wall is part of the model, as in a Poisson regression without a link. The draws are right if it is flat.
-    A curved wall, such as that of `dpois(a * b)`, can split the posterior into parts that no chain passes between.
+    A boundary may be part of the model, as in a Poisson regression without a link. The draws are right if it is flat.
+    A curved one, such as that of `dpois(a * b)`, can split the posterior into parts that no chain passes between.
     Nothing need be said of points that a constraint rules out anyway, such as cut points out of order.
     """
     graph, rng = draws.graph, np.random.default_rng(0)
@@ -40,15 +40,17 @@ def wall_findings(draws: Draws, columns: Sequence[int]) -> list[Finding] | None:
     ]
     constraints = graph.log_density([factor for factor in factors if isinstance(factor.distribution, Observable)])
     outputs = [graph.log_density(factors), sum_all(Vector.joined(supports)), constraints]
-    outputs += [_wall(graph, factor) for factor in factors]
-    density, support, constraint, *walls = replace(draws, values=probes[None]).evaluate(Vector.joined(outputs))[0].T
+    outputs += [_boundary(graph, factor) for factor in factors]
+    density, support, constraint, *boundaries = (
+        replace(draws, values=probes[None]).evaluate(Vector.joined(outputs))[0].T
+    )
     has_failed = np.isnan(density) & (support == 0)
-    is_beyond = (np.array(walls) != 0)[:, has_failed & (constraint == 0)]  # by factor and failed probe
+    is_beyond = (np.array(boundaries) != 0)[:, has_failed & (constraint == 0)]  # by factor and failed probe
     if not has_failed.any() or not is_beyond.any(axis=0).all():
         return None
     if not is_beyond.size:
         return []
-    if not all(_has_flat_walls(graph, factors[k]) for k in np.flatnonzero(is_beyond.any(axis=1))):
+    if not all(_has_flat_boundaries(graph, factors[k]) for k in np.flatnonzero(is_beyond.any(axis=1))):
         return None
     factor = factors[is_beyond.sum(axis=1).argmax()]
     finding = Finding(
@@ -61,18 +63,18 @@ def wall_findings(draws: Draws, columns: Sequence[int]) -> list[Finding] | None:
     return [finding]
 
 
-def has_only_flat_walls(graph: Graph) -> bool:
-    """Whether no wall can split the posterior."""
-    return all(_has_flat_walls(graph, factor) for factor in graph.posterior_factors)
+def has_only_flat_boundaries(graph: Graph) -> bool:
+    """Whether no boundary can split the posterior."""
+    return all(_has_flat_boundaries(graph, factor) for factor in graph.posterior_factors)
 
 
-def _wall(graph: Graph, factor: Factor) -> Vector:
+def _boundary(graph: Graph, factor: Factor) -> Vector:
     """0 where all the factor's parameters are within their bounds, and otherwise -inf."""
     barriers = sum(domain.barrier(value) for _, value, domain in factor.distribution.parameters)
     return sum_all(graph.lowering.scalar(barriers, factor.rows))
 
 
-def _has_flat_walls(graph: Graph, factor: Factor) -> bool:
+def _has_flat_boundaries(graph: Graph, factor: Factor) -> bool:
     """Whether each parameter that can leave its bounds is linear in the unknowns, or is so on the log scale."""
     for _, value, domain in factor.distribution.parameters:
         vector = graph.lowering.flat(formula(value), factor.rows).vector

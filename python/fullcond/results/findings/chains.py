@@ -15,7 +15,7 @@ from fullcond.plan.step import MOVE_NAMES
 from fullcond.results.checkpoint import Checkpoint, Settings, StepRecord
 from fullcond.results.diagnostics import LEAST_DRAWS, RHAT_LIMIT, Diagnostics
 from fullcond.results.findings import Finding, named
-from fullcond.results.findings.boundaries import has_only_flat_walls, wall_findings
+from fullcond.results.findings.boundaries import boundary_findings, has_only_flat_boundaries
 from fullcond.results.findings.improper import flat_factors, unconfined
 from fullcond.results.findings.indicators import spike_findings, switch_findings
 from fullcond.results.findings.label_switching import label_switching
@@ -102,8 +102,8 @@ def _without_harmless_failures(steps: list[StepRecord], draws: Draws, spec: Mode
     sound = (step for step in steps if step.method == MOVE_NAMES["slice"] and not step.failures)
     safe = {column for step in sound for column in step.columns}
     losing = (step for step in steps if step.proposals and step.failures > _LOST_PROPOSALS * step.attempts)
-    is_unexplained = any(wall_findings(draws, step.columns) is None for step in losing)
-    if is_unexplained and has_only_flat_walls(draws.graph):  # there may be mass behind a curved wall
+    is_unexplained = any(boundary_findings(draws, step.columns) is None for step in losing)
+    if is_unexplained and has_only_flat_boundaries(draws.graph):  # there may be mass behind a curved boundary
         safe |= spec.searcher.with_harmless_failures(draws)
     return [
         replace(step, failures=0) if step.proposals and step.columns and safe.issuperset(step.columns) else step
@@ -118,9 +118,9 @@ def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Find
     share, is_move = step.failures / max(step.attempts, 1), step.proposals > 0
     is_failing = share > (_LOST_PROPOSALS if is_move else _WORTH_A_WORD)
     # A step that weighs densities rightly refuses a point where a parameter is invalid. A direct draw is just lost.
-    walls = wall_findings(draws, step.columns) if is_failing and (is_move or step.attempts > sweeps) else None
-    if walls is not None:
-        yield from walls
+    boundaries = boundary_findings(draws, step.columns) if is_failing and (is_move or step.attempts > sweeps) else None
+    if boundaries is not None:
+        yield from boundaries
     elif is_failing:
         yield Finding(
             "failures" if share > _NOTICEABLE else "rare failures",

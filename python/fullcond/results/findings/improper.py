@@ -37,8 +37,10 @@ def _tails(graph: Graph, factor: Factor) -> list[Floats]:
     """Three points in each direction in which a flat prior has infinite mass."""
     lower, upper = graph.inputs[factor].bounds
     if isinstance(factor.distribution.untruncated, Reciprocal):
-        return [_SCALES] * bool(upper == np.inf) + [1 / _SCALES] * bool(lower == 0)
-    return [_DISTANCES] * bool(upper == np.inf) + [-_DISTANCES] * bool(lower == -np.inf)
+        tails = [(upper == np.inf, _SCALES), (lower == 0, 1 / _SCALES)]
+    else:
+        tails = [(upper == np.inf, _DISTANCES), (lower == -np.inf, -_DISTANCES)]
+    return [points for is_open, points in tails if is_open]
 
 
 def flat_factors(graph: Graph) -> list[Factor]:

@@ -19,7 +19,7 @@ import numpy as np
 
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution, Gamma, Normal, Truncated, Uniform
-from fullcond.expr.formula import ONE, ZERO, Expr, Quantity, Ref
+from fullcond.expr.formula import ONE, ZERO, Quantity, Ref
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
@@ -171,11 +171,6 @@ def _is_per_row(graph: Graph, factor: Factor) -> bool:
     return rows >= (_LEAST_ROWS,) and any(f.variable.shape[:1] == rows for f in graph.with_role(Role.OBSERVED))
 
 
-def _formulas_reading(graph: Graph, factor: Factor) -> list[Expr]:
-    """Every part of the formulas that read these nodes."""
-    return list(subformulas(formula for reader in graph.readers[factor] for formula in reader.formulas))
-
-
 def _log_tails(prior: Distribution, x: Quantity) -> list[Quantity]:
     """The log probabilities below x and above it."""
     if not isinstance(prior, Truncated):
@@ -243,7 +238,7 @@ def _piled_at_bound(node: _Parameter, graph: Graph, state: Floats) -> str | None
 
 def _is_weight(graph: Graph, node: _Parameter) -> bool:
     """Whether the model also reads 1 minus it."""
-    parts = _formulas_reading(graph, node.factor)
+    parts = list(subformulas(formula for reader in graph.readers[node.factor] for formula in reader.formulas))
     return any(1 - ref in parts for ref in parts if isinstance(ref, Ref) and ref.head is node.factor.variable)
 
 

@@ -123,6 +123,5 @@ def _explored(uncut: Graph, graph: Graph, states: Floats) -> Draws:
     # A new chain may be stuck far out, where there is no posterior to speak of.
     densities = draws.evaluate(uncut.log_density(uncut.posterior_factors))[..., 0]
     is_plausible = np.median(densities, axis=1) >= densities[: min(_CONTINUED, len(states))].min()
-    return Draws(
-        graph, Selection(graph), draws.values[is_plausible].reshape(1, -1, selection.width), ENGINES[DEFAULT_ENGINE]
-    )
+    values = draws.values[is_plausible].reshape(1, -1, selection.width)
+    return Draws(graph, Selection(graph), values, draws.engine)

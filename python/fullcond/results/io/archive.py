@@ -50,7 +50,6 @@ def release() -> str:
 def write(stream: IO[bytes], posterior: Posterior, all_data: bool = False) -> None:
     spec, draws, checkpoint = posterior.spec, posterior.draws, posterior.checkpoint
     data = spec.data if all_data else data_to_share(spec, draws.selection)
-    recipe = _recipe(spec)
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
         def member(value: Any) -> dict[str, str]:
@@ -76,7 +75,7 @@ def write(stream: IO[bytes], posterior: Posterior, all_data: bool = False) -> No
             "row_labels": _row_labels(draws, spec.data),
             "data_block": spec.data_block,
             "extensions": draws.graph.registry.names,
-            "recipe": recipe | {"design": asdict(data.design)} if data.design and "design" in recipe else recipe,
+            "recipe": _recipe(spec, data.design or spec.data.design),
             "settings": asdict(posterior.settings),
             "kept": [{"name": variable.name, "elements": kept} for variable, kept in draws.selection.elements.items()],
             "kept_deviance": draws.selection.has_deviance,
@@ -216,12 +215,12 @@ def _spec(header: dict[str, Any]) -> ModelSpec:
     return spec
 
 
-def _recipe(spec: ModelSpec) -> dict[str, Any]:
+def _recipe(spec: ModelSpec, design: Design | None) -> dict[str, Any]:
     """What a formula or a Stan program needs besides the code and the arrays, as plain values."""
-    design = spec.data.design and asdict(spec.data.design)
     # A BUGS model may have a formula's arrays for its data, and still not be that formula's regression.
     role = "design" if spec.regression is None else "regression"
-    return {"shown": list(spec.shown), "priors": dict(spec.priors), role: design} if spec.shown or design else {}
+    recipe = {"shown": list(spec.shown), "priors": dict(spec.priors), role: design and asdict(design)}
+    return recipe if spec.shown or design else {}
 
 
 def _restored(spec: ModelSpec, recipe: dict[str, Any]) -> ModelSpec:

@@ -21,15 +21,6 @@ def import_arviz(user: str) -> Any:
     return arviz
 
 
-def arviz_data(groups: Mapping[str, Mapping[str, Any]], **naming: Any) -> Any:
-    arviz = import_arviz("This")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*[Mm]ore chains")  # its guess that the axes are swapped
-        if arviz.__version__.startswith("0."):
-            return arviz.from_dict(**groups, **naming)
-        return arviz.from_dict(groups, **naming)
-
-
 def from_datasets(groups: Mapping[str, Any]) -> Any:
     """ArviZ's container, from xarray's datasets, in which one name may have other axes in each group."""
     arviz = import_arviz("This")
@@ -38,13 +29,13 @@ def from_datasets(groups: Mapping[str, Any]) -> Any:
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(groups)
 
 
-def pareto_smoothed(log_ratios: Floats) -> tuple[Floats, float]:
-    """The logs of Pareto-smoothed importance weights, which add up to 1, and their Pareto k."""
-    arviz = import_arviz("Power-scaling")
+def pareto_smoothed(log_ratios: Floats, efficiency: float = 1.0) -> tuple[Floats, Floats]:
+    """The logs of Pareto-smoothed importance weights, which add up to 1 along the last axis, and their Pareto k."""
+    arviz = import_arviz("Pareto smoothing")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the caller judges k
         if arviz.__version__.startswith("0."):
-            logs, k = arviz.psislw(log_ratios.copy())
+            logs, k = arviz.psislw(log_ratios, efficiency)
         else:  # which takes log likelihoods, and negates them
-            logs, k = importlib.import_module("arviz_stats.base").array_stats.psislw(-log_ratios)
-    return logs, float(k)
+            logs, k = importlib.import_module("arviz_stats.base").array_stats.psislw(-log_ratios, efficiency)
+    return logs, k

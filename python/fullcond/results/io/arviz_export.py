@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from fullcond.arguments import Names
 from fullcond.dataflow.vector import Vector
 from fullcond.graph.integers import is_whole
 from fullcond.graph.relations import Factor, Role, Variable
@@ -39,9 +40,7 @@ _ROUNDING = 1e-14  # a relative error
 _LARGEST_COUNT = 2.0**63
 
 
-def to_arviz(
-    posterior: Posterior, names: str | Iterable[str] | None, log_likelihood: bool | None, predictive: bool | None
-) -> Any:
+def to_arviz(posterior: Posterior, names: Names, log_likelihood: bool | None, predictive: bool | None) -> Any:
     import_arviz("`fit.to_arviz()`")
     axes, responses = _Axes(posterior), dict[Variable, list[Factor]]()
     for factor in posterior.draws.graph.with_role(Role.OBSERVED):
@@ -74,8 +73,8 @@ def _replicates(posterior: Posterior, variables: list[Variable]) -> dict[Variabl
     """
     graph = posterior.draws.graph
 
-    def drawn(setting: Scenario) -> Floats:
-        forecast = Forecast.on(graph, setting)
+    def drawn(scenario: Scenario) -> Floats:
+        forecast = Forecast.on(graph, scenario)
         vectors = [forecast.elements(variable, np.arange(variable.size)) for variable in variables]
         return posterior.draws.evaluate(Vector.joined(vectors), posterior.seed_for(None, "predict"))
 
@@ -127,7 +126,7 @@ def _affordable(size: float, log_likelihood: bool | None, predictive: bool | Non
     return log_likelihood, predictive
 
 
-def _posterior(posterior: Posterior, names: str | Iterable[str] | None, axes: _Axes) -> dict[str, Array]:
+def _posterior(posterior: Posterior, names: Names, axes: _Axes) -> dict[str, Array]:
     parts = posterior.parts(names) if names is not None else _whole_parts(posterior)
     by_name: dict[str, list[Part]] = {}
     for part in parts:
@@ -210,15 +209,11 @@ class _Axes:
     def __init__(self, posterior: Posterior) -> None:
         self._labels = posterior.labels
         self._coordinates: dict[str, Any] = {"chain": np.arange(posterior.chains), "draw": np.arange(posterior.length)}
-        self._coefficients: dict[str, list[str]] = {}  # labels for the sds and correlations of group effects
-        for term in posterior.spec.regression.varying if posterior.spec.regression else ():
-            for kind in ("sd", "cor", "Sigma"):
-                self._coefficients[f"{kind}.{term.node.removeprefix('u.')}"] = term.names
 
     def of(self, variable: Variable) -> list[str]:
         names = [f"{_name(variable)}_dim_{axis}" for axis in range(len(variable.shape))]
         for axis, extent in enumerate(variable.shape):
-            words = self._labels.along(variable, axis) or self._coefficients.get(variable.name)
+            words = self._labels.along(variable, axis) or self._labels.coefficients.get(variable.name)
             self._coordinates[names[axis]] = words if words and all(words) else np.arange(1, extent + 1)
         return names
 

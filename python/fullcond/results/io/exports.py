@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import csv
+import io
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from fullcond.indexing import Floats
 from fullcond.results.io.files import path_from, replacing, spreadsheet_text
 from fullcond.results.parts import Part, names_of, values_of
 
@@ -31,6 +35,16 @@ def write_csv(frame: pd.DataFrame, path: object) -> None:
         frame.to_csv(stream, na_rep="NA", lineterminator="\n", encoding="utf-8")
 
 
+def write_draws(parts: Sequence[Part], path: object) -> None:
+    """Write `to_frame` as a CSV file, several times faster than pandas would."""
+    values, heading = values_of(parts), io.StringIO()
+    csv.writer(heading, lineterminator="\n").writerow(["chain", "draw", *map(spreadsheet_text, names_of(parts))])
+    with replacing(path) as stream:
+        stream.write(heading.getvalue().encode())
+        for chain, draw in np.ndindex(values.shape[:2]):
+            stream.write(f"{chain + 1},{draw + 1},{_as_text(values[chain, draw])}\n".encode())
+
+
 def write_coda(parts: Sequence[Part], stem: Any, warmup: int, thin: int) -> None:
     """Write CODA files: an index of each node's first and last line, and each chain's sweeps and values."""
     values, stem = values_of(parts), path_from(stem)
@@ -41,9 +55,14 @@ def write_coda(parts: Sequence[Part], stem: Any, warmup: int, thin: int) -> None
         index, *streams = (files.enter_context(replacing(f"{stem}{name}.txt")) for name in names)
         for stream, chain in zip(streams, values, strict=True):
             for column in chain.T:
-                lines = "".join(map("{} {!r}\n".format, sweeps, column.tolist()))
-                stream.write(lines.replace("nan", "NA").replace("inf", "Inf").encode())
+                lines = "".join(map("{} {}\n".format, sweeps, _as_text(column).split(",")))
+                stream.write(lines.replace("inf", "Inf").encode())
             stream.flush()
         for k, name in enumerate(names_of(parts)):
             index.write(f"{''.join(name.split())} {k * draws + 1} {(k + 1) * draws}\n".encode())
         index.flush()
+
+
+def _as_text(numbers: Floats) -> str:
+    """The numbers with commas between them, each with the fewest digits that give it back exactly, or NA."""
+    return ",".join(map(repr, numbers.tolist())).replace("nan", "NA")

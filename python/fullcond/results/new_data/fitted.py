@@ -10,11 +10,12 @@ from fullcond.data import Data
 from fullcond.distributions.observable import Within
 from fullcond.frontends import parse_bugs
 from fullcond.graph.build.declare import statements_in
+from fullcond.graph.data_use import names_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.indexing import Floats
 from fullcond.results.new_data.dimensions import Dimensions
-from fullcond.results.new_data.statements import Reads, all_names
+from fullcond.results.new_data.statements import Reads
 from fullcond.results.predictive.responses import censored, indicator_names
 from fullcond.spec import ModelSpec
 
@@ -27,7 +28,7 @@ class FittedModel:
         self.has_all_data: bool = not spec.is_restored  # a saved fit has only the columns that are read
         self.graph: Graph = spec.graph
         self.source = parse_bugs(spec.code)
-        self.inputs = all_names(self.source) & self.data.arrays.keys()  # the data that the model reads
+        self.inputs = names_in(self.source) & self.data.arrays.keys()  # the data that the model reads
         self.from_data_block = {written.statement.target.name for written in statements_in(self.source.data)}
         graphs = [self.graph]
         if self.source.data:

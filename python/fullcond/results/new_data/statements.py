@@ -35,10 +35,6 @@ def all_terms(source: syntax.Source) -> Iterator[syntax.Term]:
         yield from syntax.terms_in(*syntax.sides_of(written.statement), *ranges)
 
 
-def all_names(source: syntax.Source) -> set[str]:
-    return {term.name for term in all_terms(source) if isinstance(term, syntax.Name)}
-
-
 def rewritten(
     block: Sequence[syntax.Statement],
     rewrite: Callable[[Written], syntax.Statement | None],

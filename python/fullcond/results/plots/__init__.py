@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fullcond.arguments import count, probability, seed_from
+from fullcond.arguments import Names, count, probability, seed_from
 from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
 from fullcond.results.comparing.sensitivity import log_densities, shown
@@ -21,17 +22,15 @@ from fullcond.results.plots import chains, marginals, predictions, regression, s
 from fullcond.results.plots.canvas import Canvas, Element, GivenAxes, Panels
 from fullcond.results.plots.classical import classical_effects, estimates_of
 from fullcond.results.plots.effects import conditional_effects
-from fullcond.results.plots.sensitivity import power_scaled
+from fullcond.results.plots.predictions import Statistic
 from fullcond.results.pooling import batches
 from fullcond.results.posterior import Posterior
-from fullcond.results.predictive.covariates import Covariates
 from fullcond.results.predictive.expected import Expectation
 from fullcond.results.predictive.prior import exact_density, prior_sample
 from fullcond.results.predictive.replication import response
 from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 
-Names = str | Iterable[str] | None
 # How many elements are shown: when none are named, and at most.
 _PANELS, _ROWS, _PAIRS = (12, 120), (40, 200), (5, 12)
 
@@ -58,8 +57,11 @@ class Plots:
         >>> axes = fit.plot.predictive("effect", statistic=max)
     """
 
-    def __init__(self, posterior: Posterior, new_figure: Callable[..., Any] = _pyplot_figure) -> None:
-        self._posterior, self._new_figure = posterior, new_figure
+    def __init__(
+        self, posterior: Posterior, new_figure: Callable[..., Any] = _pyplot_figure, page_width: float = math.inf
+    ) -> None:
+        self._posterior, self._canvas = posterior, partial(Canvas, new_figure, page_width=page_width)
+        self._seed = posterior.seed_for(None, "predict")
 
     def trace(self, names: Names = None, *, ax: GivenAxes = None) -> Panels:
         """Each chain's draws in order. Chains that have mixed lie over one another, and do not drift."""
@@ -120,7 +122,7 @@ class Plots:
             priors: As for `Fit.sensitivity`.
         """
         canvas, nodes = self._chosen([part.title for part in shown(self._posterior, names)], _PANELS, ax)
-        return power_scaled(canvas, nodes, log_densities(self._posterior, priors))
+        return marginals.power_scaled(canvas, nodes, log_densities(self._posterior, priors))
 
     def prior_posterior(self, names: Names = None, *, mle: bool = True, ax: GivenAxes = None) -> Panels:
         """Prior and posterior on one scale; with `mle`, also the maximum-likelihood estimate, where there is one."""
@@ -139,12 +141,7 @@ class Plots:
         return canvas.panels(nodes, draw)
 
     def predictive(
-        self,
-        name: str | None = None,
-        *,
-        statistic: predictions.Statistic | None = None,
-        prior: bool = False,
-        ax: GivenAxes = None,
+        self, name: str | None = None, *, statistic: Statistic | None = None, prior: bool = False, ax: GivenAxes = None
     ) -> Axes:
         """A predictive check: the data beside data that the model replicates.
 
@@ -155,10 +152,7 @@ class Plots:
         """
         posterior, variable = self._posterior, response(self._posterior.draws.observations, name)
         draws = posterior.prior_draws(None, most=1000) if prior else posterior.draws
-        seed = posterior.seed_for(None, "predict")
-        return predictions.predictive(
-            Canvas(self._new_figure, ax), posterior.spec, draws, variable, statistic, seed, prior
-        )
+        return predictions.predictive(self._canvas(ax), draws, variable, statistic, self._seed, prior)
 
     def regression(
         self,
@@ -180,10 +174,8 @@ class Plots:
             by: The column whose groups each get a line. By default, the first that indexes a node.
             groups: The numbers or labels of the groups to show, each with a band. By default, all.
         """
-        posterior, variable = self._posterior, response(self._posterior.draws.observations, y)
-        canvas, seed = Canvas(self._new_figure, ax), posterior.seed_for(None, "predict")
-        expectation = Expectation(posterior.spec, variable.name, "fitted")
-        return regression.regression(canvas, expectation, posterior.draws, x, by, groups, seed)
+        name = response(self._posterior.draws.observations, y).name
+        return regression.regression(self._canvas(ax), self._fitted(name), x, by, groups)
 
     def conditional_effects(
         self,
@@ -208,9 +200,7 @@ class Plots:
             points: Whether to draw the data behind.
             response: The observed node, if the model has several.
         """
-        posterior, canvas = self._posterior, Canvas(self._new_figure, ax)
-        table, seed = _table(posterior.spec, response, effects, x, by, at), posterior.seed_for(None, "predict")
-        return conditional_effects(canvas, table, posterior.draws, x, by, at, probability("prob", prob), points, seed)
+        return conditional_effects(self._canvas(ax), self._fitted(response), x, by, at, effects, prob, points)
 
     def shrinkage(self, x: str | None = None, y: str | None = None, *, mle: bool = False, ax: GivenAxes = None) -> Axes:
         """Each group's unpooled estimate, joined to its posterior mean.
@@ -224,7 +214,7 @@ class Plots:
         parts = _effects(draws, x, y)
         groups, size = shrinkage.Groups(draws, parts), parts[0].numbers.size
         shown = np.unique(np.linspace(0, size - 1, min(size, _ROWS[1])).astype(int))
-        canvas = Canvas(self._new_figure, ax, _note(len(shown), size))
+        canvas = self._canvas(ax, _note(len(shown), size))
         unpooled, population = groups.unpooled()[:, shown], groups.population()
         classical = classical_effects(self._posterior.spec, parts)[:, shown] if mle else unpooled[:0]
         if len(parts) == 1:
@@ -238,6 +228,9 @@ class Plots:
     def _divergent(self) -> Flags:
         return self._posterior.checkpoint.divergent_flags(self._posterior.length)
 
+    def _fitted(self, response: str | None) -> Expectation:
+        return Expectation(self._posterior.spec, self._posterior.draws, self._seed, response, "fitted")
+
     def _nodes(self, part: Part) -> list[Element]:
         values = np.moveaxis(part.values, 2, 0)
         fields = zip(part.names, part.labels(self._posterior.labels), values, strict=True)
@@ -245,13 +238,9 @@ class Plots:
 
     def _on_one_axis(self, names: Names, ax: GivenAxes, sort: bool = False) -> tuple[Canvas, list[Element]]:
         """As `_chosen`, but the default is the first batch of group effects, since those share a scale."""
-        if (
-            names is None
-            and self._posterior.draws.is_whole
-            and not self._posterior.shown
-            and group_level(self._posterior.draws.graph)
-        ):
-            names = batches(self._posterior.draws)[0][2].title
+        draws = self._posterior.draws
+        if names is None and draws.is_whole and not self._posterior.shown and group_level(draws.graph):
+            names = batches(draws)[0][2].title
         canvas, nodes = self._chosen(names, _ROWS, ax)
         return canvas, sorted(nodes, key=lambda node: node.values.mean()) if sort else nodes
 
@@ -267,7 +256,7 @@ class Plots:
         for part, size, share in zip(parts, sizes, shares, strict=True):
             if share:
                 nodes += self._nodes(part.take(np.linspace(0, size - 1, share).round().astype(int)))
-        return Canvas(self._new_figure, ax, _note(len(nodes), sizes.sum())), nodes
+        return self._canvas(ax, _note(len(nodes), sizes.sum())), nodes
 
 
 class PriorPlots:
@@ -285,12 +274,7 @@ class PriorPlots:
         self._spec = spec
 
     def predictive(
-        self,
-        name: str | None = None,
-        *,
-        statistic: predictions.Statistic | None = None,
-        seed: int = 0,
-        ax: GivenAxes = None,
+        self, name: str | None = None, *, statistic: Statistic | None = None, seed: int = 0, ax: GivenAxes = None
     ) -> Axes:
         """The data beside data sets that are drawn from the prior.
 
@@ -299,13 +283,11 @@ class PriorPlots:
             statistic: A function from the observations to one number, such as `np.max`, to show in their place.
             seed: Fixes the random numbers.
         """
-        draws = prior_sample(self._spec, seed_from(seed))
+        canvas, draws = Canvas(_pyplot_figure, ax), prior_sample(self._spec, seed_from(seed))
         if not draws.observations.terms:
-            return predictions.without_data(Canvas(_pyplot_figure, ax), draws, name, statistic)
-        canvas, variable = Canvas(_pyplot_figure, ax), response(draws.observations, name)
-        return predictions.predictive(
-            canvas, self._spec, draws, variable, statistic, seed_from(f"predict {seed}"), True
-        )
+            return predictions.without_data(canvas, draws, name, statistic)
+        variable, seed = response(draws.observations, name), seed_from(f"predict {seed}")
+        return predictions.predictive(canvas, draws, variable, statistic, seed, is_prior=True)
 
     def conditional_effects(
         self,
@@ -321,25 +303,9 @@ class PriorPlots:
         ax: GivenAxes = None,
     ) -> Axes | Panels:
         """As `fit.plot.conditional_effects`, under the prior. `seed` fixes the random numbers."""
-        table, draws = _table(self._spec, response, effects, x, by, at), prior_sample(self._spec, seed_from(seed))
-        canvas, prob = Canvas(_pyplot_figure, ax), probability("prob", prob)
-        return conditional_effects(canvas, table, draws, x, by, at, prob, points, seed_from(f"predict {seed}"))
-
-
-def _table(
-    spec: ModelSpec, response: str | None, effects: str | None, x: str, by: str | None, at: Mapping[str, Any] | None
-) -> Covariates:
-    """The fitted rows, for a typical group unless other `effects` are asked for or a column of groups is named."""
-    fitted = Expectation(spec, response, "fitted")
-    table = Covariates(
-        fitted if effects is None and not fitted.has_groups else Expectation(spec, response, effects or "zero")
-    )
-    columns = [*(table.predictor(name) for name in (x, by) if name is not None), *table.settings(at)]
-    if not (groups := [column.name for column in columns if column.array in table.expectation.spare]):
-        return table
-    if effects is None:
-        return Covariates(fitted)
-    raise FullcondError(f'With `effects="{effects}"`, the groups of `{groups[0]}` are all alike. Leave `effects` out.')
+        draws = prior_sample(self._spec, seed_from(seed))
+        expectation = Expectation(self._spec, draws, seed_from(f"predict {seed}"), response, "fitted")
+        return conditional_effects(Canvas(_pyplot_figure, ax), expectation, x, by, at, effects, prob, points)
 
 
 def _effects(draws: Draws, x: str | None, y: str | None) -> list[Part]:

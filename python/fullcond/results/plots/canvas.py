@@ -1,4 +1,4 @@
-"""What the plots share: colours, figures and their panels, and density curves."""
+"""What the plots share: colours, and figures with their panels."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
 
 from fullcond.errors import FullcondError
 from fullcond.indexing import Floats
@@ -23,7 +24,6 @@ GREY = "#767676"
 Panels: TypeAlias = NDArray[np.object_]  # an array of axes
 GivenAxes: TypeAlias = Axes | Sequence[Axes] | Panels | None
 _LONGEST_TITLE = 36
-_MOST_BARS = 60
 
 
 def colour(number: int) -> str:
@@ -34,6 +34,12 @@ def plain(words: str) -> str:
     """A title cut to fit an axis, with no dollar sign for matplotlib to take as mathematics."""
     words = " ".join(words.split())
     return (words if len(words) <= _LONGEST_TITLE else f"{words[: _LONGEST_TITLE - 3]}...").replace("$", r"\$")
+
+
+def widest(labels: Sequence[str], size: float) -> float:
+    """The width of the widest label, in inches, at this size in points."""
+    font = FontProperties(size=size)
+    return max(text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] for label in labels) / 72
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Canvas:
     new_figure: Callable[..., Any]
     given: GivenAxes = None
     note: str = ""  # on what is left out
+    page_width: float = math.inf  # in inches
 
     def grid(self, count: int, columns: int | None = None, size: tuple[float, float] = (3.3, 2.2)) -> list[Axes]:
         """So many panels, each of this size in inches."""
@@ -79,6 +86,25 @@ class Canvas:
     def single(self, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
         return self.grid(1, size=size)[0]
 
+    def fix_margins(self, panel: Axes, left: float, bottom: float, top: float = 0.55) -> None:
+        """Give the panels of our own figure these margins, in inches.
+
+        Matplotlib's own layout measures every label several times, which with many labels is most of a plot's time.
+        """
+        if self.given is not None:
+            return
+        figure: Any = panel.figure
+        (width, height), (rows, columns) = figure.get_size_inches(), figure.axes[0].get_gridspec().get_geometry()
+        right, between_rows, below = 0.25, 0.55, bottom + (0.2 if self.note else 0)
+        panel_width = (width - right) / columns - left
+        panel_height = (height - top - below + between_rows) / rows - between_rows
+        edges = left / width, below / height, 1 - right / width, 1 - top / height
+        figure.set_layout_engine(None)
+        figure.subplots_adjust(*edges, wspace=left / panel_width, hspace=between_rows / panel_height)
+        for each in figure.axes:
+            each.xaxis.set_label_coords(0.5, (0.2 - bottom) / panel_height)
+            each.yaxis.set_label_coords((0.2 - left) / panel_width, 0.5)
+
     def legend(self, panels: Sequence[Axes]) -> None:
         """Add a legend above the panels; or, if the figure is the user's, inside the first, and only once."""
         entries = {
@@ -99,12 +125,17 @@ class Canvas:
         """A titled panel for each node."""
         panels = self.grid(len(nodes))
         for panel, node in zip(panels, nodes, strict=True):
-            panel.set_title(node.title, fontsize=10, fontweight="bold", loc="left", pad=3)
+            size = min(10, 270 / len(node.title))  # so that a long title fits
+            panel.set_title(node.title, fontsize=size, fontweight="bold", loc="left", pad=3, y=1)
+            panel.yaxis.set_offset_position("right")  # clear of the title
+            panel.locator_params(nbins=4, min_n_ticks=3)
             draw(panel, node)
         spec = panels[-1].get_subplotspec()
         for panel in panels[-(spec.get_geometry()[1] if spec else 1) :]:
             panel.set_xlabel(x_label)
         self.legend(panels)
+        has_y_axis, is_legend_long = panels[0].spines["left"].get_visible(), len(nodes[0].values) > 4
+        self.fix_margins(panels[0], 0.75 if has_y_axis else 0.3, 0.45, 0.75 if is_legend_long else 0.55)
         return np.array(panels, object)
 
 
@@ -125,44 +156,3 @@ def without_y_axis(panel: Axes) -> None:
     panel.set_yticks([])
     panel.spines["left"].set_visible(False)
     panel.set_ylim(bottom=0)
-
-
-def finite(values: Floats) -> Floats:
-    return values[np.isfinite(values)]
-
-
-def window(values: Floats) -> tuple[float, float]:
-    """The range of the draws, less any tail so long that it would squash the rest."""
-    if not (values := finite(values)).size:
-        return 0.0, 1.0
-    lowest, low, high, highest = np.quantile(values, [0, 0.05, 0.95, 1])
-    if high > low:
-        lowest, highest = max(lowest, low - 1.5 * (high - low)), min(highest, high + 1.5 * (high - low))
-    margin = max(abs(lowest), 1) / 100 if lowest == highest else 0
-    return float(lowest - margin), float(highest + margin)
-
-
-def is_discrete(values: Floats) -> bool:
-    """Whether the draws are whole numbers, and few enough to have a bar each."""
-    values = finite(values)
-    return bool(values.size and (values % 1 == 0).all() and np.ptp(values) <= _MOST_BARS)
-
-
-def frequencies(values: Floats, points: Floats) -> Floats:
-    """The share of the values at each of some consecutive whole numbers."""
-    return np.asarray(np.histogram(finite(values), np.append(points, points[-1] + 1) - 0.5)[0] / max(values.size, 1))
-
-
-def curve(
-    values: Floats, ends: tuple[float, float] | None = None, smoothed_like: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """A kernel density estimate, with Silverman's bandwidth. It is reflected at the ends, so that it shows a bound."""
-    ends = ends or window(values)
-    model = finite(values if smoothed_like is None else smoothed_like)
-    counts, edges = np.histogram(finite(values), np.linspace(*ends, 257))
-    step, spread = (ends[1] - ends[0]) / 256, 0.0
-    if model.size:
-        with np.errstate(all="ignore"):
-            spread = min(model.std(), float(np.diff(np.quantile(model, [0.25, 0.75]))[0]) / 1.34 or math.inf)
-    width = float(np.clip(np.nan_to_num(1.06 * spread * max(model.size, 1) ** -0.2 / step), 1, 64))
-    return (edges[1:] + edges[:-1]) / 2, gaussian_filter1d(counts / (values.size * step), width, mode="reflect")

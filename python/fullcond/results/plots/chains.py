@@ -9,19 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fullcond.indexing import Flags
-from fullcond.results.plots.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    VERMILION,
-    Canvas,
-    Element,
-    Panels,
-    colour,
-    finite,
-    window,
-    without_y_axis,
-)
+from fullcond.results.plots.canvas import BLUE, GREEN, GREY, VERMILION, Canvas, Element, Panels, colour, without_y_axis
+from fullcond.results.plots.densities import finite, window
 
 _MOST_POINTS = 2000  # of a line or a cloud; more would add only ink
 _RANK_BINS = 20

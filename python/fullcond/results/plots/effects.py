@@ -11,49 +11,35 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from fullcond.arguments import probability
 from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
 from fullcond.results.new_data import Scenario
 from fullcond.results.plots.canvas import COLOURS, GREY, Canvas, Panels, colour, plain
 from fullcond.results.predictive.contrasts import Averages
 from fullcond.results.predictive.covariates import Column, Covariates
-from fullcond.results.predictive.expected import EFFECTS
+from fullcond.results.predictive.expected import EFFECTS, Expectation
 from fullcond.results.predictive.quadrature import evaluated
-from fullcond.run.draws import Draws
 
 _DRAWS, _GRID, _MOST_POINTS, _MOST_LEVELS = 2000, 60, 3000, 60
 
 
 def conditional_effects(
     canvas: Canvas,
-    table: Covariates,
-    draws: Draws,
+    fitted: Expectation,
     x: str,
     by: str | None,
     at: Mapping[str, Any] | None,
+    effects: str | None,
     prob: float,
     points: bool,
-    seed: int,
 ) -> Axes | Panels:
     """A curve, or an interval for each level of a factor, in a colour for each value of `by` or each category."""
-    expectation, across, fixed = table.expectation, table.predictor(x), table.settings(at)
+    table = _table(fitted, effects, x, by, at)
+    expectation, across, prob = table.expectation, table.predictor(x), probability("prob", prob)
     second = None if by is None else table.predictor(by)
-    if expectation.distribution.value_rank:
-        raise FullcondError(f"`{expectation.name}` is a vector in each row. Use `fit.contrast` or `fit.expected`.")
-    if across is second:
-        raise FullcondError(f"`{x}` is along the axis, so `by` must be another column.")
-    count = _GRID if table.has_typical_row else _GRID // 4  # in which case each value takes a model of its own
-    grid = np.array(fixed.pop(across)) if across in fixed else across.grid(count, not table.design)
-    levels = np.zeros(1) if second is None else np.array(fixed.pop(second)) if second in fixed else _levels(second)
-    if several := [column.name for column, values in fixed.items() if len(values) > 1]:
-        raise FullcondError(f'`at` has several values of `{several[0]}`. Give one, or add `by="{several[0]}"`.')
-    if len(levels) > len(COLOURS) or (across.is_discrete and len(grid) > _MOST_LEVELS):
-        name = by if len(levels) > len(COLOURS) else x
-        raise FullcondError(f'`{name}` has too many levels to tell apart. Choose some, as in `at={{"{name}": [...]}}`.')
-    grid = grid if across.is_discrete else np.sort(grid)
-    setting = {column: np.full(len(levels) * len(grid), values[0]) for column, values in fixed.items()}
-    setting |= {across: np.tile(grid, len(levels))} | ({second: np.repeat(levels, len(grid))} if second else {})
-    values = _expected(table, draws.at_most(_DRAWS), setting, seed)
+    grid, levels, setting = _grid(table, across, second, table.settings(at))
+    values = _expected(table, setting)
     values = values.reshape(len(values), len(levels), len(grid), -1)
     low, middle, high = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
 
@@ -62,7 +48,7 @@ def conditional_effects(
     categories = [f"{expectation.name} {word}" for word in expectation.categories(values.shape[-1])]
     panels = canvas.grid(len(levels), size=(3.6, 3.4)) if has_categories and second else [canvas.single()]
     places = np.arange(len(grid)) if across.is_discrete else grid
-    ends, xs = expectation.observed(draws), table.by_row(across, across.values)
+    ends, xs = expectation.observed(), table.by_row(across, across.values)
     if across.is_discrete:
         xs = np.select([xs == value for value in grid], places.tolist(), np.nan)
     for level, category in product(range(len(levels)), range(values.shape[-1])):
@@ -70,7 +56,7 @@ def conditional_effects(
         panel = panels[level if has_categories else 0]
         tint = colour(k) if count <= len(COLOURS) else to_hex(colormaps["viridis"](k / count))
         label, own = plain(categories[k] if has_categories else names[k]), (level, slice(None), category)
-        shift = 0.6 * ((k + 0.5) / count - 0.5) * across.is_discrete
+        shift = 0.6 * ((k + 0.5) / count - 0.5) if across.is_discrete else 0  # so that intervals stand side by side
         if across.is_discrete:
             panel.vlines(places + shift, low[own], high[own], color=tint, linewidth=2)
             panel.plot(places + shift, middle[own], "o", color=tint, markeredgecolor="white", markersize=8, label=label)
@@ -79,7 +65,7 @@ def conditional_effects(
             panel.plot(grid, middle[own], color=tint, linewidth=2, label=label)
         if points and not has_categories:
             rows = np.flatnonzero(_nearest(table, second, levels, level))[:: 1 + len(xs) // _MOST_POINTS]
-            jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count * across.is_discrete
+            jitter = np.random.default_rng(k).uniform(-0.15, 0.15, len(rows)) / count if across.is_discrete else 0
             scatter(panel, xs[rows] + shift + jitter, ends[:, rows], tint if second else GREY)
         if has_categories and second:
             panel.set_title(plain(names[level]), fontsize=10)
@@ -88,15 +74,59 @@ def conditional_effects(
         panel.set_xlabel(plain(x))
         if across.is_discrete:
             words = [plain(across.shown(value)) for value in grid]
-            panel.set_xticks(places, words, rotation=90 * (len(grid) * max(map(len, words)) > 80 / len(panels)))
+            is_crowded = len(grid) * max(map(len, words)) > 80 / len(panels)
+            panel.set_xticks(places, words, rotation=90 if is_crowded else 0)
             panel.set_xlim(-0.5, len(grid) - 0.5)
-    per_trial = " per trial" * expectation.is_share
-    panels[0].set_ylabel("probability" if has_categories else plain(expectation.name) + per_trial)
+    panels[0].set_ylabel("probability" if has_categories else plain(expectation.title))
     if canvas.given is None:
         figure: Any = panels[0].figure
         figure.supxlabel(_caption(table, setting, [across, second], prob), fontsize=8, color=GREY, wrap=True)
     canvas.legend(panels)
     return panels[0] if len(panels) == 1 else np.array(panels, object)
+
+
+def _table(
+    fitted: Expectation, effects: str | None, x: str, by: str | None, at: Mapping[str, Any] | None
+) -> Covariates:
+    """The fitted rows, for a typical group unless other `effects` are asked for or a column of groups is named."""
+    if effects is None and not fitted.has_groups:
+        return Covariates(fitted)
+    table = Covariates(Expectation(fitted.spec, fitted.draws, fitted.seed, fitted.name, effects or "zero"))
+    columns = [*(table.predictor(name) for name in (x, by) if name is not None), *table.settings(at)]
+    groups = [column.name for column in columns if column.array in table.expectation.spare]
+    if groups and effects:
+        raise FullcondError(
+            f'With `effects="{effects}"`, the groups of `{groups[0]}` are all alike. Leave `effects` out.'
+        )
+    return Covariates(fitted) if groups else table
+
+
+def _grid(
+    table: Covariates, across: Column, second: Column | None, at: dict[Column, list[float]]
+) -> tuple[Floats, Floats, dict[Column, Floats]]:
+    """The values along the axis, those of the second column, and the columns' values in a row for each pair of them."""
+    if table.expectation.distribution.value_rank:
+        raise FullcondError(
+            f"`{table.expectation.name}` is a vector in each row. Use `fit.contrast` or `fit.expected`."
+        )
+    if across is second:
+        raise FullcondError(f"`{across.name}` is along the axis, so `by` must be another column.")
+    count = _GRID if table.has_typical_row else _GRID // 4  # in which case each value takes a model of its own
+    grid = np.array(at.pop(across)) if across in at else across.grid(count, not table.design)
+    levels = np.zeros(1) if second is None else np.array(at.pop(second)) if second in at else _levels(second)
+    if several := [column.name for column, values in at.items() if len(values) > 1]:
+        raise FullcondError(f'`at` has several values of `{several[0]}`. Give one, or add `by="{several[0]}"`.')
+    if len(levels) > len(COLOURS) or (across.is_discrete and len(grid) > _MOST_LEVELS):
+        name = second.name if second and len(levels) > len(COLOURS) else across.name
+        raise FullcondError(f'`{name}` has too many levels to tell apart. Choose some, as in `at={{"{name}": [...]}}`.')
+    grid = grid if across.is_discrete else np.sort(grid)
+    setting = {column: np.full(len(levels) * len(grid), values[0]) for column, values in at.items()}
+    return grid, levels, setting | crossed(across, grid, second, levels)
+
+
+def crossed(across: Column, grid: Floats, second: Column | None, levels: Floats) -> dict[Column, Floats]:
+    """Two columns that run through the whole grid at each level in turn."""
+    return {across: np.tile(grid, len(levels))} | ({second: np.repeat(levels, len(grid))} if second else {})
 
 
 def scatter(panel: Axes, x: Floats, ends: Floats, tint: str) -> None:
@@ -123,8 +153,9 @@ def _nearest(table: Covariates, column: Column | None, levels: Floats, level: in
     return np.asarray(distances[:, level] == (0 if column.is_factor else distances.min(axis=1)))
 
 
-def _expected(table: Covariates, draws: Draws, setting: dict[Column, Floats], seed: int) -> Floats:
+def _expected(table: Covariates, setting: dict[Column, Floats]) -> Floats:
     """The expected response as (draw, row of the setting, category): in a typical row, or else averaged over all."""
+    draws, seed = table.expectation.draws.at_most(_DRAWS), table.expectation.seed
     if not table.has_typical_row:
         places = [dict(zip(setting, row, strict=True)) for row in zip(*setting.values(), strict=True)]
         return np.concatenate(np.stack(Averages(table, draws, []).of(places), axis=2))
@@ -133,7 +164,7 @@ def _expected(table: Covariates, draws: Draws, setting: dict[Column, Floats], se
             raise FullcondError(f"`{column.name}` is not a column of the rows or of their groups. Use `fit.contrast`.")
 
     def evaluate(scenario: Scenario) -> Floats:
-        integrand = table.expectation.integrand(scenario, draws, share=True)
+        integrand = table.expectation.integrand(scenario, share=True)
         values = np.concatenate(evaluated(draws, [integrand], seed)[0])
         return values.reshape(len(values), integrand.shape[0], -1)
 
@@ -147,7 +178,8 @@ def _caption(table: Covariates, setting: dict[Column, Floats], varied: list[Colu
     for name in table.predictors:
         if name in typical and typical[name].ndim == 1 and name not in unheld:
             held[table.column(name)] = float(f"{typical[name][0]:.4g}")
-    words = f"Median and {prob:.0%} interval" + " of the average over the rows" * (not table.has_typical_row)
-    words += f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    words = f"Median and {prob:.0%} interval{'' if table.has_typical_row else ' of the average over the rows'}"
+    if expectation.has_groups:
+        words += f", {EFFECTS[expectation.effects]}"
     shown = [plain(f"{column.name} = {column.shown(value)}") for column, value in held.items()]
-    return f"{words}, at {', '.join(shown[:6])}{', ...' * (len(shown) > 6)}" if held else words
+    return f"{words}, at {', '.join(shown if len(shown) <= 6 else [*shown[:6], '...'])}" if held else words

@@ -12,39 +12,24 @@ from fullcond.errors import FullcondError
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
 from fullcond.results.findings import named
-from fullcond.results.plots.canvas import (
-    BLACK,
-    BLUE,
-    SKY,
-    Canvas,
-    curve,
-    finite,
-    frequencies,
-    is_discrete,
-    plain,
-    window,
-    without_y_axis,
-)
+from fullcond.results.plots.canvas import BLACK, BLUE, SKY, Canvas, plain, without_y_axis
+from fullcond.results.plots.densities import bandwidth, curve, finite, frequencies, is_discrete, window
 from fullcond.results.predictive.replication import Replication, survival_curve
 from fullcond.run.draws import Draws
-from fullcond.spec import ModelSpec
 
 Statistic = Callable[[Floats], SupportsFloat]
 _LARGEST = 1e100  # of the numbers that are shown, since an axis overflows near the largest floats
 _CURVES = 50  # replicates that are drawn
+_ENOUGH = 2000  # values of each, to find their range
 
 
 def predictive(
-    canvas: Canvas,
-    spec: ModelSpec,
-    draws: Draws,
-    variable: Variable,
-    statistic: Statistic | None,
-    seed: int,
-    is_prior: bool,
+    canvas: Canvas, draws: Draws, variable: Variable, statistic: Statistic | None, seed: int, is_prior: bool
 ) -> Axes:
     """Show a statistic if one is given; otherwise survival curves, counts or densities, as suits the data."""
-    data, panel = Replication.of(spec, draws, variable, seed), canvas.single()
+    if statistic is None and not is_discrete(variable.values):
+        draws = draws.at_most(_CURVES)
+    data, panel = Replication.of(draws, variable, seed), canvas.single()
     panel.set_xlabel(plain(variable.name))
     if statistic is not None:
         _statistic(panel, data, statistic, is_prior)
@@ -64,7 +49,7 @@ def predictive(
 def _statistic(panel: Axes, data: Replication, statistic: Statistic, is_prior: bool) -> None:
     """A histogram of the replicates' statistic, and the data's own. Censored values are imputed draw by draw."""
     values = _of_each(statistic, data.replicates)
-    own = np.array([float(statistic(row)) for row in (data.completed if data.is_censored else data.completed[:1])])
+    own = np.array([float(statistic(row)) for row in data.completed])
     if np.ptp(own):
         ends = window(np.append(values, own))
         panel.hist(finite(values), 30, range=ends, color=SKY, label="replicated")
@@ -87,7 +72,7 @@ def _survival(panel: Axes, data: Replication, name: str) -> None:
         raise FullcondError(f"The bounds on `{name}` are unknown, so its data have no curve. Give a `statistic`.")
     ends = finite(np.append(data.lower, data.upper))
     least, greatest = ends.min(), ends.max()
-    for row in data.replicates[:: max(1, len(data.replicates) // _CURVES)]:
+    for row in _some(data.replicates):
         points = np.quantile(row, np.linspace(0, 1, 300), method="lower").clip(least, greatest)
         points = np.concatenate([[least], points, [greatest]])
         above = 1 - np.searchsorted(np.sort(row), points, side="right") / len(row)
@@ -120,7 +105,7 @@ def _counts(panel: Axes, observed: Floats, replicates: Floats) -> None:
 
 def _ranges(panel: Axes, observed: Floats, replicates: Floats) -> None:
     """Each data set's median and spread. Those from a prior differ too much in scale for their densities to be seen."""
-    rows = replicates[:: max(1, len(replicates) // _CURVES)].clip(-_LARGEST, _LARGEST)
+    rows = _some(replicates).clip(-_LARGEST, _LARGEST)
     sets = [(rows[np.argsort(np.median(rows, axis=1))], np.arange(len(rows)), BLUE, "from the prior")]
     if observed.size:
         sets.append((observed[None], np.array([len(rows) + 1]), BLACK, "observed"))
@@ -180,9 +165,14 @@ def _title(statistic: Statistic, variable: Variable) -> str:
 
 
 def _densities(panel: Axes, observed: Floats, replicates: Floats) -> None:
-    (low, high), rest = window(observed), window(replicates)
-    ends = min(low, max(rest[0], 2 * low - high)), max(high, min(rest[1], 2 * high - low))
-    for row in replicates[:: max(1, len(replicates) // _CURVES)]:
-        panel.plot(*curve(row, ends, observed), color=SKY, linewidth=0.7, alpha=0.6, label="replicated")
+    (low, high), width = window(observed), bandwidth(observed)
+    least, greatest = window(replicates[:, :: 1 + len(observed) // _ENOUGH])
+    ends = min(low, max(least, 2 * low - high)), max(high, min(greatest, 2 * high - low))
+    for row in _some(replicates):
+        panel.plot(*curve(row, ends, width), color=SKY, linewidth=0.7, alpha=0.6, label="replicated")
     panel.plot(*curve(observed, ends), color=BLACK, linewidth=2, label="observed")
     without_y_axis(panel)
+
+
+def _some(replicates: Floats) -> Floats:
+    return replicates[:: max(1, len(replicates) // _CURVES)][:_CURVES]

@@ -17,31 +17,25 @@ from fullcond.results.labels import references
 from fullcond.results.new_data import Scenario, on_own_data
 from fullcond.results.parts import BLOCK
 from fullcond.results.plots.canvas import BLACK, BLUE, COLOURS, GREY, SKY, Canvas, colour, plain
-from fullcond.results.plots.effects import scatter
+from fullcond.results.plots.effects import crossed, scatter
 from fullcond.results.predictive.covariates import Column, Covariates
 from fullcond.results.predictive.effects import effects_of, varying_effects
 from fullcond.results.predictive.expected import Expectation, words_in
 from fullcond.results.predictive.forecast import Forecast, at_centre
 from fullcond.run.draws import Draws
 
-_DRAWS, _GRID, _MOST_GROUPS, _MOST_POINTS = 1000, 30, 100, 5000
+_DRAWS, _FEWEST_DRAWS, _GRID, _MOST_GROUPS, _MOST_POINTS = 1000, 100, 30, 100, 5000
 _median = partial(np.quantile, q=0.5, method="lower")  # a value that the column really takes
 
 
 def regression(
-    canvas: Canvas,
-    expectation: Expectation,
-    draws: Draws,
-    x: str | None,
-    by: str | None,
-    groups: Sequence[str | float] | None,
-    seed: int,
+    canvas: Canvas, expectation: Expectation, x: str | None, by: str | None, groups: Sequence[str | float] | None
 ) -> Axes:
     """Draw the data, a line for each group of `by`, and the bands of the population's line and of new data."""
-    model, name, few = expectation.model, expectation.name, draws.at_most(_DRAWS)
+    model, name = expectation.model, expectation.name
     factor = expectation.statements(model.graph)[0]
     if len(factor.variable.shape) != 1 or not factor.loops or factor.event or expectation.is_categorical:
-        remedy = " Use `plot.conditional_effects`." * (not factor.event)
+        remedy = "" if factor.event else " Use `plot.conditional_effects`."
         raise FullcondError(
             f"A regression plot needs a vector of observations that each have a mean, unlike `{name}`.{remedy}"
         )
@@ -49,36 +43,43 @@ def regression(
     if not table.has_typical_row:
         if by or groups is not None:
             raise FullcondError(f"`{name}` is a series, which has one line. Leave out `by` and `groups`.")
-        return _by_observation(canvas, table, few, x, seed)
+        return _by_observation(canvas, table, x)
     x, indices = x or _first_covariate(table), _groupings(table)
     # A column that says which node a row defines, as in `theta[school[j]] ~`, cannot be repeated along a grid.
     defining = {symbol.name for relation in model.graph.relations for symbol in relation.target.symbols}
     if x is None or not defining.isdisjoint(indices):
-        return _by_observation(canvas, table, few, x, seed)
+        return _by_observation(canvas, table, x)
     by = by or next((other for other in indices if other != x), None)
     across, grouping = _column(table, x), _column(table, by) if by else None
-    grid = across.grid(_GRID, not table.design)
-    levels = _levels(grouping, groups)
-    setting = {across: np.tile(grid, len(levels))} | ({grouping: np.repeat(levels, len(grid))} if grouping else {})
+    return _lines(canvas, table, across, grouping, groups)
 
-    def curves(*, fresh: Collection[str] = (), centred: Collection[str] = ()) -> Floats:
-        """The fitted means and new observations, as (2, draw, level, point)."""
-        seeds = count(seed)
+
+def _lines(
+    canvas: Canvas, table: Covariates, across: Column, grouping: Column | None, groups: Sequence[str | float] | None
+) -> Axes:
+    """The lines along a grid of values of one column, for typical values of the others."""
+    expectation, by = table.expectation, grouping.name if grouping else None
+    grid, levels = across.grid(_GRID, not table.design), _levels(grouping, groups)
+    is_few, draws = len(levels) < len(COLOURS), expectation.draws.at_most(_DRAWS)
+    some = draws if is_few else draws.at_most(_FEWEST_DRAWS)  # are enough for thin lines, or once the groups are pooled
+
+    def curves(draws: Draws, fresh: Collection[str] | None = None, centred: Collection[str] = ()) -> Floats:
+        """What `_fitted` gives on the grid, as (draw, level, point)."""
+        seeds, setting = count(expectation.seed), crossed(across, grid, grouping, levels)
         values = table.on_grid(
-            setting, lambda rows: _fitted(expectation, few, rows, next(seeds), fresh, centred), _median
+            setting, lambda rows: _fitted(expectation, draws, rows, next(seeds), fresh, centred), _median
         )
-        return np.moveaxis(values, 2, 0).reshape(2, -1, len(levels), len(grid))
+        return values.reshape(-1, len(levels), len(grid))
 
     # Varying effects that the plot does not show are at their population's centre for a line, and drawn for new data.
-    varying = varying_effects(model) - _effects_of(table, x)
+    varying = varying_effects(table.model) - _effects_of(table, across.name)
     unshown = varying - _effects_of(table, by)
-    means = curves(centred=unshown)[0]
     has_population = groups is None and varying != unshown
+    means, panel = curves(some if has_population else draws, centred=unshown), canvas.single()
 
-    panel, is_few = canvas.single(), len(levels) < len(COLOURS)
-    spacing = np.ptp(grid) / max(len(grid) - 1, 1) * across.is_discrete
-    xs = across.values + spacing * np.random.default_rng(0).uniform(-0.03, 0.03, table.size)
-    ends, group_of = expectation.observed(draws), grouping.values if grouping else np.zeros(table.size)
+    jitter = 0.03 * np.ptp(grid) / max(len(grid) - 1, 1) if across.is_discrete else 0
+    xs = across.values + np.random.default_rng(0).uniform(-jitter, jitter, table.size)
+    ends, group_of = expectation.observed(), grouping.values if grouping else np.zeros(table.size)
     for k, own in enumerate(levels if is_few else [levels]):
         rows = np.flatnonzero(np.isin(group_of, own))[:: 1 + table.size // _MOST_POINTS]
         scatter(panel, xs[rows], ends[:, rows], colour(k) if is_few and by else GREY)
@@ -91,7 +92,7 @@ def regression(
                 _band(panel, grid, means[:, k], colour(k), 0.2, None)
     if has_population or len(levels) == 1 or not is_few:
         effects = varying if has_population else unshown
-        line = (curves(centred=varying)[0] if has_population else means).mean(axis=1)
+        line = (curves(draws, centred=varying) if has_population else means).mean(axis=1)
         if has_population:
             line_label, band_label = "population line", f"95% for the average {by}"
         elif is_few:
@@ -99,12 +100,12 @@ def regression(
         else:
             line_label, band_label = "their average", "95% for their average"
         outer, inner, tint = (GREY, GREY, BLACK) if is_few and len(levels) > 1 else (SKY, BLUE, BLUE)
-        _band(panel, grid, curves(fresh=effects)[1].reshape(-1, len(grid)), outer, 0.18, "95% of new data")
+        _band(panel, grid, curves(some, fresh=effects).reshape(-1, len(grid)), outer, 0.18, "95% of new data")
         _band(panel, grid, line, inner, 0.35, plain(band_label))
         panel.plot(grid, line.mean(axis=0), color=tint, linewidth=2, label=line_label)
     if across.is_discrete and len(grid) <= 20:
         panel.set_xticks(grid, [plain(across.shown(value)) for value in grid])
-    return _labelled(canvas, panel, x, expectation)
+    return _labelled(canvas, panel, across.name, expectation)
 
 
 def _table(expectation: Expectation, *names: str | None) -> Covariates:
@@ -189,17 +190,18 @@ def _fitted(
     draws: Draws,
     scenario: Scenario,
     seed: int,
-    fresh: Collection[str] = (),
+    fresh: Collection[str] | None = None,
     centred: Collection[str] = (),
 ) -> Floats:
-    """The centre of each observation's distribution and a draw from it, as (draw, row, 2)."""
-    forecast = Forecast.on(draws.graph, scenario, fresh, dict.fromkeys(centred, at_centre))
+    """The centre of each observation's distribution, as (draw, row); or new observations, with these `fresh` nodes."""
+    forecast = Forecast.on(draws.graph, scenario, fresh or (), dict.fromkeys(centred, at_centre))
     variable, factors = forecast.graph.variables[expectation.name], expectation.statements(forecast.graph)
-    centres = [(f.elements, forecast.lowering.scalar(f.distribution.centre, f.rows)) for f in factors]
-    means = Vector.placed(variable.size, centres) + np.where(variable.owner < 0, np.nan, 0)
-    both = Vector.joined([forecast.checked(means), forecast.elements(variable, np.arange(variable.size))])
-    values = draws.evaluate(both, seed).reshape(-1, 2, variable.size) / expectation.trials(forecast.graph)
-    return values.swapaxes(1, 2)
+    if fresh is None:
+        centres = [(f.elements, forecast.lowering.scalar(f.distribution.centre, f.rows)) for f in factors]
+        vector = forecast.checked(Vector.placed(variable.size, centres) + np.where(variable.owner < 0, np.nan, 0))
+    else:
+        vector = forecast.elements(variable, np.arange(variable.size))
+    return np.asarray(draws.evaluate(vector, seed).reshape(-1, variable.size) / expectation.trials(forecast.graph))
 
 
 def _band(panel: Axes, x: Floats, values: Floats, tint: str, alpha: float, label: str | None) -> None:
@@ -207,20 +209,22 @@ def _band(panel: Axes, x: Floats, values: Floats, tint: str, alpha: float, label
     panel.fill_between(x, low, high, color=tint, alpha=alpha, linewidth=0, label=label)
 
 
-def _by_observation(canvas: Canvas, table: Covariates, draws: Draws, x: str | None, seed: int) -> Axes:
+def _by_observation(canvas: Canvas, table: Covariates, x: str | None) -> Axes:
     """With no covariate, or for a series, the line runs through each observation's own fitted value."""
     xs = _column(table, x).values if x else np.arange(1.0, table.size + 1)
-    few, order, panel = draws.at_most(max(100, BLOCK // table.size)), np.argsort(xs, kind="stable"), canvas.single()
-    means, replicates = np.moveaxis(_fitted(table.expectation, few, on_own_data(draws.graph), seed)[:, order], 2, 0)
+    expectation, order, panel = table.expectation, np.argsort(xs, kind="stable"), canvas.single()
+    draws = expectation.draws.at_most(min(max(_FEWEST_DRAWS, BLOCK // table.size), _DRAWS))
+    fitted = partial(_fitted, expectation, draws, on_own_data(draws.graph), expectation.seed)
+    means, replicates = fitted()[:, order], fitted(fresh=())[:, order]
     _band(panel, xs[order], replicates, SKY, 0.18, "95% of new data")
     _band(panel, xs[order], means, BLUE, 0.35, "95% interval")
     panel.plot(xs[order], means.mean(axis=0), color=BLUE, linewidth=2, label="fitted")
-    scatter(panel, xs, table.expectation.observed(draws), BLACK)
+    scatter(panel, xs, expectation.observed(), BLACK)
     panel.locator_params(axis="x", integer=x is None)
-    return _labelled(canvas, panel, x or "observation", table.expectation)
+    return _labelled(canvas, panel, x or "observation", expectation)
 
 
 def _labelled(canvas: Canvas, panel: Axes, x: str, expectation: Expectation) -> Axes:
-    panel.set(xlabel=plain(x), ylabel=plain(expectation.name) + ", as a proportion" * expectation.is_share)
+    panel.set(xlabel=plain(x), ylabel=plain(expectation.name) + (", as a proportion" if expectation.is_share else ""))
     canvas.legend([panel])
     return panel

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.optimize import minimize
 
 from fullcond.compiler.instructions import function
 from fullcond.dataflow.gradient import NoGradientError, gradient
@@ -24,6 +23,7 @@ from fullcond.run.draws import Draws
 
 _LEVELS = (0.1, 0.3, 0.5, 0.8, 0.99)  # of the population, inside each ellipse
 _AGREEMENT, _FARTHEST = 0.1, 50  # posterior sds: between estimates from two starts, and from the posterior mean
+_DRAWS = 1000  # from which means and sds are taken
 _POPULATION = 20_000  # effects that are drawn to describe it
 
 
@@ -82,7 +82,7 @@ class Groups:
 
     def __init__(self, draws: Draws, parts: Sequence[Part]) -> None:
         graph = draws.graph
-        self._draws, self._parts = draws, parts
+        self._draws, self._parts = draws.at_most(_DRAWS), parts
         self._vector = Vector.joined([part.vector for part in parts])
         latent = [factor for factor in graph.with_role(Role.LATENT) if not graph.inputs[factor].discrete]
         behind = [factor for factor in latent if graph.inputs[factor] in self._vector.inputs and factor.rows.size > 1]
@@ -92,7 +92,7 @@ class Groups:
         self._effects = [factor for factor in latent if plates_of(factor) == plates_of(largest)]
 
         self._inputs = [graph.inputs[f] for f in (*self._effects, *(f for f in graph.inputs if f not in self._effects))]
-        values = draws.at_most(2000).evaluate(Vector.joined([node.output for node in self._inputs]))
+        values = self._draws.evaluate(Vector.joined([node.output for node in self._inputs]))
         is_whole = np.repeat([node.discrete for node in self._inputs], [node.size for node in self._inputs])
         self._means = np.where(is_whole, np.quantile(values, 0.5, (0, 1), method="lower"), values.mean(axis=(0, 1)))
         self._sds = values.std(axis=(0, 1))[: sum(factor.elements.size for factor in self._effects)]
@@ -102,6 +102,8 @@ class Groups:
 
     def unpooled(self) -> Floats:
         """What each group's own data say, by maximum likelihood: (part, group). NaN where they leave it open."""
+        from scipy.optimize import minimize
+
         graph, free = self._draws.graph, self._inputs[: len(self._effects)]
         others = [f for f in graph.posterior_factors if f not in self._effects]
         likelihood = graph.log_density(others).only(free)
@@ -127,7 +129,7 @@ class Groups:
         options: Any = {"method": "L-BFGS-B", "bounds": np.c_[low, high], "options": {"ftol": 1e-14, "maxiter": 2000}}
         optima = [minimize(cost, np.clip(z, low / 2, high / 2), jac=True, **options).x for z in (start, -start)]
         first, second = self._at(self._vector, np.array([state(z) for z in optima]))
-        posterior = self._draws.at_most(2000).evaluate(self._vector)
+        posterior = self._draws.evaluate(self._vector)
         mean, sd = posterior.mean(axis=(0, 1)), posterior.std(axis=(0, 1))
         is_fixed = (np.abs(first - second) < _AGREEMENT * sd) & (np.abs(first - mean) < _FARTHEST * sd)
         return np.where(is_fixed, first, np.nan).reshape(len(self._parts), -1)

@@ -9,6 +9,8 @@ from fullcond.dataflow.vector import Vector
 from fullcond.indexing import Floats, Integers
 from fullcond.run.draws import Draws
 
+_IN_CACHE = 400_000  # numbers
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -23,4 +25,4 @@ class Batch:
     def of(numbers: Integers, log_likelihood: Vector, draws: Draws) -> Batch:
         """The batch of log likelihoods that have a closed form."""
         compiled = draws.compiled(log_likelihood)
-        return Batch(numbers, compiled, compiled.step, compiled.size)
+        return Batch(numbers, compiled, min(compiled.step, 4 + _IN_CACHE // len(numbers)), compiled.size)

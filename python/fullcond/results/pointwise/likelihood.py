@@ -31,7 +31,6 @@ from fullcond.results.findings import named
 from fullcond.results.pointwise.batch import Batch
 from fullcond.results.pointwise.caveats import unclear_constants
 from fullcond.results.pointwise.conjugate import by_conjugacy
-from fullcond.results.pointwise.frequencies import frequencies
 from fullcond.results.pointwise.numerical import Coordinates, NumericalIntegral, has_proper_prior, is_small_enough
 from fullcond.results.pointwise.shared_labels import SharedLabels
 from fullcond.run.draws import Draws
@@ -61,7 +60,7 @@ class Likelihood:
         for term, rows, shares in self._alike(np.arange(len(self.observations)), self._own.shares()):
             if not self._is_integrable(term, rows, shares):
                 self._failed[self.observations.numbers[term][rows]] = True
-        self.weights = frequencies(observations) if singly else np.ones(len(observations))
+        self.weights = observations.weights if singly else np.ones(len(observations))
         is_several = self.weights != 1  # so its nodes are shared by the observations that it stands for
         self._own.disown(self._failed | is_several)
         self._failed &= ~is_several

@@ -61,14 +61,16 @@ def integrate(
             size = _POINTS_FOR_PEAKS
             continue
         logs += np.log(np.einsum("...kk->...k", roots)).sum(axis=-1) - log_q.sum(axis=-1)[..., None]
-        halves = log_sum_exp(logs[: size // 2]), log_sum_exp(logs[size // 2 :])
-        total = np.logaddexp(*halves)
-        is_empty = total == -np.inf
-        with np.errstate(invalid="ignore"):
-            weights = np.exp(logs - np.where(is_empty, 0, total))
-            error = np.where(is_empty, 0, np.minimum(np.abs(halves[0] - halves[1]) / 2, 1))
-        is_caught = np.where(is_empty, turn >= _EMPTY_ROUNDS, np.einsum("p...,p...", weights, weights) * needed <= 1)
-        result[unsettled], errors[unsettled] = total - np.log(size), np.where(is_caught, error, 1)
+        top = np.nan_to_num(logs.max(axis=0), neginf=0.0)
+        weights = np.exp(logs - top)
+        first_half, second_half = weights.reshape(2, size // 2, *top.shape).sum(axis=1)
+        total = first_half + second_half
+        with np.errstate(divide="ignore", invalid="ignore"):
+            result[unsettled] = top + np.log(total / size)
+            error = np.where(total == 0, 0, np.minimum(np.abs(np.log(first_half / second_half)) / 2, 1))
+            effective = total**2 / np.einsum("p...,p...", weights, weights)
+        is_caught = np.where(total == 0, turn >= _EMPTY_ROUNDS, effective >= needed)
+        errors[unsettled] = np.where(is_caught, error, 1)
 
         # Accuracy is judged over all the draws, since keeping those whose halves happen to agree would bias the rest.
         is_fine = (np.where(is_caught, error**2, 0).sum(axis=0) <= _TOLERANCE**2 * is_caught.sum(axis=0)).all()

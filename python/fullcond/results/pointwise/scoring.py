@@ -14,7 +14,7 @@ from fullcond.graph.relations import Role
 from fullcond.indexing import Floats
 from fullcond.likelihood.observations import Observations
 from fullcond.likelihood.tricks import Trick
-from fullcond.results.new_data import Scenario, scenario
+from fullcond.results.new_data import Scenario, on_new_data
 from fullcond.results.parts import block_width
 from fullcond.results.pointwise.likelihood import Likelihood
 from fullcond.results.posterior import Posterior
@@ -28,9 +28,9 @@ def log_likelihood_of(posterior: Posterior, data: object = None) -> Floats:
     if data is None:
         likelihood, refusals = Likelihood(draws, draws.observations), []
     else:
-        setting = scenario(spec, data, observed=True)
-        forecast = Forecast.on(draws.graph, setting)
-        likelihood, refusals = _held_out(draws, setting, forecast, seed), list(forecast.refusals.values())
+        scenario = on_new_data(spec, data, observed=True)
+        forecast = Forecast.on(draws.graph, scenario)
+        likelihood, refusals = _held_out(draws, scenario, forecast, seed), list(forecast.refusals.values())
     values = likelihood.whole(block_width(draws))
     if refusals and np.isnan(values).any():
         raise FullcondError(refusals[0])
@@ -39,18 +39,18 @@ def log_likelihood_of(posterior: Posterior, data: object = None) -> Floats:
     return values
 
 
-def _held_out(draws: Draws, setting: Scenario, forecast: Forecast, seed: int) -> Likelihood:
+def _held_out(draws: Draws, scenario: Scenario, forecast: Forecast, seed: int) -> Likelihood:
     """The likelihood of the observations in new data.
 
     Nodes that the fit knows keep their draws. A new node that belongs to one new row is integrated out, as it would
     be for a fitted row, and one that several share, such as a new group's effect, is drawn from its population.
     """
-    graph, selection = setting.graph, Selection(setting.graph)
+    graph, selection = scenario.graph, Selection(scenario.graph)
     values = Vector.joined([forecast.lowering.elements(*kept) for kept in selection.elements.items()])
     undrawn: dict[Node, Node] = {node: Copy(Vector.constant(np.nan, node.size)) for node in forecast.refusals}
     moved = replace(draws, graph=graph, selection=selection, values=draws.evaluate(rewired(values, undrawn), seed))
     settled = {
-        factor: np.asarray((setting.fitted[factor] >= 0).reshape(factor.rows.size, -1).all(axis=1))
+        factor: np.asarray((scenario.fitted[factor] >= 0).reshape(factor.rows.size, -1).all(axis=1))
         for factor in graph.with_role(Role.LATENT)
     }
     # A few new rows may all be 0, and look like a trick.

@@ -42,8 +42,8 @@ _FURTHEST = 8  # standard deviations, beyond which a normal probability rounds t
 class Averaging:
     """A scenario in which the nodes of some names are to be averaged over, and those of others are at their centre."""
 
-    def __init__(self, old: Graph, setting: Scenario, averaged: Collection[str], centred: Collection[str]) -> None:
-        self.graph, self.names = setting.graph, averaged
+    def __init__(self, old: Graph, scenario: Scenario, averaged: Collection[str], centred: Collection[str]) -> None:
+        self.graph, self.names = scenario.graph, averaged
         factors = [factor for factor in self.graph.inputs if factor.variable.name in averaged]
         ends = np.cumsum([factor.elements.size for factor in factors], dtype=np.int64).tolist()
         self._ends = dict(zip(factors, ends, strict=True))
@@ -51,7 +51,7 @@ class Averaging:
         self.stand_ins: set[Node] = set()  # for the nodes that are not normal
         self.variables = {relation.variable for relation in descendants(self.graph, factors)}
         replaced = dict.fromkeys(centred, at_centre) | dict.fromkeys(averaged, self._standardised)
-        self.forecast = Forecast.on(old, setting, (), replaced)
+        self.forecast = Forecast.on(old, scenario, (), replaced)
         self.sizes: list[int] = []  # of the dimensions, as `Integrand` has them
 
     def _standardised(self, lowering: Lowering, factor: Factor) -> Vector:
@@ -95,9 +95,8 @@ class _Integrand:
     def __init__(self, averaging: Averaging, factor: Factor) -> None:
         self.averaging, self.factor, self.rows = averaging, factor, factor.rows
         self.lowering = averaging.forecast.lowering
-        self.nodes: dict[
-            tuple[Ref, Place], tuple[Symbol, Distribution]
-        ] = {}  # those that are not normal, parents first
+        # The nodes that are not normal, parents first.
+        self.nodes: dict[tuple[Ref, Place], tuple[Symbol, Distribution]] = {}
         # For each linear predictor: its coefficients of the standard normals, and its row of the Cholesky factor.
         self.predictors: list[tuple[Integers, Vector, list[Quantity]]] = []
         self.coordinates: list[Expr] = []

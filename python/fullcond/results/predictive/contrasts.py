@@ -26,6 +26,7 @@ from fullcond.run.draws import Draws
 if TYPE_CHECKING:
     import pandas as pd
 
+_NO_EFFECT = {"difference": 0, "ratio": 1, "slope": 0, "mean": None}  # for each kind of contrast
 _STEP = 1e-5  # of a central difference, as a share of the column's spread
 _MOST_SETTINGS = 500  # for each of which the model is built again
 
@@ -64,10 +65,8 @@ def _three_digits(value: float) -> str:
 
 def contrast(
     expectation: Expectation,
-    draws: Draws,
     name: str,
     levels: Sequence[Any] | None,
-    *,
     kind: str | None,
     pairwise: bool,
     by: str | Sequence[str] | None,
@@ -80,7 +79,7 @@ def contrast(
     table = Covariates(expectation, data)
     column, fixed = table.predictor(name), table.settings(at)
     default = "slope" if levels is None and not column.is_discrete else "difference"
-    kind = one_of("kind", kind or default, ("difference", "ratio", "slope", "mean"))
+    kind = one_of("kind", kind or default, _NO_EFFECT)
     groupings = [table.column(other) for other in (() if by is None else name_list("by", by))]
     if both := [each.name for each in (*groupings, *([] if kind == "slope" else [column])) if each in fixed]:
         raise FullcondError(f"`{both[0]}` is set by `at`, so it cannot also be compared or be in `by`.")
@@ -95,7 +94,7 @@ def contrast(
             f"That is more than {_MOST_SETTINGS} settings of the data. Give fewer `levels` or fewer in `at`."
         )
 
-    averages, pairs = Averages(table, draws, groupings), list(combinations(range(len(values)), 2))
+    averages, pairs = Averages(table, expectation.draws, groupings), list(combinations(range(len(values)), 2))
     pairs = pairs if pairwise else pairs[: len(values) - 1]
     if kind == "slope":
         found, compared = [averages.slope(column, place) for place in places], ["slope"]
@@ -113,17 +112,22 @@ def contrast(
         for place, comparison, group, category in product(places, compared, averages.groups, categories)
     ]
     headings = [name, *(f"at {each.name}" for each in fixed), *averages.headings]
-    labels = pd.DataFrame(rows, columns=headings + [expectation.name] * expectation.is_categorical)
+    labels = pd.DataFrame(rows, columns=[*headings, expectation.name] if expectation.is_categorical else headings)
+    return Contrast(_title(kind, averages), labels, np.concatenate(found, axis=2), _NO_EFFECT[kind])
+
+
+def _title(kind: str, averages: Averages) -> str:
+    expectation = averages.expectation
     what = "probability of each" if expectation.is_categorical else "expected"
-    title = (
-        f"{'Average' if kind == 'mean' else kind.capitalize()} of the {what} {expectation.name}"
-        + " per trial" * expectation.is_share
-    )
-    title += f", over {averages.weights[averages.rows].sum():,.0f} observations"
-    title += f", {EFFECTS[expectation.effects]}" * expectation.has_groups
+    phrases = [
+        f"{'Average' if kind == 'mean' else kind.capitalize()} of the {what} {expectation.title}",
+        f"over {averages.weights[averages.rows].sum():,.0f} observations",
+    ]
+    if expectation.has_groups:
+        phrases.append(EFFECTS[expectation.effects])
     if averages.unfitted:
-        title += f", but averaged over {named(sorted(averages.unfitted))}, which the fit lacks for these rows"
-    return Contrast(title, labels, np.concatenate(found, axis=2), {"ratio": 1, "mean": None}.get(kind, 0))
+        phrases.append(f"but averaged over {named(sorted(averages.unfitted))}, which the fit lacks for these rows")
+    return ", ".join(phrases)
 
 
 def _levels(column: Column, levels: Sequence[Any] | None, least: int) -> list[float]:
@@ -188,7 +192,7 @@ class Averages:
         return evaluated(draws or self.draws, integrands, 0)
 
     def _summed(self, scenario: Scenario, also: set[str], centred: set[str], scale: Any) -> Integrand:
-        integrand = self.expectation.integrand(scenario, self.draws, share=True, also=also, centred=centred)
+        integrand = self.expectation.integrand(scenario, share=True, also=also, centred=centred)
         width = len(integrand.vector) // len(self.weights)
         elements, cells = ((each[:, None] * width + np.arange(width)).ravel() for each in (self.rows, self.group))
         factors = np.repeat(self.shares * np.broadcast_to(scale, self.weights.shape)[self.rows], width)
@@ -216,7 +220,7 @@ class Averages:
             return above - below
 
         slopes, few = difference(step, self.draws), self.draws.at_most(20)
-        near = slopes[:, :: -(-self.draws.values.shape[1] * len(slopes) // 20)]
+        near = replace(self.draws, values=slopes.view()).at_most(20).values
         if np.abs(difference(3 * step, few) - near).max() > 0.01 * np.abs(near).max():
             raise FullcondError(
                 f"The response jumps at some value of `{column.name}`, so it has no slope. Give `levels`."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -43,10 +44,10 @@ _OF_TRIALS = (Binomial, BetaBinomial, Multinomial)
 
 
 class Expectation:
-    """One response of a fitted model, and what becomes of each kind of effect in its expected value."""
+    """The expected value of one response under some draws, and what becomes of each kind of effect in it."""
 
-    def __init__(self, spec: ModelSpec, response: str | None, effects: str) -> None:
-        self.spec, self.effects = spec, one_of("effects", effects, EFFECTS)
+    def __init__(self, spec: ModelSpec, draws: Draws, seed: int, response: str | None, effects: str) -> None:
+        self.spec, self.draws, self.seed, self.effects = spec, draws, seed, one_of("effects", effects, EFFECTS)
         self.model = model = FittedModel(spec)
         self.name = _chosen(model, response)
         above = model.reads.ancestors(model.reads.parents([self.name]), stop=model.observed)
@@ -64,17 +65,26 @@ class Expectation:
         self.distribution = _unweighted(self.statements(model.graph)[0].distribution)
         self.is_categorical = is_categorical(self.distribution)
         self.is_share = isinstance(self.distribution.untruncated, _OF_TRIALS)
+        self.title = f"{self.name} per trial" if self.is_share else self.name
+
+    def values(self, data: object) -> Floats:
+        """Draws of the expected response, as (chain, draw, *the response's shape), and then its categories."""
+        integrand, shape = self.integrand(self._scenario(data)), self.draws.values.shape[:2]
+        count, size = math.prod(shape), len(integrand.vector)
+        remedy = "Give fewer rows at a time. `fit.contrast` and `fit.r_squared` never hold them all."
+        refuse_if_too_large(8 * count * size, f"{count:,} draws of {size:,} numbers", remedy)
+        return evaluated(self.draws, [integrand], self.seed)[0].reshape(*shape, *integrand.shape)
 
     def statements(self, graph: Graph) -> list[Factor]:
         """Those that give the response its distribution."""
         factors = (factor for factor in graph.factors if factor.variable.name == self.name)
         return [factor for factor in factors if not isinstance(factor.distribution, Observable | Flat | MissingCount)]
 
-    def observed(self, draws: Draws) -> Floats:
+    def observed(self) -> Floats:
         """The two ends of each observation, which differ if it is censored. A binomial's are per trial."""
-        graph = draws.graph
+        graph = self.draws.graph
         ends = np.tile(graph.variables[self.name].values, (2, 1))
-        for term in draws.observations.terms:
+        for term in self.draws.observations.terms:
             if isinstance(term, Censored) and term.nodes.variable.name == self.name:
                 ends[:, term.nodes.elements.ravel()] = [end.ravel() for end in term.seen(graph.lowering)]
         return ends / self.trials(graph)
@@ -123,7 +133,8 @@ class Expectation:
         sizes = model.dimensions.of[self.name, 0].sizes if not design else []
         counts = (n for name in sizes if name in given.arrays for n in given.arrays[name].ravel())
         lengths += [int(n) for n in counts if 0 < n < MOST_ROWS]
-        lengths += [1] * bool(design)  # so that the error is about the other columns
+        if design:  # with no length at all, the error should be about the other columns
+            lengths.append(1)
         lacking = self.spare & along - {*given.arrays, *given.unreadable}
         if not lengths or not lacking:
             return data
@@ -146,7 +157,7 @@ class Expectation:
             given = replace(given, arrays=given.arrays | ones)
         return on_arrays(model, given, drawn=[self.name])
 
-    def scenario(self, data: object) -> Scenario:
+    def _scenario(self, data: object) -> Scenario:
         if data is None:
             return on_own_data(self.model.graph)
         try:
@@ -159,26 +170,20 @@ class Expectation:
             raise
 
     def integrand(
-        self,
-        setting: Scenario,
-        draws: Draws,
-        *,
-        share: bool = False,
-        also: Collection[str] = (),
-        centred: Collection[str] = (),
+        self, scenario: Scenario, *, share: bool = False, also: Collection[str] = (), centred: Collection[str] = ()
     ) -> Integrand:
         """The expected response, or with `share` a binomial's share of its trials.
 
         Beside the nodes that `effects` settles, those in `also` are averaged over, and `centred` are at their centre.
         """
-        of_new_rows = self.own - {f.variable.name for f, numbers in setting.fitted.items() if (numbers >= 0).any()}
+        of_new_rows = self.own - {f.variable.name for f, numbers in scenario.fitted.items() if (numbers >= 0).any()}
         averaged = {*self.averaged, *of_new_rows, *also} - self.centred
-        averaging = Averaging(self.model.graph, setting, averaged, {*self.centred, *centred})
-        if self.spec.is_stan and setting.graph is not self.model.graph:
-            refuse_rejections(averaging.forecast, draws)
-        variable, pieces = setting.graph.variables[self.name], []
+        averaging = Averaging(self.model.graph, scenario, averaged, {*self.centred, *centred})
+        if self.spec.is_stan and scenario.graph is not self.model.graph:
+            refuse_rejections(averaging.forecast, self.draws)
+        variable, pieces = scenario.graph.variables[self.name], []
         is_modelled = np.zeros(variable.size, bool)
-        for factor in self.statements(setting.graph):
+        for factor in self.statements(scenario.graph):
             before = len(averaging.sizes)
             vector = averaging.integrand(_expected(_unweighted(factor.distribution), share), factor)
             # The other statements' labels are summed over here too, and must not count this one again and again.
@@ -232,20 +237,9 @@ def _trials_of(distribution: Distribution) -> Quantity:
     return base.n if isinstance(base, _OF_TRIALS) else 1
 
 
-def expected(spec: ModelSpec, draws: Draws, data: object, effects: str, response: str | None, seed: int) -> Floats:
-    """Draws of the expected response, as (chain, draw, *the response's shape), and then its categories."""
-    expectation = Expectation(spec, response, effects)
-    integrand = expectation.integrand(expectation.scenario(data), draws)
-    count, size = len(draws.values) * draws.values.shape[1], len(integrand.vector)
-    remedy = "Give fewer rows at a time. `fit.contrast` and `fit.r_squared` never hold them all."
-    refuse_if_too_large(8 * count * size, f"{count:,} draws of {size:,} numbers", remedy)
-    return evaluated(draws, [integrand], seed)[0].reshape(*draws.values.shape[:2], *integrand.shape)
-
-
-def r_squared(spec: ModelSpec, draws: Draws, effects: str, response: str | None, seed: int) -> Floats:
+def r_squared(expectation: Expectation) -> Floats:
     """At each draw, the variance of the expected values over itself plus the variance of the residuals."""
-    expectation = Expectation(spec, response, effects)
-    graph, name = draws.graph, expectation.name
+    draws, graph, name = expectation.draws, expectation.draws.graph, expectation.name
     variable = graph.variables[name]
     if expectation.is_categorical or expectation.distribution.value_rank:
         raise FullcondError(f"R-squared needs one number in each row, but `{name}` is a category or a vector.")
@@ -261,5 +255,5 @@ def r_squared(spec: ModelSpec, draws: Draws, effects: str, response: str | None,
         explained, residual = (np.square(x - (x @ shares)[:, None]) @ shares for x in (values, observed - values))
         return np.asarray(explained / (explained + residual))
 
-    integrand = expectation.integrand(expectation.scenario(None), draws)
-    return evaluated(draws, [replace(integrand, vector=integrand.vector.take(seen))], seed, ratio)[0]
+    integrand = expectation.integrand(on_own_data(graph))
+    return evaluated(draws, [replace(integrand, vector=integrand.vector.take(seen))], expectation.seed, ratio)[0]

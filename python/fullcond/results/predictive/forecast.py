@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fullcond.arguments import name_list
+from fullcond.arguments import Names, name_list
 from fullcond.data import Data
 from fullcond.data.cells import is_whole
 from fullcond.dataflow.sums import sum_all
@@ -27,6 +27,7 @@ from fullcond.graph.rows import ONE_ROW
 from fullcond.indexing import Floats, Integers
 from fullcond.plan.forward import drawn, in_order, why_not_drawn
 from fullcond.results.findings.improper import is_flat
+from fullcond.results.labels import with_labels_numbered
 from fullcond.results.new_data import FittedModel, Scenario, on_arrays, on_own_data
 from fullcond.results.new_data.columns import given_arrays
 from fullcond.results.new_data.statements import names_in
@@ -37,7 +38,6 @@ from fullcond.results.summary import describe, joined
 from fullcond.run.draws import Draws
 from fullcond.spec import ModelSpec
 
-Names = str | Iterable[str] | None
 Replacement = Callable[[Lowering, Factor], Vector]
 _NEGLIGIBLE = 0.01  # a share of the draws
 _SUMMARISE = "`fit.predict_summary()` never holds them all; or pick some elements with `names`."
@@ -45,17 +45,16 @@ _SUMMARISE = "`fit.predict_summary()` never holds them all; or pick some element
 
 def predict(spec: ModelSpec, draws: Draws, data: Any, names: Names, new: Names, seed: int) -> dict[str, NDArray[Any]]:
     """Predictive draws of each name, as (chain, draw, *its shape). With no names, of the responses."""
-    wanted = [variable.name for variable in responses(draws.graph)] if names is None else name_list("names", names)
-    forecast = Forecast.of(spec, data, new, wanted=wanted)
-    if spec.is_stan and data is not None:
-        refuse_rejections(forecast, draws)
+    asked = [variable.name for variable in responses(draws.graph)] if names is None else name_list("names", names)
+    wanted = [with_labels_numbered(draws.graph, name) for name in asked]
+    forecast = _forecast(spec, draws, data, new, wanted)
     found = [forecast.named(name) for name in wanted]
     # One evaluation, so that all the results of a draw share its new groups.
     values = draws.evaluate(Vector.joined([vector for vector, _ in found]), seed, _SUMMARISE)
     parts = np.split(values, np.cumsum([len(vector) for vector, _ in found])[:-1], axis=2)
     return {
         name: _as_levels(_ordinal_levels(spec, name), part.reshape(*part.shape[:2], *shape))
-        for name, part, (_, shape) in zip(wanted, parts, found, strict=True)
+        for name, part, (_, shape) in zip(asked, parts, found, strict=True)
     }
 
 
@@ -78,9 +77,7 @@ def predict_summary(
 ) -> tuple[list[str], dict[str, Floats]]:
     """The responses' elements, and columns that describe their predictions, made a few elements at a time."""
     wanted = [variable.name for variable in responses(draws.graph)]
-    forecast = Forecast.of(spec, data, new, wanted=wanted)
-    if spec.is_stan and data is not None:
-        refuse_rejections(forecast, draws)
+    forecast = _forecast(spec, draws, data, new, wanted)
     names, blocks, step = list[str](), list[dict[str, Floats]](), block_width(draws)
     for variable in (forecast.graph.variables[name] for name in wanted):
         for numbers, vector in forecast.in_blocks(variable, step):
@@ -90,6 +87,25 @@ def predict_summary(
             shares = {f"P({level})": (values == code).mean(axis=(0, 1)) for code, level in levels}
             blocks.append(shares or describe(values, prob, hdi, draws.cores))
     return names, joined(blocks)
+
+
+def _forecast(spec: ModelSpec, draws: Draws, data: object, new: Names, wanted: Collection[str]) -> Forecast:
+    """The model on new data, or on its own if `data` is None. `wanted` are the names that will be asked for."""
+    old, fresh = spec.graph, _with_descendants(spec.graph, new)
+    terms = [term for text in wanted if (term := _parsed(text)) is not None]
+    by_name = {term.name for term in terms if isinstance(term, syntax.Name)}
+    # An indicator such as that of `dinterval` has no draws of its own: it is computed once it is left missing.
+    if data is None and by_name.isdisjoint(indicator_names(old)):
+        return Forecast.on(old, on_own_data(old), fresh)
+    fitted, read = FittedModel(spec), set[str]()
+    for term in terms:  # a response that is asked for by name is drawn, so its values are not read
+        read |= names_in(term) - (fitted.responses & {term.name} if isinstance(term, syntax.Name) else set())
+    given = Data(labels=fitted.data.labels) if data is None else given_arrays(fitted, data)
+    scenario = on_arrays(fitted, given, wanted=read, drawn=by_name if len(terms) == len(wanted) else None, new=fresh)
+    forecast = Forecast.on(old, scenario, fresh)
+    if spec.is_stan and data is not None:
+        refuse_rejections(forecast, draws)
+    return forecast
 
 
 def at_centre(lowering: Lowering, factor: Factor) -> Vector:
@@ -102,16 +118,16 @@ def refuse_rejections(forecast: Forecast, draws: Draws) -> None:
     fitted = set(draws.graph.inputs.values())
     for factor in draws.graph.with_role(Role.OBSERVED):
         variable = forecast.graph.variables.get(factor.variable.name)
-        if isinstance(factor.distribution, Constraint) and variable and draws.is_whole:
-            holds = forecast.lowering.elements(variable, np.flatnonzero(variable.owner >= 0))
-            if holds.inputs <= fitted:
-                share = np.mean(draws.at_most(1000).evaluate(sum_all(1 - holds)) > 0)
-                if share > _NEGLIGIBLE:
-                    raise FullcondError(
-                        f"With these data, `{printing.text(factor.distribution.condition)}` fails in {share:.0%} "
-                        "of the draws, and Stan would reject them. Predict nearer to the data, or use a link.",
-                        factor.place,
-                    )
+        if not (isinstance(factor.distribution, Constraint) and variable and draws.is_whole):
+            continue
+        holds = forecast.lowering.elements(variable, np.flatnonzero(variable.owner >= 0))
+        share = np.mean(draws.at_most(1000).evaluate(sum_all(1 - holds)) > 0) if holds.inputs <= fitted else 0
+        if share > _NEGLIGIBLE:
+            raise FullcondError(
+                f"With these data, `{printing.text(factor.distribution.condition)}` fails in {share:.0%} "
+                "of the draws, and Stan would reject them. Predict nearer to the data, or use a link.",
+                factor.place,
+            )
 
 
 @dataclass(frozen=True)
@@ -124,31 +140,12 @@ class Forecast:
     refusals: dict[Node, str]  # stand-ins for nodes that cannot be drawn, which matter only if a result reads them
 
     @staticmethod
-    def of(spec: ModelSpec, data: object, new: Names = None, *, wanted: Collection[str] = ()) -> Forecast:
-        """The model on new data, or on its own if `data` is None. `wanted` are the names that will be asked for."""
-        old: Graph = spec.graph
-        fresh = _with_descendants(old, new)
-        terms = [term for text in wanted if (term := _parsed(text)) is not None]
-        by_name = {term.name for term in terms if isinstance(term, syntax.Name)}
-        # An indicator such as that of `dinterval` has no draws of its own: it is computed once it is left missing.
-        indicators = indicator_names(old)
-        if data is None and by_name.isdisjoint(indicators):
-            return Forecast.on(old, on_own_data(old), fresh)
-        fitted = FittedModel(spec)
-        read = set[str]()
-        for term in terms:  # a response that is asked for by name is drawn, so its values are not read
-            read |= names_in(term) - (fitted.responses & {term.name} if isinstance(term, syntax.Name) else set())
-        drawn = by_name if len(terms) == len(wanted) > 0 else None
-        given = Data(labels=fitted.data.labels) if data is None else given_arrays(fitted, data)
-        return Forecast.on(old, on_arrays(fitted, given, wanted=read, drawn=drawn, new=fresh), fresh)
-
-    @staticmethod
     def on(
-        old: Graph, setting: Scenario, fresh: Collection[str] = (), replaced: Mapping[str, Replacement] | None = None
+        old: Graph, scenario: Scenario, fresh: Collection[str] = (), replaced: Mapping[str, Replacement] | None = None
     ) -> Forecast:
         """The model in a scenario. Nodes in `fresh` are drawn afresh, and `replaced` gives the values of others."""
-        fitted = {f: np.full(n.shape, -1) if f.variable.name in fresh else n for f, n in setting.fitted.items()}
-        graph, refusals = setting.graph, dict[Node, str]()
+        fitted = {f: np.full(n.shape, -1) if f.variable.name in fresh else n for f, n in scenario.fitted.items()}
+        graph, refusals = scenario.graph, dict[Node, str]()
         uncensored = {variable.name for variable in censored(old)}
 
         def value(lowering: Lowering, factor: Factor) -> Vector:

@@ -11,6 +11,7 @@ import numpy as np
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
 from fullcond.errors import ModelError
+from fullcond.graph.components import reachable
 from fullcond.graph.graph import Graph
 from fullcond.graph.names import Elements
 from fullcond.graph.relations import Factor, Relation, Role
@@ -48,11 +49,8 @@ def from_prior(like: Draws, seed: int, is_stan: bool, names: Sequence[str] | Non
 def prior_sample(spec: ModelSpec, seed: int) -> Draws:
     """Draws from the prior of a model that has not been fitted."""
     for factor in spec.graph.inputs:
-        if (
-            not factor.distribution.untruncated.is_proper
-            and not factor.distribution.can_draw
-            and not factor.variable.from_data
-        ):
+        prior = factor.distribution
+        if not (prior.untruncated.is_proper or prior.can_draw or factor.variable.from_data):
             problem = f"`{factor.node_name(0)}` has an improper prior, so the model has no prior predictions."
             raise ModelError(f"{problem} Give it a proper one.", factor.place)
     none = Draws(spec.graph, Selection(spec.graph, []), np.zeros((1, _PRIOR_DRAWS, 0)), ENGINES[DEFAULT_ENGINE])
@@ -72,11 +70,7 @@ def _constraints_on(graph: Graph, factors: Sequence[Factor], is_stan: bool) -> l
 
 def descendants(graph: Graph, roots: Iterable[Relation]) -> set[Relation]:
     """These relations, and all that rest on them."""
-    found = set(roots)
-    for group in graph.order:
-        if any(parent in found for relation in group for parent in graph.parents(relation)):
-            found.update(group)
-    return found
+    return reachable(roots, lambda relation: graph.readers.get(relation, ()))
 
 
 def is_top(graph: Graph, factor: Factor) -> bool:

@@ -18,10 +18,10 @@ from fullcond.likelihood.term import Term
 from fullcond.likelihood.tricks import Trick
 from fullcond.plan.forward import drawn
 from fullcond.results.findings import named
+from fullcond.results.new_data import on_own_data
 from fullcond.results.parts import BLOCK
 from fullcond.results.predictive.forecast import Forecast
 from fullcond.run.draws import Draws
-from fullcond.spec import ModelSpec
 
 _FEWEST_DRAWS, _MOST_DRAWS = 50, 1000
 _MOST_REPEATS = 20_000  # of weighted rows
@@ -34,7 +34,7 @@ class Replication:
 
     lower: Floats
     upper: Floats
-    completed: Floats  # (draw, number): the data, with each censored value drawn within its interval
+    completed: Floats  # (draw, number): the data, with censored values drawn within their intervals; or just one row
     replicates: Floats  # (draw, number), not censored
 
     @property
@@ -42,30 +42,26 @@ class Replication:
         return not np.array_equal(self.lower, self.upper)
 
     @staticmethod
-    def of(spec: ModelSpec, draws: Draws, variable: Variable, seed: int) -> Replication:
-        forecast, lowering = Forecast.of(spec, None), draws.graph.lowering
+    def of(draws: Draws, variable: Variable, seed: int) -> Replication:
+        forecast, lowering = Forecast.on(draws.graph, on_own_data(draws.graph)), draws.graph.lowering
         ends, completed, replicates = [], [], []
         for term in (term for term in draws.observations.terms if term.nodes.variable is variable):
             lower, upper = (end.ravel() for end in term.seen(lowering))
-            if isinstance(term, Censored) and term.nodes.is_unknown:
-                is_there = np.ones(len(lower), bool)
-                completed.append(term.drawn(lowering))
+            nodes, is_imputed = term.nodes, isinstance(term, Censored) and term.nodes.is_unknown
+            if isinstance(nodes.distribution, Weighted):
+                rows = _by_weight(lowering.scalar(nodes.distribution.weight, nodes.rows).offset)
+                replicates.append(drawn(forecast.lowering, nodes.part(nodes.role, rows), "replicate"))
             else:
-                is_there = ~np.isnan(lower)
-                completed.append(Vector(lower[is_there]))
-            if isinstance(term.nodes.distribution, Weighted):
-                rows = _by_weight(lowering.scalar(term.nodes.distribution.weight, term.nodes.rows).offset)
-                completed[-1] = Vector(lower[rows])
-                ends.append((lower[rows], upper[rows]))
-                replicates.append(drawn(forecast.lowering, term.nodes.part(term.nodes.role, rows), "replicate"))
-                continue
-            ends.append((lower[is_there], upper[is_there]))
-            replicates.append(_replicate(forecast, term).take(np.flatnonzero(is_there)))
-        size = sum(map(len, completed))
-        few = draws.at_most(max(_FEWEST_DRAWS, min(_MOST_DRAWS, BLOCK // size)))
-        values = few.evaluate(Vector.joined([*completed, *replicates]), seed).reshape(-1, 2 * size)
+                rows = np.flatnonzero(~np.isnan(lower) | is_imputed)
+                replicates.append(_replicate(forecast, term).take(rows))
+            ends.append((lower[rows], upper[rows]))
+            completed.append(term.drawn(lowering) if isinstance(term, Censored) and is_imputed else Vector(lower[rows]))
         lower, upper = np.hstack(ends)
-        return Replication(lower, upper, values[:, :size], values[:, size:])
+        few = draws.at_most(max(_FEWEST_DRAWS, min(_MOST_DRAWS, BLOCK // len(lower))))
+        if np.array_equal(lower, upper):
+            return Replication(lower, upper, lower[None], np.vstack(list(few.chunks(Vector.joined(replicates), seed))))
+        both = np.vstack(list(few.chunks(Vector.joined([*completed, *replicates]), seed)))
+        return Replication(lower, upper, *np.hsplit(both, 2))
 
 
 def _by_weight(weights: Floats) -> Integers:

@@ -14,6 +14,7 @@ from fullcond.errors import DataError, FullcondError
 from fullcond.frontends import syntax
 from fullcond.frontends.bugs.dialect import dialect_of
 from fullcond.graph.build.declare import Written, statements_in
+from fullcond.graph.data_use import names_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Role
 from fullcond.indexing import Floats, Integers
@@ -22,7 +23,7 @@ from fullcond.results.new_data.columns import given_arrays
 from fullcond.results.new_data.fitted import FittedModel, at_same_indices
 from fullcond.results.new_data.kept import fitted_elements
 from fullcond.results.new_data.rows import Resized, of_other_rows
-from fullcond.results.new_data.statements import Reads, all_names, rewritten
+from fullcond.results.new_data.statements import Reads, rewritten
 from fullcond.results.new_data.statistics import Statistics
 from fullcond.run.simulate import simulated
 from fullcond.spec import ModelSpec
@@ -45,7 +46,7 @@ def on_own_data(graph: Graph) -> Scenario:
     return Scenario(graph, {f: np.where(f.role is Role.LATENT, f.elements, -1) for f in graph.inputs})
 
 
-def scenario(spec: ModelSpec, data: object, *, observed: bool = False) -> Scenario:
+def on_new_data(spec: ModelSpec, data: object, *, observed: bool = False) -> Scenario:
     """The model on new data as the user gave them. For `observed`, see `on_arrays`."""
     fitted = FittedModel(spec)
     return on_arrays(fitted, given_arrays(fitted, data), observed=observed)
@@ -66,29 +67,29 @@ def on_arrays(
     response in the data stays observed if `observed` is set, if a distribution reads it, or if one of the `wanted`
     names is computed from it. The nodes named in `new` are drawn afresh.
     """
-    setting = _Setting(fitted, given)
-    if observed and not setting.supplied and fitted.limits.isdisjoint(given.arrays):
-        sources = sorted(fitted.reads.sources(fitted.observed) & fitted.inputs - setting.sizes)
+    changes = _Changes(fitted, given)
+    if observed and not changes.supplied and fitted.limits.isdisjoint(given.arrays):
+        sources = sorted(fitted.reads.sources(fitted.observed) & fitted.inputs - changes.sizes)
         raise DataError(
             f"The new data have no response to score. Give {named(sources or sorted(fitted.observed))} too."
         )
-    asked = setting.reads.ancestors(wanted, stop=fitted.observed) | (fitted.observed if observed else set())
-    held = setting.supplied & (asked | setting.explanatory)
+    asked = changes.reads.ancestors(wanted, stop=fitted.observed) | (fitted.observed if observed else set())
+    held = changes.supplied & (asked | changes.explanatory)
     drawn = fitted.responses if drawn is None else drawn
-    setting.require_columns({*wanted, *(fitted.limits if observed else ())}, {*drawn, *(held & fitted.indicators)})
-    setting.refuse_priors(new)
+    changes.require_columns({*wanted, *(fitted.limits if observed else ())}, {*drawn, *(held & fitted.indicators)})
+    changes.refuse_priors(new)
 
-    other_rows = of_other_rows(fitted, given.arrays, setting.resized, setting.outcomes)
+    other_rows = of_other_rows(fitted, given.arrays, changes.resized, changes.outcomes)
     if not observed:
-        setting.refuse_evidence(other_rows)
-        setting.refuse_unrelated(wanted)
-    graph = setting.graph(fitted.observed - held, other_rows)
-    fresh = {*new, *other_rows, *(fitted.observed - setting.explanatory)}
+        changes.refuse_evidence(other_rows)
+        changes.refuse_unrelated(wanted)
+    graph = changes.graph(fitted.observed - held, other_rows)
+    fresh = {*new, *other_rows, *(fitted.observed - changes.explanatory)}
     parameters = fitted.parameters - set(new)
     return Scenario(graph, fitted_elements(graph, fitted.graph, fresh, parameters, given.arrays))
 
 
-class _Setting:
+class _Changes:
     """New data beside the fitted ones: what has changed, what must be refused, and the graph that results."""
 
     def __init__(self, fitted: FittedModel, given: Data) -> None:
@@ -147,7 +148,7 @@ class _Setting:
                 )
         others = (reads.drawn_given.keys() | reads.computed_from.keys()) - reads.ancestors(fitted.parameters)
         in_use = reads.ancestors(others | set(new), stop=fitted.parameters - set(new))
-        still_read = all_names(self.statistics.source)
+        still_read = names_in(self.statistics.source)
         for name in sorted(self.changed & self.given.arrays.keys() - self.sizes - fitted.observed):
             if name in in_use and fitted.dimensions.has_units(name):
                 continue

@@ -1,4 +1,4 @@
-"""`fullcond graph`, which draws a model's graph."""
+"""`fullcond graph`, `mle` and `translate`, which describe a model without sampling it."""
 
 from __future__ import annotations
 
@@ -10,17 +10,22 @@ from fullcond.cli.outputs import refuse_to_overwrite
 
 
 def register(add_command: AddCommand) -> None:
-    about = "draw a model's graph"
-    parser = add_command("graph", help=about, description=f"{about.capitalize()}.")
+    parser = add_command("graph", _graph, "draw a model's graph")
     add_model_arguments(parser)
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="a .svg, .png, .pdf or .dot file (default: print the DOT)")
     add("--specification", action="store_true", help="show each node's distribution or formula")
     add("--blanket", metavar="NODE", help="highlight this node's Markov blanket")
-    parser.set_defaults(run=_run)
+
+    parser = add_command("mle", _mle, "the classical fit: least squares, maximum likelihood or REML")
+    add_model_arguments(parser)
+    parser.add_argument("--ml", action="store_true", help="fit a linear mixed model by maximum likelihood, not REML")
+
+    about = "print the BUGS text that a formula or a Stan program stands for"
+    add_model_arguments(add_command("translate", _translate, about))
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def _graph(arguments: argparse.Namespace) -> int:
     kind = "specification" if arguments.specification else "dag"
     diagram = model_from(arguments).graph(kind, blanket=arguments.blanket)
     if arguments.output is None:
@@ -28,4 +33,14 @@ def _run(arguments: argparse.Namespace) -> int:
     else:
         refuse_to_overwrite([arguments.output], [arguments.model, *arguments.data])
         diagram.save(arguments.output)
+    return 0
+
+
+def _mle(arguments: argparse.Namespace) -> int:
+    print(model_from(arguments).mle(reml=not arguments.ml))
+    return 0
+
+
+def _translate(arguments: argparse.Namespace) -> int:
+    print(model_from(arguments).code, end="")
     return 0
