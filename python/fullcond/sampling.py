@@ -19,14 +19,15 @@ from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
 from fullcond.plan.plan import Plan
 from fullcond.results.checkpoint import Settings
-from fullcond.results.diagnostics import LEAST_ESS
+from fullcond.results.diagnostics import LEAST_ESS, diagnose
 from fullcond.results.misses import in_words, may_mend, misses, note_on_mending
 from fullcond.results.posterior import Posterior
-from fullcond.results.stopping import GOAL_ESS, Collector, first_length, refuse_if_no_room
+from fullcond.results.stopping import DISAGREEMENT, GOAL_ESS, Collector, first_length, refuse_if_no_room
 from fullcond.run.draws import Draws, Selection
 from fullcond.run.driver import Driver, Run, driving
 from fullcond.run.engines import ENGINES
 from fullcond.run.sampler import Sampler
+from fullcond.search.scouts import Starts, may_have_strays, scouted
 from fullcond.search.stages import Miss
 from fullcond.spec import ModelSpec
 
@@ -35,7 +36,7 @@ _MANY_NODES, _DEAR_SWEEP = 10_000, 1e6  # past both it counts as large; the seco
 _MOST_CHAINS = 10_000
 _BEFORE_MENDING, _AFTER_MENDING = 1e8, 2e9  # work, in rough nanoseconds, before a slow run is searched
 _SLOW_SWEEPS = 50  # for each effective draw: more than this is worth a jump
-_MOST_MENDS = 3
+_MOST_MENDS, _MOST_SCOUTINGS = 3, 3
 _MENDED_DRAWS, _MENDED_WORK, _MENDED_BYTES = 20_000, 5e8, 2e7  # a mended run goes on until it passes one of these
 
 
@@ -76,7 +77,8 @@ def sample(
             engine=engine,
             least_ess=LEAST_ESS if draws else GOAL_ESS,
         )
-        return _Job(spec, plan, selection, settings, draws, warmup is None, driver).posterior(states)
+        scoutings = _MOST_SCOUTINGS if may_mend(settings) and inits is None and warmup is None else 0
+        return _Job(spec, plan, selection, settings, draws, warmup is None, driver, scoutings).posterior(states)
 
 
 @dataclass
@@ -90,17 +92,24 @@ class _Job:
     draws: int | None
     may_warm_up_again: bool
     driver: Driver
+    scoutings: int  # how many more times new starts may be looked for
+    starts: Starts | None = None  # better ones than the present run had
     found: list[Miss] = field(default_factory=list)  # in the present run
     patience: float = _BEFORE_MENDING  # the work after which an unconverged run is searched before it is lengthened
 
     def posterior(self, states: Floats) -> Posterior:
         posterior = self._run(self.plan, states)
         with suppress(KeyboardInterrupt):  # which leaves the earlier draws, and the finding against them
+            while (starts := self.starts) and not posterior.settings.interrupted:
+                self.settings, self.starts = replace(self.settings, notes=(starts.note,)), None
+                posterior = self._run(self.plan, starts.states)
             for attempt in range(_MOST_MENDS if may_mend(self.settings) else 0):
                 if posterior.settings.interrupted or not any(miss.is_certain or attempt < 2 for miss in self.found):
                     break
                 jumps = self.settings.jumps | {miss.part.name: miss.mixture.rows() for miss in self.found}
-                notes = self.settings.notes or tuple(dict.fromkeys(map(note_on_mending, self.found)))
+                notes = self.settings.notes + (
+                    () if attempt else tuple(dict.fromkeys(map(note_on_mending, self.found)))
+                )
                 self.settings = replace(self.settings, jumps=jumps, notes=notes)
                 self.found, self.patience = [], self.driver.work + _AFTER_MENDING
                 posterior = self._run(self.spec.searcher.mended(self.plan, jumps), posterior.checkpoint.states)
@@ -116,7 +125,9 @@ class _Job:
         while settings.jumps and not self.draws and not self.found and _is_short(collector):
             collector.collect(None, restart, partial(self._is_futile, collector))
         try:
-            self.found = self.found or misses(self.spec, collector.run, self._kept(collector), settings)
+            if not (self.found or self.starts):
+                self.found = misses(self.spec, collector.run, self._kept(collector), settings)
+                self._scout(collector)
         except KeyboardInterrupt:  # the draws survive
             collector.interrupted = True
         settings = replace(
@@ -140,7 +151,19 @@ class _Job:
             found = misses(self.spec, collector.run, self._kept(collector), self.settings, least_ess)
             self.found = [miss for miss in found if miss.is_certain or not self.settings.jumps]
             self.patience = 3 * self.driver.work
-        return bool(self.found)
+        if self.driver.work > _BEFORE_MENDING:
+            self._scout(collector)
+        return bool(self.found or self.starts)
+
+    def _scout(self, collector: Collector) -> None:
+        """Look for better starts, if the chains disagree and the search has no jump for them."""
+        if not self.scoutings or self.found or self.settings.jumps or collector.interrupted:
+            return
+        starter, sampler = self.spec.planner.starter("rust"), self.spec.planner.sampler(self.plan, "rust")
+        if may_have_strays(starter, collector.run) and (diagnose(collector.values).rhat > DISAGREEMENT).any():
+            self.scoutings -= 1
+            run, draws = collector.run, self._kept(collector)
+            self.starts = scouted(starter, sampler, run, draws, self.settings.seed, self.driver)
 
     def _kept(self, collector: Collector) -> Draws:
         return Draws(

@@ -68,7 +68,7 @@ class Proposal:
         first = current.given({factor: values(factor, place) for factor, place in placed.items()})
         later = [factor for factor in by_factor if factor not in placed]
         self.lowering = in_order(self.graph, first, later, lambda parents, f: values(f, place(parents, f)))
-        self._placed = [placed.get(factor) or place(self.lowering, factor) for factor in by_factor]
+        self.placed = [placed.get(factor) or place(self.lowering, factor) for factor in by_factor]
 
     def include(self, values: dict[Relation, Vector]) -> None:
         """Give further nodes these values at the proposed position."""
@@ -80,14 +80,14 @@ class Proposal:
 
     @property
     def stored(self) -> Vector:
-        return Vector.joined([placed.stored for placed in self._placed])
+        return Vector.joined([placed.stored for placed in self.placed])
 
     def log_density(self, leaving_out: Sequence[Factor] = ()) -> Vector:
         """The log density of the coordinates: every factor that the nodes appear in, plus the log Jacobians."""
         done = {*leaving_out, *(part.nodes.factor for part in self.parts if part.replaces_prior)}
         touched = (factor for changed in self._changed for factor in self.derivations.touched_by(cast(Factor, changed)))
         factors = [factor for factor in dict.fromkeys(touched) if factor not in done]
-        weights = sum_all(Vector.joined([placed.log_weight for placed in self._placed]))
+        weights = sum_all(Vector.joined([placed.log_weight for placed in self.placed]))
         return self.graph.log_density(factors, self.lowering) + weights
 
     def transition(self, move: Method, log_density: Vector, tangent: Vector | None = None) -> Transition:

@@ -22,7 +22,7 @@ LEAST_SWEEPS = 2000  # of each chain, that the limit always leaves; or a large m
 _FIRST_DRAWS, _PILOT_DRAWS = 4000, 100  # over all chains; for each chain, to learn what a sweep costs
 _MOST_DRAWS, _MOST_BYTES = 64_000, 250e6  # past either, every other draw is dropped
 _GROWTH = (1.5, 4.0)
-_DISAGREEMENT = 1.1  # an R-hat that suggests too short a warm-up, rather than too few draws
+DISAGREEMENT = 1.1  # an R-hat that suggests too short a warm-up, rather than too few draws
 _SUSPECTS = 32
 
 
@@ -96,7 +96,7 @@ class Collector:
             if is_futile():
                 return
             wanted = int(wanted * np.clip(1.3 * shortfall, *_GROWTH))
-            if (found.rhat > _DISAGREEMENT).any():
+            if (found.rhat > DISAGREEMENT).any():
                 # Chains that have settled in different modes seldom meet, however long they run.
                 if self.driver.work > limit / 20 and in_separate_modes(self.values[..., suspects]).any():
                     return

@@ -69,8 +69,7 @@ class Starter:
         known = np.repeat(np.hstack([np.where(is_free, 0, given), is_free]), tries, 0)
         requests = np.hstack([known, settings.reshape(-1, 2)])
         candidates = self._jitter.evaluate(requests, seed)
-        densities = self._log_density.evaluate(candidates).reshape(chains, tries)
-        densities[~np.isfinite(densities)] = -np.inf
+        densities = self.log_densities(candidates).reshape(chains, tries)
         # The most dispersed try is taken, unless it is worse than the best by orders of magnitude.
         best = densities.max(axis=1, keepdims=True)
         states = candidates[np.arange(chains) * tries + np.argmax(densities >= best - 10 * np.abs(best) - 100, axis=1)]
@@ -79,6 +78,11 @@ class Starter:
         for chain in np.flatnonzero(~is_free.all(axis=1)):
             self._check(states[chain])
         return np.asarray(states)
+
+    def log_densities(self, states: Floats) -> Floats:
+        """The joint log density at each state, or -inf where it is not finite."""
+        densities = self._log_density.evaluate(states)[:, 0]
+        return np.where(np.isfinite(densities), densities, -np.inf)
 
     @cached_property
     def _each_density(self) -> Machine:
