@@ -89,3 +89,18 @@ def test_overrelaxation_cancels_what_latent_normals_remember():
     fit = fc.Model.from_bugs(code, {"y": y, "group": group + 1}).sample(500, warmup=50, chains=2, seed=1, cores=1)
     assert "latent normal" in str(fit.plan)
     assert fit.summary("u").ess_bulk.median() > 700
+
+
+def test_augmented_rows_are_not_reduced_to_sums():
+    rng, n = np.random.default_rng(1), 2 * graph.MANY_ROWS
+    group, x = rng.integers(110, size=n), rng.normal(size=n)
+    y = rng.logistic(rng.normal(-0.5, 0.6, 110)[group] + 0.7 * x) > 0
+    code = """model {
+      for (i in 1:n) { y[i] ~ dbern(ilogit(u[group[i]] + b * x[i])) }
+      for (j in 1:110) { u[j] ~ dnorm(mu, tau) }
+      mu ~ dnorm(0, 1); b ~ dnorm(0, 1); tau ~ dgamma(1, 1)
+    }"""
+    model = fc.Model.from_bugs(code, {"n": n, "y": y, "x": x, "group": group + 1})
+    fit = model.sample(15, warmup=30, chains=1, seed=1)
+    assert "Polya-gamma" in str(fit.plan)
+    assert fit["b"].mean() == pytest.approx(0.7, abs=0.1)  # its posterior sd is 0.025

@@ -35,9 +35,9 @@ class Augmented(NormalView):
         return made[1][0]
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
-        """Its form alone, for until the extra variables are drawn."""
-        every = np.arange(len(self.trials))
-        return Quadratic(self.residual(lowering), Entries(every, every, Vector.constant(1, len(every))))
+        """Its form alone, until the extra variables are drawn. The pull marks it as no plain sum of squares."""
+        ones = Vector.constant(1, len(self.trials))
+        return Quadratic(self.residual(lowering), Entries.diagonal(ones), pull=ones)
 
     def drawn(self, lowering: Lowering, label: str) -> NormalView:
         eta = self.residual(lowering)
@@ -62,8 +62,7 @@ class _Drawn(NormalView):
         self.factor, self.view, self.order, self.weights, self.pull = view.factor, view, order, weights, pull
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
-        every = np.arange(len(self.order))
-        return Quadratic(self.view.residual(lowering).take(self.order), Entries(every, every, self.weights), self.pull)
+        return Quadratic(self.view.residual(lowering).take(self.order), Entries.diagonal(self.weights), self.pull)
 
 
 class PolyaGamma(Augmented):
