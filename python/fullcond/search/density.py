@@ -72,8 +72,9 @@ class Density:
     def _is_smooth(self, points: Floats, heights: Floats) -> Flags:
         """Whether a nudge to either side changes the log density in a straight line, as it does without such errors."""
         nudges = _NUDGE * points * np.sqrt(np.arange(2, self.dimension + 2))  # unequal, so that differences change too
-        up, down = (self._densities.evaluate(self._rounded(points + side * nudges))[:, 0] for side in (1, -1))
-        return np.asarray(np.abs(up + down - 2 * heights) < _ROUGHNESS)
+        nudged = points + np.multiply.outer([1, 3, 10, 30, -1, -3, -10, -30], nudges)  # one size may pass by chance
+        up, down = self._densities.evaluate(self._rounded(np.concatenate(nudged)))[:, 0].reshape(2, -1, len(points))
+        return np.asarray((np.abs(up + down - 2 * heights) < _ROUGHNESS).all(axis=0))
 
     @cached_property
     def cost(self) -> float:
