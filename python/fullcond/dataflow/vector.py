@@ -263,7 +263,7 @@ class Vector:
         """One interval that holds every row."""
         if block := self.lookup:
             return block.node.bounds
-        if len(self) == 1:  # the same sums as in `bounds`, without numpy's overhead
+        if len(self) == 1 and all(len(b.rows) < 20 for b in self.blocks):  # as in `bounds`, without numpy's overhead
             low = high = float(self.offset[0])
             for block in self.blocks:
                 for weight in block.weights.tolist():
