@@ -179,8 +179,8 @@ def _power(base: Vector, exponent: Vector) -> Vector | None:
         if base.blocks or exponent.discrete or (base.offset <= 0).any():  # 2^3 must be 8 exactly
             return None
         return apply("exp", exponent.scaled(np.log(base.offset)))
-    if has_any(exponent.offset != exponent.offset[0]):
-        return None
+    if has_any(exponent.offset != exponent.offset[0]):  # an exponential is far quicker, and so is its gradient
+        return None if base.discrete or base.range[0] < 0 else apply("exp", log(base).scaled(exponent.offset))
     power = float(exponent.offset[0])
     if power in (-2, -1, -0.5):
         return div(1.0, apply("pow", base, -power))

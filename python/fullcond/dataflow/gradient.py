@@ -48,7 +48,7 @@ _RULES: dict[str, tuple[Callable[..., Vector] | None, ...]] = {
     "div": (lambda g, y, a, b: div(g, b), lambda g, y, a, b: -mul(div(g, b), y)),
     "pow": (lambda g, y, a, b: mul(g, mul(b, apply("pow", a, b - 1))), lambda g, y, a, b: mul(g, apply("xlogy", y, a))),
     "square": (lambda g, y, x: mul(g, x).scaled(2),),
-    "sqrt": (lambda g, y, x: div(g, y).scaled(0.5),),
+    "sqrt": (lambda g, y, x: div(g, y + 1e-200).scaled(0.5),),  # finite where x has underflowed
     "abs": (lambda g, y, x: apply("ifelse", apply("lt", x, 0.0), -g, g),),
     "min": (lambda g, y, a, b: _where(apply("le", a, b), g), lambda g, y, a, b: _where(apply("lt", b, a), g)),
     "max": (lambda g, y, a, b: _where(apply("le", b, a), g), lambda g, y, a, b: _where(apply("lt", a, b), g)),

@@ -26,14 +26,14 @@ from fullcond.dataflow.elementwise import Map, apply, div, log, mul
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.structured import Scan, rewired
-from fullcond.dataflow.vector import Copy, Input, Node, Vector, upstream
+from fullcond.dataflow.vector import Copy, Input, Node, Vector, upstream, upstream_blocks
 from fullcond.distributions import Distribution, Laplace, Logistic, Normal, StudentT, Truncated
 from fullcond.distributions.links import IDENTITY, LOG, LOGIT, Link
 from fullcond.graph.dice import Plate
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
-from fullcond.indexing import Floats, distinct
+from fullcond.indexing import Floats
 from fullcond.plan.blocks import Linearity, linear_normals
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
@@ -48,25 +48,31 @@ _LINKS = {"exp": LOG, "ilogit": LOGIT}  # by their inverses
 
 
 class LaplaceApproximation(NormalView):
-    """exp(pull eta - weight eta^2 / 2) in place of a factor. A subclass finds the predictor eta, its `residual`."""
+    """exp(pull eta - weight eta^2 / 2) in place of a factor, for each of its linear predictors eta."""
 
     def __init__(self, graph: Graph, factor: Factor) -> None:
         self.graph, self.factor = graph, factor
-        name, size = factor.node_name(0), len(self.residual(graph.lowering))
-        self.eta = Input("predictor", size)
-        # Averages over warm-up of the log likelihood's curvature and slope, and of the predictor.
+        self.etas = [Input(f"predictor {k}", len(own)) for k, own in enumerate(self.predictors(graph.lowering))]
+        # Averages over warm-up of the log likelihood's curvature and slope, and of the predictors.
+        name, size = factor.node_name(0), sum(eta.size for eta in self.etas)
         self.memory = [Input(f"{part} of {name}", size) for part in ("weight", "slope", "eta")]
         self.averages = [part.output for part in self.memory]
 
-    def in_predictor(self, plate: Plate) -> Distribution:
-        """The factor's distribution, with `eta` in place of the predictor."""
+    def predictors(self, lowering: Lowering) -> list[Vector]:
         raise NotImplementedError
+
+    def in_predictors(self, plate: Plate) -> Distribution:
+        """The factor's distribution, with `etas` in place of the predictors."""
+        raise NotImplementedError
+
+    def residual(self, lowering: Lowering) -> Vector:
+        return Vector.joined(self.predictors(lowering))
 
     @property
     def read_elsewhere(self) -> frozenset[Node]:
         """The unknowns that reach the factor other than through the predictor, as a dispersion does."""
         plate = Plate(self.factor.rows)
-        values = (self.graph.lowering.flat(value, plate.rows) for _, value, _ in self.in_predictor(plate).parameters)
+        values = (self.graph.lowering.flat(value, plate.rows) for _, value, _ in self.in_predictors(plate).parameters)
         return frozenset[Node]().union(*(value.vector.inputs for value in values))
 
     def fixed(self, tangent: Floats) -> LaplaceApproximation:
@@ -76,31 +82,36 @@ class LaplaceApproximation(NormalView):
         return twin
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
-        every = np.arange(self.eta.size)
         weight, slope, eta = self.averages
+        every = np.arange(len(weight))
         return Quadratic(self.residual(lowering), Entries(every, every, weight), slope + mul(weight, eta))
 
     def tangent(self, lowering: Lowering) -> Vector:
-        """The log likelihood's curvature and slope, and the predictor, at the present state. Warm-up averages them."""
-        eta, plate = self.eta, Plate(self.factor.rows)
-        slope = gradient(lowering.scalar(self.in_predictor(plate).log_density(self.factor.value), plate.rows), eta)
-        weight = apply("max", -gradient(slope, eta), 0.0)
-        return rewired(Vector.joined([weight, slope, eta.output]), {eta: Copy(self.residual(lowering))})
+        """The log likelihood's curvature and slope, and the predictors, at the present state. Warm-up averages them."""
+        plate = Plate(self.factor.rows)
+        log_likelihood = lowering.scalar(self.in_predictors(plate).log_density(self.factor.value), plate.rows)
+        slopes = {eta: gradient(log_likelihood, eta) for eta in self.etas}
+        weights = [apply("max", -gradient(slope, eta), 0.0) for eta, slope in slopes.items()]
+        present = dict[Node, Node](zip(self.etas, map(Copy, self.predictors(lowering)), strict=True))
+        return rewired(Vector.joined([*weights, *slopes.values(), *(eta.output for eta in self.etas)]), present)
 
 
-class _LinkedParameter(LaplaceApproximation):
-    """The predictor is the link of one parameter, such as the log of a Poisson's mean."""
+class _LinkedParameters(LaplaceApproximation):
+    """Each predictor is the link of a parameter, such as the log of a Poisson's mean or of a normal's precision."""
 
-    def __init__(self, graph: Graph, factor: Factor, name: str, link: Link) -> None:
-        self.name, self.link = name, link
+    def __init__(self, graph: Graph, factor: Factor, links: dict[str, Link]) -> None:
+        self.links = links
         super().__init__(graph, factor)
 
-    def residual(self, lowering: Lowering) -> Vector:
-        return lowering.scalar(self.link.function(getattr(self.factor.distribution, self.name)), self.factor.rows)
+    def predictors(self, lowering: Lowering) -> list[Vector]:
+        given, rows = self.factor.distribution, self.factor.rows
+        return [lowering.scalar(link.function(getattr(given, name)), rows) for name, link in self.links.items()]
 
-    def in_predictor(self, plate: Plate) -> Distribution:
-        parameter = self.link.inverse(plate.attach("eta", self.eta.output))
-        return self.factor.distribution.with_parameter(self.name, parameter)
+    def in_predictors(self, plate: Plate) -> Distribution:
+        distribution = self.factor.distribution
+        for (name, link), eta in zip(self.links.items(), self.etas, strict=True):
+            distribution = distribution.with_parameter(name, link.inverse(plate.attach(name, eta.output)))
+        return distribution
 
 
 class _InnerLinks(LaplaceApproximation):
@@ -113,13 +124,15 @@ class _InnerLinks(LaplaceApproximation):
         self.links = links
         super().__init__(graph, factor)
 
-    def residual(self, lowering: Lowering) -> Vector:
-        return self.graph.valued(Vector.joined([link.operands[0].repeated(link.size) for link in self.links]), lowering)
+    def predictors(self, lowering: Lowering) -> list[Vector]:
+        arguments = Vector.joined([link.operands[0].repeated(link.size) for link in self.links])
+        return [self.graph.valued(arguments, lowering)]
 
-    def in_predictor(self, plate: Plate) -> Distribution:
-        etas = np.split(np.arange(self.eta.size), np.cumsum([link.size for link in self.links])[:-1])
+    def in_predictors(self, plate: Plate) -> Distribution:
+        shares = np.split(np.arange(self.etas[0].size), np.cumsum([link.size for link in self.links])[:-1])
         new: dict[Node, Node] = {
-            link: Map(link.function, link.size, [self.eta.at(own)]) for link, own in zip(self.links, etas, strict=True)
+            link: Map(link.function, link.size, [self.etas[0].at(share)])
+            for link, share in zip(self.links, shares, strict=True)
         }
         distribution = self.factor.distribution
         for name, value, _ in distribution.parameters:
@@ -143,19 +156,23 @@ class _BellShaped(NormalView):
 
 
 def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
-    """A factor as a normal one, exactly or approximately, in the predictor that reads the most unknowns."""
+    """A factor as a normal one, exactly or approximately, in the predictor with most unknowns and any with many."""
     normal = NormalView.of(factor)
     if factor.event or isinstance(factor.distribution, Truncated):
         return normal
     values = {name: graph.lowering.flat(value, factor.rows) for name, value, _ in factor.distribution.parameters}
-    options = [normal] if normal else []
+    links, varieties = dict[str, Link](), dict[str, int]()
     for name, value in values.items():
         is_shared = any(own is not value and own.vector.inputs & value.vector.inputs for own in values.values())
         if not is_shared and not value.extents.size and (link := _link(name, value.vector)):
-            options.append(_LinkedParameter(graph, factor, name, link))
-    if not options:
-        return _through_inner_links(graph, factor)
-    return max(options, key=lambda view: _variety(view.residual(graph.lowering)))
+            links[name], varieties[name] = link, _variety(value.vector)
+    if not links:
+        return normal or _through_inner_links(graph, factor)
+    most = max(varieties, key=varieties.__getitem__)
+    links = {name: link for name, link in links.items() if name == most or varieties[name] > FEW}
+    if normal and len(links) == 1 and _variety(normal.residual(graph.lowering)) >= varieties[most]:
+        return normal
+    return _LinkedParameters(graph, factor, links)
 
 
 def linear_effects(derivations: Derivations, also: Collection[Factor] = ()) -> dict[Factor, Linearity]:
@@ -194,16 +211,24 @@ def _link(name: str, parameter: Vector) -> Link | None:
     node = parameter.single.node if parameter.single else None
     if isinstance(node, Map) and node.function in _LINKS:
         return _LINKS[node.function]
-    if isinstance(node, Map) and all(isinstance(source, Input) for source in log(parameter).sources):
+    if isinstance(node, Map) and all(map(_is_plain_term, log(parameter).sources)):
         return LOG  # of a power or a product of exponentials
     if isinstance(node, Map) and name in ("rate", "scale"):
         return LOG  # such as shape / exp(eta), whose log is still linear in eta
     return IDENTITY if parameter.blocks and name in ("mean", "location") else None
 
 
+def _is_plain_term(node: Node) -> bool:
+    return isinstance(node, Input | Copy) or (isinstance(node, Map) and node.function == "mul")
+
+
 def _variety(vector: Vector) -> int:
-    """How many unknown elements the vector reads."""
-    return sum(len(distinct(block.columns)[0]) for block in vector.blocks)
+    """How many unknown elements the vector is computed from."""
+    is_read = {node: np.zeros(node.size, bool) for node in vector.inputs}
+    for block in upstream_blocks([vector]):
+        if block.node in is_read:
+            is_read[block.node][block.columns] = True
+    return sum(int(flags.sum()) for flags in is_read.values())
 
 
 class Standardised:

@@ -132,9 +132,14 @@ class Structure:
         return [factor for factor in left if factor not in covered and has_unknown_scale(self.derivations, factor)]
 
     def _is_well_measured(self, effects: Factor) -> bool:
-        """Whether the data say more about each effect than its prior is likely to."""
-        below = (child for child in self.derivations.children(effects) if child.role is Role.OBSERVED)
-        return sum(map(self._measurements, below)) >= INFORMATIVE_MEASUREMENTS * effects.elements.size
+        """Whether the data say more about each effect than its prior is likely to.
+
+        Where there are finer effects on the same data, each of those is at most one measurement.
+        """
+        below = [child for child in self.derivations.children(effects) if child.role is Role.OBSERVED]
+        beside = (factor for factor in self._scaled_effects([]) if set(self.derivations.children(factor)) & set(below))
+        finer = [factor.rows.size for factor in beside if factor.rows.size > effects.rows.size]
+        return min([sum(map(self._measurements, below)), *finer]) >= INFORMATIVE_MEASUREMENTS * effects.elements.size
 
     def _measurements(self, data: Factor) -> float:
         """How many measurements the data are worth. A count's information is about its size, or its trials over 4."""

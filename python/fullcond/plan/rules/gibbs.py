@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
+from fullcond.dataflow.elementwise import Map
+from fullcond.dataflow.vector import upstream
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocked_gibbs import gibbs
 from fullcond.plan.derivations import completed
@@ -61,6 +63,9 @@ def augmented_block(model: Structure) -> list[Candidate] | str:
         return "the coordinates left are not a large block with logit or probit children"
     if any(view.trials.mean() > MOST_TRIALS for view in augmented):
         return f"the rows have more than {MOST_TRIALS} trials on average"
+    predictors = (view.residual(model.derivations.graph.lowering) for view in augmented)
+    if any(isinstance(node, Map) and node.function == "mul" for eta in predictors for node in upstream(eta.sources)):
+        return "unknowns multiply the block, and would move slowly given it"
     return [_blocks_only(model)]
 
 

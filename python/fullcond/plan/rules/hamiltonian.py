@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fullcond.graph.relations import Factor
 from fullcond.plan.collapsed import collapsed, movable
+from fullcond.plan.integrals import GaussianIntegral
 from fullcond.plan.plan import Candidate
 from fullcond.plan.step import Step
 from fullcond.plan.structure import Structure, are_few
@@ -21,7 +22,9 @@ def collapsed_hamiltonian(model: Structure) -> list[Candidate] | str:
     """Try that before a block if it integrates out nodes that would hold the block back, such as censored times."""
     if not model.has_many_coordinates:
         return "a fitted proposal can move what is left"
-    return hamiltonian(model)[:1] if model.worth_integrating else "nothing is worth integrating out"
+    if all(isinstance(part, GaussianIntegral) for part in model.worth_integrating):
+        return "nothing but normal nodes is worth integrating out"
+    return hamiltonian(model)[:1]
 
 
 @dataclass(frozen=True)  # compared by value, so that a sweep that both rules propose is tried once
