@@ -168,6 +168,13 @@ CASES = {
         for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
         gap ~ dgamma(4, 2); s ~ dexp(1)""",
     ),
+    "standardised, a mean and a precision": Case(
+        "standardise u[j], v[j] by",
+        """for (i in 1:5) { y[i] ~ dnorm(s * u[g[i]], exp(s * v[g[i]] * x[i] / 2)) }
+        for (j in 1:3) { u[j] ~ dnorm(0, 1); v[j] ~ dnorm(0, 4) }
+        s ~ dgamma(4, 4)""",
+        settings=((laplace, "FEW", 2), (structure, "FEW", 2)),
+    ),
     "regression": Case(
         "only 2 coordinates",
         "for (i in 1:5) { y[i] ~ dpois(exp(a + b * x[i])) }\n a ~ dnorm(0, 2); b ~ dnorm(0, 4)",

@@ -21,6 +21,7 @@ if HAS_RUST:
 
 _MOST_TERMS = 20_000_000  # about a gigabyte while they are tabulated
 _DENSE_SHARE = 0.2  # of the rows; a dense product is some 25 times as quick for each term
+_MOST_SCALES = 0.5  # for each entry of A; with more, taking them out of the sums saves too little
 _LEAST_COLUMNS, _LEAST_DENSE_TERMS = 6, 100_000  # below either, the table is quicker
 
 
@@ -58,11 +59,28 @@ class CrossProducts:
 
     def entries(self, height: int) -> tuple[Integers, Vector]:
         """The cells that have terms, numbered down each column of this height in turn, and the sum in each."""
+        if self.design.values.blocks and (found := self._with_scales_outside(height)):
+            return found
         cells, terms = self._sparse_part(height)
         if len(self.dense):
             row, column = self._dense_places
             cells, terms = np.append(cells, column * height + row), Vector.joined([terms, self._dense_part()])
         return summed_at(cells, terms)
+
+    def _with_scales_outside(self, height: int) -> tuple[Integers, Vector] | None:
+        """The same, if A is a known matrix whose columns have unknown scales. Those then come out of the sums."""
+        design, unknown = self.design, np.flatnonzero(~self.design.values.known)
+        multiples, is_known = design.values.offset.copy(), design.values.known
+        multiples[unknown], bare = factored(design.values.take(unknown))
+        scales = Vector.placed(len(multiples), [(unknown, bare)]) + is_known
+        first, column = distinct(design.columns, scales.row_numbers)  # a column with several scales counts as several
+        if len(first) > _MOST_SCALES * len(column):
+            return None
+        cells, sums = CrossProducts(Entries(design.rows, column, Vector(multiples)), self.weights).entries(len(first))
+        left, right = first[cells // len(first)], first[cells % len(first)]
+        low, high = np.sort([design.columns[left], design.columns[right]], axis=0)
+        terms = mul(mul(scales.take(left), scales.take(right)), sums)
+        return summed_at(low * height + high, terms.scaled(1.0 + ((low == high) & (left != right))))
 
     def _sparse_part(self, height: int) -> tuple[Integers, Vector]:
         (left, middle, right), columns, values = self._table(), self.design.columns, self.design.values

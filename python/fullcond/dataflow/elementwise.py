@@ -110,10 +110,13 @@ def _range(function: str, operands: Sequence[Vector]) -> tuple[float, float]:
 
 def factored(vector: Vector) -> tuple[Floats, Vector]:
     """Split rows of the form c x into c and x, so that rows which differ only in c are equal."""
-    block = vector.single
-    if block is None or vector.lookup or has_any(vector.offset):
-        return np.ones(len(vector)), vector
-    return block.weights, Vector(vector.offset, [Block(block.node, block.rows, block.columns, np.ones(len(vector)))])
+    multiples, blocks = np.ones(len(vector)), vector.blocks
+    if vector.lookup or sum(len(b.rows) for b in blocks) != len(vector) or vector.has_known or has_any(vector.offset):
+        return multiples, vector
+    for block in blocks:
+        multiples[block.rows] = block.weights
+    bare = (Block(block.node, block.rows, block.columns, np.ones(len(block.rows))) for block in blocks)
+    return multiples, Vector(vector.offset, bare) if has_any(multiples != 1) else vector
 
 
 def made_by(vector: Vector, *functions: str) -> tuple[str, list[Vector]] | None:

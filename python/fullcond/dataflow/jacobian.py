@@ -10,6 +10,7 @@ import numpy as np
 
 from fullcond.dataflow.elementwise import Map, apply, div, mul
 from fullcond.dataflow.structured import Take, rewired
+from fullcond.dataflow.substitution import arithmetic_cost, substituted
 from fullcond.dataflow.vector import Copy, Node, Vector
 from fullcond.indexing import Integers, join, spread
 
@@ -87,7 +88,10 @@ def jacobian(vector: Vector, unknown: Node) -> Entries:
 def at_zero(vector: Vector, unknowns: Collection[Node]) -> Vector:
     """The offset of a vector that is linear in these inputs."""
     rest = Vector(vector.offset, (block for block in vector.blocks if block.node not in unknowns))
-    return rewired(rest, {node: Copy(Vector(np.zeros(node.size))) for node in rest.inputs if node in unknowns})
+    zeros = {node: Vector(np.zeros(node.size)) for node in rest.inputs if node in unknowns}
+    if zeros and arithmetic_cost(rest) < np.inf:  # products with 0 then drop out
+        return substituted(rest, zeros)
+    return rewired(rest, {node: Copy(zero) for node, zero in zeros.items()})
 
 
 def _picked(table: Entries, node: Take) -> Entries:

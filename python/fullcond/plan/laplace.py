@@ -104,8 +104,8 @@ class _LinkedParameters(LaplaceApproximation):
         super().__init__(graph, factor)
 
     def predictors(self, lowering: Lowering) -> list[Vector]:
-        given, rows = self.factor.distribution, self.factor.rows
-        return [lowering.scalar(link.function(getattr(given, name)), rows) for name, link in self.links.items()]
+        values = {name: value for name, value, _ in self.factor.distribution.parameters}
+        return [lowering.scalar(link.function(values[name]), self.factor.rows) for name, link in self.links.items()]
 
     def in_predictors(self, plate: Plate) -> Distribution:
         distribution = self.factor.distribution
