@@ -170,7 +170,7 @@ CASES = {
     ),
     "standardised, a mean and a precision": Case(
         "standardise u[j], v[j] by",
-        """for (i in 1:5) { y[i] ~ dnorm(s * u[g[i]], exp(s * v[g[i]] * x[i] / 2)) }
+        """for (i in 1:5) { y[i] ~ dnorm(s * u[g[i]], exp(v[g[i]] + x[i] / 2)) }
         for (j in 1:3) { u[j] ~ dnorm(0, 1); v[j] ~ dnorm(0, 4) }
         s ~ dgamma(4, 4)""",
         settings=((laplace, "FEW", 2), (structure, "FEW", 2)),

@@ -153,6 +153,8 @@ def _operand_adjoints(
         return {k: _through_map(node, g, k, is_optional) for k in wanted}
     if isinstance(node, Take):
         return {0: Put(g, node.operands[1], len(node.operands[0])).output} if 0 in wanted else {}
+    if isinstance(node, Put):
+        return {0: Take(g, node.operands[1]).output} if 0 in wanted else {}
     if isinstance(node, Segments):
         return {0: _through_segments(node, g)}
     if isinstance(node, Matrices):
