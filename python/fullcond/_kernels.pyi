@@ -5,7 +5,7 @@ from typing_extensions import Self
 from fullcond.compiler.program import Program
 from fullcond.indexing import Floats, Integers
 
-__all__ = ["Chain", "Machine", "advance", "analyse", "compose", "diagnose", "distinct", "primitive"]
+__all__ = ["Chain", "Machine", "advance", "analyse", "compose", "diagnose", "distinct", "lines", "primitive"]
 
 @final
 class Machine:
@@ -32,3 +32,4 @@ def compose(left: tuple[Integers, Integers], right: tuple[Integers, Integers]) -
 def distinct(columns: list[Integers]) -> tuple[Integers, Integers]: ...
 def primitive(name: str, rows: Floats) -> Floats: ...
 def diagnose(values: Floats) -> Floats: ...
+def lines(values: Floats) -> list[str]: ...

@@ -11,7 +11,7 @@ from fullcond.compiler.program import Move, Store, Target
 from kernels.programs import Builder
 
 GUIDED = ("hamiltonian", "nuts")
-MOVES = ("metropolis", "slice", "independence", *GUIDED)
+MOVES = ("metropolis", "slice", "independence", "independence_and_slice", *GUIDED)
 
 
 def skewed(method, mixing, shift=0.0, shape=2.0, count=1, drift=None, **options):

@@ -61,7 +61,7 @@ def test_take_and_put_ignore_bad_indices():
 
 @pytest.mark.parametrize("function", ["max", "min", "prod", "logsumexp", "sort", "order"])
 @examples(40)
-@given(seed=SEEDS, count=st.sampled_from([0, 1, 3, 300]), width=st.integers(0, 6), equal=st.booleans())
+@given(seed=SEEDS, count=st.sampled_from([0, 1, 3, 300]), width=st.integers(0, 8), equal=st.booleans())
 def test_segments(function, seed, count, width, equal):
     rng, builder = np.random.default_rng(seed), Builder()
     starts = np.cumsum(np.r_[rng.integers(2), np.full(count, width) if equal else rng.poisson(width, count)])

@@ -162,7 +162,9 @@ class Target:
 class Move:
     """A transition that leaves its target invariant and leaves the new point at `position`. Warm-up tunes it."""
 
-    method: Literal["metropolis", "slice", "independence", "elliptical", "hamiltonian", "nuts"]
+    method: Literal[
+        "metropolis", "slice", "independence", "independence_and_slice", "elliptical", "hamiltonian", "nuts"
+    ]
     target: Target
     tally: int
 

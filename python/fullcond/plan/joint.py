@@ -156,6 +156,8 @@ class JointMove(Step):
         left = f"{size} {'coordinates' if size > 1 else 'coordinate'}{' left' if self.integrals else ''}"
         if self.move == "independence":
             sentences.append(f"With only {left}, a fitted proposal gives nearly independent draws.")
+        elif self.move == "independence_and_slice":
+            sentences.append(f"A fitted proposal suits {left}; slice steps along each guard against a thin ridge.")
         elif self.move in GRADIENT_BASED:
             sentences.append(f"Gradients guide it through the {left}.")
         if non_centred := listed(part.nodes for part in self.moved if part.replaces_prior):

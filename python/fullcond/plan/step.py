@@ -17,11 +17,14 @@ from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Integers, complement
 
-Method: TypeAlias = Literal["metropolis", "slice", "independence", "elliptical", "hamiltonian", "nuts"]
+Method: TypeAlias = Literal[
+    "metropolis", "slice", "independence", "independence_and_slice", "elliptical", "hamiltonian", "nuts"
+]
 MOVE_NAMES: dict[Method, str] = {
     "metropolis": "adaptive random-walk Metropolis",
     "slice": "slice sampling",
     "independence": "Metropolis with proposals from a distribution fitted in warm-up",
+    "independence_and_slice": "Metropolis with proposals from a distribution fitted in warm-up, and slice sampling",
     "elliptical": "Hamiltonian Monte Carlo along ellipses",
     "hamiltonian": "Hamiltonian Monte Carlo, with lengths learnt from the no-U-turn sampler (NUTS)",
     "nuts": "the no-U-turn sampler (NUTS)",

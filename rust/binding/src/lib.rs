@@ -2,7 +2,7 @@
 
 mod read;
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use fullcond_kernels as kernels;
@@ -187,8 +187,23 @@ fn primitive<'py>(py: Python<'py>, name: &str, rows: PyReadonlyArray2<f64>) -> P
     Ok(PyArray1::from_iter(py, arguments.map(|arguments| function.apply(arguments))))
 }
 
+/// Each row as text, with commas between its numbers. A number has the fewest digits that give it back exactly.
+#[pyfunction]
+fn lines(values: PyArrayLike2<f64, AllowTypeChange>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for row in values.as_array().rows() {
+        let mut line = String::new();
+        for number in row {
+            write!(line, "{number:?},").expect("writing to a string cannot fail");
+        }
+        line.pop();
+        lines.push(line);
+    }
+    lines
+}
+
 #[pymodule]
 mod _kernels {
     #[pymodule_export]
-    use super::{Chain, Machine, advance, analyse, compose, diagnose, distinct, primitive};
+    use super::{Chain, Machine, advance, analyse, compose, diagnose, distinct, lines, primitive};
 }

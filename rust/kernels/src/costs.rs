@@ -10,18 +10,19 @@ use crate::expr::primitives::Primitive;
 use crate::expr::variates::Variate;
 use crate::instructions::matrices::is_large;
 use crate::program::{MatrixFunction, SegmentFunction, SparseFunction};
+use crate::vector::LANES;
 
 // Instructions.
 
 pub const SWEEP: f64 = 5.0;
-/// What a kept sweep also pays for warm-up, recording and diagnostics.
-pub const KEPT_SWEEP: f64 = 100.0;
+/// What a kept sweep also pays for warm-up, recording and diagnostics, with its share of planning and the search.
+pub const KEPT_SWEEP: f64 = 300.0;
 pub const START_CODE: f64 = 2.0;
 /// Starting an array kernel. Below about this much, scalar operations are quicker.
 const START_ARRAY: f64 = 7.0;
 pub const START_SPARSE: f64 = 10.0;
 /// Each piece of a Scan waits for the one before.
-pub const SCAN_PIECE: f64 = 2.5;
+pub const SCAN_PIECE: f64 = 2.0;
 pub const STORE_ONE: f64 = 1.5;
 
 /// One draw; for Polya-gamma, each of the terms that it sums.
@@ -90,6 +91,10 @@ pub fn segments(function: SegmentFunction, count: usize, elements: u32) -> f64 {
     10.0 + per_segment * count as f64 + per_element * f64::from(elements)
 }
 
+pub fn short_logsumexp(count: usize, width: usize) -> f64 {
+    START_ARRAY + (count * width) as f64 * if count < LANES { 4.0 } else { 1.7 }
+}
+
 pub fn matrices(function: MatrixFunction, count: usize) -> f64 {
     let triangle = |n: usize| 3.0 * n as f64 + 0.8 * (n * n) as f64 + 0.03 * (n * n * n) as f64;
     let each = match function {
@@ -144,6 +149,46 @@ pub fn scatter(entries: usize) -> f64 {
     3.0 + 0.9 * entries as f64
 }
 
+// Code in lanes. The work is that of all the lanes together.
+
+/// Copying an arena into lanes, most of which is the system's work to find the memory.
+pub fn lane_arena(size: usize) -> f64 {
+    200.0 + 30.0 * size as f64
+}
+
+/// Lanes take more of the caches, so they must promise a clear gain.
+pub fn lanes_pay(in_lanes: f64, one_by_one: f64) -> bool {
+    in_lanes < 0.7 * one_by_one
+}
+
+pub const LANE_DIVISION: f64 = 8.0;
+
+pub fn lane_rows(entries: usize, rows: usize) -> f64 {
+    1.5 * rows as f64 + 1.2 * entries as f64
+}
+
+pub fn lane_logsumexp(elements: usize) -> f64 {
+    30.0 + 16.0 * elements as f64
+}
+
+/// One column of a sparse factor, given its entries below the diagonal, and those of the columns that it updates.
+pub fn lane_column(function: SparseFunction, entries: usize, updated: usize) -> f64 {
+    match function {
+        SparseFunction::Factor => 20.0 + (entries * (entries + 5)) as f64 + 0.4 * updated as f64,
+        _ => 8.0 + 2.0 * entries as f64,
+    }
+}
+
+/// Copying so many numbers out of one lane, each from a cache line of its own.
+pub fn from_lane(numbers: usize) -> f64 {
+    0.6 * numbers as f64
+}
+
+/// A kernel of this work that takes one lane at a time, and reads and writes so many numbers.
+pub fn lane_by_lane(work: f64, numbers: usize) -> f64 {
+    LANES as f64 * (work + 0.5 * numbers as f64)
+}
+
 // The moves' own arithmetic, apart from the density and its gradient.
 
 /// The work for each block of a target, and the further work for each of the block's coordinates.
@@ -154,9 +199,9 @@ pub const ELLIPTICAL_STEP: BlockCost = BlockCost(20.0, 1.0);
 pub const ELLIPTICAL_TRANSITION: BlockCost = BlockCost(30.0, 4.0);
 pub const FINITE_DIFFERENCE: BlockCost = BlockCost(40.0, 3.0);
 
-/// Ending any transition, which restores so many carried arrays with so many numbers in all.
-pub fn finish_move(arrays: usize, numbers: usize) -> f64 {
-    8.0 + 4.0 * arrays as f64 + 0.2 * numbers as f64
+/// Ending any transition, which saves or restores so many carried numbers.
+pub fn finish_move(numbers: usize) -> f64 {
+    8.0 + 0.4 * numbers as f64
 }
 
 pub fn metropolis_coordinate(adapting: bool) -> BlockCost {

@@ -1,9 +1,11 @@
 //! A program that has been checked and is ready to run.
 
-use crate::code::{Code, Loader};
+use crate::code::{Code, LaneArena, Loader};
+use crate::costs;
 use crate::moves::Target;
 use crate::program::{self, Program};
 use crate::validate::{Invalid, all_below, require};
+use crate::vector::LANES;
 use crate::workspace::{Rng, Workspace, generator};
 
 /// The stream that `evaluate` draws from, apart from any chain's.
@@ -57,11 +59,39 @@ impl Machine {
         require(states.len() == batch * inputs, "the states have the wrong size")?;
         let mut workspace = self.workspace(generator(seed, EVALUATION_STREAM));
         let mut results = vec![0.0; batch * outputs];
+        if self.lanes_pay(batch) {
+            self.evaluate_in_lanes(states, &mut results, batch, &mut workspace);
+            return Ok(results);
+        }
         for row in 0..batch {
             self.start(&mut workspace, &states[row * inputs..][..inputs]);
             self.record(&mut workspace, &mut results[row * outputs..][..outputs]);
         }
         Ok(results)
+    }
+
+    fn lanes_pay(&self, batch: usize) -> bool {
+        let one_by_one = batch as f64 * (self.prologue.work() + self.record.work());
+        let each = || self.prologue.lane_work() + self.record.lane_work();
+        let start = costs::lane_arena(self.arena.len());
+        one_by_one > start && costs::lanes_pay(start + batch.next_multiple_of(LANES) as f64 * each(), one_by_one)
+    }
+
+    fn evaluate_in_lanes(&self, states: &[f64], results: &mut [f64], batch: usize, workspace: &mut Workspace) {
+        let (inputs, outputs) = (self.state_size, self.output_size());
+        let mut arena = LaneArena::new(&self.arena);
+        for first in (0..batch).step_by(LANES) {
+            for (lane, row) in (first..batch).take(LANES).enumerate() {
+                arena.lanes().iter_mut().zip(&states[row * inputs..][..inputs]).for_each(|(to, &x)| to[lane] = x);
+            }
+            self.prologue.run_in_lanes(&mut arena, workspace);
+            self.record.run_in_lanes(&mut arena, workspace);
+            let lanes = arena.lanes();
+            for (lane, row) in (first..batch).take(LANES).enumerate() {
+                let places = results[row * outputs..].iter_mut().zip(&self.outputs);
+                places.for_each(|(out, &address)| *out = lanes[address as usize][lane]);
+            }
+        }
     }
 
     pub(crate) fn workspace(&self, rng: Rng) -> Workspace {

@@ -29,6 +29,8 @@ pub struct Tally {
 pub struct Scratch {
     pub floats: Vec<f64>,
     pub indices: Vec<u32>,
+    /// One lane's arrays, for a kernel that takes a point at a time.
+    pub lane: Vec<f64>,
 }
 
 /// The first `size` elements of a scratch buffer, holding whatever was left there.

@@ -10,7 +10,6 @@ from fullcond.plan.collapsed import collapsed, coordinate_count
 from fullcond.plan.derivations import textbook
 from fullcond.plan.laplace import linear_effects, uses_laplace
 from fullcond.plan.plan import Candidate
-from fullcond.plan.step import Step
 from fullcond.plan.structure import Structure
 
 
@@ -36,18 +35,14 @@ def separate_proposals(model: Structure) -> list[Candidate] | str:
 
 
 def proposal_with_slices(model: Structure) -> list[Candidate] | str:
-    """Add a slice step for each node. A fitted proposal alone would miss a thin ridge and still look well mixed."""
-    if isinstance(sweeps := joint_proposal(model), str):
-        return sweeps
+    """Add slice steps, since a fitted proposal alone would miss a thin ridge and still look well mixed."""
+    if isinstance(reason := joint_proposal(model), str):
+        return reason
     if model.integrated or model.has_funnel:
         return "some nodes are integrated out, or have an unknown scale"
     if coordinate_count(model.moved) == 1 or not model.may_have_ridges:
         return "nothing suggests a ridge"
-
-    def with_slices(sweep: Candidate) -> list[Step]:
-        return [*(step for factor in model.moved for step in model.derivations.steps(factor, "slice")), *sweep()]
-
-    return [partial(with_slices, sweep) for sweep in sweeps]
+    return [partial(collapsed, model.derivations, "independence_and_slice", [])]
 
 
 def joint_proposal(model: Structure) -> list[Candidate] | str:

@@ -100,7 +100,8 @@ impl Loader {
         };
         let reads = validate::reads(instruction);
         let inputs = std::array::from_fn(|k| reads.get(k).cloned().unwrap_or(0..0));
-        code.push(Operation::Array(Box::new(Array { kernel, out: validate::writes(instruction), inputs })), work);
+        let array = Array { kernel, out: validate::writes(instruction), inputs, work };
+        code.push(Operation::Array(Box::new(array)), work);
         Ok(())
     }
 

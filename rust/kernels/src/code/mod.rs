@@ -1,10 +1,12 @@
 //! The interpreter: a list of operations, and one `match` that runs them.
 
+mod lanes;
 mod load;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use self::lanes::LaneArena;
 pub use self::load::Loader;
 use crate::expr::simd;
 use crate::instructions::linear::{self, Linear};
@@ -87,6 +89,7 @@ struct Array {
     kernel: Kernel,
     out: Range<usize>,
     inputs: [Range<usize>; 3],
+    work: f64,
 }
 
 enum Kernel {
@@ -188,8 +191,14 @@ impl Array {
         // SAFETY: the output is inside the arena and apart from every input.
         let out = unsafe { arena.write(&self.out) };
         // SAFETY: the inputs are inside the arena, and nothing writes to them meanwhile.
-        let input = |k: usize| unsafe { arena.read(&self.inputs[k]) };
-        match &self.kernel {
+        self.kernel.run(out, |k| unsafe { arena.read(&self.inputs[k]) }, workspace);
+    }
+}
+
+impl Kernel {
+    #[inline(always)]
+    fn run<'a>(&self, out: &mut [f64], input: impl Fn(usize) -> &'a [f64], workspace: &mut Workspace) {
+        match self {
             Kernel::Map(function) => map::map(*function, out, input(0), input(1), input(2)),
             Kernel::Simd(function) => simd::map(*function, out, input(0)),
             Kernel::Take => indexing::take(out, input(0), input(1)),

@@ -1,4 +1,4 @@
-//! exp, log and their relatives without branches or tables, so that the compiler can do four at a time.
+//! exp, log and their relatives without branches or tables, so that the compiler can do many at a time.
 //!
 //! They are accurate to a few units in the last place. They lean on fused multiply-add, and are used only where the
 //! CPU has it; elsewhere `Primitive::apply` does the same jobs one number at a time.
@@ -8,8 +8,9 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 use multiversion::multiversion;
 use multiversion::target::target_cfg_f;
 
-use super::primitives::Primitive;
+use super::primitives::Primitive::{self, *};
 use super::special::HALF_LOG_TWO_PI;
+use crate::vector::{LANES, Lanes, each_lane};
 
 /// Adding 1.5 * 2^52 rounds a number to a whole one, and leaves that in the low bits of the sum.
 const ROUNDER: f64 = 6_755_399_441_055_744.0;
@@ -17,36 +18,98 @@ const ROUNDER: f64 = 6_755_399_441_055_744.0;
 const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 
 /// out[i] = function(x[i]), for a function of one argument.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn map(function: Primitive, out: &mut [f64], x: &[f64]) {
     let fused = target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
     match function {
-        Primitive::Exp if fused => each(out, x, exp),
-        Primitive::Expm1 if fused => each(out, x, expm1),
-        Primitive::Log if fused => each(out, x, log),
-        Primitive::Log1p if fused => each(out, x, log1p),
-        Primitive::Softplus if fused => each(out, x, softplus),
-        Primitive::Ilogit if fused => each(out, x, ilogit),
-        Primitive::Tanh if fused => each(out, x, tanh),
-        Primitive::Lgamma if fused && x.iter().fold(true, |all, &x| all & (x >= 0.0)) => each(out, x, lgamma),
-        _ => each(out, x, |x| function.apply([x, 0.0, 0.0])),
+        Exp if fused => each(out, x, Exp),
+        Expm1 if fused => each(out, x, Expm1),
+        Log if fused => each(out, x, Log),
+        Log1p if fused => each(out, x, Log1p),
+        Softplus if fused => each(out, x, Softplus),
+        Ilogit if fused => each(out, x, Ilogit),
+        Tanh if fused => each(out, x, Tanh),
+        Lgamma if fused && x.iter().fold(true, |all, &x| all & (x >= 0.0)) => each(out, x, Lgamma),
+        _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = function.apply([x, 0.0, 0.0])),
     }
 }
 
-/// A ragged end is covered by one more group of four that overlaps the rest, which beats finishing one by one.
+/// The function comes by name: one passed by value might not be inlined, and would then lose the CPU's features.
 #[inline(always)]
-fn each(out: &mut [f64], x: &[f64], function: impl Fn(f64) -> f64) {
-    let size = out.len();
-    let mut part = 0..if size < 4 { size } else { size - size % 4 };
-    loop {
-        for (out, &x) in out[part.clone()].iter_mut().zip(&x[part.clone()]) {
-            *out = function(x);
-        }
-        if part.end == size {
-            return;
-        }
-        part = size - 4..size;
+fn each(out: &mut [f64], x: &[f64], function: Primitive) {
+    match out.len() {
+        0..4 => in_groups::<1>(out, x, function),
+        4..LANES => in_groups::<4>(out, x, function),
+        _ => in_groups::<LANES>(out, x, function),
     }
+}
+
+/// A ragged end is covered by one more group that overlaps the rest, which beats finishing one by one.
+#[inline(always)]
+fn in_groups<const N: usize>(out: &mut [f64], x: &[f64], function: Primitive) {
+    for start in (0..out.len()).step_by(N) {
+        let start = start.min(out.len() - N);
+        let mut group: [f64; N] = x[start..start + N].try_into().expect("the slice has that length");
+        for x in &mut group {
+            *x = match function {
+                Exp => exp(*x),
+                Expm1 => expm1(*x),
+                Log => log(*x),
+                Log1p => log1p(*x),
+                Softplus => softplus(*x),
+                Ilogit => ilogit(*x),
+                Tanh => tanh(*x),
+                _ => lgamma(*x),
+            };
+        }
+        out[start..start + N].copy_from_slice(&group);
+    }
+}
+
+/// The log of the sum of the exponentials of each `width` values in turn. It suits a small width.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
+pub fn logsumexp(out: &mut [f64], values: &[f64], width: usize) {
+    let fused = target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
+    if out.len() < LANES {
+        for (out, values) in out.iter_mut().zip(values.chunks_exact(width)) {
+            [*out] = log_total(values.iter().map(|&value| [value]), false);
+        }
+        return;
+    }
+    for start in (0..out.len()).step_by(LANES) {
+        let start = start.min(out.len() - LANES);
+        let values = &values[start * width..][..LANES * width];
+        let terms = (0..width).map(|k| each_lane(|i| values[i * width + k]));
+        out[start..start + LANES].copy_from_slice(&log_total(terms, fused));
+    }
+}
+
+/// The same for segments of any length, in every lane.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
+pub fn logsumexp_in_lanes(out: &mut [Lanes], values: &[Lanes], starts: &[u32]) {
+    let fused = target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
+    for (out, segment) in out.iter_mut().zip(starts.windows(2)) {
+        *out = log_total(values[segment[0] as usize..segment[1] as usize].iter().copied(), fused);
+    }
+}
+
+/// The total is relative to the largest term so far, so it cannot overflow, and the first term needs no `exp`.
+#[inline(always)]
+fn log_total<const N: usize>(mut terms: impl Iterator<Item = [f64; N]>, fused: bool) -> [f64; N] {
+    let (mut largest, mut total) = (terms.next().unwrap_or([f64::NEG_INFINITY; N]), [1.0; N]);
+    for term in terms {
+        for i in 0..N {
+            let gap = if term[i] == largest[i] { 0.0 } else { -(term[i] - largest[i]).abs() };
+            let small = if fused { exp(gap) } else { gap.exp() };
+            let is_larger = term[i] > largest[i];
+            total[i] = if is_larger { total[i] * small + 1.0 } else { total[i] + small };
+            largest[i] = if is_larger { term[i] } else { largest[i] };
+        }
+    }
+    for i in 0..N {
+        largest[i] += if fused { log(total[i]) } else { total[i].ln() };
+    }
+    largest
 }
 
 /// c[0] + c[1] x + ..., as two interleaved Horner schemes, which halves the wait for the result.
@@ -198,7 +261,6 @@ fn lgamma(x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use Primitive::*;
 
     /// A CPU without fused multiply-add takes the other path, which Python's tests cannot reach on one that has it.
     #[test]

@@ -1,8 +1,9 @@
 //! A Scan is unrolled when it is loaded: its body is cut into single elements, which are sorted into waves, each
 //! reading only earlier ones. Running it is then no different from running any other code.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::linear::merge;
 use crate::program::{Instruction, Operand};
@@ -29,11 +30,30 @@ pub fn unroll(out: usize, size: usize, body: &[Instruction], result: usize) -> R
     let waves = waves(&inputs(&pieces)?)?;
     let mut ordered: Vec<(u32, Piece)> = waves.into_iter().zip(pieces).collect();
     ordered.sort_by_key(|&(wave, _)| wave);
+    let mut originals = HashMap::default();
+    ordered.iter_mut().for_each(|(_, piece)| piece.bypass_copies(&mut originals));
     ordered.dedup_by(|(wave, next), (last_wave, last)| wave == last_wave && last.absorb(next));
     Ok(ordered.into_iter().map(|(_, piece)| piece).collect())
 }
 
 impl Piece {
+    /// Read the originals of the copies that earlier pieces made, and so not wait for those. Note a copy if this is one.
+    fn bypass_copies(&mut self, originals: &mut HashMap<u32, u32>) {
+        let original = |address: u32| originals.get(&address).copied().unwrap_or(address);
+        match self {
+            Piece::Row { out, offset, terms } => {
+                terms.iter_mut().for_each(|(address, _)| *address = original(*address));
+                if let (0.0, &[(source, 1.0)]) = (*offset, &terms[..]) {
+                    originals.insert(*out as u32, source);
+                }
+            }
+            Piece::Whole(Instruction::Map { operands, .. }) => {
+                operands.iter_mut().for_each(|operand| operand.address = original(operand.address as u32) as usize);
+            }
+            Piece::Whole(_) => {}
+        }
+    }
+
     /// Join neighbouring segments again, since starting one costs more than a few elements do.
     fn absorb(&mut self, next: &Piece) -> bool {
         let (Piece::Whole(this), Piece::Whole(next)) = (self, next) else { return false };
@@ -109,7 +129,7 @@ fn inputs(pieces: &[Piece]) -> Result<Vec<Vec<usize>>, Invalid> {
     let writer = |address: usize| writers.get(address).copied().flatten().map(|node| node as usize);
 
     let mut inputs = vec![Vec::new(); pieces.len()];
-    let mut arrays: HashMap<Range<usize>, usize> = HashMap::new();
+    let mut arrays: HashMap<Range<usize>, usize> = HashMap::default();
     for (node, piece) in pieces.iter().enumerate() {
         inputs[node] = match piece {
             Piece::Row { terms, .. } => terms.iter().filter_map(|&(address, _)| writer(address as usize)).collect(),

@@ -13,11 +13,13 @@ use crate::workspace::{Rng, Scratch, room};
 
 /// Segments that are exponentiated together: enough to fill the SIMD lanes, and few enough to stay in cache.
 const BATCH: usize = 256;
+/// The longest segments for `simd::logsumexp`, which goes along each one term by term.
+const SHORT: usize = 6;
 
 pub struct Segments {
-    function: SegmentFunction,
+    pub function: SegmentFunction,
     /// They count from the start of the first segment.
-    starts: Vec<u32>,
+    pub starts: Vec<u32>,
     /// The length of every segment if they all agree, and otherwise 0.
     width: usize,
 }
@@ -32,10 +34,20 @@ impl Segments {
 
     pub fn work(&self) -> f64 {
         let count = self.starts.len() - 1;
+        if self.is_short_logsumexp() {
+            return costs::short_logsumexp(count, self.width);
+        }
         costs::segments(self.function, count, self.starts[count])
     }
 
+    fn is_short_logsumexp(&self) -> bool {
+        self.function == SegmentFunction::Logsumexp && (1..=SHORT).contains(&self.width)
+    }
+
     pub fn run(&self, out: &mut [f64], values: &[f64], rng: &mut Rng, scratch: &mut Scratch) {
+        if self.is_short_logsumexp() {
+            return simd::logsumexp(out, values, self.width);
+        }
         let segments = self.starts.windows(2).map(|pair| pair[0] as usize..pair[1] as usize);
         let mut reduce = |empty: f64, operation: fn(f64, f64) -> f64| {
             for (out, segment) in out.iter_mut().zip(segments.clone()) {

@@ -46,7 +46,7 @@ impl Clock {
 enum Tuning {
     Metropolis(Metropolis),
     Slice(Slice),
-    Independence(Independence),
+    Independence(Box<Independence>),
     Elliptical(Elliptical),
     Hamiltonian(Box<Hamiltonian>),
 }
@@ -63,7 +63,9 @@ impl Move {
         let tuning = match target.method {
             Method::Metropolis => Tuning::Metropolis(Metropolis::new(target)),
             Method::Slice => Tuning::Slice(Slice::new(target, 1.0)),
-            Method::Independence => Tuning::Independence(Independence::new(target)),
+            Method::Independence | Method::IndependenceAndSlice => {
+                Tuning::Independence(Box::new(Independence::new(target)))
+            }
             Method::Elliptical => Tuning::Elliptical(Elliptical::new(target)),
             Method::Hamiltonian | Method::Nuts => Tuning::Hamiltonian(Box::new(Hamiltonian::new(target))),
         };

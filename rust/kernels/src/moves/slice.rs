@@ -2,6 +2,9 @@
 //!
 //! One evaluation serves every block, so they go in lock step: each is a small state machine that names the next point
 //! it wants, and is told the density there.
+//!
+//! A search can tell which points it will want for as long as it keeps stepping out, or keeps shrinking. So where
+//! lanes are cheap, two evaluations in them serve a whole step.
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -9,12 +12,17 @@ use serde::{Deserialize, Serialize};
 use super::state::{KernelState, Target, copy};
 use crate::costs;
 use crate::expr::variates::{random_exponential, random_uniform};
+use crate::vector::{LANES, Lanes};
 use crate::workspace::Rng;
 
 /// Neal's m.
 const MOST_STEPS_OUT: u32 = 16;
 /// Each shrinks the interval by about a half, so only a point of zero density gets this far.
 const MOST_SHRINKS: u32 = 100;
+/// A step takes about this many evaluations.
+const USUAL_EVALUATIONS: f64 = 6.0;
+/// In lanes it takes two, and may cost a third by displacing the points that another step had there.
+const OUTLOOKS: f64 = 3.0;
 
 #[derive(Serialize, Deserialize)]
 pub struct Slice {
@@ -44,6 +52,12 @@ impl Slice {
         Self { widths: vec![width; target.count * target.dimension], searches: Vec::new() }
     }
 
+    /// The work of a step along one direction.
+    pub fn work(target: &Target) -> f64 {
+        let one_by_one = USUAL_EVALUATIONS * (target.density.work() + costs::SLICE_EVALUATION.0);
+        target.lane_work.map_or(one_by_one, |work| one_by_one.min(OUTLOOKS * outlook_work(target, work)))
+    }
+
     pub fn transition(&mut self, state: &mut KernelState) {
         for k in 0..state.target.dimension {
             self.along(state, k, |_, proposal, distance| proposal[k] += distance);
@@ -62,6 +76,9 @@ impl Slice {
             self.searches.push(Search::new(log_density, width, discrete, &mut state.workspace.rng));
         }
         let (mut waiting, mut moved) = (count, 0);
+        let lane_work = state.lane_work().map(|work| outlook_work(state.target, work));
+        let lane_work = lane_work.filter(|&work| OUTLOOKS * work <= Self::work(state.target));
+        let mut foreseen = [f64::NAN; LANES];
         while waiting > 0 {
             for (block, search) in self.searches.iter_mut().enumerate() {
                 let (current, proposal, rng) = state.propose(block);
@@ -71,7 +88,10 @@ impl Slice {
                     shift(block, proposal, search.jump());
                 }
             }
-            state.evaluate();
+            match lane_work {
+                Some(work) => look_ahead(state, &self.searches[0], &mut foreseen, work, &shift),
+                None => state.evaluate(),
+            }
             for (block, search) in self.searches.iter_mut().enumerate().filter(|(_, search)| search.shrinks > 0) {
                 if search.learn(state.proposed(block)) {
                     state.accept(block);
@@ -94,6 +114,35 @@ impl Slice {
         state.tally().proposals += count as u64;
         state.tally().accepted += f64::from(moved);
     }
+}
+
+/// The work of looking ahead once, given that of a density in lanes.
+fn outlook_work(target: &Target, lane_work: f64) -> f64 {
+    LANES as f64 * (lane_work + 8.0 + target.dimension as f64)
+}
+
+/// Look up the density at the search's chosen point, after evaluating its outlook if that point was not `foreseen`.
+fn look_ahead(
+    state: &mut KernelState,
+    search: &Search,
+    foreseen: &mut Lanes,
+    work: f64,
+    shift: impl Fn(usize, &mut [f64], f64),
+) {
+    let lane = foreseen.iter().position(|&jump| jump == search.jump()).unwrap_or_else(|| {
+        *foreseen = search.outlook(&state.workspace.rng);
+        let mut positions = vec![[0.0; LANES]; state.target.dimension];
+        let mut point = state.point.position.clone();
+        for (lane, &jump) in foreseen.iter().enumerate() {
+            point.copy_from_slice(&state.point.position);
+            shift(0, &mut point, jump);
+            positions.iter_mut().zip(&point).for_each(|(lanes, &x)| lanes[lane] = x);
+        }
+        state.evaluate_ahead(&positions);
+        state.workspace.spend(work);
+        0
+    });
+    state.look_up(lane);
 }
 
 /// Propose to swap the values of two coordinates (Brown, Vannucci and Fearn 1998).
@@ -136,6 +185,17 @@ impl Search {
         } else {
             self.left + (self.right - self.left) * random_uniform(rng)
         };
+    }
+
+    /// This jump and the next ones, if stepping out goes on to its limit and no shrinking succeeds.
+    fn outlook(&self, rng: &Rng) -> Lanes {
+        let (mut search, mut rng) = (Self { shrinks: u32::MAX, ..*self }, rng.clone());
+        std::array::from_fn(|_| {
+            let (jump, is_stepping_out) = (search.jump(), search.steps_left + search.steps_right > 0);
+            search.learn(if is_stepping_out { f64::INFINITY } else { f64::NEG_INFINITY });
+            search.choose(&mut rng);
+            jump
+        })
     }
 
     fn jump(&self) -> f64 {

@@ -5,14 +5,15 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Clock;
-use crate::code::{Code, Loader};
+use crate::code::{Code, LaneArena, Loader};
 use crate::costs::{self, BlockCost};
 use crate::program::{self, Method};
 use crate::validate::{Invalid, require, span};
+use crate::vector::Lanes;
 use crate::workspace::{Rng, Tally, Workspace};
 
 /// Raise this when a move's saved fields change, so that older snapshots are refused and not misread.
-const SNAPSHOT_FORMAT: usize = 2;
+const SNAPSHOT_FORMAT: usize = 3;
 
 /// `count` independent densities, each of `dimension` coordinates.
 pub struct Target {
@@ -24,13 +25,15 @@ pub struct Target {
     pub cached: bool,
     pub density: Code,
     pub gradient: Code,
+    /// The work of a density in lanes, if points that are known ahead should be evaluated there.
+    pub lane_work: Option<f64>,
     /// The first instructions of `density`: as many as `gradient` needs.
     forward_pass: Code,
     position: Range<usize>,
     log_density: Range<usize>,
     slope: Range<usize>,
-    /// Arrays that the density computes and later steps read, so they must be left as they are at the current point.
-    carried: Vec<Range<usize>>,
+    /// The addresses of arrays that the density computes and later steps read, which must be left at the current point.
+    carried: Vec<usize>,
     tally: usize,
 }
 
@@ -54,7 +57,10 @@ impl Target {
         let (density, gradient) = (loader.load(&target.density)?, loader.load(&target.gradient)?);
         require(target.value_only <= target.density.len(), "a Target's value_only is longer than its density")?;
         let needed = if uses_gradient { target.density.len() - target.value_only } else { 0 };
+        let carried: Vec<usize> = carried.into_iter().flatten().collect();
+        let lane_work = (cached && count == 1).then(|| density.lane_work() + costs::from_lane(carried.len()));
         Ok(Self {
+            lane_work: lane_work.filter(|&work| costs::lanes_pay(work, density.work())),
             method,
             count,
             dimension,
@@ -72,13 +78,9 @@ impl Target {
         })
     }
 
-    fn carried_size(&self) -> usize {
-        self.carried.iter().map(Range::len).sum()
-    }
-
     /// Every size that a move's own arrays depend on.
     pub fn layout(&self) -> [usize; 5] {
-        [SNAPSHOT_FORMAT, self.method as usize, self.count, self.dimension, self.carried_size()]
+        [SNAPSHOT_FORMAT, self.method as usize, self.count, self.dimension, self.carried.len()]
     }
 
     /// The coordinates of one block among those of all.
@@ -94,6 +96,9 @@ pub struct Point {
     pub position: Vec<f64>,
     pub log_density: Vec<f64>,
     carried: Vec<f64>,
+    /// The densities at points that a move will soon want.
+    #[serde(skip)]
+    ahead: Option<LaneArena>,
 }
 
 impl Point {
@@ -102,7 +107,8 @@ impl Point {
         Self {
             position: zeros(target.position.len()),
             log_density: zeros(target.count),
-            carried: zeros(target.carried_size()),
+            carried: zeros(target.carried.len()),
+            ahead: None,
         }
     }
 }
@@ -124,6 +130,7 @@ impl<'a> KernelState<'a> {
     pub fn start(target: &'a Target, workspace: &'a mut Workspace, point: &'a mut Point, clock: Clock) -> Self {
         let mut state = Self { target, point, clock, workspace, displaced: false, carrying: false };
         if state.is_fresh() {
+            state.point.ahead = None;
             state.displaced = state.point.position != state.workspace.arena[target.position.clone()];
             state.evaluate();
             (0..target.count).for_each(|block| state.accept(block));
@@ -152,6 +159,41 @@ impl<'a> KernelState<'a> {
     #[inline(always)]
     pub fn evaluate(&mut self) {
         self.target.density.run(self.workspace);
+        self.count_evaluation();
+    }
+
+    /// The work of a density in lanes, if they pay and the density is not still changing.
+    pub fn lane_work(&self) -> Option<f64> {
+        self.target.lane_work.filter(|_| !self.is_fresh())
+    }
+
+    /// Compute the density at a position in each lane. The caller counts the work.
+    pub fn evaluate_ahead(&mut self, positions: &[Lanes]) {
+        let arena = self.point.ahead.get_or_insert_with(|| LaneArena::new(&self.workspace.arena));
+        arena.lanes()[self.target.position.clone()].copy_from_slice(positions);
+        self.target.density.run_in_lanes(arena, self.workspace);
+    }
+
+    /// Whether `evaluate_ahead` last had the proposal in this lane.
+    #[inline(always)]
+    pub fn is_ahead(&mut self, lane: usize) -> bool {
+        let Some(ahead) = &mut self.point.ahead else { return false };
+        let (lanes, position) = (ahead.lanes(), self.target.position.clone());
+        position.into_iter().all(|address| lanes[address][lane] == self.workspace.arena[address])
+    }
+
+    /// Like `evaluate`, for a proposal that `evaluate_ahead` had in this lane.
+    #[inline(always)]
+    pub fn look_up(&mut self, lane: usize) {
+        let lanes = self.point.ahead.as_mut().expect("points were evaluated ahead").lanes();
+        let (arena, log_density) = (self.workspace.arena.as_mut_slice(), self.target.log_density.start);
+        arena[log_density] = lanes[log_density][lane];
+        self.target.carried.iter().for_each(|&address| arena[address] = lanes[address][lane]);
+        self.count_evaluation();
+    }
+
+    #[inline(always)]
+    fn count_evaluation(&mut self) {
         let log_densities = &self.workspace.arena[self.target.log_density.clone()];
         let failures = log_densities.iter().filter(|x| x.is_nan() || **x == f64::INFINITY).count();
         let tally = self.tally();
@@ -210,14 +252,10 @@ impl<'a> KernelState<'a> {
     /// Move a block to the position that was evaluated last.
     #[inline(always)]
     pub fn accept(&mut self, block: usize) {
-        let (arena, coordinates) = (&self.workspace.arena, self.target.block(block));
+        let (arena, coordinates) = (self.workspace.arena.as_slice(), self.target.block(block));
         copy(&mut self.point.position[coordinates.clone()], &arena[self.target.position.start + coordinates.start..]);
         self.point.log_density[block] = self.proposed(block);
-        let mut saved = 0;
-        for array in &self.target.carried {
-            copy(&mut self.point.carried[saved..saved + array.len()], &arena[array.clone()]);
-            saved += array.len();
-        }
+        self.point.carried.iter_mut().zip(&self.target.carried).for_each(|(saved, &address)| *saved = arena[address]);
         self.carrying = true;
     }
 
@@ -253,13 +291,10 @@ impl<'a> KernelState<'a> {
     pub fn finish(mut self) {
         self.stay();
         if !self.carrying {
-            let mut saved = 0;
-            for array in &self.target.carried {
-                copy(&mut self.workspace.arena[array.clone()], &self.point.carried[saved..]);
-                saved += array.len();
-            }
+            let arena = self.workspace.arena.as_mut_slice();
+            self.point.carried.iter().zip(&self.target.carried).for_each(|(&saved, &address)| arena[address] = saved);
         }
-        self.workspace.spend(costs::finish_move(self.target.carried.len(), self.point.carried.len()));
+        self.workspace.spend(costs::finish_move(self.point.carried.len()));
     }
 }
 

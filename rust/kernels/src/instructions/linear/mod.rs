@@ -4,6 +4,7 @@ mod choose;
 mod pass;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use self::pass::{Pass, Start, Weights};
 use crate::costs;
@@ -12,15 +13,18 @@ use crate::workspace::Arena;
 
 /// With more entries than this, the fixed cost of a pass is too small to be worth merging blocks for.
 const MOST_MERGED: usize = 4096;
+/// The most entries that are also kept as they came, for running in lanes.
+const MOST_KEPT: usize = 1 << 18;
 
 pub struct Linear {
-    out: Range<usize>,
-    offset: Weights,
+    pub out: Range<usize>,
+    pub offset: Weights,
+    pub blocks: Option<Arc<[Block]>>,
     passes: Vec<Pass>,
 }
 
 impl Linear {
-    pub fn new(out: usize, offset: &[f64], blocks: &[Block]) -> Self {
+    pub fn new(out: usize, offset: &[f64], blocks: &Arc<[Block]>) -> Self {
         let mut passes: Vec<Pass> = blocks.iter().flat_map(choose::passes).collect();
         if blocks.len() > 1 && entries(blocks) <= MOST_MERGED {
             let merged = choose::passes(&merge(blocks));
@@ -30,7 +34,8 @@ impl Linear {
         }
         // A first pass that covers every row can add the offset as it goes.
         passes.sort_by_key(|pass| pass.rows.len() != offset.len());
-        Self { out: out..out + offset.len(), offset: Weights::new(offset), passes }
+        let blocks = (entries(blocks) <= MOST_KEPT).then(|| blocks.clone());
+        Self { out: out..out + offset.len(), offset: Weights::new(offset), blocks, passes }
     }
 
     pub fn work(&self) -> f64 {

@@ -24,6 +24,14 @@ impl Weights {
             _ => Self::Each(values.to_vec()),
         }
     }
+
+    #[inline(always)]
+    pub fn at(&self, i: usize) -> f64 {
+        match self {
+            Self::Same(weight) => *weight,
+            Self::Each(weights) => weights[i],
+        }
+    }
 }
 
 /// The kernels that are `padded` have zeros in place of absent entries. Zero times NaN is NaN, so when they get a NaN

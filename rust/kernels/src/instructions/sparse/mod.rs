@@ -8,6 +8,7 @@ mod analyse;
 mod compose;
 mod corner;
 mod factor;
+pub mod lanes;
 mod solve;
 
 use std::ops::Range;
@@ -86,6 +87,13 @@ impl Pattern {
             costs::sparse_column(function, entries, dense.then_some(border))
         };
         costs::START_SPARSE + self.columns.iter().map(column_work).sum::<f64>()
+    }
+
+    /// The work of the function's form in `lanes`.
+    pub fn lane_work(&self, function: SparseFunction) -> f64 {
+        let length = |position: usize| self.columns[self.rows[position] as usize].below().len();
+        let passed = |column: &Column| column.below().map(length).sum();
+        self.columns.iter().map(|column| costs::lane_column(function, column.below().len(), passed(column))).sum()
     }
 
     pub fn run(

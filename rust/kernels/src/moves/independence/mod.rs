@@ -4,6 +4,10 @@
 //! (`laplace`) and refines it batch by batch (`fit`). Afterwards a sweep is a fixed number of proposals and, on a fixed
 //! schedule, a slice step along a fitted axis, so that a poor fit or a far tail cannot freeze the chain.
 //!
+//! A fitted proposal can miss a thin ridge and still look well mixed. `Method::IndependenceAndSlice` also takes slice
+//! steps along the target's own coordinates: each in every sweep if the density is cheap or the fit is poor, and
+//! otherwise less often.
+//!
 //! The tuning constants here and in `fit` were chosen for the most effective draws for their work, on a range of
 //! skewed, curved and collinear targets of 1 to 15 dimensions. The optimum is broad.
 
@@ -21,24 +25,53 @@ use super::slice::Slice;
 use super::state::{KernelState, Target};
 use crate::costs;
 use crate::expr::variates::random_exponential;
+use crate::program::Method;
 
 const MOST_PROPOSALS: u32 = 6;
 /// A block whose acceptance rate is below this looks for its mode again.
 const LOST: f64 = 0.15;
 /// About this share of the t's draws are rejected, however good the fit.
 const WIDE_REJECTED: f64 = 0.6;
+/// The work a sweep that slice steps along the coordinates get, however good the fit: 30 ms in a usual run.
+const RIDGE_WORK: f64 = 4e3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Independence {
     blocks: Vec<Block>,
     proposals_per_sweep: u32,
-    slices_per_sweep: f64,
-    slice: Slice,
-    slices_owed: f64,
-    next_axis: usize,
+    along_axes: Slices,
+    along_coordinates: Slices,
     batch: Batch,
     /// Whether every block's `current` belongs to its position and its proposal.
     mapped: bool,
+}
+
+/// Slice steps on a fixed schedule, along each direction in turn.
+#[derive(Serialize, Deserialize)]
+struct Slices {
+    slice: Slice,
+    per_sweep: f64,
+    owed: f64,
+    next: usize,
+}
+
+impl Slices {
+    fn new(target: &Target, width: f64) -> Self {
+        Self { slice: Slice::new(target, width), per_sweep: 0.0, owed: 0.0, next: 0 }
+    }
+
+    /// Take this sweep's steps, where `shift(direction, block, position, distance)` moves. Returns whether there were any.
+    #[inline(always)]
+    fn take(&mut self, state: &mut KernelState, shift: impl Fn(usize, usize, &mut [f64], f64)) -> bool {
+        self.owed += self.per_sweep;
+        let any = self.owed >= 1.0;
+        while self.owed >= 1.0 {
+            let direction = self.next;
+            self.slice.along(state, direction, |block, x, distance| shift(direction, block, x, distance));
+            (self.owed, self.next) = (self.owed - 1.0, (direction + 1) % state.target.dimension);
+        }
+        any
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,10 +142,8 @@ impl Independence {
         Self {
             blocks: vec![Block::new(standard); target.count],
             proposals_per_sweep: 1,
-            slices_per_sweep: target.dimension as f64,
-            slice: Slice::new(target, 3.0),
-            slices_owed: 0.0,
-            next_axis: 0,
+            along_axes: Slices { per_sweep: target.dimension as f64, ..Slices::new(target, 3.0) },
+            along_coordinates: Slices::new(target, 1.0),
             batch: Batch::default(),
             mapped: false,
         }
@@ -123,9 +154,11 @@ impl Independence {
         if warming_up {
             self.begin_warmup_sweep(state);
         }
-        self.slices_owed += self.slices_per_sweep;
-        if self.slices_owed >= 1.0 || state.displaced || !self.mapped {
-            self.slice_and_map(state);
+        let sliced =
+            self.along_axes.take(state, |axis, b, x, distance| self.blocks[b].proposal.shift(axis, x, distance))
+                | self.along_coordinates.take(state, |k, _, x, distance| x[k] += distance);
+        if sliced || state.displaced || !self.mapped {
+            self.map(state);
         }
         for _ in 0..self.proposals_per_sweep {
             self.propose(state, warming_up);
@@ -135,13 +168,8 @@ impl Independence {
         }
     }
 
-    fn slice_and_map(&mut self, state: &mut KernelState) {
+    fn map(&mut self, state: &mut KernelState) {
         let target = state.target;
-        while self.slices_owed >= 1.0 {
-            let (axis, blocks) = (self.next_axis, &self.blocks);
-            self.slice.along(state, axis, |block, x, distance| blocks[block].proposal.shift(axis, x, distance));
-            (self.slices_owed, self.next_axis) = (self.slices_owed - 1.0, (axis + 1) % target.dimension);
-        }
         for (b, Block { proposal, current, mismatch, .. }) in self.blocks.iter_mut().enumerate() {
             mismatch.leave(current);
             proposal.invert(current, &state.point.position[target.block(b)]);
@@ -156,7 +184,7 @@ impl Independence {
             let (_, x, rng) = state.propose(b);
             buffer.take(proposal, rng, x);
         }
-        state.evaluate();
+        self.evaluate(state);
         for (b, Block { buffer, current, candidate, mismatch, .. }) in self.blocks.iter_mut().enumerate() {
             let log_ratio = state.log_ratio(b) + (current.log_density[0] - buffer.log_density());
             let accepted = log_ratio > -random_exponential(&mut state.workspace.rng);
@@ -176,14 +204,27 @@ impl Independence {
         state.workspace.spend(work * if learn { 2.0 } else { 1.0 });
     }
 
-    /// Look for the mode at the start, and twice more if need be. In a Gibbs sweep the first fit was to a conditional
+    /// The density of the draw that was just taken. In lanes it is computed for a whole buffer of draws at once.
+    #[inline(always)]
+    fn evaluate(&self, state: &mut KernelState) {
+        let Some(work) = state.lane_work() else { return state.evaluate() };
+        let buffer = &self.blocks[0].buffer;
+        if !state.is_ahead(buffer.left) {
+            state.evaluate_ahead(&buffer.x);
+        }
+        state.look_up(buffer.left);
+        state.workspace.spend(work);
+    }
+
+    /// Look for the mode at the start, and again if need be. In a Gibbs sweep the first fit was to a conditional
     /// given the other nodes' initial values, so it is always replaced.
     fn begin_warmup_sweep(&mut self, state: &mut KernelState) {
         let (target, sweep, warmup) = (state.target, state.clock.sweep, state.clock.warmup);
         let again = if target.cached { 0.0 } else { target.density.work() };
         self.batch.other_work +=
             if sweep == 0 { 0.0 } else { state.workspace.work() - self.batch.work_at_exit + again };
-        if ![0, warmup / 10, warmup / 3].contains(&sweep) {
+        let first_review = if target.cached { warmup / 40 } else { warmup / 10 };
+        if ![0, first_review, warmup / 10, warmup / 3].contains(&sweep) {
             return;
         }
         let all = sweep == 0 || !target.cached && sweep == warmup / 10;
@@ -196,7 +237,7 @@ impl Independence {
                 }
             }
             // A mode is no typical draw, and could mislead the other steps of a sweep.
-            self.slices_owed += target.dimension as f64;
+            self.along_axes.owed += target.dimension as f64;
         }
         if all {
             self.batch = Batch::default();
@@ -227,7 +268,12 @@ impl Independence {
     /// Choose what a sweep does, from the rate of rejection and the work that the rest of a sweep takes.
     fn schedule(&mut self, target: &Target, rejection: f64, warming_up: bool) {
         let dimension = target.dimension as f64;
-        self.slices_per_sweep = (dimension * rejection.powi(8)).max(0.01);
+        let slice_work = Slice::work(target);
+        self.along_axes.per_sweep = (dimension * rejection.powi(8)).max(0.01);
+        if target.method == Method::IndependenceAndSlice {
+            let wanted = (dimension * (2.0 * rejection).powi(4)).max(RIDGE_WORK / slice_work);
+            self.along_coordinates.per_sweep = wanted.clamp(0.02, dimension);
+        }
         if warming_up {
             // There is more to learn in many dimensions, and while the fit is poor.
             self.proposals_per_sweep = ((dimension / 4.0 + 2.5 * rejection).ceil() as u32).min(MOST_PROPOSALS);
@@ -238,7 +284,9 @@ impl Independence {
         let stay = |proposals: u32| rejection.powf(0.8 * f64::from(proposals));
         let other_work = self.batch.other_work / f64::from(self.batch.sweeps) + costs::KEPT_SWEEP;
         let proposal_work = costs::independence_proposals(target.count, target.dimension);
-        let overhead = 0.5 + 6.0 * self.slices_per_sweep + other_work / (target.density.work() + proposal_work);
+        let slices_work = (self.along_axes.per_sweep + self.along_coordinates.per_sweep) * slice_work;
+        let density_work = target.lane_work.unwrap_or(target.density.work());
+        let overhead = 0.5 + (slices_work + other_work) / (density_work + proposal_work);
         let efficiency = |k: u32| (1.0 - stay(k)) / (1.0 + stay(k)) / (f64::from(k) + overhead);
         self.proposals_per_sweep =
             (1..MOST_PROPOSALS).find(|&k| efficiency(k) >= efficiency(k + 1)).unwrap_or(MOST_PROPOSALS);

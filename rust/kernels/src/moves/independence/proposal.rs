@@ -20,10 +20,9 @@ use super::shape::{REACH, Shape};
 use crate::expr::primitives::Primitive;
 use crate::expr::simd;
 use crate::expr::variates::{random_gamma, random_normal, random_uniform};
+use crate::vector::{LANES, Lanes};
 use crate::workspace::Rng;
 
-/// Draws that are made together.
-const STOCK: usize = 16;
 /// The squared scale of the t.
 const WIDE_VARIANCE: f64 = 3.0;
 /// The t's least share during warm-up, when it also explores.
@@ -61,13 +60,13 @@ pub struct Proposal {
 
 /// Points as the proposal sees them, side by side in lanes. The vectors have an entry for each coordinate.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mapped<Lanes> {
+pub struct Mapped<Numbers> {
     /// z, held within the shapes' reach so that one wild draw can neither blow up the map nor mislead the fit.
-    pub z: Vec<Lanes>,
-    y: Vec<Lanes>,
+    pub z: Vec<Numbers>,
+    y: Vec<Numbers>,
     /// The proposal's log density up to a constant, and the ratio of the normal's density to the proposal's.
-    pub log_density: Lanes,
-    pub normal_ratio: Lanes,
+    pub log_density: Numbers,
+    pub normal_ratio: Numbers,
 }
 
 pub type Single = Mapped<[f64; 1]>;
@@ -82,15 +81,16 @@ impl<const N: usize> Mapped<[f64; N]> {
 /// Proposals do not depend on the chain's state, so they are drawn ahead, many at a time, with SIMD.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DrawBuffer {
-    points: Mapped<[f64; STOCK]>,
+    points: Mapped<Lanes>,
     /// In the target's order of coordinates.
-    x: Vec<[f64; STOCK]>,
-    left: usize,
+    pub x: Vec<Lanes>,
+    /// How many are left, which is also the lane of the draw that was taken last.
+    pub left: usize,
 }
 
 impl DrawBuffer {
     pub fn new(dimension: usize) -> Self {
-        Self { points: Mapped::new(dimension), x: vec![[0.0; STOCK]; dimension], left: 0 }
+        Self { points: Mapped::new(dimension), x: vec![[0.0; LANES]; dimension], left: 0 }
     }
 
     /// Forget the draws from a proposal that has changed.
@@ -124,30 +124,30 @@ impl DrawBuffer {
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn refill(buffer: &mut DrawBuffer, proposal: &Proposal, rng: &mut Rng) {
     let half_freedom = 0.5 * proposal.freedom() as f64;
-    let mut radius = [1.0; STOCK];
+    let mut radius = [1.0; LANES];
     for radius in &mut radius {
         if random_uniform(rng) < proposal.wide_share {
             *radius = (WIDE_VARIANCE / random_gamma(rng, half_freedom, half_freedom)).sqrt();
         }
     }
-    let (mut square, mut jacobian) = ([0.0; STOCK], [1.0; STOCK]);
+    let (mut square, mut jacobian) = ([0.0; LANES], [1.0; LANES]);
     for (k, coordinate) in proposal.coordinates.iter().enumerate() {
-        let (mut z, mut value, mut slope) = (radius, [0.0; STOCK], [0.0; STOCK]);
+        let (mut z, mut value, mut slope) = (radius, [0.0; LANES], [0.0; LANES]);
         for z in &mut z {
             *z *= random_normal(rng);
         }
-        for i in 0..STOCK {
+        for i in 0..LANES {
             (value[i], slope[i]) = coordinate.shape.apply(z[i]);
         }
         let [centre, bend, factor] = coordinate.given(&buffer.points);
-        let y: [f64; STOCK] = from_fn(|i| value[i] * factor[i] + bend[i]);
+        let y: Lanes = from_fn(|i| value[i] * factor[i] + bend[i]);
         buffer.x[coordinate.index] = from_fn(|i| centre[i] + coordinate.scale * y[i]);
         (buffer.points.z[k], buffer.points.y[k]) = (from_fn(|i| z[i].clamp(-REACH, REACH)), y);
         square = from_fn(|i| square[i] + z[i] * z[i]);
         jacobian = from_fn(|i| jacobian[i] * slope[i] * factor[i]);
     }
     proposal.weigh(&mut buffer.points, square, jacobian);
-    buffer.left = STOCK;
+    buffer.left = LANES;
 }
 
 impl Coordinate {
