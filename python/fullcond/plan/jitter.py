@@ -46,11 +46,11 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 
 
-def jittered(graph: Graph, factor: Factor, dice: Dice, spread: Expr, use_prior: Expr) -> Quantity:
+def jittered(graph: Graph, factor: Factor, prior: Distribution, dice: Dice, spread: Expr, use_prior: Expr) -> Quantity:
     """A random starting value for each of a relation's nodes, within `spread` of a centre on the unconstrained scale.
     The centre is the prior's; but where `use_prior` is 0, a bounded node has the origin of that scale instead.
     """
-    prior, event, support = factor.distribution, factor.event, _known_support(graph, factor)
+    event, support = factor.event, _known_support(graph, factor)
     if not (event or prior.can_draw or prior.defines("centre")):  # a user's own, with only a density: start near 1
         prior = Normal(1, 1)
 

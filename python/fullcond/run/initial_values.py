@@ -6,7 +6,7 @@ again, by more and by less, until the joint density is finite.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,11 +16,13 @@ from fullcond.compiler.program import Program
 from fullcond.dataflow.elementwise import apply
 from fullcond.dataflow.symbols import Table
 from fullcond.dataflow.vector import Input, Vector
+from fullcond.distributions import Observable
 from fullcond.errors import InitError
 from fullcond.graph.dice import ModelDice
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation, Role
+from fullcond.graph.stacking import stacked, stacks
 from fullcond.graph.state import Layout
 from fullcond.graph.validate.values import impossibility, violation
 from fullcond.indexing import Flags, Floats
@@ -51,15 +53,23 @@ class Starter:
         graph, renew, settings = self.graph, Input("renew", self.layout.size), Input("settings", 2)
         spread, use_prior = (Table("setting", (2,), settings.output).at(k) for k in (1, 2))
 
+        stack_of = {factor: stack for stack in map(tuple, _sibling_stacks(graph)) for factor in stack}
+
+        @cache
+        def values(lowering: Lowering, stack: tuple[Factor, ...]) -> dict[Factor, Vector]:
+            first, is_alone = stack[0], len(stack) == 1
+            prior, _, rows = (first.distribution, None, first.rows) if is_alone else stacked(stack, lowering)
+            dice = ModelDice(lowering, rows, f"start {first.node_name(0)}")
+            fresh = lowering.flat(jittered(graph, first, prior, dice, spread, use_prior), dice.rows).vector
+            is_renewed = renew.at(np.r_[tuple(self.layout.slices[factor] for factor in stack)])
+            new = apply("ifelse", is_renewed, fresh, Vector.joined([graph.inputs[factor].output for factor in stack]))
+            return {factor: new if is_alone else new.take(np.array([k])) for k, factor in enumerate(stack)}
+
         def value(lowering: Lowering, factor: Factor) -> Vector:
-            dice = ModelDice(lowering, factor.rows, f"start {factor.node_name(0)}")
-            fresh = lowering.flat(jittered(graph, factor, dice, spread, use_prior), dice.rows).vector
-            is_renewed = renew.at(self.layout.slices[factor].start + np.arange(factor.elements.size))
-            return apply("ifelse", is_renewed, fresh, graph.inputs[factor].output)
+            return values(lowering, stack_of[factor])[factor]
 
         after = in_order(graph, graph.lowering, graph.with_role(Role.LATENT), value)
-        values = Vector.joined([after.values[factor] for factor in graph.inputs])
-        return function([*self.state, renew, settings], values)
+        return function([*self.state, renew, settings], Vector.joined([after.values[f] for f in graph.inputs]))
 
     def states(self, given: Floats, seed: int) -> Floats:
         """A start for each row of `given`, in which NaN marks what is to be found."""
@@ -140,3 +150,12 @@ class Starter:
         for factor in self.factors:
             if found := violation(factor, lowering):
                 raise InitError(found[0], factor.place)
+
+
+def _sibling_stacks(graph: Graph) -> list[list[Factor]]:
+    """The latent factors, in stacks that can be jittered at once since they have the same parents."""
+    siblings: dict[Hashable, list[Factor]] = {}
+    is_censored = any(isinstance(factor.distribution, Observable) for factor in graph.factors)  # each in its own way
+    for factor in graph.with_role(Role.LATENT):
+        siblings.setdefault(factor if is_censored else frozenset(graph.parents(factor)), []).append(factor)
+    return [stack for group in siblings.values() for stack in stacks(group, graph.lowering)]
