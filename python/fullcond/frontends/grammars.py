@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lark import Lark
 
 ParseTree: TypeAlias = Any  # a lark Tree, or a Token, which is a str: only the grammar knows which children are which
+_Terminal: TypeAlias = tuple[str, re.Pattern[str], dict[str, str]]  # its name, its pattern, and keywords by their text
 
 
 class Grammar:
@@ -26,6 +27,7 @@ class Grammar:
 
     def __init__(self, rules: str, **options: object) -> None:
         self.rules, self.options = rules, options
+        self._possible: dict[int, list[_Terminal]] = {}  # in each state of the parser
 
     def parse(self, code: str, error_at: Callable[[int], FullcondError], start: str | None = None) -> ParseTree:
         """Return the parse tree of the code, or raise error_at(the position at which the parser stuck)."""
@@ -49,9 +51,11 @@ class Grammar:
         parser: Any = self._parser.parse_interactive(start=start)  # whose methods have no types
         position, ignored = 0, self._parser.lexer_conf.ignore
         while position < len(code):
-            allowed = parser.choices()
-            for name, pattern, keywords in self._terminals:
-                if (name in allowed or name in ignored) and (match := pattern.match(code, position)):
+            allowed, state = parser.choices(), parser.parser_state.position
+            if state not in self._possible:
+                self._possible[state] = [each for each in self._terminals if each[0] in allowed or each[0] in ignored]
+            for name, pattern, keywords in self._possible[state]:
+                if match := pattern.match(code, position):
                     if name not in ignored:
                         kind = keyword if (keyword := keywords.get(match[0], "")) in allowed else name
                         parser.feed_token(Token(kind, match[0], position, end_pos=match.end()))
@@ -62,7 +66,7 @@ class Grammar:
         return parser.feed_eof()
 
     @cached_property
-    def _terminals(self) -> list[tuple[str, re.Pattern[str], dict[str, str]]]:
+    def _terminals(self) -> list[_Terminal]:
         """Each terminal in Lark's order of precedence, with the names of the plain strings that are as high."""
         terminals = sorted(
             self._parser.terminals, key=lambda t: (-t.priority, -t.pattern.max_width, -len(t.pattern.value), t.name)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from fullcond.errors import ModelError, Place
 from fullcond.frontends.text import Text
+
+_NAME = re.compile(r"\b[A-Za-z]\w*")
 
 
 class Translation(str):
@@ -38,7 +39,8 @@ class _Redirected(Text):
         own = super().place(start, end)
         if (origin := self.origins[own.line - 1]) is None:
             return own
-        name = re.match(r"[A-Za-z]\w*", self.string[start:end])
-        first = origin.column - 1
-        found = name and re.compile(rf"\b{name[0]}\b").search(origin.text, first, first + origin.width)
-        return replace(origin, column=found.start() + 1, width=len(found[0])) if found else origin
+        if name := _NAME.match(self.string, start, end):
+            for word in _NAME.finditer(origin.text, origin.column - 1, origin.column - 1 + origin.width):
+                if word[0] == name[0]:
+                    return Place(origin.line, word.start() + 1, len(word[0]), origin.text)
+        return origin

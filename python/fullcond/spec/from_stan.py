@@ -54,10 +54,8 @@ def stan_model(code: str, data: Data) -> ModelSpec:
 def _proved(text: str, program: Program) -> ModelSpec:
     """The model, if it has no cycle and none of Stan's checks is missing from it."""
     arrays, hindsight, claims = read_data(program.data), program.out.hindsight, open_claims(program.out)
-    computed = program.out.computed_data
-    has_data_block = computed.keys() == {line.name for line in program.out.lines if line.is_data}
     try:
-        spec = ModelSpec.built(text, arrays, data_block=computed if has_data_block else None)
+        spec = ModelSpec.built(text, arrays, data_block=program.out.data_block())
     except ModelError as error:  # perhaps for a flat prior with nothing below it, until the checks confine it
         if error.message.startswith("There is a cycle") and hindsight.cycles < 2:
             hindsight.cycles += 1

@@ -136,6 +136,7 @@ class Declarations(Expressions):
     def _settle_transformed_data(self) -> None:
         """Compute the transformed data now, since later sizes and checks need their numbers."""
         found = self.out.computed(names=[variable.name for variable in self.variables.values()])
+        self.out.computed_versions = found
         for variable in self.variables.values():
             is_whole = 0 < np.size(found.get(variable.name, ())) == np.prod(variable.shape)
             if variable.block == "transformed data" and is_whole and not self.out.is_drawn(variable.name):

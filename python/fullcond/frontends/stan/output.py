@@ -93,6 +93,7 @@ class Output:
     random: set[str] = field(default_factory=set)  # the names that depend on parameters
     unfinished: set[str] = field(default_factory=set)  # those that depend on what an open loop has yet to write
     computed_data: dict[str, Floats] = field(default_factory=dict)  # transformed data, once their block has ended
+    computed_versions: dict[str, Floats] = field(default_factory=dict)  # all that was computed on the way to them
     stems: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
@@ -217,6 +218,15 @@ class Output:
         needed = self.definitions_of({*names}.union(*(line.reads for line in further)), self.computed_data)
         lines = [replace(line, is_data=False) for line in (*needed, *further)]
         return self.computed_data | (self.compute(self.text(lines), self.computed_data) if lines else {})
+
+    def data_block(self) -> dict[str, Floats] | None:
+        """The values that the text's `data` block gives. None unless transformed data have done some of the work."""
+        lines = [line for line in self.lines if line.is_data]
+        if not self.computed_data or any(line.arrow == "~" for line in lines):
+            return None
+        known = {name: values for name, values in self.computed_versions.items() if name not in self.declarations}
+        known |= self.computed(names={line.name for line in lines} - known.keys())
+        return {line.name: known[line.name] for line in lines if line.name in known}
 
     def numbers(self, value: Value) -> Floats | None:
         """Evaluate a value, if the data fix it outside any loop."""

@@ -13,6 +13,8 @@ from fullcond.errors import ModelError
 NAN, INFINITY = "0 / 0", "1 / 0"
 _NAME = re.compile(r"(?<![\w.])[A-Za-z][\w.]*(?![\w.(])")  # of a node or a counter, and not of a function
 _LONGEST_TERM = 100_000
+_BRACKET = re.compile(r"([()\[\]])")
+_OPERATORS = [re.compile(pattern) for pattern in (r"[<>=!&|]", r"^-| [-+] ", r" [*/%]", "")]  # loosest first
 _BINDING = {"+": 1, "*": 2, "^": 3}
 
 
@@ -26,7 +28,9 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
 
 def _outermost(text: str) -> str:
     """The text with all that is in brackets, and the brackets, overwritten by `_`."""
-    parts, depth = re.split(r"([()\[\]])", text), 0
+    if "(" not in text and "[" not in text:
+        return text
+    parts, depth = _BRACKET.split(text), 0
     for k, part in enumerate(parts):
         depth += part in ("(", "[")
         parts[k] = "_" * len(part) if depth else part
@@ -50,8 +54,10 @@ def element_of(text: str) -> tuple[str, list[str]] | None:
 
 def _binding(text: str) -> int:
     """How tightly the text holds together: 0 for a test, 1 for a sum, 2 for a product and 3 for an atom."""
+    if text.isalnum():
+        return _BINDING["^"]
     outer = _outermost(text)
-    return next(k for k, pattern in enumerate((r"[<>=!&|]", r"^-| [-+] ", r" [*/%]", "")) if re.search(pattern, outer))
+    return next(k for k, pattern in enumerate(_OPERATORS) if pattern.search(outer))
 
 
 def is_test(text: str) -> bool:
@@ -80,6 +86,8 @@ def linear(text: str) -> dict[str, int]:
     """The whole multiple of each term in a sum. The constant is the multiple of "1"."""
     if text.isdigit():
         return {"1": int(text)} if int(text) else {}
+    if text.isalnum():
+        return {text: 1}
     if is_test(text):
         return {f"({text})": 1}
     multiples: Counter[str] = Counter()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -144,10 +144,11 @@ class Declarations:
         further = copy.copy(self)
         further.variables = dict(self.variables)
         further.pending = Pending()
-        further._scopes = {}
+        further._scopes = dict(self._scopes)
+        nests = {_headers(each.loops): each.loops for group in self.written.values() for each in group}
         for written in statements_in(block):
             assert isinstance(written.statement, syntax.Stochastic)
-            scope = further._scope(written.loops)
+            scope = further._scope(nests.setdefault(_headers(written.loops), written.loops))  # to share cached values
             translator = replace(further.translator(scope), codes_allowed=True)
             arguments = written.statement.distribution.arguments if scope.rows.size else ()
             yield [translator.term(argument) for argument in arguments], scope.rows
@@ -276,6 +277,19 @@ class Declarations:
         variable.values[elements] = values.offset
         _hand_to(factor, elements)
         self.defined_twice.append((definition, elements))
+
+
+def _headers(loops: Sequence[syntax.Loop]) -> Hashable:
+    """A key that is equal for nests of loops with the same counters and ranges, wherever they stand."""
+
+    def key(term: syntax.Term | None) -> Hashable:
+        if isinstance(term, syntax.Name):
+            return term.name, term.indices and tuple(map(key, term.indices))
+        if isinstance(term, syntax.Call):
+            return term.function, term.names, tuple(map(key, term.arguments))
+        return term and term.value
+
+    return tuple((loop.counter.name, key(loop.values)) for loop in loops)
 
 
 def _without_rounding(values: Floats | None) -> Floats | None:
