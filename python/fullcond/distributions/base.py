@@ -94,14 +94,15 @@ class Distribution(Registered):
 
     def log_mass_between(self, lower: Quantity, upper: Quantity) -> Quantity:
         """log P(lower < X <= upper), as a difference in whichever tail is the smaller, where it has more digits."""
-        from_left = self.log_cdf(upper) + log(-expm1(self.log_cdf(lower) - self.log_cdf(upper)))
-        from_right = self.log_tail(lower) + log(-expm1(self.log_tail(upper) - self.log_tail(lower)))
-        difference = ifelse(less(self.log_cdf(lower), math.log(0.5)), from_left, from_right)
+        below_lower, below_upper = self.log_cdf(lower), self.log_cdf(upper)
+        above_lower, above_upper = self.log_tail(lower), self.log_tail(upper)
+        from_left = below_upper + log(-expm1(below_lower - below_upper))
+        from_right = above_lower + log(-expm1(above_upper - above_lower))
+        difference = ifelse(less(below_lower, math.log(0.5)), from_left, from_right)
         if self.support is not REAL:
             return difference
         # Under a vast scale the two ends have the same CDF in floats, and the density between them is flat.
-        is_sliver = less(self.log_cdf(upper) - self.log_cdf(lower), _SLIVER)
-        is_sliver *= less(self.log_tail(lower) - self.log_tail(upper), _SLIVER)
+        is_sliver = less(below_upper - below_lower, _SLIVER) * less(above_lower - above_upper, _SLIVER)
         return ifelse(is_sliver, log(upper - lower) + self.log_density((lower + upper) / 2), difference)
 
     def from_log_tail(self, log_tail: Quantity) -> Quantity:

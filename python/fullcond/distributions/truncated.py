@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from fullcond.distributions.base import Distribution
 from fullcond.distributions.dice import Dice
@@ -33,7 +34,7 @@ class Truncated(Distribution):
     def untruncated(self) -> Distribution:
         return self.base
 
-    @property
+    @cached_property
     def support(self) -> Interval:
         whole_range = self.base.support
         assert isinstance(whole_range, Interval)
@@ -50,6 +51,8 @@ class Truncated(Distribution):
             return 0
         below = base.just_below(self.lower)
         has_lower, has_upper = less(-math.inf, below), less(upper, math.inf)
+        if number(has_upper) == 0:  # as for a half-normal; the other cases take far longer to write out
+            return ifelse(has_lower, base.log_tail(below), 0)
         both = base.log_mass_between(below, upper)
         return ifelse(
             has_lower, ifelse(has_upper, both, base.log_tail(below)), ifelse(has_upper, base.log_cdf(upper), 0)

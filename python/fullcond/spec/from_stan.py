@@ -23,6 +23,7 @@ _MOST_TRANSLATIONS = 100
 _REPORTED = ("parameters", "transformed parameters", "generated quantities")
 
 
+@building()
 def stan_model(code: str, data: Data) -> ModelSpec:
     if len(code) > MAX_CHARACTERS:
         raise ModelError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. Use loops and data.")
@@ -31,14 +32,13 @@ def stan_model(code: str, data: Data) -> ModelSpec:
 
     def compute(text: str, arrays: Data) -> dict[str, Floats]:
         if text not in computed:
-            with building():
+            with within_nesting_limit():
                 relations = parse_bugs(text)
                 graph = Graph(relations.model, relations.declarations, arrays, needs_posterior=False)
                 computed[text] = simulated(graph, seed=0)
         return computed[text]
 
-    with building():
-        blocks = parse_stan(source)
+    blocks = parse_stan(source)
     for _ in range(_MOST_TRANSLATIONS):  # once, unless a translation proves to have assumed too much
         program = Program(source, data, compute, hindsight)
         with suppress(Restart), within_nesting_limit():

@@ -284,10 +284,10 @@ def _headers(loops: Sequence[syntax.Loop]) -> Hashable:
 
     def key(term: syntax.Term | None) -> Hashable:
         if isinstance(term, syntax.Name):
-            return term.name, term.indices and tuple(map(key, term.indices))
+            return term.name, None if term.indices is None else tuple(map(key, term.indices))
         if isinstance(term, syntax.Call):
             return term.function, term.names, tuple(map(key, term.arguments))
-        return term and term.value
+        return None if term is None else term.value
 
     return tuple((loop.counter.name, key(loop.values)) for loop in loops)
 
