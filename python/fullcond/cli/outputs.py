@@ -102,9 +102,7 @@ def present(fit: Fit[Model], arguments: argparse.Namespace) -> int:
         (arguments.report, lambda: fit.report(arguments.report)),
     ]
     failures: list[Exception] = []
-    for is_wanted, write in outputs:
-        if not is_wanted:
-            continue
+    for write in (write for is_wanted, write in outputs if is_wanted):
         try:
             write()
         except (FullcondError, OSError) as error:

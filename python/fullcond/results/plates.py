@@ -63,7 +63,7 @@ def _has_hyperparameters(graph: Graph, factor: Factor) -> bool:
 
 
 def _unknowns(graph: Graph, factor: Factor) -> list[set[Node]]:
-    """Those on which each parameter of a distribution depends."""
+    """For each parameter of a factor's distribution, the unknown nodes that it depends on."""
     return [set(graph.lowering.flat(argument, factor.rows).vector.inputs) for argument in factor.formulas]
 
 

@@ -81,7 +81,7 @@ class Pointwise:
         return np.asarray(terms - weights * terms.sum() / weights.sum())
 
     def from_fit(self: _Result, converged: bool) -> _Result:
-        """The same, with a warning if the fit that it is from has not converged."""
+        """This estimate, with a warning if the fit that it is from has not converged."""
         return self if converged else replace(self, warnings=[*self.warnings, f"{NOT_CONVERGED}: the fit itself."])
 
     def _text(self, name: str) -> str:

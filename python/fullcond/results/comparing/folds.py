@@ -64,7 +64,7 @@ def dealt(units: Integers, k: int, seed: int) -> Integers:
 
 
 def shares(folds: Integers, weights: Floats, seed: int) -> Floats:
-    """Each row's weight by fold, as (row, fold): one of its observations is in its own, and the rest are random."""
+    """Split each row's weight among the folds, as (row, fold): 1 goes to its own fold, and the rest at random."""
     k = folds.max()
     others = np.random.default_rng([seed, 1]).multinomial(weights.astype(int) - 1, np.full(k, 1 / k))
     return np.asarray(others + (folds[:, None] == np.arange(1, k + 1)), float)

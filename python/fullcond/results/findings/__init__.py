@@ -24,7 +24,7 @@ class Finding(str):
 
 
 def named(nodes: Sequence[str], details: Sequence[str] = ()) -> str:
-    """The first few, as in "`a` (1.2), `b` (1.1) and 7 more"."""
+    """A list of the first few nodes for a message, as in "`a` (1.2), `b` (1.1) and 7 more"."""
     words = [f"`{node}` ({details[k]})" if details else f"`{node}`" for k, node in enumerate(nodes[:_MOST_NAMED])]
     if len(nodes) > _MOST_NAMED:
         words.append(f"{len(nodes) - _MOST_NAMED:,} more")

@@ -237,7 +237,7 @@ def _piled_at_bound(node: _Parameter, graph: Graph, state: Floats) -> str | None
 
 
 def _is_weight(graph: Graph, node: _Parameter) -> bool:
-    """Whether the model also reads 1 minus it."""
+    """Whether a node p is a mixture's weight: the model also reads 1 - p."""
     parts = list(subformulas(formula for reader in graph.readers[node.factor] for formula in reader.formulas))
     return any(1 - ref in parts for ref in parts if isinstance(ref, Ref) and ref.head is node.factor.variable)
 

@@ -78,7 +78,7 @@ def _finding(factor: Factor, share: float, height: float) -> Finding:
 
 
 def _rounded_up(number: float) -> float:
-    """To a power of ten, with room for the tail that a short run has not seen."""
+    """Round up to a power of ten, with room for the tail that a short run has not seen."""
     return float(10 ** np.ceil(np.log10(10 * number)))
 
 

@@ -93,7 +93,7 @@ def _entries(data: Data) -> list[dict[str, Any]]:
 
 
 def _data(entries: list[dict[str, Any]], notes: Any) -> Data:
-    """The inverse of `_entries`, checked."""
+    """The data that `_entries` wrote, checked for damage."""
     arrays = {entry["name"]: entry["values"] for entry in entries}
     labels = {entry["name"]: entry["labels"] for entry in entries if entry["labels"] is not None}
     check_data(Data(arrays, labels, notes))

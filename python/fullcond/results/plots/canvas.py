@@ -66,7 +66,7 @@ class Canvas:
     page_width: float = math.inf  # in inches
 
     def grid(self, count: int, columns: int | None = None, size: tuple[float, float] = (3.3, 2.2)) -> list[Axes]:
-        """So many panels, each of this size in inches."""
+        """A grid of `count` panels, each of this size in inches."""
         if self.given is not None:
             panels = list(np.ravel(np.array(self.given, object)))
             if len(panels) < count or not all(isinstance(panel, Axes) for panel in panels):

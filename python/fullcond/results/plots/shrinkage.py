@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from fullcond.compiler.instructions import function
 from fullcond.dataflow.gradient import NoGradientError, gradient
@@ -57,7 +58,8 @@ def in_two_dimensions(
     for level in _LEVELS:
         x, y = population.mean(axis=1)[:, None] + np.sqrt(-2 * np.log(1 - level)) * circle
         panel.fill(x, y, facecolor=SKY, edgecolor=BLUE, alpha=0.12, linewidth=1, label="population, 10% to 99%")
-    panel.plot([unpooled[0], pooled[0]], [unpooled[1], pooled[1]], color=GREY, linewidth=0.6, alpha=0.8)
+    joins = np.stack([unpooled.T, pooled.T], axis=1)  # (group, end, coordinate)
+    panel.add_collection(LineCollection(list(joins), color=GREY, linewidth=0.6, alpha=0.8))
     _ends(panel, unpooled, pooled)
     if len(classical):
         panel.plot(*classical, "x", color=BLACK, markersize=4, label="classical")

@@ -71,7 +71,7 @@ class Likelihood:
             self._failed[summed] &= ~self._own.has_only(self._labels.labels)[summed]
 
     def batches(self, width: int, wanted: Integers | None = None) -> Iterator[Batch]:
-        """All the observations, or at least those that are `wanted`, about `width` at a time."""
+        """Batches of about `width` observations, which cover them all or at least those that are `wanted`."""
         rest = np.arange(len(self.observations)) if wanted is None else wanted
         if (labels := self._labels) and np.isin(rest, labels.observations).any():
             yield from labels.batches(partial(self._batches, width=width), width)

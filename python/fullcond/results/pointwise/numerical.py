@@ -49,7 +49,7 @@ class Coordinates:
 
     @staticmethod
     def of(graph: Graph, share: Share, count: int, moving: set[Input]) -> Coordinates:
-        """For the nodes in a share of `count` observations. `moving` are all the inputs that are integrated out."""
+        """The coordinates of nodes that `count` observations own. `moving` are all the inputs to integrate out."""
         factor, support = share.factor, share.factor.distribution.support
         rows, values = factor.rows.take(share.rows), None
         lower = graph.lowering.scalar(support.lower, rows)

@@ -76,7 +76,7 @@ class Averaging:
         return self.forecast.checked(vector)
 
     def coordinate(self, size: int) -> Expr:
-        """That of a new dimension."""
+        """Add a dimension to the integral, and give its coordinate. `size` is as in `Integrand.sizes`."""
         self.sizes.append(size)
         if len(self.sizes) > POINT.size or np.prod(np.maximum(self.sizes, 1.0)) > MOST_POINTS:
             raise self.refusal("one row has too many of them")
@@ -127,7 +127,7 @@ class _Integrand:
         return self._reference(expr) if isinstance(expr, Ref) and expr.head in self.averaging.variables else None
 
     def _is_linear(self, expr: Expr) -> bool:
-        """Whether it is a number for each row that is linear in the normal nodes, and reads none of the others."""
+        """Whether a formula is a scalar that is linear in the normal nodes, and reads no other averaged node."""
         if expr.shape or not expr.free <= self.rows.columns.keys():
             return False
         vector = self.lowering.scalar(expr, self.rows)

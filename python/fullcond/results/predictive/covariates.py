@@ -182,7 +182,7 @@ class Covariates:
         return self.model.graph if self._is_fitted else self.scenario({}).graph
 
     def by_row(self, column: Column, values: Floats) -> Floats:
-        """Values that are laid out like a column, for each observation."""
+        """Spread values that have the shape of a column over the observations, so that each has one."""
         shape, axes = self._shape, self.axes(column)
         if not np.ptp(values):
             return np.full(self.size, values.flat[0])
@@ -202,7 +202,7 @@ class Covariates:
 
     @property
     def has_typical_row(self) -> bool:
-        """A series has none, and nor has a response with two indices."""
+        """Whether one row can stand alone: not in a series, nor if the response has two indices."""
         return len(self._shape) == 1 and not self.model.dimensions.of[self.expectation.name, 0].is_series
 
     def scenario(self, setting: Mapping[Column, Any], unseen: Collection[str] = ()) -> Scenario:
@@ -281,7 +281,7 @@ class Covariates:
 
     @property
     def _middle_row(self) -> int:
-        """One whose trials or standard error, which a formula has on its left side, are the median."""
+        """A row with the median number of trials or standard error, if the formula has one on its left side."""
         design = self.design
         name = design and (design.trials or design.additions.get("se") or design.additions.get("precision"))
         return int(np.argsort(self.model.data.arrays[name])[(self.size - 1) // 2]) if name else 0

@@ -54,7 +54,7 @@ def _is_standardised(model: FittedModel, factor: Factor) -> bool:
 
 
 def _is_linear(expr: Expr, variables: Collection[Symbol]) -> bool:
-    """Whether it is linear in all of these at once."""
+    """Whether a formula is linear in all of these variables at once."""
     try:
         return all(slope(expr, variable).symbols.isdisjoint(variables) for variable in variables)
     except NotLinearError:
@@ -72,7 +72,7 @@ def latent_labels(model: FittedModel) -> set[str]:
 
 
 def of_single_rows(model: FittedModel, names: set[str], response: str) -> set[str]:
-    """Those of the names that have a node for each observation of the response, on which no other data rest."""
+    """The names, among these, that have a node for each observation of the response and affect no other data."""
     reads, dimensions = model.reads, model.dimensions.of
     rows = {dimension for (name, _), dimension in dimensions.items() if name == response and dimension.of_units}
     if not rows or any(dimension.of_groups for dimension in rows):
@@ -108,7 +108,7 @@ def is_linear_autoregression(model: FittedModel, response: str) -> bool:
 
 
 def _is_lag(index: Expr) -> bool:
-    """Whether it is a sum, such as `t - 1`."""
+    """Whether an index is a sum, such as `t - 1`."""
     return is_call(unfolded(index), "add")
 
 

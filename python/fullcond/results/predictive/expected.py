@@ -76,7 +76,7 @@ class Expectation:
         return evaluated(self.draws, [integrand], self.seed)[0].reshape(*shape, *integrand.shape)
 
     def statements(self, graph: Graph) -> list[Factor]:
-        """Those that give the response its distribution."""
+        """The statements that give the response its distribution, as opposed to bounds on it."""
         factors = (factor for factor in graph.factors if factor.variable.name == self.name)
         return [factor for factor in factors if not isinstance(factor.distribution, Observable | Flat | MissingCount)]
 

@@ -27,7 +27,7 @@ _PRIOR_DRAWS = 1000
 
 
 def from_prior(like: Draws, seed: int, is_stan: bool, names: Sequence[str] | None = None) -> Draws:
-    """As many as there are of `like`: of every unknown, or of just those that these names need."""
+    """As many draws from the prior as `like` has: of every unknown, or of just those that these names need."""
     graph, factors = like.graph, list(like.graph.inputs)
     if names is not None:
         read = {node for part in parts_of(like, names) for node in part.vector.inputs}
@@ -74,13 +74,13 @@ def descendants(graph: Graph, roots: Iterable[Relation]) -> set[Relation]:
 
 
 def is_top(graph: Graph, factor: Factor) -> bool:
-    """Whether all its parameters are fixed numbers."""
+    """Whether a factor is at the top of the model: all its parameters are fixed numbers."""
     parameters = factor.distribution.parameters
     return not any(graph.lowering.flat(value, factor.rows).vector.blocks for _, value, _ in parameters)
 
 
 def with_numbers(graph: Graph, factor: Factor, row: int) -> Distribution:
-    """The prior of one scalar node at the top."""
+    """The prior of one scalar node at the top of the model, with numbers for its parameters."""
     return factor.distribution.map(lambda value: float(graph.lowering.scalar(value, factor.rows).offset[row]))
 
 
