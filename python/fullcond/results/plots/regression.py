@@ -25,6 +25,7 @@ from fullcond.results.predictive.forecast import Forecast, at_centre
 from fullcond.run.draws import Draws
 
 _DRAWS, _FEWEST_DRAWS, _GRID, _MOST_GROUPS, _MOST_POINTS = 1000, 100, 30, 100, 5000
+_MOST_CURVES = 20_000  # draws times groups, where the groups are pooled or only their means are shown
 _median = partial(np.quantile, q=0.5, method="lower")  # a value that the column really takes
 
 
@@ -61,7 +62,7 @@ def _lines(
     expectation, by = table.expectation, grouping.name if grouping else None
     grid, levels = across.grid(_GRID, not table.design), _levels(grouping, groups)
     is_few, draws = len(levels) < len(COLOURS), expectation.draws.at_most(_DRAWS)
-    some = draws if is_few else draws.at_most(_FEWEST_DRAWS)  # are enough for thin lines, or once the groups are pooled
+    some = draws.at_most(_MOST_CURVES // len(levels))
 
     def curves(draws: Draws, fresh: Collection[str] | None = None, centred: Collection[str] = ()) -> Floats:
         """What `_fitted` gives on the grid, as (draw, level, point)."""
