@@ -18,15 +18,16 @@ from fullcond.classical.estimates import Estimates
 from fullcond.classical.non_centred import non_centred_effects
 from fullcond.classical.optimise import NOT_CONVERGED, minimised, polished, slopes
 from fullcond.compiler.instructions import function
-from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
+from fullcond.conditionals.gaussian_block import NormalView
 from fullcond.dataflow.cross_products import TooLargeError
+from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.gradient import NoGradientError, gradient
 from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError, ModelError
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role, Variable
 from fullcond.indexing import Flags, Floats
-from fullcond.plan.blocks import linear_normals
+from fullcond.plan.blocks import block_of, linear_normals
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
@@ -133,10 +134,9 @@ def _integrals(derivations: Derivations, parameters: list[Factor]) -> list[Integ
     found = list[Integral](HiddenMarkovChains.find(derivations))
     latent = [factor for factor in graph.with_role(Role.LATENT) if factor not in parameters]
     linear = linear_normals(derivations, lambda factor: None if factor in parameters else NormalView.of(factor))
-    if members := [factor for factor in latent if factor in linear]:
-        views = {view.factor: view for member in members for view in linear[member].views}
-        with suppress(TooLargeError):
-            found.append(GaussianIntegral(GaussianBlock(graph, members, list(views.values()), _MOST_FLOPS)))
+    if members := {factor: linear[factor] for factor in latent if factor in linear}:
+        with suppress(TooLargeError, NonlinearError):
+            found.append(GaussianIntegral(block_of(graph, members, _MOST_FLOPS)))
     for factor in latent:
         if not any(factor in integral.members for integral in found):
             found += filter(None, [PlateIntegral.of(derivations.conditionals(factor), derivations.blanket(factor))])

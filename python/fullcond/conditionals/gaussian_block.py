@@ -22,14 +22,16 @@ import numpy as np
 
 from fullcond.conditionals.basis import Basis
 from fullcond.conditionals.conjugacy import forms
+from fullcond.conditionals.substitutions import Substitution, substituted
 from fullcond.dataflow.cross_products import CrossProducts, TooLargeError
 from fullcond.dataflow.elementwise import Random, factored, log, mul, nan_beyond
 from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero, jacobian
-from fullcond.dataflow.structured import Sparse
+from fullcond.dataflow.structured import Sparse, rewired
 from fullcond.dataflow.substitution import arithmetic_cost
 from fullcond.dataflow.sums import fewer_rows, segment_sum, sum_all, summed_at
 from fullcond.dataflow.vector import Copy, Node, Piece, Vector
 from fullcond.distributions import MultivariateNormal, Normal, SparseNormal
+from fullcond.expr.formula import Quantity
 from fullcond.extension import HAS_RUST, require_rust
 from fullcond.graph.graph import MANY_ROWS, Graph
 from fullcond.graph.lowering import Lowering
@@ -60,8 +62,8 @@ class Quadratic:
 class NormalView:
     """Shows a factor as a `Quadratic`. Augmentation makes other factors look normal by subclassing this."""
 
-    def __init__(self, factor: Factor, normal: Normal | MultivariateNormal) -> None:
-        self.factor, self.normal = factor, normal
+    def __init__(self, factor: Factor, normal: Normal | MultivariateNormal, value: Quantity | None = None) -> None:
+        self.factor, self.normal, self.value = factor, normal, factor.value if value is None else value
 
     @staticmethod
     def of(factor: Factor) -> NormalView | None:
@@ -92,7 +94,7 @@ class NormalView:
         return self if found is None else _Pooled(self.factor, graph, found[0], shared.take(found[1]))
 
     def residual(self, lowering: Lowering) -> Vector:
-        mean, value = (lowering.flat(part, self.factor.rows).vector for part in (self.normal.mean, self.factor.value))
+        mean, value = (lowering.flat(part, self.factor.rows).vector for part in (self.normal.mean, self.value))
         return mean - value
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
@@ -129,18 +131,28 @@ class _Pooled(NormalView):
 
 
 class GaussianBlock:
-    """The normal nodes that are drawn together, with Q's pattern of entries and the order of factorisation."""
+    """The normal nodes that are drawn together, with Q's pattern of entries and the order of factorisation.
 
-    def __init__(self, graph: Graph, members: Sequence[Factor], views: Sequence[NormalView], most_flops: float) -> None:
+    Its variables x are the members' values, except where one of the `changes` puts others in their place.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        members: Sequence[Factor],
+        views: Sequence[NormalView],
+        most_flops: float,
+        changes: Sequence[Substitution] = (),
+    ) -> None:
         require_rust("Integrating out a block of normal nodes")
         self.graph, self.members, self.views = graph, members, [view.pooled(graph) for view in views]
+        self.changes = {change.member: change for change in changes}
         self.first = starts_of(np.array([member.elements.size for member in members]))
         self.basis = Basis(members)
         self.size = self.basis.size
         self._first_of: dict[Node, int] = {graph.inputs[m]: int(self.first[k]) for k, m in enumerate(members)}
         cells = [np.tile(np.arange(self.size), (2, 1))]
-        for view in self.views:
-            quadratic = view.quadratic(graph.lowering)
+        for quadratic in self.quadratics(graph.lowering, self.views):
             cells.append(CrossProducts(self.design(quadratic.residual), quadratic.weights).pattern)
         rows, columns = np.concatenate(cells, axis=1)
         analysis = _kernels.analyse(self.size, rows, columns, most_flops)
@@ -158,29 +170,50 @@ class GaussianBlock:
     def split(self, vector: Vector) -> dict[Relation, Vector]:
         return {member: vector.take(np.arange(*self.first[k : k + 2])) for k, member in enumerate(self.members)}
 
+    def quadratics(self, lowering: Lowering, views: Sequence[NormalView]) -> list[Quadratic]:
+        """The factors as functions of x, for which the members' inputs stand."""
+        lowering, _ = substituted(lowering, self.changes.values())
+        return [view.quadratic(lowering) for view in views]
+
+    def variables(self, lowering: Lowering) -> Vector:
+        """The x of the members' values."""
+        changes = self.changes
+        return Vector.joined([changes[m].variables(lowering) if m in changes else lowering.values[m] for m in self.members])
+
+    def values(self, lowering: Lowering, x: Vector) -> Vector:
+        """The members' values at x, to be stored."""
+        changes, (there, _) = self.changes, substituted(lowering.given(self.split(x)), self.changes.values())
+        values = (changes[m].stored(there.values[m]) if m in changes else there.values[m] for m in self.members)
+        return Vector.joined(list(values)) if changes else x
+
+    def log_joint(self, lowering: Lowering, x: Vector) -> Vector:
+        """The log density at x of all the factors that it appears in."""
+        there, log_jacobian = substituted(lowering.given(self.split(x)), self.changes.values())
+        return self.graph.log_density([view.factor for view in self.views], there) + log_jacobian
+
     def given(
         self, lowering: Lowering, from_present: bool = False, views: Sequence[NormalView] = ()
     ) -> GaussianConditional:
         """Compute Q and b given the other nodes. `from_present` measures x from its present value, not from 0."""
-        present = Vector.joined([node.output for node in self._first_of])
-        around = present.scaled(1.0 if from_present else 0.0)  # a step from the present values has smaller numbers
+        # A step from the present values has smaller numbers.
+        around = self.variables(lowering) if from_present else Vector.constant(0.0, int(self.first[-1]))
+        present: dict[Node, Node] = {self.graph.inputs[m]: Copy(self.split(around)[m]) for m in self.changes}
         cells = spread(np.diff(self.starts))[0] * self.size + self.rows
         precision, shift = list[Piece](), list[Piece]()
-        for view in views or self.views:
-            quadratic = view.quadratic(lowering)
-            if not views and not quadratic.outside_residual.isdisjoint(self._first_of):  # extra variables may read x
+        for quadratic in self.quadratics(lowering, views or self.views):
+            if not (quadratic.pull or quadratic.outside_residual.isdisjoint(self._first_of)):  # extra variables read x
                 raise NonlinearError
             design, weights = self.design(quadratic.residual), quadratic.weights
             pivots = self.pivot[design.columns]
 
             filled, sums = CrossProducts(Entries(design.rows, pivots, design.values), weights).entries(self.size)
             if from_present and quadratic.pull is None:
-                rest = quadratic.residual
+                rest = rewired(quadratic.residual, present)
             else:
                 rest = at_zero(quadratic.residual, self._first_of)
                 if from_present:  # a linear predictor has no data to cancel, so Q x can spare a pass over the rows
                     sums = sums.written()
-                    shift += self._times(filled, sums, -present)
+                    shift += self._times(filled, sums, -around)
             precision.append((np.searchsorted(cells, filled), sums))
 
             entry, middle = join(design.rows, weights.rows)

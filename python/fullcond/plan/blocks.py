@@ -8,18 +8,21 @@ from dataclasses import dataclass
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, GaussianConditional, NormalView
 from fullcond.conditionals.squares import SumOfSquares
+from fullcond.conditionals.substitutions import Substitution, substituted, substitutions
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
 from fullcond.dataflow.structured import rewired
 from fullcond.dataflow.vector import Copy, Node, Vector
-from fullcond.distributions import Flat
+from fullcond.distributions import Flat, LogNormal, Normal
+from fullcond.expr.functions import log
 from fullcond.graph.graph import Graph
+from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.plan.augment import Augmented, overrelaxed
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
 from fullcond.plan.step import MOVE_NAMES, Nodes, Step, Update, listed
-from fullcond.plan.thresholds import FLOPS_A_ROW, FREE_FLOPS, MAP_SHARE, USUAL_WIDTH
+from fullcond.plan.thresholds import FEW, FLOPS_A_ROW, FREE_FLOPS, MAP_SHARE, USUAL_WIDTH
 from fullcond.plan.transforms import Unconstrained
 
 
@@ -30,6 +33,7 @@ class Linearity:
     views: list[NormalView]
     others: frozenset[Node]
     entries: int  # how many slopes there are
+    change: Substitution | None  # of variables, if it is linear only after one
 
 
 def linear_normals(
@@ -39,16 +43,24 @@ def linear_normals(
 
     Those with normal priors count, and `also` any whose priors are given a normal view.
     """
-    graph, chosen = derivations.graph, dict[Factor, Linearity]()
-    inputs: set[Node] = set()
-    in_slopes: set[Node] = set()
-    for factor in sorted(derivations.latent, key=lambda factor: (-factor.elements.size, graph.position[factor])):
-        found = _linearity(derivations, factor, view_of) if factor in also or has_normal_prior(factor) else None
-        if found and graph.inputs[factor] not in in_slopes and found.others.isdisjoint(inputs):
-            chosen[factor] = found
-            inputs.add(graph.inputs[factor])
-            in_slopes |= found.others
-    return chosen
+    graph = derivations.graph
+    latent = sorted(derivations.latent, key=lambda factor: (-factor.elements.size, graph.position[factor]))
+    changes = {own.member: own for own in substitutions(graph, [f for f in latent if f.elements.size > FEW])}
+    while True:
+        lowering, _ = substituted(graph.lowering, changes.values())
+        chosen, inputs, in_slopes = dict[Factor, Linearity](), set[Node](), set[Node]()
+        for factor in latent:
+            if factor in derivations.in_bounds or not (factor in changes or factor in also or has_normal_prior(factor)):
+                continue
+            found = _linearity(derivations, lowering, factor, view_of, changes.get(factor))
+            if found and graph.inputs[factor] not in in_slopes and found.others.isdisjoint(inputs):
+                chosen[factor] = found
+                inputs.add(graph.inputs[factor])
+                in_slopes |= found.others
+        if changes.keys() <= chosen.keys():
+            return chosen
+        # The others may have been linear only in the variables of one that is left out.
+        changes = {factor: own for factor, own in changes.items() if factor in chosen}
 
 
 def has_normal_prior(factor: Factor) -> bool:
@@ -57,18 +69,20 @@ def has_normal_prior(factor: Factor) -> bool:
 
 
 def _linearity(
-    derivations: Derivations, factor: Factor, view_of: Callable[[Factor], NormalView | None]
+    derivations: Derivations,
+    lowering: Lowering,
+    factor: Factor,
+    view_of: Callable[[Factor], NormalView | None],
+    change: Substitution | None,
 ) -> Linearity | None:
     """How a normal relation enters its own prior and its children, if it enters all of them linearly."""
-    if factor in derivations.in_bounds:
-        return None
     unknown = derivations.graph.inputs[factor]
     views, others, entries = [], frozenset[Node](), 0
     own = [] if isinstance(factor.distribution, Flat) else [factor]
     for member in dict.fromkeys([*own, *derivations.children(factor)]):
-        if (view := view_of(member) or SumOfSquares.within(derivations.graph, member)) is None:
+        if (view := _in_logs(member) or view_of(member) or SumOfSquares.within(derivations.graph, member)) is None:
             return None
-        quadratic = view.quadratic(derivations.graph.lowering)
+        quadratic = view.quadratic(lowering)
         try:
             slopes = jacobian(quadratic.residual, unknown).values
         except NonlinearError:
@@ -76,19 +90,35 @@ def _linearity(
         views.append(view)
         others |= slopes.inputs | quadratic.outside_residual
         entries += len(slopes)
-    return None if unknown in others else Linearity(views, others, entries)
+    return None if unknown in others else Linearity(views, others, entries, change)
+
+
+def _in_logs(factor: Factor) -> NormalView | None:
+    """The density of the logs of log-normal unknowns."""
+    if factor.is_unknown and isinstance(prior := factor.distribution, LogNormal):
+        return NormalView(factor, Normal(prior.mean, prior.precision), log(factor.value))
+    return None
+
+
+def block_of(graph: Graph, linear: dict[Factor, Linearity], most_flops: float) -> GaussianBlock:
+    """The relations as one block. Raises `NonlinearError` if they need a change of variables in one that is left out."""
+    changes = [found.change for found in linear.values() if found.change]
+    return GaussianBlock(graph, sorted(linear, key=graph.position.__getitem__), _views(linear), most_flops, changes)
+
+
+def _views(linear: dict[Factor, Linearity]) -> list[NormalView]:
+    return list({view.factor: view for found in linear.values() for view in found.views}.values())
 
 
 def affordable_block(derivations: Derivations, linear: dict[Factor, Linearity]) -> GaussianBlock:
-    """The relations as one block. Raises `TooLargeError` if factorising costs far more than a pass over the rows."""
-    graph, members = derivations.graph, frozenset(linear)
-    views = list({view.factor: view for found in linear.values() for view in found.views}.values())
-    rows, size = sum(view.factor.elements.size for view in views), sum(member.elements.size for member in members)
+    """The same, but it raises `TooLargeError` if factorising costs far more than a pass over the rows."""
+    members = frozenset(linear)
+    rows, size = sum(view.factor.elements.size for view in _views(linear)), sum(f.elements.size for f in members)
     slopes = sum(found.entries for found in linear.values())
     most_flops = FREE_FLOPS + FLOPS_A_ROW * max(rows, slopes / USUAL_WIDTH, MAP_SHARE * size**1.5)
     if members not in derivations.too_large:
-        with suppress(TooLargeError):
-            block = GaussianBlock(graph, sorted(members, key=graph.position.__getitem__), views, most_flops)
+        with suppress(TooLargeError, NonlinearError):
+            block = block_of(derivations.graph, linear, most_flops)
             derivations.has_blocks = True
             return block
     derivations.too_large.add(members)
@@ -118,6 +148,8 @@ class BlockDraw(Step):
     @property
     def reason(self) -> str:
         reason = "They are normal and enter linearly. Drawn one at a time, they would move only as correlations allow."
+        if self.block.changes:
+            reason += " That holds after a change of variables, to logs or to the states of a recursion."
         if self._augmentations:
             reason += " Given the extra variables, their binary children act as normal ones."
             reason += " The draw is over-relaxed: it leans away from the last one, which those variables remember."
@@ -133,19 +165,20 @@ class BlockDraw(Step):
         block = self.block
         views = [view.drawn(graph.lowering, f"{label} extra {k}") for k, view in enumerate(block.views)]
         if not self.scales:
-            yield Update(self.nodes, self._new_values(block.given(graph.lowering, views=views), {}, label))
+            x = self._new_values(block.given(graph.lowering, views=views), {}, label)
+            yield Update(self.nodes, block.values(graph.lowering, x))
             return
         # The collapsing identity is taken at the block's present value. The data's factors do not involve the scales,
         # so they drop out, and a proposal costs nothing for each row.
         proposal = Proposal(self.derivations, label, [Unconstrained(nodes) for nodes in self.scales])
         conditional = block.given(proposal.lowering, from_present=True, views=views)
         transition = proposal.transition("independence", proposal.log_density() - conditional.log_density_around)
-        values = self._new_values(conditional, {proposal.position: Copy(proposal.start)}, label)
-        yield Update(self.nodes, Vector.joined([proposal.stored, values]), [transition])
+        x = self._new_values(conditional, {proposal.position: Copy(proposal.start)}, label)
+        yield Update(self.nodes, Vector.joined([proposal.stored, block.values(proposal.lowering, x)]), [transition])
 
     def _new_values(self, conditional: GaussianConditional, before: dict[Node, Node], label: str) -> Vector:
         """`before` puts the scales back where they were when the block got its present values."""
         if not self._augmentations:
             return conditional.draw(label)
-        present = Vector.joined([self.block.graph.inputs[member].output for member in self.block.members])
+        present = self.block.variables(self.block.graph.lowering)
         return overrelaxed(conditional, rewired(conditional.whitened(present), before), label)

@@ -33,7 +33,7 @@ def _is_written_out(integral: Integral) -> bool:
 def _is_plain(block: GaussianBlock) -> bool:
     """Whether each factor is a normal with a mean and a precision, and needs no extra variables."""
     factors = [view.factor for view in block.views]
-    return all(NormalView.of(factor) and not isinstance(factor.distribution, SparseNormal) for factor in factors)
+    return not block.changes and all(NormalView.of(f) and not isinstance(f.distribution, SparseNormal) for f in factors)
 
 
 def _call(nodes: Sequence[Factor], out: Iterable[Factor]) -> str:

@@ -73,12 +73,11 @@ class Integral:
 class GaussianIntegral(Integral):
     """A normal block. The identity is taken at its mean, where an error in that mean matters only to second order."""
 
-    how = "they are jointly normal"
-
     def __init__(self, block: GaussianBlock, may_vanish: bool = False) -> None:
         self.block, self.members = block, block.members
         self.factors = [view.factor for view in block.views]
         self.may_vanish = may_vanish
+        self.how = f"they are jointly normal{' after a change of variables' if block.changes else ''}"
 
     @cached_property
     def _limits(self) -> PrecisionLimits:
@@ -88,9 +87,8 @@ class GaussianIntegral(Integral):
         lowering = self._limits.applied(lowering)
         conditional = rotated(self.block.given(lowering))
         # The joint density is flat in x at the mean, so the mean's own movement adds nothing to the gradient.
-        at_mean = lowering.given(self.block.split(Copy(conditional.mean, held=True).output))
-        joint = graph.log_density(self.factors, at_mean)
-        redraw = Update(self.nodes, conditional.draw(label))
+        joint = self.block.log_joint(lowering, Copy(conditional.mean, held=True).output)
+        redraw = Update(self.nodes, self.block.values(lowering, conditional.draw(label)))
         return Marginal(joint - conditional.log_density_at_mean, redraw, joint - conditional.tangent)
 
 

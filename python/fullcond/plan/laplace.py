@@ -244,16 +244,14 @@ class Standardised:
     def present(self) -> Vector:
         """The u of the present state."""
         lowering = self.block.graph.lowering
-        values = Vector.joined([lowering.values[member] for member in self.block.members])
-        return self.block.given(self._limited(lowering)).whitened(values)
+        return self.block.given(self._limited(lowering)).whitened(self.block.variables(lowering))
 
     def at(self, lowering: Lowering, u: Vector) -> tuple[Vector, Vector]:
         """x, and the log density of all the factors that it appears in, plus the log Jacobian."""
         lowering = self._limited(lowering)
         conditional = self.block.given(lowering)
-        values = conditional.unwhitened(u)
-        joint = self.block.graph.log_density(self.factors, lowering.given(self.block.split(values)))
-        return values, joint - conditional.log_density_at_mean
+        x = conditional.unwhitened(u)
+        return self.block.values(lowering, x), self.block.log_joint(lowering, x) - conditional.log_density_at_mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -149,8 +149,8 @@ class PrecisionLimits:
 
         The block can then fit them exactly, so the marginal has a limit, which is reached while X' X is still usable.
         """
-        (view, *others) = (view for view in self.block.views if view.factor in data)
-        residual = view.quadratic(self.graph.lowering).residual
+        quadratic, *others = self.block.quadratics(self.graph.lowering, [v for v in self.block.views if v.factor in data])
+        residual = quadratic.residual
         if others or not len(residual) < self.block.size <= _MOST_DENSE:
             return 0.0
         design = self.block.design(residual)
@@ -164,15 +164,13 @@ class PrecisionLimits:
     def _information(self, lowering: Lowering, children: list[Factor], members: Sequence[Factor]) -> Vector:
         """What the other factors add to the diagonal of the block's precision matrix at these members, in total."""
         total = Vector.constant(0.0)
-        for view in self.block.views:
-            if view.factor not in children:
-                quadratic = view.quadratic(lowering)
-                diagonal = np.flatnonzero(quadratic.weights.rows == quadratic.weights.columns)
-                for member in members:
-                    slopes = jacobian(quadratic.residual, self.graph.inputs[member])
-                    entry, row = join(slopes.rows, quadratic.weights.rows[diagonal])
-                    squares = apply("square", slopes.values.take(entry))
-                    total += sum_all(mul(squares, quadratic.weights.values.take(diagonal[row])))
+        for quadratic in self.block.quadratics(lowering, [v for v in self.block.views if v.factor not in children]):
+            diagonal = np.flatnonzero(quadratic.weights.rows == quadratic.weights.columns)
+            for member in members:
+                slopes = jacobian(quadratic.residual, self.graph.inputs[member])
+                entry, row = join(slopes.rows, quadratic.weights.rows[diagonal])
+                squares = apply("square", slopes.values.take(entry))
+                total += sum_all(mul(squares, quadratic.weights.values.take(diagonal[row])))
         return total
 
 
