@@ -65,6 +65,36 @@ CASES = {
         for (t in 1:5) { y[t] ~ dnorm(u[t], 0.5) }
         r ~ dunif(-1, 1); s ~ dexp(1)""",
     ),
+    "log-normal states": Case(
+        "jointly normal after a change of variables",
+        """for (t in 2:4) { u[t] ~ dlnorm(r * log(u[t - 1]) + a, pow(s, -2)); y[t] ~ dlnorm(log(u[t]), 1) }
+        u[1] <- 2; a ~ dnorm(0, 2); r ~ dunif(-1, 1); s ~ dexp(1)""",
+        settings=((blocks, "FEW", 1),),
+    ),
+    "log-normal effects on counts": Case(
+        "standardise u[j]",
+        """for (i in 1:4) { y[i] ~ dpois(u[g[i]] * exp(b * x[i])) }
+        for (j in 1:3) { u[j] ~ dlnorm(0, pow(s, -2)) }
+        b ~ dnorm(0, 4); s ~ dexp(2)""",
+        settings=((blocks, "FEW", 1),),
+    ),
+    "innovations of two recursions": Case(
+        "jointly normal after a change of variables",
+        """u[1] <- a + e[1]; v[1] <- 0
+        for (t in 2:5) { m[t] <- r * u[t - 1] + v[t - 1]; u[t] <- m[t] + s * e[t]; v[t] <- v[t - 1] / 2 + d[t] }
+        for (t in 1:5) { e[t] ~ dnorm(0, 1); d[t] ~ dnorm(0.3, tau) }
+        for (t in 1:4) { y[t] ~ dnorm(u[t], 0.5) }
+        a ~ dnorm(0, 1); r ~ dunif(-1, 1); s ~ dnorm(0.5, 1); tau ~ dgamma(4, 2)""",
+        settings=((blocks, "FEW", 1),),
+    ),
+    "bounds that matter": Case(
+        "standardise u[j], b[k]",
+        """for (i in 1:4) { y[i] ~ dnorm(u[g[i]] + b[h[i]] + b[2 + g[i]], tau) T(-1, ) }
+        for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) T(-1, 2) }
+        for (k in 1:5) { b[k] ~ dunif(-1, 2) }
+        s ~ dexp(1); tau ~ dgamma(4, 8)""",
+        settings=((structure, "FEW", 2),),
+    ),
     "rotated coefficients": Case(
         "integrate out b[k], a",
         """for (i in 1:4) { y[i] ~ dnorm(a + b[1] * x[i] + b[2] * g[i] + b[3] * h[i], tau) }

@@ -36,8 +36,11 @@ class SumOfSquares(NormalView):
             return None
         return cls(factor)
 
+    def log_density(self, lowering: Lowering) -> Vector:
+        return lowering.scalar(self.factor.log_density, self.factor.rows)
+
     def quadratic(self, lowering: Lowering) -> Quadratic:
-        log_density = lowering.scalar(self.factor.log_density, self.factor.rows)
+        log_density = self.log_density(lowering)
         terms = list(_terms(log_density, Vector.constant(-2.0, len(log_density)), _DEPTH))
         squares = [term for term in terms if not isinstance(term, Node)]
         weights, residual = (Vector.joined([square[k] for square in squares]) for k in (0, 1))

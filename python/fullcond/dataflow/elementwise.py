@@ -194,6 +194,8 @@ def _power(base: Vector, exponent: Vector) -> Vector | None:
 
 def _logarithm(a: Vector) -> Vector | None:
     """Undo exp, and turn products into sums: quicker, and right where the argument itself would underflow."""
+    if len(a.blocks) > 1 and (a.widths == 1).all():  # as where a known factor of a product is 1 in some rows
+        return Vector.placed(len(a), [(block.rows, log(a.take(block.rows))) for block in a.blocks])
     if a.single is None:
         return None
     if not isinstance(a.single.node, Map):

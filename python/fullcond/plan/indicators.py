@@ -11,10 +11,13 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Vector, upstream_blocks
 from fullcond.distributions import Normal
-from fullcond.graph.relations import Factor
+from fullcond.graph.relations import Definition, Factor, Relation, Role
+from fullcond.indexing import Flags
 from fullcond.plan.blocked_gibbs import interweaving, interwoven
 from fullcond.plan.blocks import affordable_block, has_normal_prior
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
@@ -180,7 +183,20 @@ def is_indicator(derivations: Derivations, factor: Factor) -> bool:
     governed = _sharing(derivations, movable(derivations), [factor])
     if factor.rows.size > 1:  # a plate's indicators stick only under vague priors, which probabilities cannot have
         governed = [other for other in governed if derivations.graph.inputs[other].bounds[1] > 1]
+        governed = _left_to_labels(derivations, governed, factor)
     return factor.rows.size <= coordinate_count(governed)
+
+
+def _left_to_labels(derivations: Derivations, governed: list[Factor], labels: Factor) -> list[Factor]:
+    """Those that the labels could leave to their priors. A class with some labelled data is never empty."""
+    graph, children = derivations.graph, derivations.children(labels)
+    if any(child.is_unknown for child in children):
+        return governed
+    unlabelled = _children(derivations, [factor for factor in derivations.latent if factor.distribution.support.whole])
+    labelled = [factor for factor in graph.with_role(Role.OBSERVED) if factor not in unlabelled]
+    every: dict[Relation, Flags] = {factor: np.ones(factor.rows.size, bool) for factor in labelled}
+    is_read = graph.ancestry(every, through=lambda relation: isinstance(relation, Definition))
+    return [factor for factor in governed if not is_read[factor].all()]
 
 
 def _children(derivations: Derivations, indicators: list[Factor]) -> list[Factor]:

@@ -14,7 +14,7 @@ a poor approximation costs speed and never exactness. The parabolas are learnt i
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -175,11 +175,15 @@ def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
     return _LinkedParameters(graph, factor, links)
 
 
-def linear_effects(derivations: Derivations, also: Collection[Factor] = ()) -> dict[Factor, Linearity]:
-    """The normal relations that reach their children only through linear predictors; `also` some with heavier tails."""
-    graph, heavy_tailed = derivations.graph, {factor: view for factor in also if (view := _BellShaped.of(factor))}
-    view_of = cache(lambda factor: heavy_tailed.get(factor) or normal_or_laplace(graph, factor))
-    linear = linear_normals(derivations, view_of, heavy_tailed)
+def linear_effects(
+    derivations: Derivations, also: Collection[Factor] = (), seen_as: Mapping[Factor, NormalView] = {}
+) -> dict[Factor, Linearity]:
+    """The normal relations that reach their children only through linear predictors; `also` some with heavier tails.
+
+    Some factors may be `seen_as` normal ones in a given way.
+    """
+    graph, given = derivations.graph, {**{f: view for f in also if (view := _BellShaped.of(f))}, **seen_as}
+    linear = linear_normals(derivations, cache(lambda f: given.get(f) or normal_or_laplace(graph, f)), given)
     views = {view for found in linear.values() for view in found.views if isinstance(view, LaplaceApproximation)}
     elsewhere = {node for view in views for node in view.read_elsewhere}
     return {factor: found for factor, found in linear.items() if graph.inputs[factor] not in elsewhere}
@@ -211,14 +215,17 @@ def _link(name: str, parameter: Vector) -> Link | None:
     node = parameter.single.node if parameter.single else None
     if isinstance(node, Map) and node.function in _LINKS:
         return _LINKS[node.function]
-    if isinstance(node, Map) and all(map(_is_plain_term, log(parameter).sources)):
-        return LOG  # of a power or a product of exponentials
+    is_product = any(isinstance(source, Map) for source in parameter.sources) and (parameter.widths <= 1).all()
+    if is_product and all(map(_is_plain_term, log(parameter).sources)):
+        return LOG  # of a power, or a product of exponentials and log-normal nodes
     if isinstance(node, Map) and name in ("rate", "scale"):
         return LOG  # such as shape / exp(eta), whose log is still linear in eta
     return IDENTITY if parameter.blocks and name in ("mean", "location") else None
 
 
 def _is_plain_term(node: Node) -> bool:
+    if isinstance(node, Map) and node.function == "log":
+        return all(isinstance(source, Input) for source in node.sources)
     return isinstance(node, Input | Copy) or (isinstance(node, Map) and node.function == "mul")
 
 
@@ -262,7 +269,7 @@ class Reparameterised(Step):
     block: GaussianBlock
     parents: Sequence[Unconstrained]
     reason = (
-        "They are normal and enter linearly, but their children are not normal. Standardised, they are nearly "
+        "They enter linearly, but their conditional is not quite normal. Standardised, they are nearly "
         "independent of each other and of their scales. The approximation is only a change of variables, so the "
         "draws stay exact."
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from fullcond.compiler.program import Move, StepStatistics
 from fullcond.indexing import Floats, Integers
+from fullcond.plan.forward import Forward
 from fullcond.plan.thresholds import (
     ALLOWANCE,
     DEAREST,
@@ -75,7 +76,9 @@ def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -
 
 
 def _is_evidently_fine(run: Run, driver: Driver) -> bool:
-    """Whether the sweep has only exact draws and at most one fitted proposal, which is accepted often enough."""
+    """Whether the sweep is one exact draw or one fitted proposal, which is accepted often enough."""
+    if sum(not isinstance(step, Forward) for step in run.steps) > 1:
+        return False
     moves = [part for part in run.machine.program.sweep if isinstance(part, Move)]
     if len(moves) > 1 or not all(move.method == "independence" and move.target.cached for move in moves):
         return False

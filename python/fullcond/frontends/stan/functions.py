@@ -25,8 +25,9 @@ from fullcond.frontends.stan.requirements import (
     require,
 )
 from fullcond.frontends.stan.texts import INFINITY, NAN, fill
-from fullcond.frontends.stan.values import Term, Value, elementwise, require_same, scalar
+from fullcond.frontends.stan.values import Size, Term, Value, elementwise, require_same, scalar
 
+_MOST_SUMMED_AFRESH = 30  # a longer `cumulative_sum` is a recursion, whose cost does not grow with the square
 _SAME_NAME = (
     "abs sqrt exp log log10 log1p expm1 logit floor sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh step"
 )
@@ -173,7 +174,13 @@ def _distance(name: str, out: Output, a: Value, b: Value) -> Value:
 
 def _running_sum(out: Output, x: Value) -> Value:
     x = out.kept(one_dimensional(x))
-    return Value(x.kind, x.sizes, lambda k: f"sum({x.at([fill('1:{:^}', k[0])])})")
+    is_long = (x.sizes[0].number or 0) > _MOST_SUMMED_AFRESH and out.is_random(*out.texts(x))
+    if not is_long or out.loops or out.conditions:
+        return Value(x.kind, x.sizes, lambda k: f"sum({x.at([fill('1:{:^}', k[0])])})")
+    total, ((loop,), (k,)) = out.temporary("total", x.kind, x.sizes), next(out.each(x.sizes))
+    out.write((), total.at(["1"]), "<-", x.at(["1"]))
+    out.write((replace(loop, first=Size.of(2)),), total.at([k]), "<-", f"{total.at([f'{k} - 1'])} + {x.at([k])}")
+    return total
 
 
 def _applied(name: str, out: Output, *arguments: Value) -> Value:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from functools import partial
 
+from fullcond.distributions import LogNormal
 from fullcond.plan.blocked_gibbs import reparameterised
 from fullcond.plan.blocks import has_normal_prior
-from fullcond.plan.collapsed import collapsed, coordinate_count
+from fullcond.plan.collapsed import collapsed, coordinate_count, movable
 from fullcond.plan.derivations import textbook
+from fullcond.plan.idle_bounds import without_bounds
 from fullcond.plan.laplace import linear_effects, uses_laplace
 from fullcond.plan.plan import Candidate
-from fullcond.plan.structure import Structure
+from fullcond.plan.structure import Structure, are_few
 
 
 def laplace(model: Structure) -> list[Candidate] | str:
     """Standardise normal effects by a Laplace approximation, so that a proposal need fit only their parents."""
     if not (model.has_many_coordinates or model.has_funnel):
         return "a fitted proposal can move the nodes as they are"
-    if not model.leaves_few(list(filter(has_normal_prior, model.moved))):  # far quicker to see than what is linear
+    normal = [factor for factor in model.moved if has_normal_prior(factor) or isinstance(factor.distribution, LogNormal)]
+    if not model.leaves_few(normal):  # far quicker to see than what is linear
         return "too many coordinates have priors that are not normal"
     linear = linear_effects(model.derivations)
     if not uses_laplace(linear):
@@ -25,6 +28,22 @@ def laplace(model: Structure) -> list[Candidate] | str:
     if not model.leaves_few(linear):
         return "too many coordinates are not linear normal effects"
     return [partial(reparameterised, model.derivations, linear)]
+
+
+def idle_bounds(model: Structure) -> list[Candidate] | str:
+    """Standardise nodes that only bounds keep out of a block, by their conditional without the bounds."""
+    if not model.has_many_coordinates:
+        return "a fitted proposal can move the nodes as they are"
+    derivations, continuous = model.derivations, movable(model.derivations)
+    views = {f: view for f in derivations.graph.posterior_factors if (view := without_bounds(derivations.graph, f))}
+    large = [factor for factor in views if factor not in continuous or not are_few([factor])]
+    if not large:
+        return "no data or large plate would be normal without their bounds"
+    linear = linear_effects(derivations, seen_as={factor: views[factor] for factor in large})
+    is_used = any(view.factor in large for found in linear.values() for view in found.views)
+    if not (is_used and are_few([factor for factor in continuous if factor not in linear])):
+        return "too many coordinates are not linear normal effects, even without bounds"
+    return [partial(reparameterised, derivations, linear)]
 
 
 def separate_proposals(model: Structure) -> list[Candidate] | str:

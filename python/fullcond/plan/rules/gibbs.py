@@ -9,7 +9,6 @@ from fullcond.dataflow.vector import upstream
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocked_gibbs import gibbs
 from fullcond.plan.derivations import completed
-from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.plan.joint import ExactDraw
 from fullcond.plan.plan import Candidate
@@ -38,10 +37,10 @@ def exact_draws(model: Structure) -> list[Candidate] | str:
     return [partial(completed, model.derivations, draws, first=True)]
 
 
-def hidden_markov(model: Structure) -> list[Candidate] | str:
-    """Forward filtering, backward sampling. Where the states are clear, one sweep does as much as a trajectory."""
-    if not any(isinstance(part, HiddenMarkovChains) for part in model.integrated):
-        return "there is no hidden Markov chain to sum out"
+def conjugate_mixture(model: Structure) -> list[Candidate] | str:
+    """Draw the labels, or a hidden Markov chain of them. Where they are clear, a sweep does as much as a trajectory."""
+    if not any(part.is_discrete for part in model.integrated):
+        return "there are no labels to sum out"
     if not model.has_many_coordinates:
         return "a fitted proposal can move what is left"
     if not all(map(model.derivations.may_be_conjugate, model.moved)):
