@@ -69,14 +69,12 @@ CASES = {
         "jointly normal after a change of variables",
         """for (t in 2:4) { u[t] ~ dlnorm(r * log(u[t - 1]) + a, pow(s, -2)); y[t] ~ dlnorm(log(u[t]), 1) }
         u[1] <- 2; a ~ dnorm(0, 2); r ~ dunif(-1, 1); s ~ dexp(1)""",
-        settings=((blocks, "FEW", 1),),
     ),
     "log-normal effects on counts": Case(
         "standardise u[j]",
         """for (i in 1:4) { y[i] ~ dpois(u[g[i]] * exp(b * x[i])) }
         for (j in 1:3) { u[j] ~ dlnorm(0, pow(s, -2)) }
         b ~ dnorm(0, 4); s ~ dexp(2)""",
-        settings=((blocks, "FEW", 1),),
     ),
     "innovations of two recursions": Case(
         "jointly normal after a change of variables",

@@ -39,6 +39,30 @@ def test_a_regression_mixes_well_and_is_exact_however_it_is_written(child, y, pr
     assert (abs(errors) < 5 * summary["sd"] / np.sqrt(summary["ess_bulk"])).all()
 
 
+def test_labels_of_classes_that_have_labelled_data_are_drawn_directly():
+    code = """model {
+      for (i in 1:30) { x[i] ~ dnorm(m[known[i]], tau) }
+      for (i in 1:5) { z[i] ~ dcat(p[]); y[i] ~ dnorm(m[z[i]], tau) }
+      for (k in 1:10) { m[k] ~ dnorm(0, 1.0E-4); ones[k] <- 1 }
+      p[1:10] ~ ddirch(ones[]); tau ~ dgamma(1, 1)
+    }"""
+    for classes, rule in ((10, "conjugate_mixture"), (9, "indicators")):  # the tenth class may have no data
+        model = fc.Model.from_bugs(code, {"x": Y[:30], "y": Y[30:35], "known": np.arange(30) % classes + 1})
+        assert model.plan().rules[rule] == "yes"
+
+
+def test_a_long_cumulative_sum_in_stan_is_a_random_walk():
+    code = """data { vector[60] y; } parameters { vector[60] e; }
+    transformed parameters { vector[60] x = cumulative_sum(2 * e); }
+    model { e ~ std_normal(); y ~ normal(x, 1); }"""
+    model = fc.Model.from_stan(code, {"y": Y})
+    assert "change of variables" in words(model.plan())
+    fit, sums = model.sample(1000, seed=1, cores=1), 2 * np.tri(60)
+    assert np.allclose(fit["x"], fit["e"] @ sums.T)
+    covariance = np.linalg.inv(np.eye(60) + sums.T @ sums)
+    assert (abs(fit["e"].mean((0, 1)) - covariance @ sums.T @ Y) < 5 * np.sqrt(np.diag(covariance) / 4000)).all()
+
+
 def test_a_node_outside_the_squares_joins_no_block():
     code = "model { for (j in 1:20) { u[j] ~ dnorm(0, 1); y[j] ~ dloglik(-u[j]^2 - exp(u[j])) } }"
     assert "joint" not in words(fc.Model.from_bugs(code, {"y": np.zeros(20)}).plan())

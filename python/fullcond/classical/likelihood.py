@@ -20,8 +20,8 @@ from fullcond.classical.optimise import NOT_CONVERGED, minimised, polished, slop
 from fullcond.compiler.instructions import function
 from fullcond.conditionals.gaussian_block import NormalView
 from fullcond.dataflow.cross_products import TooLargeError
-from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.gradient import NoGradientError, gradient
+from fullcond.dataflow.jacobian import NonlinearError
 from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError, ModelError
 from fullcond.graph.graph import Graph

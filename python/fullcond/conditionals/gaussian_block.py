@@ -178,7 +178,9 @@ class GaussianBlock:
     def variables(self, lowering: Lowering) -> Vector:
         """The x of the members' values."""
         changes = self.changes
-        return Vector.joined([changes[m].variables(lowering) if m in changes else lowering.values[m] for m in self.members])
+        return Vector.joined(
+            [changes[m].variables(lowering) if m in changes else lowering.values[m] for m in self.members]
+        )
 
     def values(self, lowering: Lowering, x: Vector) -> Vector:
         """The members' values at x, to be stored."""

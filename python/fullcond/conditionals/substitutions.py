@@ -88,7 +88,9 @@ class States(Substitution):
                 every: dict[Relation, Flags] = {f: np.ones(f.rows.size, bool) for f in graph.posterior_factors}
                 is_read = graph.ancestry(every, through=lambda relation: True)
                 idle = np.flatnonzero(~np.concatenate([is_read[definition] for definition in cycle]))
-                found = States(graph, member, cycle, slopes.columns[own], slopes.rows[own], np.setdiff1d(idle, slopes.rows[own]))
+                found = States(
+                    graph, member, cycle, slopes.columns[own], slopes.rows[own], np.setdiff1d(idle, slopes.rows[own])
+                )
                 return None if previous in found._all_states(graph.lowering).inputs else found
         return None
 
@@ -129,11 +131,11 @@ def substitutions(graph: Graph, factors: Sequence[Factor]) -> Iterator[Substitut
     yield from (Logarithm(graph, factor) for factor in factors if isinstance(factor.distribution, LogNormal))
     waiting = [factor for factor in factors if isinstance(factor.distribution, Normal)]
     for group in graph.order if waiting else []:
-        if isinstance(group[0], Definition) and (cycle := graph.dependence.recursion_of(group[0])):
-            if found := next(filter(None, (States.of(graph, factor, cycle) for factor in waiting)), None):
-                read = _body(graph.lowering, cycle, _placeholder(cycle).output).inputs
-                waiting = [factor for factor in waiting if graph.inputs[factor] not in read]  # or it would read their u
-                yield found
+        cycle = graph.dependence.recursion_of(group[0]) if isinstance(group[0], Definition) else ()
+        if cycle and (found := next(filter(None, (States.of(graph, factor, cycle) for factor in waiting)), None)):
+            read = _body(graph.lowering, cycle, _placeholder(cycle).output).inputs
+            waiting = [factor for factor in waiting if graph.inputs[factor] not in read]  # or it would read their u
+            yield found
 
 
 def substituted(lowering: Lowering, changes: Iterable[Substitution]) -> tuple[Lowering, Vector]:

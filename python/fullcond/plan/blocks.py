@@ -45,7 +45,8 @@ def linear_normals(
     """
     graph = derivations.graph
     latent = sorted(derivations.latent, key=lambda factor: (-factor.elements.size, graph.position[factor]))
-    changes = {own.member: own for own in substitutions(graph, [f for f in latent if f.elements.size > FEW])}
+    effects = [f for f in latent if f.elements.size > FEW or (f.elements.size > 1 and graph.parents(f))]
+    changes = {own.member: own for own in substitutions(graph, effects)}
     while True:
         lowering, _ = substituted(graph.lowering, changes.values())
         chosen, inputs, in_slopes = dict[Factor, Linearity](), set[Node](), set[Node]()
@@ -101,7 +102,7 @@ def _in_logs(factor: Factor) -> NormalView | None:
 
 
 def block_of(graph: Graph, linear: dict[Factor, Linearity], most_flops: float) -> GaussianBlock:
-    """The relations as one block. Raises `NonlinearError` if they need a change of variables in one that is left out."""
+    """The relations as one block. Raises `NonlinearError` if they need the variables of one that is left out."""
     changes = [found.change for found in linear.values() if found.change]
     return GaussianBlock(graph, sorted(linear, key=graph.position.__getitem__), _views(linear), most_flops, changes)
 

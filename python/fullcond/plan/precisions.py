@@ -63,13 +63,13 @@ class PowerLaw:
         node = next((factor for factor, unknown in graph.inputs.items() if inputs == {unknown}), None)
         if node is None or node.event or node.distribution.support.whole:
             return None
+        if isinstance(normal, Normal) and graph.inputs[node] in lowering.scalar(normal.mean, child.rows).inputs:
+            return None
         u = Input(f"coordinate of {node.variable.name}", node.elements.size)
         lowering = lowering.given({node: apply("exp", u.output) if graph.is_positive(node) else u.output})
         log_precision = log(lowering.scalar(normal.precision, child.rows))
         block = log_precision.single
         if block is None or block.node is not u or np.ptp(block.weights):
-            return None
-        if isinstance(normal, Normal) and u in lowering.scalar(normal.mean, child.rows).inputs:
             return None
         return PowerLaw(node, child, log_precision.offset, float(block.weights[0]))
 
@@ -149,7 +149,9 @@ class PrecisionLimits:
 
         The block can then fit them exactly, so the marginal has a limit, which is reached while X' X is still usable.
         """
-        quadratic, *others = self.block.quadratics(self.graph.lowering, [v for v in self.block.views if v.factor in data])
+        quadratic, *others = self.block.quadratics(
+            self.graph.lowering, [v for v in self.block.views if v.factor in data]
+        )
         residual = quadratic.residual
         if others or not len(residual) < self.block.size <= _MOST_DENSE:
             return 0.0

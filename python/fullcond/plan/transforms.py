@@ -11,14 +11,16 @@ from fullcond.dataflow.vector import Node, Vector
 from fullcond.distributions import (
     Dirichlet,
     Distribution,
+    LogNormal,
     MultivariateNormal,
     MultivariateNormalCovariance,
     Normal,
     StudentT,
 )
 from fullcond.errors import ModelError
+from fullcond.expr import functions
 from fullcond.expr.formula import Quantity
-from fullcond.expr.functions import cholesky, invert_lower, matmul, maximum, minimum, sqrt, total, transpose
+from fullcond.expr.functions import cholesky, exp, invert_lower, matmul, maximum, minimum, sqrt, total, transpose
 from fullcond.graph.dice import Plate
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
@@ -102,12 +104,16 @@ class NonCentred(Unconstrained):
 
     @staticmethod
     def suits(prior: Distribution) -> bool:
-        return isinstance(prior, Normal | StudentT | MultivariateNormal | MultivariateNormalCovariance)
+        return isinstance(prior, Normal | LogNormal | StudentT | MultivariateNormal | MultivariateNormalCovariance)
 
     def place(self, position: Vector, lowering: Lowering) -> Placed:
         prior: Quantity = self.nodes.factor.distribution
         plate = Plate(self.nodes.rows)
         u = plate.attach("u", position, self.nodes.factor.event)
+        if isinstance(prior, LogNormal):  # which is non-centred in its logs
+            value = lowering.scalar(exp(prior.mean + u / sqrt(prior.precision)), plate.rows)
+            stored = lowering.scalar(prior.support.inside(plate.attach("x", value)), plate.rows)
+            return Placed(value, stored, lowering.scalar(Normal(0, 1).log_density(u), plate.rows))
         if isinstance(prior, Normal | StudentT):
             step, weight = u * (1 / sqrt(prior.precision)), replace(prior, mean=0, precision=1).guarded_log_density(u)
         else:
@@ -127,8 +133,9 @@ class NonCentred(Unconstrained):
 
     def of_state(self, lowering: Lowering) -> Vector:
         prior: Quantity = self.nodes.factor.distribution
-        step = self.nodes.factor.target - prior.mean
-        if isinstance(prior, Normal | StudentT):
+        value = self.nodes.factor.target
+        step = (functions.log(value) if isinstance(prior, LogNormal) else value) - prior.mean
+        if isinstance(prior, Normal | LogNormal | StudentT):
             u = step * sqrt(prior.precision)
         elif isinstance(prior, MultivariateNormal):
             u = matmul(step, cholesky(prior.precision))

@@ -19,7 +19,9 @@ def laplace(model: Structure) -> list[Candidate] | str:
     """Standardise normal effects by a Laplace approximation, so that a proposal need fit only their parents."""
     if not (model.has_many_coordinates or model.has_funnel):
         return "a fitted proposal can move the nodes as they are"
-    normal = [factor for factor in model.moved if has_normal_prior(factor) or isinstance(factor.distribution, LogNormal)]
+    normal = [
+        factor for factor in model.moved if has_normal_prior(factor) or isinstance(factor.distribution, LogNormal)
+    ]
     if not model.leaves_few(normal):  # far quicker to see than what is linear
         return "too many coordinates have priors that are not normal"
     linear = linear_effects(model.derivations)
