@@ -43,11 +43,13 @@ def interwoven(derivations: Derivations, steps: Sequence[Step], move: Method | N
     return completed(derivations, steps, move, then=interweaving(derivations, scales))
 
 
-def reparameterised(derivations: Derivations, linear: dict[Factor, Linearity]) -> list[Step]:
+def reparameterised(
+    derivations: Derivations, linear: dict[Factor, Linearity], kind: type[Reparameterised] = Reparameterised
+) -> list[Step]:
     """The sweep that moves the `linear` nodes in standardised form, as laplace.py describes, with their parents."""
     parents = [factor for factor in movable(derivations) if factor not in linear and coordinate_count([factor]) <= FEW]
     block = affordable_block(derivations, linear)
-    step = Reparameterised(derivations, block, [coordinates(derivations, factor) for factor in parents])
+    step = kind(derivations, block, [coordinates(derivations, factor) for factor in parents])
     return completed(derivations, [step])
 
 

@@ -16,6 +16,8 @@ from fullcond.distributions import Flat, Normal, Truncated, Uniform
 from fullcond.graph.graph import MANY_ROWS, Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
+from fullcond.plan.laplace import Reparameterised
+from fullcond.plan.thresholds import NEARLY_INDEPENDENT
 
 
 class _WithoutBarriers(SumOfSquares):
@@ -25,6 +27,17 @@ class _WithoutBarriers(SumOfSquares):
         whole = super().log_density(lowering)
         kept = (b for b in whole.blocks if not (isinstance(b.node, Map) and b.node.function == "barrier"))
         return Vector(whole.offset, kept)
+
+
+class IgnoringBounds(Reparameterised):
+    """The step. If its draws are not nearly independent, some bound is not idle."""
+
+    least_effective = NEARLY_INDEPENDENT
+    reason = (
+        "But for some bounds they would be normal, or nearly, and they enter linearly. Standardised as if there were "
+        "none, they are nearly independent of each other and of their scales. The density keeps the bounds, so the "
+        "draws stay exact."
+    )
 
 
 def without_bounds(graph: Graph, factor: Factor) -> NormalView | None:

@@ -19,7 +19,7 @@ from fullcond.dataflow.elementwise import apply, log, mul
 from fullcond.dataflow.jacobian import jacobian
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Node, Vector
-from fullcond.distributions import Normal, SparseNormal
+from fullcond.distributions import LogNormal, Normal, SparseNormal
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor, Role
@@ -49,6 +49,8 @@ class PowerLaw:
         For data, a label may also choose between that precision and a known one.
         """
         normal = child.distribution
+        if isinstance(normal, LogNormal) and child.is_unknown:  # a block holds their logs
+            normal = Normal(normal.mean, normal.precision)
         if not isinstance(normal, Normal | SparseNormal):
             return None
         inputs = graph.lowering.scalar(normal.precision, child.rows).inputs

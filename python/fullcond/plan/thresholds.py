@@ -85,6 +85,7 @@ GOOD_ACCEPTANCE = 0.35  # of a fitted proposal, which then gives about a / (2 - 
 FEW_SLICES = 1.5  # evaluations for each proposal; a poor fit falls back on slice steps, which take more
 TOLERATED = 0.02  # share of proposals lost to rounding, or of trajectories that diverge; as for the `failures` finding
 LIVELY = 0.1  # effective draws a sweep; 4 chains of 1,000 then have the 400 that convergence asks for
+NEARLY_INDEPENDENT = 0.4  # the same, of a step that would be exact if its bounds were never reached
 QUICK = 250e3  # work for an effective draw; at this, a whole run costs about as much as compiling another plan
 FRUGAL = 150  # evaluations of a density for an effective draw, which is as good as NUTS usually gets
 ALLOWANCE, DEAREST = 3e9, 30  # an alternative may take this work, some 3 s, and this many times what the first took

@@ -54,7 +54,8 @@ class _PilotResult:
     @property
     def is_good_enough(self) -> bool:
         is_cheap = self.work < QUICK * self.effective or self.evaluations < FRUGAL * self.effective
-        return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
+        is_lively = all(self.effective > step.least_effective for step in self.run.steps)
+        return is_cheap and is_lively and self.trouble < TOLERATED
 
 
 def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -> Run:

@@ -9,7 +9,7 @@ from fullcond.plan.blocked_gibbs import reparameterised
 from fullcond.plan.blocks import has_normal_prior
 from fullcond.plan.collapsed import collapsed, coordinate_count, movable
 from fullcond.plan.derivations import textbook
-from fullcond.plan.idle_bounds import without_bounds
+from fullcond.plan.idle_bounds import IgnoringBounds, without_bounds
 from fullcond.plan.laplace import linear_effects, uses_laplace
 from fullcond.plan.plan import Candidate
 from fullcond.plan.structure import Structure, are_few
@@ -45,7 +45,7 @@ def idle_bounds(model: Structure) -> list[Candidate] | str:
     is_used = any(view.factor in large for found in linear.values() for view in found.views)
     if not (is_used and are_few([factor for factor in continuous if factor not in linear])):
         return "too many coordinates are not linear normal effects, even without bounds"
-    return [partial(reparameterised, derivations, linear)]
+    return [partial(reparameterised, derivations, linear, IgnoringBounds)]
 
 
 def separate_proposals(model: Structure) -> list[Candidate] | str:
