@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fullcond.extension import HAS_RUST
 from fullcond.indexing import Floats
 from fullcond.results.io.files import path_from, replacing, spreadsheet_text
 from fullcond.results.parts import Part, names_of, values_of
+
+if HAS_RUST:
+    from fullcond import _kernels
 
 
 def to_frame(parts: Sequence[Part]) -> pd.DataFrame:
@@ -65,4 +69,6 @@ def write_coda(parts: Sequence[Part], stem: Any, warmup: int, thin: int) -> None
 
 def _as_text(numbers: Floats) -> str:
     """The numbers with commas between them, each with the fewest digits that give it back exactly, or NA."""
+    if HAS_RUST:
+        return _kernels.lines(numbers[None])[0].replace("NaN", "NA")
     return ",".join(map(repr, numbers.tolist())).replace("nan", "NA")
