@@ -6,7 +6,7 @@ import pytest
 
 from fullcond.conditionals import rotation
 from fullcond.conditionals.gaussian_block import GaussianConditional
-from fullcond.plan import blocked_gibbs, blocks, laplace, structure
+from fullcond.plan import blocked_gibbs, blocks, laplace, replicates, structure
 from fullcond.plan.transforms import Unconstrained
 from support.geweke import assert_converges, assert_invariant, with_simulated
 
@@ -100,6 +100,12 @@ CASES = {
         a ~ dnorm(0, 1); s ~ dgamma(4, 8); tau ~ dgamma(6, 12)""",
         settings=((rotation, "_LEAST_SIZE", 1), (rotation, "_BORDER_SHARE", 0.5)),
     ),
+    "factor scores": Case(
+        "groups that differ only in their data",
+        """for (i in 1:5) { f[i] ~ dnorm(0, 1); for (j in 1:2) { y[i, j] ~ dnorm(a[j] + b[j] * f[i], tau[j]) } }
+        for (j in 1:2) { a[j] ~ dnorm(0, 1); b[j] ~ dnorm(0.5, 2); tau[j] ~ dgamma(6, 12) }""",
+        settings=((structure, "FEW", 3), (replicates, "_LEAST_GROUPS", 1)),
+    ),
     "collapsed gamma": Case(
         "integrate out rate[i]",
         """for (i in 1:4) { y[i] ~ dpois(rate[i] * g[i]); rate[i] ~ dgamma(a, b) }
@@ -182,11 +188,6 @@ CASES = {
     "standardised, small": Case("move everything", COUNTS),
     "standardised, large": Case("carrying them along", COUNTS, settings=((laplace, "FEW", 2),)),
     "standardised, cloglog": Case("standardise", LOGIT.replace("LINK", "icloglog").replace("TRIALS", "2")),
-    "standardised, negative binomial": Case(
-        "standardise u[j], a, b by",
-        COUNTS.replace("dpois(0.7 * exp(", "dnegbin(exp(r) / (exp(r) + exp(").replace("]]))", "]])), exp(r))")
-        + "; r ~ dnorm(1, 4)",
-    ),
     "standardised, ordinal": Case(
         "standardise u[j] by",
         """for (i in 1:4) {

@@ -18,6 +18,7 @@ from fullcond.plan.collapsed import coordinate_count, has_unknown_scale, integra
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.laplace import normal_or_laplace
+from fullcond.plan.replicates import ReplicatedIntegral
 from fullcond.plan.thresholds import AMPLE_OBSERVATIONS, COUNTS_A_MEASUREMENT, FEW, INFORMATIVE_MEASUREMENTS, MANY
 
 
@@ -46,7 +47,10 @@ class Structure:
     def worth_integrating(self) -> list[Integral]:
         """The integrals that pay under NUTS. A Cholesky factor in every gradient must remove most coordinates."""
         left = coordinate_count(self.moved)
-        return [part for part in self.integrated if not isinstance(part, GaussianIntegral) or part.size > left]
+        worthwhile = [part for part in self.integrated if not isinstance(part, GaussianIntegral) or part.size > left]
+        if left <= FEW:
+            return worthwhile
+        return [ReplicatedIntegral.within(self.derivations, part) or part for part in worthwhile]
 
     @cached_property
     def has_many_coordinates(self) -> bool:
