@@ -38,8 +38,9 @@ class TMixture:
 
     def squared_distances(self, points: Floats) -> Floats:
         """The squared Mahalanobis distances, of shape (component, point)."""
-        standardised = self.inverse_roots @ (np.ascontiguousarray(points.T) - self.means[:, :, None])
-        return np.asarray(np.einsum("kdn,kdn->kn", standardised, standardised))
+        columns = np.ascontiguousarray(points.T)
+        each = (inverse @ (columns - m[:, None]) for m, inverse in zip(self.means, self.inverse_roots, strict=True))
+        return np.array([np.einsum("dn,dn->n", own, own) for own in each])  # one at a time, they stay in the cache
 
     def log_terms(self, squared_distances: Floats) -> Floats:
         """The log of each component's weight times its density, of shape (component, point)."""

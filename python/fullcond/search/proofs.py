@@ -84,7 +84,8 @@ def _against_prior(draws: Draws, prior: Factor) -> Floats:
     They are NaN unless its parameters are known and the nodes were kept.
     """
     count, size, view = prior.rows.size, prior.elements[0].size, NormalView.of(prior)
-    if type(view) is not NormalView or len(draws.selection.kept_of(prior)) < count * size:
+    is_unbounded = np.isinf(draws.graph.inputs[prior].bounds).all()
+    if type(view) is not NormalView or not is_unbounded or len(draws.selection.kept_of(prior)) < count * size:
         return np.full(2, np.nan)
     parameters = view.normal.mean, view.normal.precision
     mean, precision = (draws.graph.lowering.flat(own, prior.rows).vector for own in parameters)

@@ -48,7 +48,7 @@ def surveyed(density: Density, drawn: Floats, states: Floats, count: int, rng: n
     prior = density.prior_points(states[np.arange(_PRIOR_DRAWS) % len(states)], int(rng.integers(2**63)))
     prior = np.where(np.isfinite(prior), prior, visited[:_PRIOR_DRAWS])
     heights = density(visited)
-    density = density.doubting_above(heights.max())
+    density = density.doubting_above(heights.max() + density.dimension / 2)  # the chains' own peak is below that
     ends = [density.points(drawn[:4, -1]), _relabelled(density, drawn[:2, -1])]
     starts = np.vstack([dispersed_starts(density, prior, visited, count, rng), *ends])
     number = np.arange(len(starts))
