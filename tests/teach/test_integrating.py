@@ -421,4 +421,20 @@ def test_a_slip_in_a_block_draw_that_many_rows_hide_shows_in_a_few(excess):
         tau = rng.gamma(s["a"] + n / 2 + excess, 1 / (s["b"] + (y @ y - y.sum() ** 2 / (n + 1)) / 2))
         return [rng.normal(y.sum() / (n + 1), (tau * (n + 1)) ** -0.5), tau]
 
-    assert model.check(["mu", "tau"], draw=draw, general=True).ok == (not excess)
+    verdict = model.check(["mu", "tau"], draw=draw)
+    assert verdict.headline.startswith("Not right" if excess else "Right")
+
+
+@pytest.mark.parametrize("built_in", ["y", "n", "a"])
+def test_a_right_block_draw_with_numbers_built_in_is_not_called_wrong(built_in):
+    code = "model { for (i in 1:n) { y[i] ~ dnorm(mu, tau) }; mu ~ dnorm(0, tau); tau ~ dgamma(a, b) }"
+    data = {"y": np.random.default_rng(1).normal(size=400), "n": 400, "a": 2.5, "b": 1.5}
+
+    def draw(s, rng):
+        y, n, a, b = ((data if name == built_in else s)[name] for name in data)
+        tau = rng.gamma(a + n / 2, 1 / (b + (y @ y - y.sum() ** 2 / (n + 1)) / 2))
+        return [rng.normal(y.sum() / (n + 1), (tau * (n + 1)) ** -0.5), tau]
+
+    verdict = fc.Model.from_bugs(code, data).check(["mu", "tau"], draw=draw)
+    assert verdict.ok
+    assert verdict.headline.startswith("In doubt")

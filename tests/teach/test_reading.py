@@ -209,3 +209,20 @@ def test_the_identity_has_the_size_of_the_matrix_that_it_is_added_to():
     model = fc.Model.from_bugs(code, {name: MODELS["regression"][1][name] for name in "yXnab"})
     for form in ("y'(I + X X')^{-1} y", "y'y - y'X (X'X + I)^{-1} X'y"):
         assert model.check("tau", f"Gamma(a + n/2, b + ({form})/2)", integrate="beta").ok
+
+
+def test_one_random_number_is_not_a_plate_though_there_is_no_left_side():
+    code = "model { for (i in 1:3) { y[i] ~ dpois(rate[i]); rate[i] ~ dgamma(2, 1) } }"
+    model = fc.Model.from_bugs(code, {"y": [4, 0, 7]})
+    with pytest.raises(fc.FullcondError, match="draws one random number"):
+        model.check("rate", "rgamma(1, 2 + y, 2)")
+    assert model.check("rate", "rgamma(3, 2 + y, 2)").ok
+    assert model.check("rate", "rgamma(1, 2 + y[i], 2)").ok
+    assert model.check("rate[2]", "rgamma(1, 2 + y[2], 2)").ok
+
+
+def test_one_random_number_will_do_for_one_missing_value_or_a_new_one():
+    code = "model { for (i in 1:3) { y[i] ~ dpois(rate) }; rate ~ dgamma(2, 1) }"
+    model = fc.Model.from_bugs(code, {"y": [4, None, 7]})
+    assert model.check("y", "rpois(1, rate)").ok
+    assert model.closed_form().check_predictive("y", "rnbinom(1, 13, 3 / 4)").ok

@@ -87,6 +87,20 @@ def test_a_large_constant_that_is_typed_in_may_cancel():
     assert normal(3e6, 7e5, m=7e5, p=3e-13).check("mu", answer).ok
 
 
+@pytest.mark.parametrize("trials", [1.5e7, 1.5e13])
+def test_a_large_constant_that_is_typed_in_hides_no_slip(trials):
+    y = np.resize([3, 0, 7, 2, 12], 100) * trials / 15
+    model = built("for (i in 1:n) { y[i] ~ dbin(x, k) }\n x ~ dbeta(a, b)", y=y, n=100, k=trials, a=2.3, b=1.7)
+    assert model.check("x", f"dbeta(2.3 + sum(y), 1.7 + 100 * {trials} - sum(y))").ok
+    assert not model.check("x", f"dbeta(2.3 + sum(y), 1.717 + 100 * {trials} - sum(y))").ok
+
+
+@pytest.mark.parametrize(("m", "p"), [(3e6, 1e-6), (7e-7, 3e11), (7e5, 3e-13)])
+def test_a_constant_may_be_typed_in_beside_a_number_computed_from_it(m, p):
+    answer = f"dnorm(({p * m!r} + tau * sum(y)) / ({p!r} + n * tau), {p!r} + n * tau)"
+    assert normal(m, m / 4, m=m, p=p).check("mu", answer).ok
+
+
 def test_a_sum_of_squares_left_out_is_caught_though_the_data_hardly_vary():
     assert not normal(1e9, 1).check("tau", "dgamma(a + n / 2, b + n * (mean(y) - mu)^2 / 2)").ok
 

@@ -51,6 +51,11 @@ def agree(differences: Sequence[Difference], share: float = 0) -> bool:
     return is_defined and all(each.is_within(share) for each in differences)
 
 
+def is_plainly_wrong(difference: Difference) -> bool:
+    """Whether, at most states, the error is more than any right formula's arithmetic could explain."""
+    return not difference.is_within(_CANCELLATION, but_for=0.5)
+
+
 def judge(
     models: TrialModels,
     compare: Callable[[TrialStates], Sequence[_Difference]],
@@ -75,7 +80,7 @@ def judge(
             return []
 
     here = compare(models.actual(counted))
-    if not all(each.is_within(_CANCELLATION, but_for=0.5) for each in here):
+    if any(map(is_plainly_wrong, here)):
         return Judgement(False, None, here)
     generated = models.varied(counted, resized)
     anywhere = elsewhere(generated)

@@ -8,19 +8,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Term
 from fullcond.graph.relations import Role
 from fullcond.teach.checking import credit
-from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.chain import judged_steps, steps_of
 from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.checking.question import Question, Workings
 from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict, judged
 from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.reading.claims import Reading, answer_in, as_bugs, read
@@ -68,17 +66,6 @@ class _Written:
 
     answers: list[Callable[[], Reading]] = field(default_factory=list)
     steps: Callable[[], Verdict] | None = None
-
-
-class _Question(Question):
-    """Builds its answers once for each version of the model, since the verdict and the credit both need them."""
-
-    @cached_property
-    def _built(self) -> Callable[[TrialStates], list[Answer]]:
-        return cache(super().answers)
-
-    def answers(self, trial: TrialStates) -> list[Answer]:
-        return self._built(trial)
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:
@@ -275,7 +262,7 @@ class Marker:
 
     def _of_answer(self, name: str, reading: Reading, form: str) -> tuple[Mark, Sequence[str]]:
         """The mark for one answer, and the nodes that it is about."""
-        models, question = self.models, _Question(**vars(Question.of(reading)))
+        models, question = self.models, Question.of(reading)
         verdict = judged(models, question, name, self.general)
         mark = Mark("", name, result_of(verdict), _findings(verdict))
         if verdict.ok and reading.statement.distribution.function == KERNEL:

@@ -70,8 +70,10 @@ def other_values(
             for factor in observed:
                 moved[factor.elements] = _other_observations(graph, factor, moved[factor.elements], order_one, rng)
             moved = moved.reshape(values.shape)
+        elif is_count:
+            moved = start + start // 20 + rng.integers(2, 5, values.shape)
         else:
-            moved = start + rng.integers(2, 5, values.shape) if is_count else _other_constants(start, rng)
+            moved = _other_constants(start, rng)
         if is_count and not values.ndim:
             moved = np.array(next(float(n) for n in count(int(moved)) if n not in taken))
             taken.add(float(moved))
@@ -133,12 +135,14 @@ def _other_observations(
     return np.asarray(np.clip(moved, (lower + values) / 2, (upper + values) / 2))
 
 
-def other_sizes(graph: Graph, arrays: Mapping[str, Floats], small: bool) -> dict[str, Floats]:
-    """Give each loop that ends at a number in the data a length of its own: a `small` one, or a little shorter."""
+def other_sizes(graph: Graph, arrays: Mapping[str, Floats], small: bool, share: float = 0) -> dict[str, Floats]:
+    """Give each loop that ends at a number in the data a length of its own: a little shorter or, if `small`, only a
+    few rows, or this `share` of them if that is more.
+    """
     sizes, axes = _loops(graph, arrays)
     rng, rows = np.random.default_rng(SEED), dict[str, Integers]()
     for rank, (name, size) in enumerate(sorted(sizes.items(), key=lambda item: item[1])):
-        wanted = _SIZES[min(rank, len(_SIZES) - 1)] if small else size
+        wanted = max(_SIZES[min(rank, len(_SIZES) - 1)], int(share * size)) if small else size
         wanted = wanted if small and rank == len(sizes) - 1 else min(wanted, size - 1)  # only the longest may grow
         length = next(n for n in count(max(wanted, 2)) if n != size and n not in map(len, rows.values()))
         columns = [np.nan_to_num(arrays[a]) for (a, _), loop in axes.items() if loop == name and arrays[a].ndim == 1]

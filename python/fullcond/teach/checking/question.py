@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -20,9 +21,10 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.answers import Answer, Asked, FunctionAnswer, written
+from fullcond.teach.checking.other_numbers import right_sides
 from fullcond.teach.checking.reference_density import ReferenceDensity, Scale
 from fullcond.teach.checking.trial_states import TrialStates
-from fullcond.teach.reading.building import TRUNCATED
+from fullcond.teach.reading.building import TRUNCATED, name, rewritten, value_of
 from fullcond.teach.reading.claims import Reading
 from fullcond.teach.reading.translator import AnswerTranslator
 from fullcond.teach.selection import Selection, parts_of, with_free_indices
@@ -99,12 +101,36 @@ class Question:
                 yield meanings[label], meanings[other], replace(self, answer=replace(statement, distribution=changed))
 
     @property
+    def typed_numbers(self) -> set[float]:
+        """The sizes of the numbers that a written answer holds."""
+        written = [self.answer, *self.block] if isinstance(self.answer, syntax.Stochastic) else []
+        return {abs(term.value) for term in terms_in(*right_sides(written)) if isinstance(term, syntax.Number)}
+
+    def with_names(self, names: Mapping[float, str]) -> Question:
+        """The question, with these names in place of the numbers that were typed for them."""
+
+        def named(term: syntax.Term) -> syntax.Term | None:
+            return name(names[value]) if (value := value_of(term)) in names else None
+
+        def in_statement(statement: Any) -> Any:
+            if isinstance(statement, syntax.Loop):
+                return replace(statement, body=tuple(map(in_statement, statement.body)))
+            side = "distribution" if isinstance(statement, syntax.Stochastic) else "value"
+            return replace(statement, **{side: rewritten(getattr(statement, side), named)})
+
+        return replace(self, answer=in_statement(self.answer), block=list(map(in_statement, self.block)))
+
+    @property
     def names_one_row(self) -> bool:
         indices = (slot for term in terms_in(self.node) if isinstance(term, syntax.Name) for slot in term.indices or ())
         return any(isinstance(slot, syntax.Number) for slot in indices)
 
-    def answers(self, trial: TrialStates) -> list[Answer]:
-        """The answer for each group of the nodes that share a conditional."""
+    @cached_property
+    def answers(self) -> Callable[[TrialStates], list[Answer]]:
+        """For a version of the model, the answer for each group of the nodes that share a conditional."""
+        return cache(self._answers)
+
+    def _answers(self, trial: TrialStates) -> list[Answer]:
         graph, translator = trial.graph, Workings(trial.graph, self.block).inside(self.loops)
         parts = parts_of(graph, self.node, translator) if isinstance(self.node, syntax.Name) else []
         unknown: list[tuple[Selection, Expr | None]] = [(part, None) for part in parts if part.relation in graph.inputs]

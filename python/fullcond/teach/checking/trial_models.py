@@ -75,6 +75,14 @@ class TrialModels:
         free = frozenset(n for n, v in numbers.items() if n in names and (v.ndim or scalars.count(float(v)) == 1))
         return self._kept((counted, free, order_one), lambda: self._changed(self.graph, {}, free, counted, order_one))
 
+    def with_other_rows(self, share: float) -> TrialStates | None:
+        """The model with its own constants, but other arrays of data, which have a few rows or this share of them."""
+        arrays = self.graph.data.arrays
+        if not (sizes := other_sizes(self.graph, arrays, small=True, share=share)):
+            return None
+        names = [name for name, values in arrays.items() if values.ndim]
+        return self._changed(self._graph(sizes, ()), sizes, names, frozenset(), order_one=True)
+
     def _kept(self, key: tuple[object, ...], build: Callable[[], TrialStates | None]) -> TrialStates | None:
         if key not in self._trials:
             self._trials[key] = build()

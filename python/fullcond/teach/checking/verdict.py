@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -21,11 +21,11 @@ from fullcond.teach.checking.comparison import AnswerComparison, compared
 from fullcond.teach.checking.diagnosis import Diagnosis
 from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
 from fullcond.teach.checking.evidence import needs, quoted, rounding, used
-from fullcond.teach.checking.judgement import Judgement, judge
-from fullcond.teach.checking.other_numbers import is_constant
+from fullcond.teach.checking.judgement import Judgement, is_plainly_wrong, judge
+from fullcond.teach.checking.other_numbers import is_constant, numbers_of
 from fullcond.teach.checking.question import Question, Workings
 from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.checking.trial_states import TrialStates, of_order_one
 from fullcond.teach.document import Derivation
 from fullcond.teach.reading.claims import answer_in, text_of, within_limits
 from fullcond.teach.reading.notation import Notation, notation_from
@@ -141,7 +141,7 @@ def judged(models: TrialModels, question: Question, node: str, general: bool) ->
         first = question.answers(models.actual())
         reading = f"{text_of(question.node)} ~ {first[0].in_words()}" if question.place else ""
     nodes = [name for answer in first for name in answer.reference.node_names]
-    verdict = _judged(models, question, first, node, general)
+    verdict = _judged(models, question, node, general)
     if verdict.ok and question.is_normalised and not all(map(_adds_up_to_one, first)):
         verdict = Verdict(False, _NOT_RIGHT.format(node), [_NOT_NORMALISED])
     if not verdict.ok and verdict.general is None:
@@ -165,35 +165,65 @@ def _under_other_conventions(models: TrialModels, question: Question, node: str)
     """The verdict on a wrong answer that would be right if its last argument meant what other books mean by it."""
     for read_as, meant, other in question.with_other_conventions():
         with suppress(FullcondError):
-            first = other.answers(models.actual())
-            if all(compared(answer).ok for answer in first) and _judged(models, other, first, node, False).ok:
+            if all(each.ok for each in _compared(other, models.actual())) and _judged(models, other, node, False).ok:
                 headline = f"Not right as it was read, but the full conditional of {node} in another convention."
                 yield Verdict(
                     False, headline, [f"Your last argument is the {meant}, but it was read as the {read_as}."]
                 )
 
 
-def _judged(models: TrialModels, question: Question, first: list[Answer], node: str, general: bool) -> Verdict:
-    if isinstance(first[0], Drawn):
-        return _of_draws(models, question, node)
-    read, failures = set[str](), []
+def _compared(question: Question, trial: TrialStates | None) -> list[AnswerComparison]:
+    return [compared(answer) for answer in question.answers(trial)] if trial else []
 
-    @cache
+
+def _judgement(models: TrialModels, question: Question, counted: frozenset[str]) -> Judgement[AnswerComparison]:
+    read = set[str]()
+
     def compare(trial: TrialStates) -> list[AnswerComparison]:
-        comparisons = [compared(answer) for answer in (first if trial is models.actual() else question.answers(trial))]
+        comparisons = _compared(question, trial)
         read.update(*(used(comparison.answer) for comparison in comparisons))
         return comparisons
 
-    def tamed(counted: frozenset[str]) -> list[AnswerComparison]:
+    return judge(models, compare, read, counted, resized=not question.names_one_row)
+
+
+def _with_names_put_back(models: TrialModels, question: Question, counted: frozenset[str]) -> Question | None:
+    """A very large or small constant that is typed in can hide a slip beside it. Its name can be varied instead.
+
+    That is sound only if the constant is typed as it is wherever it belongs. So it must plainly matter to the answer,
+    and no other number may look as if it had been computed from it.
+    """
+    constants = {float(values): name for name, values in numbers_of(models.graph).items() if not values.ndim}
+    extreme = {number for number in question.typed_numbers if of_order_one(np.array(number)) != number}
+    if not extreme <= set(map(abs, constants)):
+        return None
+
+    def matters(name: str) -> bool:
+        nearby = _compared(question, models.with_changed([name], counted, order_one=False))
+        return any(map(is_plainly_wrong, nearby))
+
+    names = {value: name for value, name in constants.items() if abs(value) in extreme and matters(name)}
+    return question.with_names(names) if names else None
+
+
+def _judged(models: TrialModels, question: Question, node: str, general: bool) -> Verdict:
+    first, failures = question.answers(models.actual()), []
+    if isinstance(first[0], Drawn):
+        return _of_draws(models, question, node)
+
+    def on_generated_data(counted: frozenset[str]) -> list[AnswerComparison]:
         with suppress(FullcondError):
-            return compare(trial) if (trial := models.varied(counted, not question.names_one_row)) else []
+            return _compared(question, models.varied(counted, not question.names_one_row))
         return []
 
     for counted in models.readings:
-        judgement = judge(models, compare, read, counted, resized=not question.names_one_row)
+        judgement = _judgement(models, question, counted)
+        with suppress(FullcondError):  # as when a working line has a constant's name
+            if judgement.general is False and (named := _with_names_put_back(models, question, counted)):
+                judgement = again if (again := _judgement(models, named, counted)).is_hidden else judgement
         if judgement.ok:
             return _of_right_answer(judgement, first, node, general)
-        failures.append((judgement, partial(tamed, counted)))
+        failures.append((judgement, partial(on_generated_data, counted)))
     accounts = []
     for judgement, elsewhere in failures:
         is_explained, findings = _diagnosed(judgement.differences, elsewhere)

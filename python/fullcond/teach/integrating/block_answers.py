@@ -56,7 +56,7 @@ def in_any_notation(
             readings = readings_in(words, vocabulary, settings)
         else:  # its left side, such as (b0, b1) or y.new, is not a node
             words = re.sub(rf"(?m)^[^\n;$]*({_TILDE})", "~ ", words)
-            reading = answer_in(words, term, vocabulary, settings, bool(around))
+            reading = answer_in(words, term, vocabulary, settings, bool(around), is_about_node=False)
             readings = [replace(reading, statement=replace(reading.statement, target=name("answer")))]
     block: list[syntax.Statement] = []
     for reading in readings:

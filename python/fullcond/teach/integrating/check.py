@@ -41,6 +41,7 @@ from fullcond.teach.selection import Selection, about, select
 _MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
 _MOST_DRAWN = 50  # numbers in a block whose draws are tested; with more, the test sees little
 _SHARES = (1, 1, 1, 0.5, 0.1)  # how far each trial value lies towards the block's value in another state
+_HIDDEN_BY_ROWS = "So many data hide the error, so this was found with a few generated rows."
 _SMALL_OR_BUILT_IN = (
     "Either the function has an error that so many data hide, or it has some of these numbers built in. "
     "To tell which, take all data, sizes and constants from the state."
@@ -202,33 +203,40 @@ def _slots(trial: TrialStates, parts: list[Selection]) -> tuple[Integers, Flags]
 
 
 def _check_draws(models: TrialModels, request: Request, draw: Callable[..., object], general: bool) -> Verdict:
-    """Judge a function that draws all the nodes asked about, from their joint conditional."""
-    trial = models.actual()
-    parts = request.parts(trial.graph)
-    slots, is_whole = _slots(trial, parts)
+    """Judge a function that draws all the nodes asked about, from their joint conditional.
+
+    Many rows hide an error such as a shape that is off by 1/2, and a few show it. But a right function fails there too
+    if it has the model's numbers built in. That would also show on many rows of other data, where the error does not.
+    """
+    parts = request.parts(models.graph)
+    slots, is_whole = _slots(models.actual(), parts)
     if is_whole.any() or len(slots) > _MOST_DRAWN:
         raise FullcondError(
             f"With a block or `integrate=`, `draw=` is for up to {_MOST_DRAWN} continuous numbers. "
             "Give a distribution or `log_kernel=`."
         )
-    findings = faults_of_draws(trial, slots, marginal_in(trial, request), draw)
-    headline = f"Not right: these are not draws from {request}." if findings else f"Right: these draws fit {request}."
     note = f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. It can miss a small error."
     nodes = [part.relation.node_name(row) for part in parts for row in part.members]
-    if not findings and (faults := _faults_on_few_rows(models, request, draw)):
-        opening = "Not accepted" if general else "In doubt"
-        headline = f"{opening}: no fault shows in these draws for these data, but one does for a few generated rows."
-        return Verdict(not general, headline, [*faults, _SMALL_OR_BUILT_IN, note], general=False, nodes=nodes)
-    return Verdict(not findings, headline, [*findings, note], nodes=nodes)
+    not_right = f"Not right: these are not draws from {request}."
 
+    def faults_in(trial: TrialStates | None) -> list[str]:
+        if trial is None:
+            return []
+        return faults_of_draws(trial, _slots(trial, request.parts(trial.graph))[0], marginal_in(trial, request), draw)
 
-def _faults_on_few_rows(models: TrialModels, request: Request, draw: Callable[..., object]) -> list[str]:
-    """Many rows hide an error such as a shape that is off by 1/2, and a few show it."""
-    with suppress(FullcondError):
-        if trial := models.varied(frozenset(), resized=not any("[" in node for node in request.nodes)):
-            slots = _slots(trial, request.parts(trial.graph))[0]
-            return faults_of_draws(trial, slots, marginal_in(trial, request), draw)
-    return []
+    if faults := faults_in(models.actual()):
+        return Verdict(False, not_right, [*faults, note], nodes=nodes)
+    resized = not any("[" in node for node in request.nodes)
+    with suppress(FullcondError):  # the function cannot take data of another size
+        faults = faults_in(models.varied(frozenset(), resized))
+        many_rows = models.with_other_rows(2 / 3) if faults and resized else None
+        if many_rows and not faults_in(many_rows) and (shown := faults_in(models.with_other_rows(0))):
+            return Verdict(False, not_right, [*shown, _HIDDEN_BY_ROWS, note], nodes=nodes)
+    if not faults:
+        return Verdict(True, f"Right: these draws fit {request}.", [note], nodes=nodes)
+    opening = "Not accepted" if general else "In doubt"
+    headline = f"{opening}: no fault shows in these draws for these data, but one does for a few generated rows."
+    return Verdict(not general, headline, [*faults, _SMALL_OR_BUILT_IN, note], general=False, nodes=nodes)
 
 
 def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:

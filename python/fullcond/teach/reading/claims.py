@@ -56,8 +56,12 @@ def require_short(text: str) -> None:
         raise FullcondError(f"This is longer than the limit of {MOST_CHARACTERS:,} characters.")
 
 
-def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation, is_log_kernel: bool) -> Reading:
-    """The one answer that a text gives for a node."""
+def answer_in(
+    text: str, node: Term, vocabulary: Vocabulary, notation: Notation, is_log_kernel: bool, is_about_node: bool = True
+) -> Reading:
+    """The one answer that a text gives for a node. Unless `is_about_node`, it is for something of another size: a
+    block that holds the node, or a new observation like it.
+    """
     require_short(text)
     code = f"{KERNEL}({text}\n)" if is_log_kernel else text
     has_left_side = bool(re.search(r"^[^#\n]*~", code, re.MULTILINE))
@@ -73,7 +77,7 @@ def answer_in(text: str, node: Term, vocabulary: Vocabulary, notation: Notation,
     if not (claims := laws or claims[-1:] or sheet.bare[-1:]) and sheet.unread:
         raise sheet.unread[0].error or FullcondError("")
     _require_one(len(claims))
-    return _for_all(read(sheet, claims[0], node, is_log_kernel), node)
+    return _for_all(read(sheet, claims[0], node, is_log_kernel, is_about_node), node)
 
 
 def _for_all(reading: Reading, asked: Term) -> Reading:
@@ -177,7 +181,9 @@ def readings_in(text: str, vocabulary: Vocabulary, notation: Notation) -> list[R
     return [read(sheet, claim) for claim in sheet.claims]
 
 
-def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = False) -> Reading:
+def read(
+    sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = False, is_about_node: bool = True
+) -> Reading:
     """One claim as a statement: about the node that is `asked` for, or else about the one that it names."""
     with within_limits(claim.place):
         if claim.error:
@@ -197,8 +203,9 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         term = reader.formula(claim.right)
         reader.require_bound(term)
         target = _subject(node, vocabulary)
-        if head.node and not target.indices:
-            _require_one_each(reader.counts, target.name, vocabulary)
+        is_for_one = not head.node and not reader.free.isdisjoint(b.names_in(term))  # as `rgamma(1, a + y[i], b)` is
+        if not target.indices and not is_for_one and (head.node or is_about_node):
+            _require_one_each(reader.counts, target.name, vocabulary, has_left_side=bool(head.node))
         law = _supported(_law(term, claim, head, node, reader, is_log), claim, node, reader)
         if claim.style == "R":
             law = replace(law, arguments=tuple(b.rewritten(argument, _recycled) for argument in law.arguments))
@@ -207,13 +214,14 @@ def read(sheet: Sheet, claim: Claim, asked: Term | None = None, is_log: bool = F
         return _unshifted(Reading(node, statement, (), claim.loops, claim.place, notes, is_normalised), vocabulary)
 
 
-def _require_one_each(counts: Sequence[Term], word: str, vocabulary: Vocabulary) -> None:
+def _require_one_each(counts: Sequence[Term], word: str, vocabulary: Vocabulary, has_left_side: bool) -> None:
     """Refuse R code that asks for another count of random numbers than an array has elements."""
     size, data = math.prod(vocabulary.shapes.get(word, ())), vocabulary.graph.data.arrays
+    unknown = sum(factor.elements.size for factor in vocabulary.factors(word) if factor.is_unknown)
     for term in counts if size > 1 else ():
         is_datum = isinstance(term, Name) and term.name in data and not data[term.name].ndim
         count = float(data[text_of(term)]) if is_datum else value_of(term)
-        if count not in (None, size):
+        if count not in (None, size) and (has_left_side or count != unknown):  # it may be for the missing ones
             drawn = "one random number" if count == 1 else f"{count:g} random numbers"
             raise FullcondError(f"This draws {drawn}, but `{word}` needs one for each element.")
 
