@@ -30,7 +30,7 @@ LAYERS = [
     ["teach"],
     ["sampling"],
     ["model"],
-    ["teach.calibration", "teach.checking.geweke"],  # these take a whole model, and fit it again and again
+    ["teach.calibration", "teach.sweeps.geweke"],  # these take a whole model, and fit it again and again
     ["extend", "loading", "examples", "exercises", "tutorials"],
     ["assignments"],
     ["r"],

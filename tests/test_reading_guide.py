@@ -28,12 +28,12 @@ def test_every_path_exists():
     assert [path for path in paths if not located(path).exists()] == []
 
 
-@pytest.mark.parametrize("heading", ["How `tau` is drawn", "Glossary"])
+@pytest.mark.parametrize("heading", ["How `tau` is drawn", "Explaining and checking", "Glossary"])
 def test_a_row_s_names_are_in_its_files(heading):
     rows = rows_under(heading)
     assert rows
     for row in rows:
-        source = "".join(located(path).read_text("utf-8") for path in PATH.findall(row))
+        source = "".join(located(path).read_text("utf-8") for path in PATH.findall(row) if not path.endswith("/"))
         assert set(NAME.findall(row)) <= set(re.findall(r"\w+", source)), row
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fullcond.results.fit import Fit
     from fullcond.results.paper import Table
     from fullcond.teach.calibration import calibrate
-    from fullcond.teach.checking.geweke import check_sampler
+    from fullcond.teach.sweeps.geweke import check_sampler
 
 # Each is loaded at its first use: sampling does not need the checker, and the command must be ready for Ctrl-C at once.
 _MODULES = {
@@ -24,7 +24,7 @@ _MODULES = {
     "Plan": "plan.plan",
     "Table": "results.paper",
     "calibrate": "teach.calibration",
-    "check_sampler": "teach.checking.geweke",
+    "check_sampler": "teach.sweeps.geweke",
     "compare": "results.comparing.ranking",
     "load": "loading",
 }

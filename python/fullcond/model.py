@@ -39,11 +39,11 @@ if TYPE_CHECKING:
     from fullcond.results.diagram import Diagram
     from fullcond.results.plots import PriorPlots
     from fullcond.teach.checking.verdict import Verdict
-    from fullcond.teach.closed_form import ClosedForm
+    from fullcond.teach.closed_form.result import ClosedForm
     from fullcond.teach.conditional import FullConditional
     from fullcond.teach.document import Derivation
     from fullcond.teach.explain.derivation import Constants
-    from fullcond.teach.hastings import MetropolisRatio
+    from fullcond.teach.hastings.ratio import MetropolisRatio
     from fullcond.teach.leapfrog import Trajectory
     from fullcond.teach.stepping import Steps
 
@@ -335,8 +335,8 @@ class Model:
             >>> model.check("rate", "dgamma(2 + sum(y), 1 + 3)").ok
             True
         """
+        from fullcond.teach.checking.collapsed import check_request, request_for
         from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
-        from fullcond.teach.integrating.check import check_request, request_for
         from fullcond.teach.selection import unknown_behind
 
         if request := request_for(self._teacher.derivations.graph, node, answer, integrate):
@@ -378,7 +378,7 @@ class Model:
             >>> float(model.closed_form().posterior("rate").mean())
             2.5
         """
-        from fullcond.teach.closed_form import ClosedForm
+        from fullcond.teach.closed_form.result import ClosedForm
 
         self._teacher.require_sound_pairs()
         return ClosedForm(self._teacher.trial_models)
@@ -395,7 +395,7 @@ class Model:
             >>> print(model.metropolis("rate", "log"))
             The Metropolis-Hastings ratio for rate ... r = (rate.new / rate)^(2 + sum_i y[i]) ...
         """
-        from fullcond.teach.hastings import MetropolisRatio
+        from fullcond.teach.hastings.ratio import MetropolisRatio
 
         return MetropolisRatio(self._teacher.trial_models, node, proposal)
 

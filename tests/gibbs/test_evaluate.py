@@ -12,7 +12,7 @@ from fullcond.gibbs.evaluate import Formula
 from fullcond.gibbs.log_kernel import log_kernel
 from fullcond.gibbs.sampler import StateLayout
 from fullcond.teach.evaluating import evaluated
-from fullcond.teach.stepping import starting_state
+from fullcond.teach.states import starting_state
 from support.identities import NoStateError, simulated
 from support.interpreter import Interpreter
 from support.random_models import DATA, models

@@ -10,7 +10,7 @@ from fullcond.conditionals.conditional import Conjugate
 from fullcond.gibbs import evaluate
 from fullcond.gibbs.evaluate import Formula
 from fullcond.gibbs.sampler import StateLayout
-from fullcond.teach.stepping import starting_state
+from fullcond.teach.states import starting_state
 
 N = 5000
 RNG = np.random.default_rng(1)

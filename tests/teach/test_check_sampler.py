@@ -6,7 +6,7 @@ import pytest
 
 import fullcond as fc
 from fullcond.teach.calibration import calibrate
-from fullcond.teach.checking.geweke import check_sampler
+from fullcond.teach.sweeps.geweke import check_sampler
 from teach.classroom import model
 
 
@@ -308,3 +308,14 @@ def test_a_sweep_with_the_data_written_in_is_tested_on_those_data():
     model = fc.Model.from_bugs("model { p ~ dbeta(1, 1); y ~ dbin(p, 10) }", {"y": 7})
     assert fc.check_sampler(model, lambda s, rng: {"p": rng.beta(8, 4)}, replicates=1000, own_data=True).ok
     assert not fc.check_sampler(model, lambda s, rng: {"p": rng.beta(8, 11)}, replicates=1000, own_data=True).ok
+
+
+@pytest.mark.parametrize(("excess", "size", "is_right"), [(0, None, True), (0.5, None, False), (0, 2000, True)])
+def test_a_slip_in_a_draw_that_many_rows_hide_shows_in_a_few(excess, size, is_right):
+    code = "model { for (i in 1:n) { y[i] ~ dnorm(0, tau) }; tau ~ dgamma(a, b) }"
+    data = {"y": np.random.default_rng(1).normal(size=2000), "n": 2000, "a": 2.5, "b": 1.5}
+
+    def draw(s, rng):
+        return rng.gamma(s["a"] + (size or s["n"]) / 2 + excess, 1 / (s["b"] + s["y"] @ s["y"] / 2))
+
+    assert fc.Model.from_bugs(code, data).check("tau", draw=draw).ok == is_right

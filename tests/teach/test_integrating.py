@@ -423,6 +423,7 @@ def test_a_slip_in_a_block_draw_that_many_rows_hide_shows_in_a_few(excess):
 
     verdict = model.check(["mu", "tau"], draw=draw)
     assert verdict.headline.startswith("Not right" if excess else "Right")
+    assert "Not answered yet" in model.check(["mu", "tau"], draw=...).headline
 
 
 @pytest.mark.parametrize("built_in", ["y", "n", "a"])

@@ -16,9 +16,9 @@ from fullcond.assignments.tables import as_plain, exercises_in
 from fullcond.errors import FullcondError
 from fullcond.exercises import Exercise, Question, Table, parsed_toml
 from fullcond.indexing import Floats
-from fullcond.teach.checking.marking import text_of
-from fullcond.teach.checking.other_numbers import other_values
+from fullcond.teach.marking.files import read_text
 from fullcond.teach.reading.notation import notation_from
+from fullcond.teach.trials.other_numbers import other_values
 
 _LARGEST_FILE = 10_000_000  # bytes
 _ATTEMPTS, _MOST_DECIMALS = 20, 12
@@ -43,7 +43,7 @@ class Assignment:
         self.notation = notation_from(table.get("notation"))
         self.seed: int = table.get("seed", 0)
         listed = table.get("students", [])
-        names = text_of(folder / listed).splitlines() if isinstance(listed, str) else map(str, listed)
+        names = read_text(folder / listed).splitlines() if isinstance(listed, str) else map(str, listed)
         self.students = list(dict.fromkeys(filter(None, map(str.strip, names))))
 
     def __reduce__(self) -> tuple[type[Assignment], tuple[Table]]:
@@ -105,7 +105,7 @@ class Assignment:
 
 def load(path: str | Path) -> Assignment:
     """Read the lecturer's TOML file, or the `assignment.json` that a student is given."""
-    text = text_of(path := Path(path), _LARGEST_FILE)
+    text = read_text(path := Path(path), _LARGEST_FILE)
     try:
         table = json.loads(text) if path.suffix.lower() == ".json" else parsed_toml(text)
     except (ValueError, RecursionError) as error:

@@ -9,14 +9,13 @@ from functools import cached_property
 
 from fullcond.errors import FullcondError
 from fullcond.exercises import Exercise, Question
-from fullcond.teach.checking.credit import FAMILY, parts_of_answer
-from fullcond.teach.checking.evidence import quoted
-from fullcond.teach.checking.geweke import Sweep, check_sampler, hardly_moved
-from fullcond.teach.checking.marking import RESTATED, Mark, Marker, in_words, result_of
-from fullcond.teach.explain.notation import in_words as parameter_in_words
-from fullcond.teach.integrating.check import request_for
+from fullcond.teach.checking.collapsed import request_for
+from fullcond.teach.marking.credit import FAMILY, parts_of_answer
+from fullcond.teach.marking.marker import RESTATED, Mark, Marker, result_of
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.selection import select, unknown_behind
+from fullcond.teach.sweeps.geweke import Sweep, check_sampler, hardly_moved
+from fullcond.teach.wording import error_in_words, parameter_in_words, quoted
 
 _WHOLE = "answer"  # the one part of a question that has no others
 _RESULTS = {
@@ -130,11 +129,10 @@ class Task:
             if not isinstance(answer, str) or is_blank(answer):
                 return self.unscored("missing")
             text = re.sub(r"(?m)^ *\.\.\. *$", "", answer)  # the blank may have been left in
-            return self.score(
-                self._of_updates(text) if self.question.form == "sampler" else self._of_text(text, is_own)
-            )
+            is_sampler = self.question.form == "sampler"
+            return self.score(self._of_updates(text) if is_sampler else self._of_text(text, is_own))
         except (FullcondError, RecursionError, MemoryError) as error:
-            return self.unscored("error", in_words(error))
+            return self.unscored("error", error_in_words(error))
 
     def _of_text(self, text: str, is_own: bool) -> Mark:
         question, graph = self.question, self.exercise.models.graph
@@ -159,10 +157,9 @@ class Task:
         faults = [mark for mark in marks if not mark.ok]
         findings = [f"The update of `{mark.node}`: {mark.comment}" for mark in faults]
         results = {mark.result for mark in marks}
-        result = (
-            "error" if "error" in results else results.pop() if len(results) == 1 else "wrong" if faults else "right"
-        )
-        return Mark("", "", result, findings, frozenset(mark.node for mark in marks if mark.ok))
+        if len(results) > 1:
+            results = {"error" if "error" in results else "wrong" if faults else "right"}
+        return Mark("", "", results.pop(), findings, frozenset(mark.node for mark in marks if mark.ok))
 
 
 def _without_comments(text: str) -> str:

@@ -19,7 +19,8 @@ from pathlib import Path
 from fullcond.assignments.assignment import Assignment
 from fullcond.assignments.scoring import Score, Task, is_blank
 from fullcond.errors import FullcondError
-from fullcond.teach.checking.marking import LARGEST_FILE, files_in, in_words, text_of
+from fullcond.teach.marking.files import LARGEST_FILE, files_in, read_text
+from fullcond.teach.wording import error_in_words
 
 _LARGEST_NOTEBOOK = 50_000_000  # bytes, since plots are saved in it
 _SCRIPTS_PER_WORKER = 40  # at least, to repay its start
@@ -75,9 +76,9 @@ class Script:
             if file.is_symlink():  # it could put the solutions, or another's work, in the feedback
                 raise FullcondError("It is a link to another file.")
             is_notebook = file.suffix.lower() == ".ipynb"
-            self._add_cells(_cells_of(text_of(file, _LARGEST_NOTEBOOK)) if is_notebook else [text_of(file)])
+            self._add_cells(_cells_of(read_text(file, _LARGEST_NOTEBOOK)) if is_notebook else [read_text(file)])
         except (FullcondError, OSError) as error:
-            self.problems.append(f"`{file.name}` was not read. {in_words(error)}")
+            self.problems.append(f"`{file.name}` was not read. {error_in_words(error)}")
 
     def _add_cells(self, cells: Sequence[str]) -> None:
         """Take what is given to `answer_1` and the rest, and look in the other cells for any that is left blank."""
@@ -219,9 +220,8 @@ def score_all(assignment: Assignment, scripts: Sequence[Script], cores: int) -> 
     workers = min(cores, len(read) // _SCRIPTS_PER_WORKER) or 1
     shares = [read[k::workers] for k in range(workers)]
     with ProcessPoolExecutor(workers) if workers > 1 else nullcontext() as pool:
-        for share, scores in zip(
-            shares, (pool.map if pool else map)(partial(_scores, assignment), shares), strict=True
-        ):
+        results = (pool.map if pool else map)(partial(_scores, assignment), shares)
+        for share, scores in zip(shares, results, strict=True):
             for script, own in zip(share, scores, strict=True):
                 script.scores = own
 

@@ -18,8 +18,8 @@ from fullcond.teach.teacher import Teacher
 
 if TYPE_CHECKING:
     from fullcond.model import Model
-    from fullcond.teach.checking.marking import Mark
     from fullcond.teach.document import Derivation
+    from fullcond.teach.marking.marker import Mark
 
 _DATA_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
 _FORMATS = {".tex": "latex", ".md": "markdown", ".py": "script"}
@@ -114,9 +114,8 @@ def _derivation(model: Model, arguments: argparse.Namespace) -> Derivation:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from fullcond.teach.checking.marking import files_in, marks
-    from fullcond.teach.integrating.marking import marks_for
     from fullcond.teach.integrating.request import Request
+    from fullcond.teach.marking.files import files_in, marks, marks_for
 
     if not (answers := arguments.answers):
         count = _data_files(arguments.data)

@@ -12,7 +12,7 @@ import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -27,9 +27,9 @@ else:
     import tomli as tomllib
 
 if TYPE_CHECKING:
-    from fullcond.teach.checking.trial_models import TrialModels
     from fullcond.teach.checking.verdict import Verdict
     from fullcond.teach.reading.notation import Notation
+    from fullcond.teach.trials.models import TrialModels
 
 Form: TypeAlias = Literal["distribution", "log_kernel", "predictive", "log_evidence", "ratio", "sampler"]
 Table: TypeAlias = dict[str, Any]  # of TOML
@@ -66,7 +66,7 @@ class Question:
 
     def check(self, model: Model, answer: str, notation: Notation | None = None) -> Verdict:
         """Mark an answer to any question but a sampler."""
-        general, integrate = self.general, self.integrate
+        general = self.general
         match self.form:
             case "predictive":
                 return model.closed_form().check_predictive(self.name, answer, general, notation=notation)
@@ -74,11 +74,8 @@ class Question:
                 return model.closed_form().check_log_evidence(answer, general)
             case "ratio":
                 return model.metropolis(self.name, self.proposal).check(answer, general=general, notation=notation)
-            case "log_kernel":
-                return model.check(
-                    self.node, log_kernel=answer, general=general, integrate=integrate, notation=notation
-                )
-        return model.check(self.node, answer, general=general, integrate=integrate, notation=notation)
+        check = partial(model.check, self.node, general=general, integrate=self.integrate, notation=notation)
+        return check(log_kernel=answer) if self.form == "log_kernel" else check(answer)
 
     def derivation(self, model: Model) -> Derivation:
         match self.form:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from fullcond.expr.formula import Apply, array, call, factors, formula, substitute, terms, transform, unfolded
+from fullcond.expr.formula import Apply, Total, array, call, factors, formula, substitute, terms, transform, unfolded
 from fullcond.expr.functions import at_most, equal, ifelse, inverse, total
 from fullcond.expr.nodes import ONE, ZERO, Array, Call, Element, Expr, Quantity, Ref, Symbol, is_call, number
 
@@ -123,8 +123,8 @@ def _linear_parts(node: Expr, unknown: Symbol) -> tuple[Expr, ...]:
     """The parts that a node only adds, gathers or chooses between, so that scaling them all scales it."""
     if is_call(node, "add") or node.head is total:
         return node.parts
-    if isinstance(node, Array):
-        return (node.body,)
+    if isinstance(node, Array | Total):
+        return node.parts[-1:]
     if isinstance(node, Element) and not any(unknown in index.symbols for index in node.parts[1:]):
         return node.parts[:1]
     return node.parts[1:] if is_call(node, "ifelse") and unknown not in node.parts[0].symbols else ()

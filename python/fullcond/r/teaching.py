@@ -20,9 +20,9 @@ from fullcond.indexing import Floats
 from fullcond.model import Model
 from fullcond.r.values import from_r, to_r
 from fullcond.r.wording import in_r_terms
-from fullcond.teach.checking import geweke
 from fullcond.teach.checking.verdict import Verdict
 from fullcond.teach.document import Derivation
+from fullcond.teach.sweeps import geweke
 
 RFunction = Callable[..., dict[str, Any]]  # which replies with a `value` or an `error`
 

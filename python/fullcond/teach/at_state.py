@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers, groups
-from fullcond.teach.evaluating import Formulas, evaluated, log_density_of
-from fullcond.teach.explain.notation import in_words, is_in_variances, title
+from fullcond.teach.evaluating import Formulas, evaluated, log_density_of, parameters_of, row_of
+from fullcond.teach.explain.notation import is_in_variances, title
+from fullcond.teach.wording import numerals, parameter_in_words
 
 _MOST_NUMBERS = 10**6  # in a batch of states
 
@@ -37,30 +37,18 @@ def owner_of(layout: Layout, slot: int) -> Factor:
     return next(factor for factor, where in layout.slices.items() if where.start <= slot < where.stop)
 
 
-def row_of(distribution: Distribution, node: int) -> Distribution:
-    return distribution.map(lambda value: value[node] if np.ndim(value) else value)
-
-
-def numerals(value: Any) -> str:
-    """Format a number or an array briefly, for a message."""
-    if np.ndim(value) == 0:
-        return f"{float(value):.4g}" if float(value) % 1 else f"{float(value):.10g}"
-    items = [*map(numerals, value)] if len(value) <= 8 else [*map(numerals, value[:3]), "...", numerals(value[-1])]
-    return f"({', '.join(items)})"
-
-
 def described(distribution: Distribution, in_variances: bool = False) -> str:
     """Describe a distribution with its numbers, as in "Gamma(shape = 3, rate = 2)"."""
     if isinstance(distribution, Shifted):
         return f"{numerals(distribution.shift)} + {described(distribution.base)}"
     base = distribution.untruncated
-    values = {name: value for name, value, _ in base.parameters}
+    values = parameters_of(base)
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         if in_variances and type(base) is Normal:
             values = {"mean": base.mean, "variance": np.divide(1, values["precision"])}
         elif in_variances and type(base) is MultivariateNormal:
             values = {"mean": base.mean, "covariance": np.linalg.inv(values["precision"])}
-    parameters = ", ".join(f"{in_words(name)} = {numerals(value)}" for name, value in values.items())
+    parameters = ", ".join(f"{parameter_in_words(name)} = {numerals(value)}" for name, value in values.items())
     support = distribution.support
     cut = f" truncated to [{numerals(support.lower)}, {numerals(support.upper)}]" if base is not distribution else ""
     return f"{title(base)}({parameters}){cut}"

@@ -30,8 +30,8 @@ from fullcond.results.diagnostics import diagnose
 from fullcond.run.workers import Workers
 from fullcond.spec import ModelSpec
 from fullcond.teach.evaluating import compiled
-from fullcond.teach.joint import Joint
-from fullcond.teach.stepping import generator
+from fullcond.teach.states import generator
+from fullcond.teach.sweeps.joint import Joint
 
 FALSE_ALARMS = 1e-3
 _DRAWS = 99  # so that there are 100 ranks
@@ -86,7 +86,7 @@ class Calibration:
 
     def plot(self, ax: Any = None) -> Any:
         """A histogram of ranks for each element, which should be flat. Returns the axes."""
-        from fullcond.teach.plots import plot_calibration
+        from fullcond.teach.pictures.plots import plot_calibration
 
         return plot_calibration(self.ranks, self.faults, self.draws, ax)
 

@@ -14,12 +14,12 @@ from fullcond.data import read_data
 from fullcond.errors import FullcondError
 from fullcond.expr.formula import formula
 from fullcond.graph.blanket import Blanket
-from fullcond.graph.relations import Definition, Factor, Relation
+from fullcond.graph.relations import Definition, Relation
 from fullcond.graph.state import Layout
 from fullcond.indexing import Flags, Floats, Integers
 from fullcond.plan.derivations import Derivations
 from fullcond.teach.at_state import AtState, statement
-from fullcond.teach.selection import select
+from fullcond.teach.selection import conditionals_named
 
 
 class FullConditional:
@@ -81,7 +81,7 @@ class FullConditional:
 
     def plot(self, ax: Any = None) -> Any:
         """The density of one scalar node, with its value in the state. Returns the axes."""
-        from fullcond.teach.plots import plot_conditional
+        from fullcond.teach.pictures.plots import plot_conditional
 
         if not self._is_one or self._event:
             raise FullcondError("Only the conditional of one number can be plotted. Name one, such as 'rate[3]'.")
@@ -114,22 +114,18 @@ def _parameters(part: AtState) -> dict[str, Floats]:
 
 
 def conditional_at(derivations: Derivations, node: str, at: Any) -> FullConditional:
-    graph = derivations.graph
-    layout, found = Layout(graph), []
+    layout, found = Layout(derivations.graph), []
     state = layout.pack(read_data(at).arrays, FullcondError, strict=False)
-    variable, parts = select(graph, node)
-    for part in parts:
-        if isinstance(factor := part.relation, Factor) and factor.is_unknown:
-            for conditional in derivations.conditionals(factor):
-                if len(members := np.intersect1d(conditional.members, part.members)):
-                    blanket = derivations.blanket(factor)
-                    _require_blanket(layout, blanket, conditional, members, state)
-                    found.append(AtState(conditional, members, blanket, layout, state))
+    for conditional, members in conditionals_named(derivations, node):
+        blanket = derivations.blanket(conditional.target)
+        _require_blanket(layout, blanket, conditional, members, state)
+        found.append(AtState(conditional, members, blanket, layout, state))
     if not found:
         raise FullcondError(f"`{node}` is observed or computed, so it has no full conditional. See `explain`.")
     if len({(_family_of(part.conditional), part.conditional.target.event) for part in found}) > 1:
-        example = found[0].conditional.target.node_name(found[0].members[0])
-        raise FullcondError(f"The nodes of `{variable.name}` differ in family. Ask for one, such as '{example}'.")
+        first = found[0].conditional.target
+        example = first.node_name(found[0].members[0])
+        raise FullcondError(f"The nodes of `{first.variable.name}` differ in family. Ask for one, such as '{example}'.")
     return FullConditional(found, is_one=sum(len(part.members) for part in found) == 1)
 
 

@@ -26,7 +26,7 @@ Span: TypeAlias = str | Expr
 _WIDTH = 100
 _SLACK = 10  # by which a line may be wider, rather than be broken inside a factor
 _LATEX_WIDTH = 85  # in characters of the plain text, which is about what a line of the page holds
-_RELATIONS = {"∝": r"\propto", "~": r"\sim", "=": "="}
+RELATIONS_IN_LATEX = {"∝": r"\propto", "~": r"\sim", "=": "="}
 _PREAMBLE = r"""\documentclass{article}
 \usepackage{amsmath}
 \usepackage[margin=2cm]{geometry}
@@ -167,7 +167,7 @@ class Derivation:
             printer = Latex(_free(display), self._spellings)
             first, *rest = display.lines(printer, r"\times", _LATEX_WIDTH)
             where = r"\text{where } " if is_first else ""
-            rows += [f"{where}{printer.show(display.left)} &{_RELATIONS[display.relation]} {first}"]
+            rows += [f"{where}{printer.show(display.left)} &{RELATIONS_IN_LATEX[display.relation]} {first}"]
             rows += [rf"&\qquad {line}" for line in rest]
         return " \\\\\n".join(rows)
 

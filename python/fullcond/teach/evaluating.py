@@ -2,22 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fullcond.compiler.instructions import function
 from fullcond.dataflow.vector import Vector
 from fullcond.distributions import Distribution
-from fullcond.expr.formula import Expr, Quantity
+from fullcond.distributions.domains import Domain
+from fullcond.expr.formula import Expr, Quantity, formula, number
 from fullcond.graph.dependence import Dependence
 from fullcond.graph.dice import ModelDice
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Flat, Lowering
 from fullcond.graph.rows import Rows
-from fullcond.indexing import Floats, spread, starts_of
+from fullcond.indexing import Floats, Integers, spread, starts_of
 from fullcond.run.engines import fastest_machine
+
+_Distribution = TypeVar("_Distribution", bound=Distribution)
+
+
+def values_of(distribution: Distribution) -> list[Quantity]:
+    """The parameters, in BUGS's order."""
+    return [value for _, value, _ in distribution.parameters]
+
+
+def formulas_of(distribution: Distribution) -> list[Expr]:
+    """The same, with any plain number made a formula."""
+    return list(map(formula, values_of(distribution)))
+
+
+def parameters_of(distribution: Distribution) -> dict[str, Quantity]:
+    """The parameters by name."""
+    return {name: value for name, value, _ in distribution.parameters}
+
+
+def with_values(distribution: _Distribution, values: Iterable[Quantity]) -> _Distribution:
+    """The same family with these parameters, in BUGS's order."""
+    given = iter(values)
+    return distribution.map(lambda _: next(given))
+
+
+def row_of(distribution: Distribution, node: int | Integers) -> Distribution:
+    """The distribution of one node, or of some, from one whose parameters have a row for each."""
+    return distribution.map(lambda value: value[node] if np.ndim(value) else value)
+
+
+def evenly_spaced(count: int, most: int) -> Integers:
+    """At most so many positions out of `count`, with the first and the last."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
 
 
 def _shaped(values: Floats, flat: Flat, fill: float) -> Floats:
@@ -59,13 +93,8 @@ class Formulas:
 
 def distribution_at(graph: Graph, distribution: Distribution, rows: Rows) -> Callable[[Floats], Distribution]:
     """Compile a distribution's parameters into a function from states to the distribution with numbers."""
-    formulas = Formulas(graph, [0.0, *(value for _, value, _ in distribution.parameters)], rows)
-
-    def at(states: Floats) -> Distribution:
-        values = iter(formulas(states)[1:])
-        return distribution.map(lambda _: next(values))
-
-    return at
+    formulas = Formulas(graph, [0.0, *values_of(distribution)], rows)  # a flat distribution has no parameters
+    return lambda states: with_values(distribution, formulas(states)[1:])
 
 
 class BatchEvaluator(ModelDice):
@@ -92,7 +121,7 @@ def log_density_of(distribution: Distribution, x: Floats) -> Floats:
             return np.asarray(np.where(inside, logs, -np.inf) + np.zeros(x.shape))
         lead = x.shape[: x.ndim - rank]
         batch, node = BatchEvaluator(int(np.prod(lead))), np.arange(np.prod(lead)) % lead[-1]
-        distribution = distribution.map(lambda value: batch.put(value[node] if np.ndim(value) else value))
+        distribution = row_of(distribution, node).map(batch.put)
         value = batch.put(x.reshape(-1, *x.shape[len(lead) :]))
         inside = batch.get(distribution.support.contains(value))
         logs = batch.get(distribution.guarded_log_density(value))
@@ -105,3 +134,7 @@ def draws_of(distribution: Distribution, nodes: int, count: int, seed: int) -> F
     flat = batch.lowering.flat(distribution.map(batch.put).draw(batch), batch.rows)
     values = fastest_machine(function([], flat.vector)).evaluate(np.zeros((count, 0)), seed)
     return _shaped(values, flat, 0.0)
+
+
+def is_binary(support: Domain) -> bool:
+    return support.whole and (number(support.lower), number(support.upper)) == (0, 1)

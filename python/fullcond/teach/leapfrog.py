@@ -14,22 +14,16 @@ import numpy as np
 from fullcond.arguments import count
 from fullcond.compiler.instructions import function
 from fullcond.dataflow.gradient import NoGradientError, gradient
-from fullcond.dataflow.sums import sum_all
-from fullcond.dataflow.vector import Input, Vector
+from fullcond.dataflow.vector import Vector
 from fullcond.errors import FullcondError
-from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import integers
-from fullcond.graph.lowering import Lowering
-from fullcond.graph.relations import Factor
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
-from fullcond.plan.forward import in_order
-from fullcond.plan.step import Nodes
-from fullcond.plan.transforms import Placed, Unconstrained
+from fullcond.plan.joint import Proposal
+from fullcond.plan.transforms import Unconstrained
 from fullcond.run import numpy_engine
-from fullcond.teach.states import StateView
-from fullcond.teach.stepping import generator, positive, starting_state
+from fullcond.teach.states import StateView, generator, positive, starting_state
 
 DIVERGENCE = 1000  # the rise in energy at which Hoffman and Gelman (2014) stop a trajectory
 
@@ -75,7 +69,7 @@ class Trajectory(list[LeapfrogStep]):
 
     def plot(self, x: str, y: str, ax: Any = None) -> Any:
         """The path of two nodes, or of formulas such as "log(tau)", beside the energy. Returns both axes."""
-        from fullcond.teach.plots import plot_trajectory
+        from fullcond.teach.pictures.plots import plot_trajectory
 
         states, errors = np.array([step.vector for step in self]), np.array([step.energy_error for step in self])
         return plot_trajectory(self[0].layout, states, errors, self.divergent, (x, y), ax)
@@ -89,18 +83,11 @@ class Trajectory(list[LeapfrogStep]):
     __repr__ = __str__
 
 
-def _machine(graph: Graph, moving: list[Factor]) -> numpy_engine.Machine:
+def _machine(proposal: Proposal) -> numpy_engine.Machine:
     """Compile the function from a state and a position to the log density, its gradient and the new state."""
-    sizes = [Unconstrained(Nodes.whole(factor)).size for factor in moving]
-    position, starts = Input("position", sum(sizes)), np.cumsum([0, *sizes])
-
-    def placed(lowering: Lowering, factor: Factor) -> Placed:
-        k = moving.index(factor)
-        return Unconstrained(Nodes.whole(factor)).place(position.at(np.arange(starts[k], starts[k + 1])), lowering)
-
-    after = in_order(graph, graph.lowering, moving, lambda parents, factor: placed(parents, factor).value)
-    jacobians = [sum_all(placed(after, factor).log_weight) for factor in moving]
-    density = sum(jacobians, graph.log_density(graph.posterior_factors, after))
+    graph, position, after = proposal.graph, proposal.position, proposal.lowering
+    log_jacobian = proposal.log_density(leaving_out=graph.factors)
+    density = graph.log_density(graph.posterior_factors, after) + log_jacobian
     try:
         slope = gradient(density, position)
     except NoGradientError:
@@ -115,8 +102,9 @@ def trajectory(derivations: Derivations, step_size: float, steps: int, seed: int
     step_size, steps = positive("step_size", step_size), count("steps", steps)
     if not (moving := [factor for factor in derivations.latent if not factor.distribution.support.whole]):
         raise FullcondError("A trajectory needs continuous unknowns, and this model has none.")
-    layout, machine, start = Layout(graph), _machine(graph, moving), starting_state(graph, inits, rng)
-    position = np.concatenate([Unconstrained(Nodes.whole(f)).of_state(layout.lowering(start)).offset for f in moving])
+    parts, layout, start = Unconstrained.of_each(moving), Layout(graph), starting_state(graph, inits, rng)
+    machine = _machine(Proposal(derivations, "position", parts))
+    position = np.concatenate([part.of_state(layout.lowering(start)).offset for part in parts])
 
     def at(position: Floats) -> tuple[float, Floats, Floats]:
         outputs = machine.evaluate(np.concatenate([start, position])[None])[0]

@@ -6,20 +6,25 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from fullcond.conditionals.conditional import Conditional
 from fullcond.errors import FullcondError, did_you_mean
-from fullcond.expr.formula import Array, Expr, Index, Ref
+from fullcond.expr.formula import Array, Expr, Index, Quantity, Ref, formula
 from fullcond.frontends import parse_term, syntax
 from fullcond.frontends.syntax import terms_in
 from fullcond.graph.build.subscripts import subscripted
 from fullcond.graph.build.translate import Translator
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
-from fullcond.graph.relations import Relation, Variable
+from fullcond.graph.relations import Factor, Relation, Variable
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Integers
+from fullcond.plan.derivations import Derivations
+
+_Translator = TypeVar("_Translator", bound=Translator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,16 @@ class Selection:
     members: Integers
     rows: Rows
     counters: dict[str, Index]
+
+    @property
+    def factor(self) -> Factor:
+        """The relation, where it is known to be a `~` statement."""
+        assert isinstance(self.relation, Factor)
+        return self.relation
+
+    @property
+    def node_names(self) -> list[str]:
+        return list(map(self.relation.node_name, self.members))
 
 
 @contextmanager
@@ -55,7 +70,7 @@ def variable_named(graph: Graph, name: syntax.Name) -> Variable:
     return graph.variables[name.name]
 
 
-def with_free_indices(graph: Graph, term: syntax.Term, translator: Translator) -> Translator:
+def with_free_indices(graph: Graph, term: syntax.Term, translator: _Translator) -> _Translator:
     """Add a counter for each index that the model does not define, running over all of its dimension."""
     if isinstance(term, syntax.Call):
         for argument in term.arguments:
@@ -96,11 +111,21 @@ def parts_of(graph: Graph, name: syntax.Name, translator: Translator) -> list[Se
     return sorted(parts, key=lambda part: int(part.relation.elements[part.members[0]].min()))
 
 
-def select(graph: Graph, node: str) -> tuple[Variable, list[Selection]]:
-    name = parsed_node(node)
-    if not isinstance(name, syntax.Name):
+def parsed_name(node: str) -> syntax.Name:
+    if not isinstance(name := parsed_node(node), syntax.Name):
         raise FullcondError(f"`{node[:80]}` is a formula. Name one node, as in 'mu', 'rate[3]' or 'rate[i]'.")
+    return name
+
+
+def select(graph: Graph, node: str) -> tuple[Variable, list[Selection]]:
+    """The variable that some text names, and those of its nodes that it picks out."""
+    name = parsed_name(node)
     return variable_named(graph, name), parts_of(graph, name, graph.translator())
+
+
+def names_behind(*formulas: Quantity) -> set[str]:
+    """The data, constants and unknowns that some formulas are computed from."""
+    return {variable.name for expr in formulas for variable in sources(formula(expr).symbols)}
 
 
 def unknown_behind(graph: Graph, node: str) -> str:
@@ -115,3 +140,18 @@ def unknown_behind(graph: Graph, node: str) -> str:
     if unknown is None:
         raise FullcondError(f"`{node[:80]}` holds no unknown, so it has no full conditional.")
     return node if isinstance(term, syntax.Name) and unknown is named[0] else unknown.name
+
+
+def conditionals_of(
+    derivations: Derivations, factor: Factor, members: Integers
+) -> Iterator[tuple[Conditional, Integers]]:
+    """Each conditional that some of these rows have, with those rows."""
+    for conditional in derivations.conditionals(factor):
+        if len(shared := np.intersect1d(conditional.members, members)):
+            yield conditional, shared
+
+
+def conditionals_named(derivations: Derivations, node: str) -> list[tuple[Conditional, Integers]]:
+    """The same for the unknown nodes that some text names."""
+    parts = (part for part in select(derivations.graph, node)[1] if part.relation in derivations.graph.inputs)
+    return [found for part in parts for found in conditionals_of(derivations, part.factor, part.members)]

@@ -1,4 +1,4 @@
-"""A state as a student's own function sees it: a mapping from names to numbers and arrays, data included."""
+"""States: where a sampler starts, and how a student's own function sees one, as a mapping from names to values."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from fullcond.arguments import seed_from
+from fullcond.data import read_data
 from fullcond.errors import FullcondError, did_you_mean
-from fullcond.expr.printing import text
+from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import for_user
-from fullcond.graph.relations import Factor
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
+from fullcond.run import numpy_engine
+from fullcond.run.initial_values import Starter
 
 
 class StateView(Mapping[str, Any]):
@@ -59,5 +62,17 @@ def called(what: str, function: Callable[..., Any], state: Mapping[str, Any], *a
         raise FullcondError(f"{what} raised {type(error).__name__}: {str(error).rstrip('.')}.{hint}") from error
 
 
-def node_words(factor: Factor) -> str:
-    return f"`{text(factor.target)}` (line {factor.place.line})"
+def generator(seed: int | None) -> np.random.Generator:
+    return np.random.default_rng(seed_from(seed))
+
+
+def starting_state(graph: Graph, inits: Any, rng: np.random.Generator) -> Floats:
+    """A possible state that has the given initial values."""
+    given = Layout(graph).pack(read_data(inits).arrays)
+    return np.asarray(Starter(graph, numpy_engine.Machine).states(given[None], int(rng.integers(2**63)))[0])
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+        raise FullcondError(f"`{name}` must be a positive number, not {value!r}.")
+    return float(value)

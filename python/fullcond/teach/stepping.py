@@ -14,16 +14,13 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from fullcond.arguments import count as whole_number
-from fullcond.arguments import seed_from
 from fullcond.conditionals.conditional import Conditional, NonConjugate
-from fullcond.data import read_data
 from fullcond.errors import FullcondError
 from fullcond.gibbs.forward import ForwardStep, parents_first
 from fullcond.gibbs.metropolis import AdaptiveMetropolis
 from fullcond.gibbs.sampler import State, StateLayout, Step, sweep
 from fullcond.gibbs.slice import Slice
 from fullcond.gibbs.transforms import UnconstrainedStep
-from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor, Role
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers
@@ -32,10 +29,9 @@ from fullcond.plan.forward import Forward
 from fullcond.plan.plan import Plan
 from fullcond.plan.step import Step as PlannedStep
 from fullcond.plan.textbook import Draw, Metropolis, NodeByNode
-from fullcond.run import numpy_engine
-from fullcond.run.initial_values import Starter
 from fullcond.teach.at_state import AtState
-from fullcond.teach.selection import select
+from fullcond.teach.selection import conditionals_of, select
+from fullcond.teach.states import generator, positive, starting_state
 from fullcond.teach.teacher import Teacher
 from fullcond.teach.updates import Method, Moves, Record, Update, Walk
 
@@ -43,23 +39,8 @@ if TYPE_CHECKING:
     from fullcond.teach.player import Player
 
 
-def generator(seed: int | None) -> np.random.Generator:
-    return np.random.default_rng(seed_from(seed))
-
-
-def starting_state(graph: Graph, inits: Any, rng: np.random.Generator) -> Floats:
-    given = Layout(graph).pack(read_data(inits).arrays)
-    return np.asarray(Starter(graph, numpy_engine.Machine).states(given[None], int(rng.integers(2**63)))[0])
-
-
-def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
-        raise FullcondError(f"`{name}` must be a positive number, not {value!r}.")
-    return float(value)
-
-
 @dataclass(frozen=True)
-class _Turn:
+class _RecordedStep:
     """A step, with the conditionals and the rows that it updates. Only a user's own has more than one of them."""
 
     step: Step
@@ -169,7 +150,7 @@ class Steps(Iterator[Update]):
         self._sweep += 1
         self._waiting += records
 
-    def _recorded(self, turn: _Turn, records: list[Record], state: State, rng: np.random.Generator) -> State:
+    def _recorded(self, turn: _RecordedStep, records: list[Record], state: State, rng: np.random.Generator) -> State:
         """Take a step, and add it to the records."""
         after = turn.step(state, rng)
         vector, end = self._states.vector(state), self._states.vector(after)
@@ -205,32 +186,30 @@ def _textbook(derivations: Derivations, forced: dict[Factor, list[int]]) -> Iter
                     yield kind(replace(conditional, members=rows), derivations.blanket(factor))
 
 
-def _turns(derivations: Derivations, plan: Iterable[PlannedStep]) -> Iterator[_Turn]:
+def _turns(derivations: Derivations, plan: Iterable[PlannedStep]) -> Iterator[_RecordedStep]:
     """A plan's steps in numpy, and then the draws of the nodes that have no data below them."""
     graph = derivations.graph
     for planned in plan:
         if isinstance(planned, NodeByNode):
             method = cast(Method, planned.move if isinstance(planned, Metropolis) else "draw")
             for step, nodes in zip(planned.in_numpy(graph), planned.colours(), strict=True):
-                yield _Turn(step, method, [(planned.conditional, nodes.members)])
+                yield _RecordedStep(step, method, [(planned.conditional, nodes.members)])
         elif not isinstance(planned, Forward):
             for step in planned.in_numpy(graph):
-                yield _Turn(step, "own", list(_parts(derivations, step)))
+                yield _RecordedStep(step, "own", list(_parts(derivations, step)))
     for factor, members in parents_first(graph, graph.with_role(Role.PREDICTIVE)):
         (conditional,) = derivations.conditionals(factor)
-        yield _Turn(ForwardStep(graph, factor, members), "draw", [(conditional, members)])
+        yield _RecordedStep(ForwardStep(graph, factor, members), "draw", [(conditional, members)])
 
 
 def _parts(derivations: Derivations, step: Step) -> Iterator[tuple[Conditional, Integers]]:
     """The conditionals of the nodes that a step updates, each with its rows."""
     for factor in (factor for factor in derivations.latent if factor.variable.name == step.name):
         is_updated = np.isin(factor.elements.reshape(factor.rows.size, -1)[:, 0], step.elements)
-        for conditional in derivations.conditionals(factor):
-            if len(members := conditional.members[is_updated[conditional.members]]):
-                yield conditional, members
+        yield from conditionals_of(derivations, factor, np.flatnonzero(is_updated))
 
 
-def _tuned(turn: _Turn, scale: float | None) -> _Turn:
+def _tuned(turn: _RecordedStep, scale: float | None) -> _RecordedStep:
     """Proposals have the given scale, or adapt for ever; by ever smaller amounts, so that the chain still converges."""
     step = turn.step.for_chain(warmup=math.inf if scale is None else 0)
     if scale is not None and isinstance(step, UnconstrainedStep) and isinstance(step.kernel, AdaptiveMetropolis):

@@ -11,7 +11,7 @@ from fullcond.spec import ModelSpec
 from fullcond.teach.predictive import as_taught
 
 if TYPE_CHECKING:
-    from fullcond.teach.checking.trial_models import TrialModels
+    from fullcond.teach.trials.models import TrialModels
 
 
 class Teacher:
@@ -26,7 +26,7 @@ class Teacher:
 
     @cached_property
     def trial_models(self) -> TrialModels:
-        from fullcond.teach.checking.trial_models import TrialModels
+        from fullcond.teach.trials.models import TrialModels
 
         return TrialModels(self.spec.code, self.derivations)
 

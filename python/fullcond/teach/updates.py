@@ -14,9 +14,10 @@ from fullcond.gibbs.metropolis import Decision
 from fullcond.graph.index_names import integers
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
-from fullcond.teach.at_state import AtState, numerals, statement
+from fullcond.teach.at_state import AtState, statement
 from fullcond.teach.conditional import FullConditional
 from fullcond.teach.states import StateView
+from fullcond.teach.wording import numerals
 
 Method: TypeAlias = Literal["draw", "metropolis", "slice", "own"]
 
@@ -134,7 +135,7 @@ class Update:
 
     def plot(self, ax: Any = None) -> Any:
         """The conditional, with the old value, any proposal, and the new value. Returns the axes."""
-        from fullcond.teach.plots import mark_update
+        from fullcond.teach.pictures.plots import mark_update
 
         tried = self.proposal if self.accepted is False else self.value
         return mark_update(self.conditional.plot(ax), self.before, tried, self.accepted, self.ratio)
@@ -179,7 +180,7 @@ class Walk(list[Update]):
 
     def plot(self, x: str, y: str, ax: Any = None) -> Any:
         """The path of two nodes, over the contours of their joint density given the rest as it ended."""
-        from fullcond.teach.plots import plot_walk
+        from fullcond.teach.pictures.plots import plot_walk
 
         layout = self.layout
         states = np.array([self[0].vector(done=False), *(update.vector() for update in self)])

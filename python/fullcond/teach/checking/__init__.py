@@ -1,1 +1,1 @@
-"""Marking a full conditional that someone derived by hand, and saying what is wrong with it."""
+"""Whether an answer is right: its log density is compared with the log joint."""

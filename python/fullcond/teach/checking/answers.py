@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,23 +11,23 @@ import numpy as np
 
 from fullcond.distributions import Distribution
 from fullcond.errors import FullcondError, pointing_at
-from fullcond.expr.formula import Apply, Expr, formula, is_call
+from fullcond.expr.formula import Apply, Expr, is_call
 from fullcond.expr.nodes import COMPARISONS
 from fullcond.expr.simplify import terms
-from fullcond.frontends.syntax import Stochastic
 from fullcond.graph.index_names import sources
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.checking.scipy_distributions import bounds_of, from_scipy, log_density_by_scipy, remarks_on
-from fullcond.teach.evaluating import Formulas, distribution_at, log_density_of
-from fullcond.teach.reading.building import KERNEL, TESTS, TRUNCATED, call
-from fullcond.teach.reading.translator import AnswerTranslator
+from fullcond.teach.checking.statements import Stated
+from fullcond.teach.evaluating import Formulas, distribution_at, formulas_of, log_density_of, values_of, with_values
+from fullcond.teach.reading.building import KERNEL, TESTS, law_with_bounds
+from fullcond.teach.selection import names_behind
 from fullcond.teach.states import called
 
 
 @dataclass(frozen=True)
-class Reply:
+class AnswerAtStates:
     """An answer evaluated at some states. A log kernel has no `distribution` and no `bounds`, but one that is written
     out may have indicators, such as I(x > 0), whose log is `log_indicator`.
     """
@@ -49,10 +48,18 @@ class Answer:
     def __init__(self, reference: ReferenceDensity) -> None:
         self.reference, self.read = reference, set[str]()
 
-    def at(self, states: Floats) -> Reply:
+    @property
+    def used(self) -> set[str]:
+        """Those names, and all that they are computed from."""
+        variables = self.reference.graph.variables
+        return self.read | {found.name for found in sources(variables[n] for n in self.read if n in variables)}
+
+    def at(self, states: Floats) -> AnswerAtStates:
         raise NotImplementedError
 
-    def _reply(self, distribution: Distribution, states: Floats, remarks: Sequence[str] = ()) -> Reply:
+    def _of_distribution(
+        self, distribution: Distribution, states: Floats, remarks: Sequence[str] = ()
+    ) -> AnswerAtStates:
         reference, event = self.reference, self.reference.factor.event
         base = getattr(distribution, "base", distribution)
         arrays = [value for _, value, domain in base.parameters if domain.rank and base.value_rank]
@@ -70,7 +77,7 @@ class Answer:
             logs = log_density_of(distribution.untruncated, seen)  # a far tail's normaliser would hide lost digits
             return logs if bounds is None else np.where((bounds[0] <= seen) & (seen <= bounds[1]), logs, -np.inf)
 
-        return Reply(log_density, distribution, bounds, remarks)
+        return AnswerAtStates(log_density, distribution, bounds, remarks)
 
 
 class WrittenDistribution(Answer):
@@ -80,8 +87,8 @@ class WrittenDistribution(Answer):
         super().__init__(reference)
         self._distribution = distribution_at(reference.graph, distribution, rows)
 
-    def at(self, states: Floats) -> Reply:
-        return self._reply(self._distribution(states), states)
+    def at(self, states: Floats) -> AnswerAtStates:
+        return self._of_distribution(self._distribution(states), states)
 
 
 def _is_test(expr: Expr) -> bool:
@@ -97,34 +104,33 @@ class WrittenKernel(Answer):
         indicators = [term for term in terms(kernel) if is_call(term, "log") and _is_test(term.parts[0])]
         self._indicators = Formulas(reference.graph, [sum(indicators)], rows) if indicators else None
 
-    def at(self, states: Floats) -> Reply:
+    def at(self, states: Floats) -> AnswerAtStates:
         def of(logs: Formulas, points: Floats) -> Floats:
             return np.asarray(self.reference.along(logs, states, points)[0])
 
         indicators = partial(of, self._indicators) if self._indicators else None
-        return Reply(partial(of, self._kernel), log_indicator=indicators)
+        return AnswerAtStates(partial(of, self._kernel), log_indicator=indicators)
 
 
-def written(reference: ReferenceDensity, statement: Stochastic, translator: AnswerTranslator) -> Answer:
+def written(reference: ReferenceDensity, stated: Stated) -> Answer:
     """The answer that a statement gives."""
-    law, node = statement.distribution, reference.factor
+    law, translator, node = stated.statement.distribution, stated.translator, reference.factor
     with pointing_at(law.place):
         if law.function == KERNEL and len(law.arguments) == 1:
             formulas = [translator.for_node(law.arguments[0], 0, "A kernel", node)]
             answer: Answer = WrittenKernel(reference, formulas[0], translator.rows)
         else:
-            if bounds := statement.bounds:
-                law = call(TRUNCATED, law, bounds.lower or -math.inf, bounds.upper or math.inf)
+            law = law_with_bounds(stated.statement)
             distribution = translator.law(law, node)
-            formulas = [formula(value) for _, value, _ in distribution.parameters]
+            formulas = formulas_of(distribution)
             answer = WrittenDistribution(reference, distribution, translator.rows)
-    answer.read = {variable.name for expr in formulas for variable in sources(expr.symbols)}
+    answer.read = names_behind(*formulas)
     answer.in_words = partial(translator.in_words, law)
     return answer
 
 
 @dataclass(frozen=True)
-class Asked:
+class AskedArray:
     """The array that a function is asked about, and where one reference density's nodes stand in it."""
 
     shape: tuple[int, ...]  # without the shape of one node
@@ -156,7 +162,7 @@ class FunctionAnswer(Answer):
     in_python = True
     arguments: tuple[str, ...]
 
-    def __init__(self, reference: ReferenceDensity, function: Callable[..., Any], asked: Asked) -> None:
+    def __init__(self, reference: ReferenceDensity, function: Callable[..., Any], asked: AskedArray) -> None:
         super().__init__(reference)
         self.function, self.asked = function, asked
 
@@ -177,7 +183,7 @@ class ReturnedDistribution(FunctionAnswer):
 
     arguments = ("state",)
 
-    def at(self, states: Floats) -> Reply:
+    def at(self, states: Floats) -> AnswerAtStates:
         mappings = [self.reference.trial.mapping(state) for state in states]
         with np.errstate(all="ignore"):
             results = [called("The answer", self.function, mapping, mapping) for mapping in mappings]
@@ -185,14 +191,14 @@ class ReturnedDistribution(FunctionAnswer):
         remarks = remarks_on(results[0])
         is_joint = self.asked.shape and not self.asked.event and hasattr(results[0], "cov")  # of a whole plate
         if not is_joint and (distribution := _stacked([self._distribution(each) for each in results])) is not None:
-            return self._reply(distribution, states, remarks)
+            return self._of_distribution(distribution, states, remarks)
 
         def each(state: int, x: Any) -> Floats:
             return self.asked.rows(log_density_by_scipy(results[state], x), "The answer's log density")
 
         ends = zip(*(bounds_of(result) for result in results), strict=True)
         lower, upper = (np.concatenate([self.asked.rows(end, "The answer's support") for end in side]) for side in ends)
-        return Reply(self._pointwise(states, each), None, (lower, upper), remarks)
+        return AnswerAtStates(self._pointwise(states, each), None, (lower, upper), remarks)
 
     def _distribution(self, result: Any) -> Distribution | None:
         if isinstance(result, list | tuple) and len(result) == np.prod(self.asked.shape):
@@ -214,8 +220,7 @@ def _stacked(distributions: Sequence[Distribution | None]) -> Distribution | Non
     known = [each for each in distributions if each is not None]
     if len(known) < len(distributions) or len({each.family for each in known}) > 1:
         return None
-    columns = zip(*([value for _, value, _ in each.parameters] for each in known), strict=True)
-    return known[0].map(lambda _: np.concatenate(next(columns)))
+    return with_values(known[0], map(np.concatenate, zip(*map(values_of, known), strict=True)))
 
 
 class ReturnedKernel(FunctionAnswer):
@@ -223,7 +228,7 @@ class ReturnedKernel(FunctionAnswer):
 
     arguments = ("x", "state")
 
-    def at(self, states: Floats) -> Reply:
+    def at(self, states: Floats) -> AnswerAtStates:
         mappings = [self.reference.trial.mapping(state) for state in states]
 
         def each(state: int, x: Any) -> Floats:
@@ -236,4 +241,4 @@ class ReturnedKernel(FunctionAnswer):
                 )
             return self.asked.rows(result, "The log kernel")
 
-        return Reply(self._pointwise(states, each))
+        return AnswerAtStates(self._pointwise(states, each))

@@ -13,12 +13,12 @@ from dataclasses import replace
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Term
 from fullcond.teach.checking.question import Question
-from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.checking.verdict import Verdict, judged
 from fullcond.teach.reading.claims import read, require_short
 from fullcond.teach.reading.notation import Notation, notation_from
 from fullcond.teach.reading.sheet import Claim, Sheet
 from fullcond.teach.selection import about, parsed_node
+from fullcond.teach.trials.models import TrialModels
 
 MOST_STEPS = 40
 
@@ -57,9 +57,8 @@ def judged_steps(
 
     def title(count: int) -> str:
         line = steps[count].place.line
-        return (
-            f"line {line}" if sum(step.place.line == line for step in steps) == 1 else f"step {count + 1} (line {line})"
-        )
+        is_alone = sum(step.place.line == line for step in steps) == 1
+        return f"line {line}" if is_alone else f"step {count + 1} (line {line})"
 
     for count, step in enumerate(steps):
         if (verdict := verdict_on(step)).ok:
@@ -72,7 +71,5 @@ def judged_steps(
         return replace(verdict, headline=f"Not right: {title(count)} {fault}.", findings=findings, line=step.place.line)
     if verdict.general is False:
         return verdict
-    return replace(
-        verdict,
-        headline=f"Right: every step follows ({len(steps)} in all), and the last is the full conditional of {node}.",
-    )
+    headline = f"Right: every step follows ({len(steps)} in all), and the last is the full conditional of {node}."
+    return replace(verdict, headline=headline)

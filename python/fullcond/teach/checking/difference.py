@@ -6,12 +6,12 @@ first. In each cell the two must change by the same amount from one point to ano
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 import numpy as np
 
 from fullcond.indexing import Flags, Floats
-from fullcond.teach.checking.trial_states import SEED, TrialStates
+from fullcond.teach.trials.states import SEED, TrialStates
 
 LogDensity = Callable[[Floats, Floats], Floats]
 """From states, and points as (point, cell, *shape of a node), to logs as (point, cell) or (factor, point, cell)."""
@@ -27,6 +27,7 @@ class Difference:
     """`given` against `truth`, at some of a trial's states. `whole` says that the nodes are discrete.
 
     Attributes:
+        read: The names that `given` uses.
         best: Each cell's likeliest point, where every way of computing is at its best.
         rise: How much `truth` changes from there.
         error: How much more `given` does.
@@ -44,8 +45,10 @@ class Difference:
         states: Floats,
         points: Floats,
         whole: bool = False,
+        read: Set[str] = frozenset(),
     ) -> None:
-        self.trial, self.states, self.points, self.whole = trial, states, points, whole
+        points = self._all_points(points)
+        self.trial, self.states, self.points, self.whole, self.read = trial, states, points, whole, read
         self.count, self._sides = points.shape[1] // len(states), (truth, given)
         with np.errstate(all="ignore"):
             self.factors, self.given = self._logs(states, points)
@@ -70,6 +73,12 @@ class Difference:
         errors = np.divide(np.abs(self.error), self.size, out=np.zeros(where.shape), where=where & self.usable)
         return np.asarray(errors.max(axis=0).reshape(len(self.states), -1).max(axis=1))
 
+    def changes_at(self, point: int, cell: int) -> tuple[str, str]:
+        """How much each side changes from the best point to this one, with enough digits to show the difference."""
+        rise, error = self.rise[point, cell], self.error[point, cell]
+        digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))
+        return f"{rise:.{digits}g}", f"{rise + error:.{digits}g}"
+
     def at_best(self, values: Floats) -> Floats:
         return np.take_along_axis(values, self.best, axis=0)
 
@@ -80,12 +89,16 @@ class Difference:
     def by_node(self, cells: Flags | np.bool_) -> Flags:
         return np.asarray(cells.reshape(-1, self.count).any(axis=0))
 
+    def _all_points(self, points: Floats) -> Floats:
+        return points
+
     def _logs(self, states: Floats, points: Floats) -> tuple[Floats, Floats]:
         """The truth factor by factor, and the other side whole."""
         factors, given = (side(states, points).reshape(-1, *points.shape[:2]) for side in self._sides)
         return factors, given.sum(axis=0)
 
     def _compare(self) -> None:
+        """Find the errors, and mark those that are larger than rounding would make them."""
         self.truth, size = self.factors.sum(axis=0), np.abs(self.factors).sum(axis=0)
         possible = np.isfinite(self.truth)
         self.best = np.argmax(np.where(possible, self.truth, -np.inf), axis=0)[None]
@@ -116,7 +129,7 @@ class Difference:
         for state in np.argsort(-by_state, kind="stable")[: np.count_nonzero(by_state)]:
             cells = slice(state * self.count, (state + 1) * self.count)
             states = np.tile(self.states[state], (_NUDGES, 1))
-            states *= 1 - _NUDGE * rng.uniform(0.3, 1, states.shape) * self.trial.leeway
+            states *= 1 - _NUDGE * rng.uniform(0.3, 1, states.shape) * self.trial.nudge_scales
             points = np.concatenate([self.points[:, cells]] * _NUDGES, axis=1)
             if points.ndim == 2 and not self.whole:
                 points = points * (1 - _NUDGE * rng.uniform(0.3, 1, points.shape[1]) * self.trial.relative_spread)
@@ -128,3 +141,19 @@ class Difference:
             self.wrong[:, cells] &= ~is_unsteady
             if self.wrong[:, cells].any():
                 return
+
+
+class DifferenceInValue(Difference):
+    """The same where the constant matters too, as in a predictive density, a marginal likelihood or a ratio.
+
+    A first point at which both logs are 0 leaves no constant free.
+    """
+
+    is_relative = False  # here a log of -1,000 is ordinary, and must be as exact as any other
+
+    def _all_points(self, points: Floats) -> Floats:
+        return np.concatenate([points[:1], points])
+
+    def _logs(self, states: Floats, points: Floats) -> tuple[Floats, Floats]:
+        factors, given = super()._logs(states, points[1:])
+        return np.insert(factors, 0, 0, axis=1), np.insert(given, 0, 0, axis=0)

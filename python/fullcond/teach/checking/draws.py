@@ -26,18 +26,21 @@ from fullcond.graph.dice import ModelDice
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats
 from fullcond.teach.checking.answers import FunctionAnswer
-from fullcond.teach.checking.common_errors import common_errors
-from fullcond.teach.checking.evidence import unused
-from fullcond.teach.checking.trial_states import SEED
-from fullcond.teach.evaluating import compiled, draws_of, log_density_of
+from fullcond.teach.diagnosis.common_errors import common_errors
+from fullcond.teach.diagnosis.evidence import unused
+from fullcond.teach.evaluating import compiled, draws_of, evenly_spaced, log_density_of, row_of
 from fullcond.teach.states import called
+from fullcond.teach.trials.states import SEED
 
 FALSE_ALARMS = 1e-4
 STATES, DRAWS = 3, 1500
 _GRID, _REFINEMENTS = 400, 4
 _MOST_PAIRED = 12  # nodes of a plate; they share one formula
 _FAULTS = [("too low", "too high"), ("too narrow", "too wide"), ("skewed",) * 2, ("wrong in the tails",) * 2]
-_TIED = "Each node is drawn rightly, but they are not independent. Do they share one random number? Give it a `size=`."
+NOT_FINITE = "Some of your draws are NaN or infinite."
+_SHARED_NUMBER = (
+    "Each node is drawn rightly, but they are not independent. Do they share one random number? Give it a `size=`."
+)
 _AT_ONCE = (
     "Each node is right given the others' old values, but they depend on one another, so they cannot all be drawn "
     "like that at once. Draw them in turn, or from their joint conditional."
@@ -81,7 +84,7 @@ def _paired_discrepancies(drawn: Floats, exact: Floats, again: Floats) -> Floats
     return np.asarray(terms.sum(axis=1) / np.sqrt(np.maximum(np.square(terms).sum(axis=1), 1)))
 
 
-class Drawn(FunctionAnswer):
+class DrawingFunction(FunctionAnswer):
     """An answer that is a function which draws the node."""
 
     arguments = ("state", "rng")
@@ -99,8 +102,8 @@ class Drawn(FunctionAnswer):
         drawn = np.stack(columns, axis=1)  # (draw, state, node asked about, *shape of a node)
         given = drawn[:, :, self.asked.positions].reshape(DRAWS, -1, *self.asked.event)
         if not np.isfinite(given).all():
-            return ["Some of your draws are NaN or infinite."]
-        truth, exact = reference.distribution and self._at_chosen_states(reference.distribution), self._exact(SEED)
+            return [NOT_FINITE]
+        truth, exact = reference.distribution and row_of(reference.distribution, self.cells), self._exact(SEED)
         z, limit = self._against(given, exact, truth)
         is_plate, each_is_right = drawn.shape[2] > 1, np.abs(z).max() <= limit
         if is_plate and self._depend_on_one_another(drawn, exact):
@@ -108,10 +111,8 @@ class Drawn(FunctionAnswer):
                 return []
             return [_AT_ONCE if each_is_right else _NOT_JOINT]
         if each_is_right:
-            is_tied = is_plate and not self._paired(
-                drawn, lambda _, seed: exact if seed == SEED else np.roll(exact, 1, 0)
-            )
-            return [_TIED] if is_tied else []
+            samples = {SEED: exact, SEED + 1: np.roll(exact, 1, 0)}
+            return [_SHARED_NUMBER] if is_plate and not self._paired(drawn, lambda _, seed: samples[seed]) else []
         faults = [_FAULTS[k][int(s.flat[np.argmax(np.abs(s))] > 0)] for k, s in enumerate(z) if np.abs(s).max() > limit]
         found = ["Your draws are centred rightly."] if np.abs(z[0]).max() <= limit else []
         if truth and (explanation := self._explanation(given, truth)):
@@ -127,15 +128,10 @@ class Drawn(FunctionAnswer):
         reference = self.reference
         for last in (len(reference.states) - 1, 2):
             chosen = np.array([0, 1, last])
-            self.states, self.cells = (
-                reference.states[chosen],
-                np.add.outer(chosen * reference.count, range(reference.count)).ravel(),
-            )
+            self.states = reference.states[chosen]
+            self.cells = np.add.outer(chosen * reference.count, range(reference.count)).ravel()
             if reference.distribution and ((exact := self._exact(SEED)).std(axis=0) > 1e-9 * np.abs(exact[0])).all():
                 return
-
-    def _at_chosen_states(self, distribution: Distribution) -> Distribution:
-        return distribution.map(lambda value: value[self.cells])
 
     def _rows(self, values: list[Any]) -> Floats:
         asked, shape = self.asked, (*self.asked.shape, *self.asked.event)
@@ -171,7 +167,7 @@ class Drawn(FunctionAnswer):
         """Test some of the nodes against two of `exact(its place among those asked about, seed)`."""
         count, drawn = self.reference.count, drawn.reshape(*drawn.shape[:3], -1)
         z = []
-        for k in np.unique(np.linspace(0, count - 1, _MOST_PAIRED).astype(int)):
+        for k in evenly_spaced(count, _MOST_PAIRED):
             node = int(self.asked.positions[k])
             pair = (exact(node, seed).reshape(DRAWS, STATES, count, -1)[:, :, k] for seed in (SEED, SEED + 1))
             z.append(_paired_discrepancies(drawn[:, :, : node + 1][:, :, -_MOST_PAIRED:], *pair))
@@ -190,7 +186,7 @@ class Drawn(FunctionAnswer):
     def _explanation(self, given: Floats, truth: Distribution) -> str | None:
         """The common error under which the draws are likeliest, if it passes the test that the truth failed."""
         errors = list(common_errors(self.reference, in_python=True))
-        candidates = [self._at_chosen_states(error.distribution) for error in errors]
+        candidates = [row_of(error.distribution, self.cells) for error in errors]
         if isinstance(truth, Truncated):
             candidates = [replace(truth, base=each) for each in candidates]
         sample = given[: max(20, 6000 // len(self.cells) // given[0, 0].size)]

@@ -7,7 +7,8 @@ values of those names. So they can be compared where the numbers are of order on
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -16,14 +17,16 @@ import numpy as np
 from fullcond.errors import FullcondError
 from fullcond.graph.relations import Role
 from fullcond.teach.checking.difference import Difference
-from fullcond.teach.checking.other_numbers import numbers_of
-from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.trials.other_numbers import numbers_of
+from fullcond.teach.trials.states import TrialStates
 
-_Difference = TypeVar("_Difference", bound=Difference)
+_Difference = TypeVar("_Difference", bound=Difference, covariant=True)
 _CANCELLATION = 1e-3  # relative; a larger error at most states is never put down to the arithmetic of a right formula
 _LOST_IN_DATA = 1e-9  # what a formula may lose on real data alone, as in sum(y^2) or an inverse, at any state
 _BARELY_VISIBLE = 1e-7  # a term that was just hidden may show this much when the numbers move a little
+_MANY_ROWS = 2 / 3  # as a share of the model's own; few enough for a size that is built in to show
+_HIDDEN_BY_ROWS = "So many data hide the error, so this was found with a few generated rows."
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,16 @@ class Judgement(Generic[_Difference]):
     differences: Sequence[_Difference]
     is_hidden: bool = False
 
+    @property
+    def read(self) -> set[str]:
+        """The names that a wrong answer uses."""
+        return {name for each in self.differences for name in each.read}
+
 
 def agree(differences: Sequence[Difference], share: float = 0) -> bool:
     """Whether there are numbers to compare, and they all agree, to within a `share` beyond rounding."""
-    is_defined = any(each.usable.any() for each in differences) and not any(
-        each.undefined.any() for each in differences
-    )
-    return is_defined and all(each.is_within(share) for each in differences)
+    has_numbers = any(each.usable.any() for each in differences)
+    return has_numbers and all(not each.undefined.any() and each.is_within(share) for each in differences)
 
 
 def is_plainly_wrong(difference: Difference) -> bool:
@@ -59,7 +65,6 @@ def is_plainly_wrong(difference: Difference) -> bool:
 def judge(
     models: TrialModels,
     compare: Callable[[TrialStates], Sequence[_Difference]],
-    read: Collection[str],
     counted: frozenset[str] = frozenset(),
     resized: bool = True,
 ) -> Judgement[_Difference]:
@@ -68,7 +73,6 @@ def judge(
     Args:
         models: The model, with its own numbers and with others.
         compare: Makes the comparisons for one version.
-        read: The names that the answer uses. It is complete once `compare` has been called.
         counted: The predictive variables that count as children.
         resized: Whether loops may change their length.
     """
@@ -88,18 +92,35 @@ def judge(
     if (general and agree(here)) or (general is None and agree(here, _LOST_IN_DATA)):
         return Judgement(True, general, here)
     # The answer may have some numbers typed in, so only the names that it reads can change.
-    tamed = elsewhere(models.with_changed(read, counted, order_one=True)) or here
+    read = {name for each in (*here, *anywhere) for name in each.read}
+    at_order_one = elsewhere(models.with_changed(read, counted, order_one=True)) or here
     reads_data = any(factor.variable.name in read for factor in models.graph.with_role(Role.OBSERVED))
     typed = [abs(float(v)) for name, v in numbers_of(models.graph).items() if not v.ndim and name not in read]
     cancelled = 1e-15 * max(typed, default=0)  # a large constant that stays can cancel beside small data
-    holds_tamed = agree(tamed, min(cancelled, _LOST_IN_DATA) if reads_data else _LOST_IN_DATA)
-    if holds_tamed and (general or all(each.is_within(_LOST_IN_DATA) for each in here)):
+    holds_at_order_one = agree(at_order_one, min(cancelled, _LOST_IN_DATA) if reads_data else _LOST_IN_DATA)
+    if holds_at_order_one and (general or all(each.is_within(_LOST_IN_DATA) for each in here)):
         return Judgement(True, general, anywhere)
     if not agree(here, _LOST_IN_DATA):
-        is_faint = all(each.is_within(_BARELY_VISIBLE) for each in here) and not holds_tamed and tamed is not here
-        return Judgement(False, None, tamed if is_faint else here, is_faint)
+        fails_at_order_one = not holds_at_order_one and at_order_one is not here
+        is_faint = fails_at_order_one and all(each.is_within(_BARELY_VISIBLE) for each in here)
+        return Judgement(False, None, at_order_one if is_faint else here, is_faint)
     nearby = elsewhere(models.with_changed(read, counted, order_one=False))
     limit = max(_BARELY_VISIBLE, *(100 * each.errors_by_state.max() for each in here))
     if nearby and all(np.median(each.errors_by_state) < limit for each in nearby):  # typed numbers show at most states
-        return Judgement(False, None, tamed, is_hidden=True)
+        return Judgement(False, None, at_order_one, is_hidden=True)
     return Judgement(True, general, anywhere)  # it reads some name, and has that name's numbers typed in as well
+
+
+def hidden_by_rows(
+    models: TrialModels, faults_in: Callable[[TrialStates], list[str]], counted: frozenset[str] = frozenset()
+) -> list[str]:
+    """The faults of a function that draws, and has passed on the model's own data, which only a few rows show.
+
+    Many rows hide an error such as a shape that is off by 1/2. But a right function also fails on a few generated rows
+    if it has the model's numbers built in. That shows on many generated rows too, and the error does not.
+    """
+    with suppress(FullcondError):  # the function cannot take data of another size
+        if (few := models.with_other_rows(0, counted)) and (faults := faults_in(few)):
+            many = models.with_other_rows(_MANY_ROWS, counted)
+            return [*faults, _HIDDEN_BY_ROWS] if many and not faults_in(many) else []
+    return []

@@ -14,19 +14,19 @@ from fullcond.distributions import Distribution
 from fullcond.errors import FullcondError, InitError
 from fullcond.expr.formula import Quantity
 from fullcond.expr.functions import ifelse, less
-from fullcond.graph.relations import Factor
 from fullcond.plan.derivations import Derivations
 from fullcond.registry import Registry, is_built_in
 from fullcond.teach.checking.answers import WrittenDistribution
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.evidence import counterexample, quoted
 from fullcond.teach.checking.reference_density import ReferenceDensity
-from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.checking.verdict import Verdict
+from fullcond.teach.diagnosis.evidence import counterexample
 from fullcond.teach.explain.cases import whole
 from fullcond.teach.explain.kernels import DensityKernel, KernelVariable
-from fullcond.teach.selection import select
+from fullcond.teach.selection import conditionals_named
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.trials.states import TrialStates
+from fullcond.teach.wording import quoted
 
 _MOST_COMPARED = 5  # nodes of a plate: they share one formula, and each may cost a pass over the data
 
@@ -35,13 +35,7 @@ def judged_node(models: TrialModels, node: str) -> Verdict:
     """The verdict on whichever pairs the model uses for a node."""
 
     def conditionals(derivations: Derivations) -> list[Conditional]:
-        return [
-            conditional
-            for part in select(derivations.graph, node)[1]
-            if isinstance(part.relation, Factor) and part.relation.is_unknown
-            for conditional in derivations.conditionals(part.relation)
-            if np.isin(part.members, conditional.members).any()
-        ]
+        return [conditional for conditional, _ in conditionals_named(derivations, node)]
 
     found = conditionals(models.derivations)
     for conditional in found:

@@ -10,24 +10,22 @@ from typing import Any, cast
 import numpy as np
 
 from fullcond.conditionals.derive import derive
-from fullcond.errors import FullcondError, ModelError, Place, did_you_mean
+from fullcond.errors import FullcondError, Place
 from fullcond.expr.formula import Expr
 from fullcond.expr.printing import text
 from fullcond.frontends import syntax
 from fullcond.frontends.syntax import terms_in
-from fullcond.graph.build.declare import Declarations, statements_in
 from fullcond.graph.build.translate import Translator
-from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Definition, Factor, Variable
+from fullcond.graph.relations import Definition
 from fullcond.indexing import Floats, Integers
-from fullcond.teach.checking.answers import Answer, Asked, FunctionAnswer, written
-from fullcond.teach.checking.other_numbers import right_sides
+from fullcond.teach.checking.answers import Answer, AskedArray, FunctionAnswer, written
 from fullcond.teach.checking.reference_density import ReferenceDensity, Scale
-from fullcond.teach.checking.trial_states import TrialStates
+from fullcond.teach.checking.statements import Stated, Workings
 from fullcond.teach.reading.building import TRUNCATED, name, rewritten, value_of
 from fullcond.teach.reading.claims import Reading
-from fullcond.teach.reading.translator import AnswerTranslator
-from fullcond.teach.selection import Selection, parts_of, with_free_indices
+from fullcond.teach.selection import Selection, conditionals_of, parts_of, with_free_indices
+from fullcond.teach.trials.other_numbers import right_sides
+from fullcond.teach.trials.states import TrialStates
 
 _CONVENTIONS = (  # the named arguments that one place may stand for, with their meanings
     {"rate": "rate", "scale": "scale"},
@@ -37,36 +35,7 @@ _CONVENTIONS = (  # the named arguments that one place may stand for, with their
 )
 
 
-def without_conditionals(block: Sequence[syntax.Statement]) -> Iterator[syntax.Statement]:
-    for statement in block:
-        if isinstance(statement, syntax.Loop):
-            yield replace(statement, body=tuple(without_conditionals(statement.body)))
-        elif isinstance(statement, syntax.Assignment):
-            yield statement
-
-
-class Workings(Declarations):
-    """An answer's own definitions, such as `S <- sum(...)`, on top of the model's names."""
-
-    def __init__(self, graph: Graph, block: Sequence[syntax.Statement]) -> None:
-        self.graph, block = graph, list(without_conditionals(block))
-        own = {each.statement.target.name for each in statements_in(block)}
-        arrays = {name: values for name, values in graph.data.arrays.items() if name not in own}
-        super().__init__(block, (), replace(graph.data, arrays=arrays), registry=graph.registry)
-
-    def variable(self, use: syntax.Name) -> Variable:
-        if use.name not in self.written and use.name in self.graph.variables:
-            return self.graph.variables[use.name]
-        if use.name not in self.written and use.name not in self.data.arrays:
-            hint = did_you_mean(use.name, [*self.graph.variables, *self.data.arrays, *self.written])
-            raise ModelError(f"`{use.name}` is in neither the model nor the data.{hint}", use.place)
-        return super().variable(use)
-
-    def inside(self, loops: tuple[syntax.Loop, ...]) -> AnswerTranslator:
-        return AnswerTranslator(**vars(self.translator(self._scope(loops))))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     """A node and its answer: a statement from `block` inside `loops`, or a function with the class that reads it."""
 
@@ -110,7 +79,8 @@ class Question:
         """The question, with these names in place of the numbers that were typed for them."""
 
         def named(term: syntax.Term) -> syntax.Term | None:
-            return name(names[value]) if (value := value_of(term)) in names else None
+            value = value_of(term)
+            return name(names[value]) if value is not None and value in names else None
 
         def in_statement(statement: Any) -> Any:
             if isinstance(statement, syntax.Loop):
@@ -138,17 +108,14 @@ class Question:
             unknown = list(self._transformed(trial, parts, translator))
         found = []
         for part, scale in unknown:
-            assert isinstance(part.relation, Factor)
-            for conditional in trial.derivations.conditionals(part.relation):
-                if len(where := np.flatnonzero(np.isin(part.members, conditional.members))):
-                    share = replace(part, members=part.members[where], rows=part.rows.take(where))
-                    reference = _reference_density(trial, share, scale)
-                    if isinstance(self.answer, syntax.Stochastic):
-                        for_share = replace(translator, counters=share.counters, rows=share.rows)
-                        found.append(written(reference, self.answer, for_share))
-                    else:
-                        asked = _asked(trial, reference, [part for part, _ in unknown], parts if scale is None else [])
-                        found.append(self.answer[0](reference, self.answer[1], asked))
+            for _, members in conditionals_of(trial.derivations, part.factor, part.members):
+                share = replace(part, members=members, rows=part.rows.take(np.searchsorted(part.members, members)))
+                reference = _reference_density(trial, share, scale)
+                if isinstance(self.answer, syntax.Stochastic):
+                    found.append(written(reference, Stated(self.answer, translator).about(share)))
+                else:
+                    asked = _asked(trial, reference, [part for part, _ in unknown], parts if scale is None else [])
+                    found.append(self.answer[0](reference, self.answer[1], asked))
         return found
 
     def _transformed(
@@ -178,11 +145,10 @@ class Question:
 
 def _reference_density(trial: TrialStates, part: Selection, scale: Expr | None) -> ReferenceDensity:
     """Find or build the reference density of some nodes, on the answer's scale, which must be one-to-one."""
-    assert isinstance(part.relation, Factor)
     key = (part.relation, part.members.tobytes(), scale and text(scale))
     if key not in trial.references:
-        whole = (c for c in trial.derivations.conditionals(part.relation) if np.array_equal(c.members, part.members))
-        conditional = next(whole, None) or derive(trial.derivations.blanket(part.relation), part.members)
+        whole = (c for c in trial.derivations.conditionals(part.factor) if np.array_equal(c.members, part.members))
+        conditional = next(whole, None) or derive(trial.derivations.blanket(part.factor), part.members)
         change = Scale(text(scale), trial.graph.lowering.scalar(scale, part.rows)) if scale else None
         reference = trial.references[key] = ReferenceDensity(trial, conditional, change)
         if change:
@@ -195,7 +161,9 @@ def _reference_density(trial: TrialStates, part: Selection, scale: Expr | None) 
     return cast(ReferenceDensity, trial.references[key])
 
 
-def _asked(trial: TrialStates, reference: ReferenceDensity, unknown: list[Selection], parts: list[Selection]) -> Asked:
+def _asked(
+    trial: TrialStates, reference: ReferenceDensity, unknown: list[Selection], parts: list[Selection]
+) -> AskedArray:
     """The array that a function gets: the whole variable if all of it was named, and otherwise a list of nodes."""
     variable, event = reference.factor.variable, reference.factor.event
     every = np.concatenate([part.relation.elements[part.members].ravel() for part in parts or unknown])
@@ -213,4 +181,4 @@ def _asked(trial: TrialStates, reference: ReferenceDensity, unknown: list[Select
             return np.zeros(nodes.shape)
         return trial.layout.lowering(state).elements(variable, nodes.ravel()).offset.reshape(nodes.shape)
 
-    return Asked(shape, event, np.searchsorted(nodes.reshape(len(nodes), -1)[:, 0], own), nodes, others)
+    return AskedArray(shape, event, np.searchsorted(nodes.reshape(len(nodes), -1)[:, 0], own), nodes, others)

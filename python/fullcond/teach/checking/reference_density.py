@@ -27,9 +27,9 @@ from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Role
 from fullcond.indexing import Flags, Floats, groups
 from fullcond.teach.at_state import slots_of
-from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.evaluating import Formulas, compiled, distribution_at
-from fullcond.teach.states import node_words
+from fullcond.teach.trials.states import TrialStates
+from fullcond.teach.wording import node_words
 
 _SHARES = (1, 1, 0.5, 1e-3, 1e-7)  # how far each trial value lies towards the node's value in another state
 _REACHES = (1e4, 1e12)  # how far out, or how near a bound, the others lie: there the highest power shows alone
@@ -96,9 +96,8 @@ class ReferenceDensity:
     @cached_property
     def _scales(self) -> list[Factor]:
         """The first few of those that are continuous and bounded, as a variance is."""
-        return [f for f in self._others if not self.trial.is_real(f) and not f.distribution.support.whole][
-            :_MOST_SCALES
-        ]
+        continuous = [factor for factor in self._others if not factor.distribution.support.whole]
+        return [factor for factor in continuous if not self.trial.is_real(factor)][:_MOST_SCALES]
 
     def _imbalance(self, states: Floats) -> Floats:
         """For each state, the log of how much more the strongest factor changes with the node than the weakest."""
@@ -117,14 +116,14 @@ class ReferenceDensity:
         return np.asarray((gaps if is_settled.all() else gaps[:, ~is_settled]).mean(axis=1))
 
     @cached_property
-    def mild(self) -> ReferenceDensity:
+    def without_extremes(self) -> ReferenceDensity:
         """The same without its far states and points, at which a student's function may raise an error."""
-        twin = copy(self)
+        modest = copy(self)
         for name in ("points", "factors", "seen", "bounds", "distribution"):
-            vars(twin).pop(name, None)
-        twin._reaches, twin.is_ordinary = (), self.is_ordinary[self.is_ordinary]
-        twin.states = self.states[: len(twin.is_ordinary) // self.count]
-        return twin
+            vars(modest).pop(name, None)
+        modest._reaches, modest.is_ordinary = (), self.is_ordinary[self.is_ordinary]
+        modest.states = self.states[: len(modest.is_ordinary) // self.count]
+        return modest
 
     def formulas(self, formulas: Sequence[Quantity]) -> Formulas:
         return Formulas(self.graph, formulas, self.conditional.rows)
@@ -149,6 +148,7 @@ class ReferenceDensity:
         return self._points(self.states)
 
     def _points(self, states: Floats) -> Floats:
+        """Values to move each node to: its own, those in other states, and some far out or near a bound."""
         own, bounds = self.current(states), self._bounds(states)
         if isinstance(self.conditional, Enumerated):
             return np.array([own, *(bounds[0] + k for k in range(int(max(1, (bounds[1] - bounds[0]).max())) + 1))])

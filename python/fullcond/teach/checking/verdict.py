@@ -15,22 +15,24 @@ from fullcond.conditionals.enumeration import Enumerated
 from fullcond.errors import FullcondError, ModelError
 from fullcond.frontends.syntax import Name
 from fullcond.graph.graph import Graph
-from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer, FunctionAnswer, ReturnedDistribution, ReturnedKernel
 from fullcond.teach.checking.comparison import AnswerComparison, compared
-from fullcond.teach.checking.diagnosis import Diagnosis
-from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, STATES, Drawn
-from fullcond.teach.checking.evidence import needs, quoted, rounding, used
-from fullcond.teach.checking.judgement import Judgement, is_plainly_wrong, judge
-from fullcond.teach.checking.other_numbers import is_constant, numbers_of
-from fullcond.teach.checking.question import Question, Workings
-from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates, of_order_one
+from fullcond.teach.checking.difference import Difference
+from fullcond.teach.checking.draws import DRAWS, FALSE_ALARMS, NOT_FINITE, STATES, DrawingFunction
+from fullcond.teach.checking.judgement import Judgement, hidden_by_rows, is_plainly_wrong, judge
+from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.statements import Workings
+from fullcond.teach.diagnosis.evidence import needs, rounding
+from fullcond.teach.diagnosis.findings import Diagnosis
 from fullcond.teach.document import Derivation
 from fullcond.teach.reading.claims import answer_in, text_of, within_limits
 from fullcond.teach.reading.notation import Notation, notation_from
 from fullcond.teach.selection import about, parsed_node, parts_of
 from fullcond.teach.states import require_arguments
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.trials.other_numbers import is_constant, numbers_of
+from fullcond.teach.trials.states import TrialStates, of_order_one
+from fullcond.teach.wording import numerals, quoted
 
 _NOT_RIGHT = "Not right: this is not the full conditional of {}."
 _NOT_NORMALISED = "It is proportional to the probabilities, but does not add up to 1. Divide by its sum, or write `∝`."
@@ -86,6 +88,17 @@ class Verdict:
     __repr__ = __str__
 
 
+def verdict_from(judgement: Judgement[Difference], what: str, findings: Sequence[str], general: bool) -> Verdict:
+    """The verdict on an answer that should be `what`. The findings are for a wrong one."""
+    if not judgement.ok:
+        return Verdict(False, f"Not right: this is not {what}.", findings)
+    if judgement.general is not False:
+        return Verdict(True, f"Right: this is {what}.", general=judgement.general)
+    opening = "Not accepted: right" if general else "Right"
+    headline = f"{opening} for these numbers, but not when the data and the named constants are varied."
+    return Verdict(not general, headline, general=False)
+
+
 def has_blanks(answer: object) -> bool:
     """Whether this is an exercise's placeholder, such as "dgamma(..., ...)". `mu | ...` and `1, ..., n` are not."""
     text = re.sub(r"#.*|(\||\\mid) *\.{3}|[\w}] *, *\.{3} *, *\w", "", answer) if isinstance(answer, str) else ""
@@ -101,8 +114,13 @@ def question_of(
     draw: object,
     notation: str | Notation | None = None,
 ) -> Question:
+    """Pair a node with the one form of answer that was given, and read it if it is text."""
     term, settings = parsed_node(node), notation_from(notation)
-    forms: dict[type[FunctionAnswer], object] = {ReturnedDistribution: answer, ReturnedKernel: log_kernel, Drawn: draw}
+    forms: dict[type[FunctionAnswer], object] = {
+        ReturnedDistribution: answer,
+        ReturnedKernel: log_kernel,
+        DrawingFunction: draw,
+    }
     given = [(kind, value) for kind, value in forms.items() if value is not None]
     if len(given) != 1:
         raise FullcondError("Give exactly one of an answer, `log_kernel=` and `draw=`.")
@@ -110,8 +128,8 @@ def question_of(
     if callable(value):
         require_arguments("The function", value, *kind.arguments)
         return Question(term, (kind, value))
-    if not isinstance(value, str) or kind is Drawn:
-        forms_in_words = "a function" if kind is Drawn else "BUGS text or a function of the state"
+    if not isinstance(value, str) or kind is DrawingFunction:
+        forms_in_words = "a function" if kind is DrawingFunction else "BUGS text or a function of the state"
         raise FullcondError(f"An answer of this kind is {forms_in_words}, not a {type(value).__name__}.")
     if not value.strip():
         raise FullcondError("The answer is empty. Write a distribution, such as 'dgamma(a + 1, b)'.")
@@ -136,7 +154,7 @@ def _require_every_node(graph: Graph, question: Question) -> None:
 
 
 def judged(models: TrialModels, question: Question, node: str, general: bool) -> Verdict:
-    """Judge an answer. It is right if it is so for any of the model's `readings`."""
+    """Judge an answer. It is right if it is so for any of the model's `ways_to_count` its missing values."""
     with about("the answer", ModelError), within_limits(question.place):
         first = question.answers(models.actual())
         reading = f"{text_of(question.node)} ~ {first[0].in_words()}" if question.place else ""
@@ -167,60 +185,58 @@ def _under_other_conventions(models: TrialModels, question: Question, node: str)
         with suppress(FullcondError):
             if all(each.ok for each in _compared(other, models.actual())) and _judged(models, other, node, False).ok:
                 headline = f"Not right as it was read, but the full conditional of {node} in another convention."
-                yield Verdict(
-                    False, headline, [f"Your last argument is the {meant}, but it was read as the {read_as}."]
-                )
+                finding = f"Your last argument is the {meant}, but it was read as the {read_as}."
+                yield Verdict(False, headline, [finding])
 
 
-def _compared(question: Question, trial: TrialStates | None) -> list[AnswerComparison]:
-    return [compared(answer) for answer in question.answers(trial)] if trial else []
+def _compared(question: Question, trial: TrialStates) -> list[AnswerComparison]:
+    return [compared(answer) for answer in question.answers(trial)]
 
 
-def _judgement(models: TrialModels, question: Question, counted: frozenset[str]) -> Judgement[AnswerComparison]:
-    read = set[str]()
+def judgement_on(
+    models: TrialModels,
+    question: Question,
+    compare: Callable[[Question, TrialStates], list[AnswerComparison]],
+    counted: frozenset[str] = frozenset(),
+) -> Judgement[AnswerComparison]:
+    """Judge an answer, and if it is right only for these numbers, see that none which it has typed in hides a slip.
 
-    def compare(trial: TrialStates) -> list[AnswerComparison]:
-        comparisons = _compared(question, trial)
-        read.update(*(used(comparison.answer) for comparison in comparisons))
-        return comparisons
-
-    return judge(models, compare, read, counted, resized=not question.names_one_row)
-
-
-def _with_names_put_back(models: TrialModels, question: Question, counted: frozenset[str]) -> Question | None:
-    """A very large or small constant that is typed in can hide a slip beside it. Its name can be varied instead.
-
-    That is sound only if the constant is typed as it is wherever it belongs. So it must plainly matter to the answer,
-    and no other number may look as if it had been computed from it.
+    A very large or small constant can, so its name is put back and varied. That is sound only if the constant is typed
+    as it is wherever it belongs: it must plainly matter, and no other number may look as if it was computed from it.
     """
+    resized = not question.names_one_row
+    judgement = judge(models, partial(compare, question), counted, resized)
+    if judgement.general is not False:
+        return judgement
     constants = {float(values): name for name, values in numbers_of(models.graph).items() if not values.ndim}
     extreme = {number for number in question.typed_numbers if of_order_one(np.array(number)) != number}
-    if not extreme <= set(map(abs, constants)):
-        return None
 
     def matters(name: str) -> bool:
-        nearby = _compared(question, models.with_changed([name], counted, order_one=False))
-        return any(map(is_plainly_wrong, nearby))
+        nearby = models.with_changed([name], counted, order_one=False)
+        return nearby is not None and any(map(is_plainly_wrong, compare(question, nearby)))
 
-    names = {value: name for value, name in constants.items() if abs(value) in extreme and matters(name)}
-    return question.with_names(names) if names else None
+    with suppress(FullcondError):  # the answer has no value for the other numbers
+        typed = {value: name for value, name in constants.items() if abs(value) in extreme}
+        names = {value: name for value, name in typed.items() if extreme <= set(map(abs, typed)) and matters(name)}
+        if names and (again := judge(models, partial(compare, question.with_names(names)), counted, resized)).is_hidden:
+            return again
+    return judgement
 
 
 def _judged(models: TrialModels, question: Question, node: str, general: bool) -> Verdict:
+    """The verdict on an answer as it was read. A wrong one gets the first diagnosis that explains it."""
     first, failures = question.answers(models.actual()), []
-    if isinstance(first[0], Drawn):
+    if isinstance(first[0], DrawingFunction):
         return _of_draws(models, question, node)
 
     def on_generated_data(counted: frozenset[str]) -> list[AnswerComparison]:
         with suppress(FullcondError):
-            return _compared(question, models.varied(counted, not question.names_one_row))
+            if generated := models.varied(counted, not question.names_one_row):
+                return _compared(question, generated)
         return []
 
-    for counted in models.readings:
-        judgement = _judgement(models, question, counted)
-        with suppress(FullcondError):  # as when a working line has a constant's name
-            if judgement.general is False and (named := _with_names_put_back(models, question, counted)):
-                judgement = again if (again := _judgement(models, named, counted)).is_hidden else judgement
+    for counted in models.ways_to_count:
+        judgement = judgement_on(models, question, _compared, counted)
         if judgement.ok:
             return _of_right_answer(judgement, first, node, general)
         failures.append((judgement, partial(on_generated_data, counted)))
@@ -235,21 +251,30 @@ def _judged(models: TrialModels, question: Question, node: str, general: bool) -
 
 
 def _of_draws(models: TrialModels, question: Question, node: str) -> Verdict:
+    def faults_in(trial: TrialStates) -> list[str]:
+        answers = question.answers(trial)
+        return [line for answer in answers if isinstance(answer, DrawingFunction) for line in answer.findings()]
+
     accounts = []
-    for counted in models.readings:
-        answers = question.answers(models.actual(counted))
-        accounts.append([line for answer in answers if isinstance(answer, Drawn) for line in answer.findings()])
-        if not accounts[-1]:
+    for counted in models.ways_to_count:
+        faults = faults_in(models.actual(counted))
+        if not faults and not question.names_one_row:
+            hidden = hidden_by_rows(models, faults_in, counted)
+            faults = [] if NOT_FINITE in hidden else hidden  # few rows may leave a group with no mean
+        if not faults:
             return Verdict(True, f"Right: no fault shows in your draws of {node}.", [_ABOUT_DRAWS])
+        accounts.append(faults)
     return Verdict(False, _NOT_RIGHT.format(node), [*dict.fromkeys(accounts[0]), _ABOUT_DRAWS])
 
 
 def _of_right_answer(
     judgement: Judgement[AnswerComparison], answers: list[Answer], node: str, general: bool
 ) -> Verdict:
-    if judgement.general is not False:
-        return Verdict(True, f"Right: this is the full conditional of {node}.", general=judgement.general)
-    graph, read = answers[0].reference.graph, set[str]().union(*map(used, answers))
+    """The verdict on a right answer, with the names that it should have used if it is not general."""
+    verdict = verdict_from(judgement, f"the full conditional of {node}", (), general)
+    if verdict.general is not False:
+        return verdict
+    graph, read = answers[0].reference.graph, {name for answer in answers for name in answer.used}
     findings = []
     for variable in dict.fromkeys(variable for answer in answers for variable in needs(answer.reference)):
         if variable.name not in read and (variable.from_data or is_constant(variable)):
@@ -260,9 +285,7 @@ def _of_right_answer(
         findings.append(f"It reads {quoted(foreign)}, which the model does not define, and which so stays as it was.")
     if not findings and judgement.differences:
         findings = ["With other numbers:", *_diagnosed(judgement.differences, list)[1]]
-    opening = "Not accepted: right" if general else "Right"
-    headline = f"{opening} for these numbers, but not when the data and the named constants are varied."
-    return Verdict(not general, headline, findings or ["It cannot be evaluated for data of another size."], False)
+    return replace(verdict, findings=findings or ["It cannot be evaluated for data of another size."])
 
 
 def _diagnosed(

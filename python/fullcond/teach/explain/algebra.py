@@ -6,11 +6,25 @@ carried through it as one factor with no shape, which commutes with numbers and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias, TypeGuard
 
-from fullcond.expr.formula import ONE, Call, Expr, Quantity, Total, call, coefficient, formula, is_call, number, terms
-from fullcond.expr.pretty import INVERSE, TRANSPOSE, Beside, Held
+from fullcond.expr.formula import (
+    ONE,
+    Array,
+    Call,
+    Expr,
+    Quantity,
+    Total,
+    call,
+    coefficient,
+    factors,
+    formula,
+    is_call,
+    number,
+    terms,
+)
+from fullcond.expr.pretty import BESIDE, INVERSE, TRANSPOSE, Beside, Held
 
 Powers: TypeAlias = dict[Expr, float]  # the exponent of each base
 
@@ -23,6 +37,27 @@ def is_matrix(expr: Expr) -> bool:
     if isinstance(expr, Total) or is_call(expr, "add", "mul", "div"):
         return any(map(is_matrix, expr.parts))
     return expr.head in (WHOLE, MATRIX_PRODUCT, INVERSE, TRANSPOSE)
+
+
+def is_range(span: Expr | None) -> TypeGuard[Array]:
+    """Whether a loop's values are first:last."""
+    return isinstance(span, Array) and span.body is span.head
+
+
+def is_negative(expr: Expr) -> bool:
+    """Whether every term is written with a minus sign."""
+    return all(coefficient(term)[0] < 0 for term in terms(expr))
+
+
+def multiplied(parts: Iterable[Quantity]) -> Expr:
+    """The product, which is 1 if there are no parts."""
+    return formula(call("mul", ONE, *parts))
+
+
+def partitioned(expr: Expr, test: Callable[[Expr], bool]) -> tuple[Expr, Expr]:
+    """The product of the factors that pass a test, and that of the others."""
+    parts = factors(expr)
+    return multiplied(filter(test, parts)), multiplied(part for part in parts if not test(part))
 
 
 def powers_of(expr: Quantity) -> tuple[float, Powers]:
@@ -73,10 +108,10 @@ def cancelled(expr: Quantity) -> Expr:
     return product_of(weight, powers)
 
 
-def separated(expr: Expr, kept: Iterable[Expr]) -> tuple[Expr, Expr]:
-    """Split a product in two: all that is not a power of the `kept` bases, and all that is."""
+def separated(expr: Expr, is_kept: Callable[[Expr], object]) -> tuple[Expr, Expr]:
+    """Split a product in two: all that is not a power of a base that is kept, and all that is."""
     weight, powers = powers_of(expr)
-    own = {base: powers.pop(base) for base in list(kept)}
+    own = {base: powers.pop(base) for base in list(powers) if is_kept(base)}
     return product_of(weight, powers), product_of(1, own)
 
 
@@ -111,9 +146,8 @@ def gathered(expr: Expr) -> Expr:
 
 def _common_factor(parts: tuple[Expr, ...]) -> Expr:
     first, *others = (powers_of(part)[1] for part in parts)
-    return product_of(
-        1, {base: power for base, power in first.items() if all(each.get(base) == power for each in others)}
-    )
+    shared = {base: power for base, power in first.items() if all(each.get(base) == power for each in others)}
+    return product_of(1, shared)
 
 
 def _outside(factor: Expr, parts: Iterable[Expr]) -> Expr:
@@ -133,3 +167,8 @@ def reciprocal(expr: Quantity) -> Expr:
         cleared = gathered(formula(sum(cancelled(term * below) for term in terms(base)))) if below is not ONE else base
         result *= (cleared / below) ** -power
     return cancelled(result)
+
+
+def beside(items: list[Expr]) -> Expr:
+    """A product that is written with no sign between its factors."""
+    return ONE if not items else items[0] if len(items) == 1 else BESIDE.of(*items)

@@ -49,6 +49,8 @@ from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers, distinct, groups
 from fullcond.plan.derivations import Derivations
+from fullcond.teach.evaluating import formulas_of
+from fullcond.teach.selection import conditionals_of
 
 _MOST_CASES = 12
 
@@ -169,7 +171,7 @@ class Case:
         return transform(named, _without_needless_test)
 
 
-def is_gap(factor: Factor, graph: Graph) -> bool:
+def is_missing_part(factor: Factor, graph: Graph) -> bool:
     """Whether it stands for the missing elements of an observed vector, which have no density but the vector's."""
     is_flat = isinstance(factor.distribution.untruncated, Flat | MissingCount)
     return is_flat and any(other.place == factor.place and other.event for other in graph.factors)
@@ -185,9 +187,9 @@ def whole(symbol: Symbol, *indices: Expr) -> Expr:
 
 def cases_of(derivations: Derivations, factor: Factor, members: Integers | None = None) -> Iterator[Case]:
     blanket = derivations.blanket(factor)
-    for shared in derivations.conditionals(factor):
-        chosen = shared.members if members is None else np.intersect1d(shared.members, members)
-        for part in _alike(blanket, shared, chosen) if len(chosen) else ():
+    members = np.arange(factor.rows.size) if members is None else members
+    for shared, chosen in conditionals_of(derivations, factor, members):
+        for part in _alike(blanket, shared, chosen):
             is_whole = len(part) == len(shared.members)
             yield Case(blanket, shared if is_whole else derive(blanket, part))
 
@@ -198,7 +200,7 @@ def _alike(blanket: Blanket, conditional: Conditional, members: Integers) -> lis
     keys: list[Integers | Flags] = [np.isin(members, dependants.pairs[1]) for dependants in blanket.dependants]
     singled_out = dict[Expr, None]()
     for child in () if blanket.influence.recursion else conditional.children:
-        for node in subformulas([child.value, *(formula(value) for _, value, _ in child.distribution.parameters)]):
+        for node in subformulas([child.value, *formulas_of(child.distribution)]):
             if is_call(node, "eq") and (child.factor.event or any(isinstance(part, Const) for part in node.parts)):
                 singled_out |= dict.fromkeys(node.free & columns.keys() if not node.symbols else ())
         for test in factors(child.gate):  # each side of a change point has its own sums

@@ -18,7 +18,6 @@ from fullcond.expr.formula import (
     Quantity,
     Total,
     array,
-    call,
     elementwise,
     factors,
     formula,
@@ -36,6 +35,8 @@ from fullcond.graph.blanket.gates import plain_gate
 from fullcond.graph.integers import is_whole
 from fullcond.graph.relations import Role
 from fullcond.graph.rows import ChildRows, Rows
+from fullcond.teach.evaluating import formulas_of, values_of
+from fullcond.teach.explain.algebra import is_range, multiplied
 from fullcond.teach.explain.cases import Case, SumRange, is_look_up
 from fullcond.teach.explain.ranges import further_conditions, loop_bounds
 from fullcond.teach.explain.tidy import tidy
@@ -91,13 +92,14 @@ class Children:
 
     @cached_property
     def scope(self) -> SumRange:
+        """What is written under their sum, and the number of its terms if a formula gives that."""
         scope = self.case.scope(self.link)
         spans = [self.loops.get(counter) for counter in scope.summed]
         limits = None
-        if len(spans) == 1 and isinstance(span := spans[0], Array) and span.body is span.head:
+        if len(spans) == 1 and is_range(span := spans[0]):
             limits = span.first, span.last
         counts = np.bincount(self.link.parent, minlength=self.link.parents)[self.case.conditional.members]
-        size = formula(call("mul", ONE, *(span.shape[0] for span in spans if span is not None)))
+        size = multiplied(span.shape[0] for span in spans if span is not None)
         is_own = size.free.isdisjoint(scope.counters) and not scope.conditions
         sizes = self.case.dependence.fixed(size, self.case.conditional.rows) if is_own else None
         is_all = sizes is not None and bool((sizes == counts).all())
@@ -141,21 +143,17 @@ class Children:
     def branches(self) -> list[Children]:
         """Split the children at a test of their index against the node, as i <= k splits those of a change point."""
         case, summed = self.case, set(self.link.summed)
-        parts = subformulas(formula(value) for _, value, _ in self.distribution.parameters)
+        parts = subformulas(formulas_of(self.distribution))
         tests = [node for node in parts if is_call(unfolded(node), "le", "lt") and case.unknown in node.symbols]
         if self.gate is not ONE or case.factor.event or not tests or not all(test.free & summed for test in tests):
             return [self]
         outcomes: dict[Expr, dict[Expr, float]] = {}  # for each gate, what it says of each test
         for test, truth in product(tests, (1, 0)):
             gate = plain_gate(equal(self.child.at_target(test), truth), case.blanket.graph, self.link.rows)
-            outcomes.setdefault(substitute(gate, {case.target: case.value}), {}).update(
-                {test: truth, tidy(test): truth}
-            )
-        return (
-            [replace(self, gate=gate, settled=known) for gate, known in outcomes.items()]
-            if len(outcomes) == 2
-            else [self]
-        )
+            known = outcomes.setdefault(substitute(gate, {case.target: case.value}), {})
+            known |= {test: truth, tidy(test): truth}
+        sides = [replace(self, gate=gate, settled=known) for gate, known in outcomes.items()]
+        return sides if len(sides) == 2 else [self]
 
 
 def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]:
@@ -166,18 +164,16 @@ def children_of(case: Case, plain: Callable[[Quantity], Expr]) -> list[Children]
         distribution = child.distribution.map(partial(case.plain, child=child))
         whole = Children(case, child, child.link, gate, distribution, plain, note=_note(case, child))
         for each in map(_with_range, _by_branch(whole)):
-            shown = [case.plain(child.value, child), gate, *(value for _, value, _ in each.distribution.parameters)]
-            key = (
-                child.factor.place,
-                tuple(map(board, [*shown, *each.link.summed, *each.link.conditions, *each.narrowed.values()])),
-            )
+            shown = [case.plain(child.value, child), gate, *values_of(each.distribution)]
+            shown += [*each.link.summed, *each.link.conditions, *each.narrowed.values()]
+            key = child.factor.place, tuple(map(board, shown))
             alike.setdefault(key if each.link.summed else each, []).append(each)
     return [each for parts in alike.values() for joined in _joined(parts) for each in _by_label(joined)]
 
 
 def _look_ups(children: Children) -> list[Expr]:
     """Where the children's parameters ask a table which statement defines an element."""
-    parts = subformulas(formula(value) for _, value, _ in children.distribution.parameters)
+    parts = subformulas(formulas_of(children.distribution))
     return [part for part in parts if is_look_up(part) and not isinstance(part.head, Listing)]
 
 
@@ -188,7 +184,7 @@ def _by_branch(children: Children) -> list[Children]:
     the node stands, as x[t] does in 2 x[t - 1] - x[t - 2].
     """
     case, link = children.case, children.link
-    parts = list(subformulas(formula(value) for _, value, _ in children.distribution.parameters))
+    parts = list(subformulas(formulas_of(children.distribution)))
     is_in_array = any(isinstance(part, Array) and case.unknown in part.symbols for part in parts)
     choices = (part for part in parts if is_call(part, "ifelse") and part.parts[1].head is case.unknown)
     tests = [test for choice in choices for test in factors(choice.parts[0]) if test.free & set(link.summed)]
@@ -225,7 +221,7 @@ def _narrowed(children: Children, tests: list[Expr]) -> Expr | None:
     if not tests or len(link.summed) != 1 or link.conditions or children.gate is not ONE:
         return None
     (counter,), span = link.summed, children.loops.get(link.summed[0])
-    if not (isinstance(span, Array) and span.body is span.head):
+    if not (is_range(span)):
         return None
     if not all(is_call(test, "le") and counter in test.parts and test.free == {counter} for test in tests):
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import count, product
 from typing import Literal, TypeAlias
 
 from fullcond.conditionals.conditional import Conjugate, Contribution, NonConjugate
@@ -30,15 +30,14 @@ from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.blanket.inline import written_out
 from fullcond.graph.relations import Definition, Role
 from fullcond.graph.rows import ONE_ROW
-from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.checking.pairs import has_kernel_of_factors
-from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Display, Span, Words, listing, say
-from fullcond.teach.explain.algebra import multiplied_out
-from fullcond.teach.explain.cases import Case, is_gap
+from fullcond.teach.evaluating import is_binary, values_of
+from fullcond.teach.explain.algebra import beside, multiplied_out
+from fullcond.teach.explain.cases import Case, is_missing_part
 from fullcond.teach.explain.children import Children, children_of
 from fullcond.teach.explain.interpretation import meaning, step_instead
-from fullcond.teach.explain.kernels import KernelVariable, ShownKernel, beside, in_short_factors
+from fullcond.teach.explain.kernels import KernelVariable, ShownKernel, in_short_factors
 from fullcond.teach.explain.notation import (
     CHANCE_GIVEN_REST,
     DENSITY_GIVEN_REST,
@@ -57,6 +56,8 @@ from fullcond.teach.explain.recognition import (
 )
 from fullcond.teach.explain.shorthand import Shorthand, held
 from fullcond.teach.explain.tidy import tidy
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.wording import quoted
 
 Constants: TypeAlias = Literal["written", "symbols", "numbers"]
 
@@ -88,14 +89,12 @@ class NodeDerivation:
         ]
         symbols = frozenset({case.unknown, *self._by_name})
         support = case.factor.distribution.support
-        is_binary = isinstance(self.conditional, Enumerated) and (number(support.lower), number(support.upper)) == (
-            0,
-            1,
-        )
+        is_0_or_1 = isinstance(self.conditional, Enumerated) and is_binary(support)
         is_proved = isinstance(self.conditional, Conjugate) and not self.conditional.users_pairs
-        self.node = KernelVariable(case.unknown, support, symbols, is_binary, is_proved)
+        self.node = KernelVariable(case.unknown, support, symbols, is_0_or_1, is_proved)
 
     def plain(self, expr: Quantity, child: ChildFactor | None = None) -> Expr:
+        """A formula as this derivation shows it: simplified, in the model's variances, with any numbers put in."""
         plain = self.case.with_named_size(self.case.plain(expr, child), child.factor if child else self.case.factor)
         plain = transform(plain, self._as_variance)
         return transform(plain, self._as_number) if self.constants == "numbers" else plain
@@ -127,7 +126,7 @@ class NodeDerivation:
     def _as_shown(self, children: Children) -> Distribution:
         """The child's distribution with its parameters written out in the node, unless they become too long."""
         child, influence = children.child, self.case.blanket.influence
-        originals = iter([value for _, value, _ in child.factor.distribution.parameters])
+        originals = iter(values_of(child.factor.distribution))
 
         def shown(opened: Expr) -> Expr:
             written, opened = child.as_written(next(originals)), self.plain(opened, child)
@@ -168,9 +167,8 @@ class NodeDerivation:
         if not self.children:
             why = " has no children" if case.factor.role is Role.LATENT else " has no data below it"
             yield say(target, f"{why}, so it is drawn from its own distribution, given its parents.")
-            yield from self.show(
-                GIVEN_REST.of(target), "~", [notation_of(self.prior, True, with_variance(case.factor))]
-            )
+            own = notation_of(self.prior, True, with_variance(case.factor))
+            yield from self.show(GIVEN_REST.of(target), "~", [own])
             yield from self._symbols
             return
         yield from self._factors_of_joint()
@@ -193,7 +191,7 @@ class NodeDerivation:
         mentions = {each.child: _mention(each) for each in self.children}
         densities = [each.total(self._density(each), "prod") for each in self.children]
         sources = list(mentions.values())
-        if not is_gap(case.factor, case.blanket.graph):
+        if not is_missing_part(case.factor, case.blanket.graph):
             sources.insert(0, [f"its prior (line {case.factor.place.line})"])
             densities.insert(0, density(self.prior, self.value, with_variance(case.factor)))
         yield self.step("Keep the factors of the joint that contain ", target, ": ", *listing(sources), ".")
@@ -297,18 +295,12 @@ class NodeDerivation:
     def _recognised(self, conditional: Conjugate, posterior: Distribution) -> Iterator[Block]:
         """Bring the kernel to its family's standard form, and then name the family."""
         prior = prior_terms(self.prior, type(conditional.contributions[0].terms))
-        shares = [
-            self._share(each, part)
-            for part in conditional.contributions
-            for each in self.children
-            if each.child is part.child
-        ]
+        pairs = product(conditional.contributions, self.children)
+        shares = [self._share(each, part) for part, each in pairs if each.child is part.child]
         data = sum(shares[1:], shares[0])
         if isinstance(data, NormalTerms | VectorNormalTerms):
             data = replace(data, shift=self.shorthand.with_means(data.shift))
-            precision, shift = (
-                tidy(tidy(mine) + tidy(theirs)) for mine, theirs in zip(prior.values, data.values, strict=True)
-            )
+            precision, shift = map(tidy, (prior.map(tidy) + data.map(tidy)).values)
             names = self.shorthand.name(precision, *LETTERS["precision"]), self.shorthand.name(shift, *LETTERS["shift"])
             limits = ShownKernel.of(self.node, posterior, self.value).limits
             yield self.step("Expand the squares, and collect the terms in ", self.case.target, ".")

@@ -9,20 +9,21 @@ import numpy as np
 
 from fullcond.conditionals.written_form import has_variance
 from fullcond.errors import FullcondError
-from fullcond.expr.formula import ONE, Array, Expr, Index, Total, substitute
+from fullcond.expr.formula import ONE, Expr, Index, Total, substitute
 from fullcond.expr.pretty import Template
 from fullcond.expr.printing import Binding
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.indexing import Flags
 from fullcond.plan.step import Step
-from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Derivation, Display, Span, Words, listing, say
-from fullcond.teach.explain.cases import Case, SumRange, cases_of, is_gap
+from fullcond.teach.explain.algebra import is_range
+from fullcond.teach.explain.cases import Case, SumRange, cases_of, is_missing_part
 from fullcond.teach.explain.derivation import Constants, NodeDerivation
 from fullcond.teach.explain.notation import JOINT, density, notation_of
 from fullcond.teach.explain.tidy import tidy
 from fullcond.teach.selection import Selection, select
+from fullcond.teach.trials.models import TrialModels
 
 _RANGE = Template("<0> = <1>, ..., <2>", latex=r"<0> = <1>, \dots, <2>")
 _PRODUCT = Template(
@@ -41,8 +42,7 @@ def explain_node(models: TrialModels, node: str, constants: Constants) -> Deriva
         return Derivation(_not_sampled(graph, parts) if parts else [say(f"{variable.name} is given in the data.")])
     blocks: list[Block] = []
     for part in unknown:
-        assert isinstance(part.relation, Factor)
-        for case in cases_of(derivations, part.relation, part.members):
+        for case in cases_of(derivations, part.factor, part.members):
             start = list(_joint(graph)) if not blocks and case.conditional.children else []
             blocks += [_heading(case), *start, *NodeDerivation(case, constants, models).blocks()]
     return Derivation(blocks)
@@ -98,7 +98,7 @@ def _nodes_meant(case: Case) -> list[Span]:
 
 def _joint(graph: Graph) -> Iterator[Block]:
     """One factor for each `~` statement, though missing data may have split it."""
-    factors = [f for f in graph.factors if (f.loops or not f.target.free) and not is_gap(f, graph)]
+    factors = [f for f in graph.factors if (f.loops or not f.target.free) and not is_missing_part(f, graph)]
     statements = {(f.place, type(f.distribution)): f for f in factors}
     usual = (factor for factor in statements.values() if not has_variance(factor))
     families = {factor.distribution.untruncated.family for factor in usual}
@@ -119,7 +119,7 @@ _CONVENTIONS = {
 
 def _over_loops(relation: Relation, body: Expr) -> Expr:
     for counter, values in reversed(list(relation.loops.items())):
-        if isinstance(values, Array) and values.body is values.head:
+        if is_range(values):
             body = _PRODUCT.of(counter, values.first, values.last, body)
         else:
             body = Total.of(("prod", SumRange((counter,), (), frozenset(), Index("row"))), ONE, body)

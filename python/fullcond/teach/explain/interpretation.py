@@ -22,7 +22,7 @@ from fullcond.expr.formula import ONE, ZERO, Expr, Quantity, Ref, at, formula, n
 from fullcond.expr.functions import inverse, log
 from fullcond.expr.pretty import Template, board
 from fullcond.teach.document import Span
-from fullcond.teach.explain.cases import Case, is_gap
+from fullcond.teach.explain.cases import Case, is_missing_part
 from fullcond.teach.explain.shorthand import held
 from fullcond.teach.explain.tidy import tidy
 
@@ -46,7 +46,7 @@ def meaning(case: Case, prior: Terms, data: Terms, posterior: Terms) -> list[Spa
     """Interpret a conjugate update in a sentence. In the scalar families the mean is a weighted average."""
     assert isinstance(case.conditional, Conjugate)
     is_cut = isinstance(case.conditional.distribution, Truncated)
-    if is_gap(case.factor, case.blanket.graph):
+    if is_missing_part(case.factor, case.blanket.graph):
         return _partitioned(case)
     if isinstance(case.factor.distribution.untruncated, ScaledInverseChiSquare):
         return ["A scaled inverse chi-square is the inverse gamma with shape df / 2 and scale df * scale / 2."]

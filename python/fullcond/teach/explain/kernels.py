@@ -33,18 +33,26 @@ from fullcond.expr.formula import (
     number,
     terms,
 )
-from fullcond.expr.functions import exp, inverse, log, logdet, product, rearranged, softplus, total
+from fullcond.expr.functions import exp, inverse, lgamma, log, logdet, product, rearranged, softplus, total
 from fullcond.expr.pretty import BESIDE, Template, board
 from fullcond.expr.printing import Binding
-from fullcond.teach.explain.algebra import cancelled, multiplied_out, powers_of, separated
+from fullcond.teach.explain.algebra import (
+    beside,
+    cancelled,
+    is_negative,
+    multiplied_out,
+    partitioned,
+    powers_of,
+    separated,
+)
 from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.explain.shorthand import held
 from fullcond.teach.explain.tidy import listed_items, tidy
 
 _Kernel = TypeVar("_Kernel", bound="DensityKernel")
 
-_GAMMA = Template("Gamma(<0>)", latex=r"\Gamma(<0>)")
-_DETERMINANT = Template("det(<0>)", latex=r"\left|<0>\right|")
+_GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0>\right)")
+_DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
 _TRACE = Template("trace(<0> <1>)", latex=r"\operatorname{tr}\left(<0>\,<1>\right)", inside=Binding.PRODUCT)
 BETWEEN = Template("I(<0> <= <1> <= <2>)", latex=r"\mathbf{1}(<0> \le <1> \le <2>)")
 MASS = Template("P(<0> <= <1> <= <2>)", latex=r"P\left(<0> \le <1> \le <2>\right)")
@@ -166,11 +174,12 @@ class DensityKernel:
 
     def add(self, pieces: Iterable[Quantity]) -> None:
         for piece in map(formula, pieces):
-            # A logarithm stays with the statistic, so that x log b can be shown as b^x.
-            kept = [f for f in factors(piece) if self.node.is_in(f) or self._exponential(f) is not None]
-            statistic = formula(call("mul", ONE, *kept))
-            rest = call("mul", ONE, *(factor for factor in factors(piece) if factor not in kept))
+            statistic, rest = partitioned(piece, self._is_statistic)
             self.coefficients[statistic] = self.coefficients.get(statistic, ZERO) + rest
+
+    def _is_statistic(self, factor: Expr) -> bool:
+        """A logarithm stays with the statistic, so that x log b can be shown as b^x."""
+        return self.node.is_in(factor) or self._exponential(factor) is not None
 
     @property
     def pieces(self) -> list[Expr]:
@@ -184,7 +193,7 @@ class DensityKernel:
                 powers.append(power)
             else:
                 exponent += terms(piece)
-        divisors = [power for power in powers if is_call(power, "pow") and _is_negative(power.parts[1])]
+        divisors = [power for power in powers if is_call(power, "pow") and is_negative(power.parts[1])]
         above = [power for power in powers if power not in divisors]
         above += [formula(exp(sum(exponent)))] if exponent else []
         if divisors and not all(map(_has_plain_base, divisors)):
@@ -205,18 +214,14 @@ class DensityKernel:
 
     def _exponential(self, expr: Expr) -> Expr | None:
         """exp(expr), if that is simpler than expr."""
-        if is_call(expr, "log", "log1p", "softplus", "lgamma"):
-            inner = expr.parts[0]
-            forms = {"log": inner, "log1p": 1 + inner, "softplus": 1 + exp(inner), "lgamma": _GAMMA.of(inner)}
-            return formula(forms[expr.head])
-        if expr.head is logdet:
-            return _DETERMINANT.of(expr.parts[0])
+        if is_call(expr, "softplus"):
+            return formula(1 + exp(expr.parts[0]))
         if isinstance(expr, Total) and expr.head[0] == "sum" and (power := self._power(expr.parts[1])) is not None:
             return Total.of(("prod", expr.head[1]), expr.parts[0], power)
         if expr.head is total and isinstance(each := expr.parts[0], Array):
             power = self._power(each.body)
             return None if power is None else formula(product(array(each.head, each.first, each.last, power)))
-        return None
+        return base_of(expr)
 
 
 class ShownKernel(DensityKernel):
@@ -226,9 +231,7 @@ class ShownKernel(DensityKernel):
         for piece in map(formula, pieces):
             tidied = tidy(call("mul", *map(self._with_trace, factors(piece))))
             for part in [tidied] if self.node.is_binary else map(tidy, self.node.pieces(tidied)):
-                bases = powers_of(part)[1]
-                kept = (base for base in bases if self.node.is_in(base) or self._exponential(base) is not None)
-                rest, statistic = separated(part, kept)
+                rest, statistic = separated(part, self._is_statistic)
                 self.coefficients[statistic] = self.coefficients.get(statistic, ZERO) + rest
 
     def has_terms_of(self, other: DensityKernel) -> bool:
@@ -255,8 +258,14 @@ def _tidy_product(rest: Expr, statistic: Expr) -> Expr:
     return formula(statistic * rest if is_first else rest * statistic)
 
 
-def beside(items: list[Expr]) -> Expr:
-    return ONE if not items else items[0] if len(items) == 1 else BESIDE.of(*items)
+def base_of(expr: Expr) -> Expr | None:
+    """exp(expr), if expr is a logarithm."""
+    if is_call(expr, "log", "log1p", "lgamma"):
+        inner = expr.parts[0]
+        return _GAMMA.of(inner) if expr.head == "lgamma" else inner if expr.head == "log" else formula(1 + inner)
+    if expr.head is logdet:
+        return _DETERMINANT.of(expr.parts[0])
+    return None
 
 
 def in_short_factors(expr: Expr, width: int) -> list[Expr]:
@@ -273,7 +282,7 @@ def in_short_factors(expr: Expr, width: int) -> list[Expr]:
         return [piece for part in expr.parts for piece in in_short_factors(part, width)]
     bases = powers_of(expr.parts[0])[1] if is_call(expr, "exp") else {}
     if sums := [base for base, power in bases.items() if power == 1 and is_call(base, "add")]:
-        multiple, _ = separated(expr.parts[0], sums[:1])
+        multiple, _ = separated(expr.parts[0], lambda base: base is sums[0])
         parts = (Call.of("exp", cancelled(multiple * term)) for term in sums[0].parts)
         return [piece for part in parts for piece in in_short_factors(part, width)]
     return [expr]
@@ -281,10 +290,6 @@ def in_short_factors(expr: Expr, width: int) -> list[Expr]:
 
 def _has_plain_base(power: Expr) -> bool:
     return isinstance(power.parts[0], Ref) or power.parts[0].head is _DETERMINANT
-
-
-def _is_negative(expr: Expr) -> bool:
-    return all(coefficient(term)[0] < 0 for term in terms(expr))
 
 
 def _between(lower: Quantity, value: Quantity, upper: Quantity) -> Expr:

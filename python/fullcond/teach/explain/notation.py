@@ -10,7 +10,6 @@ from functools import cache
 from fullcond.conditionals.conditional import Conditional
 from fullcond.conditionals.written_form import has_variance
 from fullcond.distributions import Distribution, Normal, Shifted, Truncated, Weibull
-from fullcond.distributions.naming import with_capitals
 from fullcond.distributions.positive import WeibullByScale
 from fullcond.expr.formula import Expr, Quantity, Ref, Symbol, formula, number
 from fullcond.expr.latex import escaped
@@ -18,8 +17,10 @@ from fullcond.expr.pretty import Template
 from fullcond.expr.printing import Binding
 from fullcond.graph.relations import Definition, Factor, Variable
 from fullcond.teach.explain.tidy import inverted, tidy
+from fullcond.teach.wording import parameter_in_words
 
 GIVEN_REST = Template("<0> | rest", latex=r"<0> \mid \text{rest}")
+DENSITY = Template("p(<0>)", latex=r"p\left(<0>\right)")
 DENSITY_GIVEN_REST = Template("p(<0> | rest)", latex=r"p(<0> \mid \text{rest})")
 CHANCE_GIVEN_REST = Template("P(<0> = <1> | rest)", latex=r"P(<0> = <1> \mid \text{rest})")
 JOINT = Template("joint", latex=r"\text{joint}")
@@ -34,13 +35,9 @@ def title(distribution: Distribution | type[Distribution]) -> str:
     return _TITLES.get(family) or family.title().replace(" ", "").replace("-", "").replace("Car", "CAR")
 
 
-def in_words(name: str) -> str:
-    return with_capitals(name.replace("_", " "))
-
-
 @cache
 def _template(name: str, labels: tuple[str, ...], with_value: bool) -> Template:
-    gaps = [(in_words(label), f"<{position}>") for position, label in enumerate(labels, 1 if with_value else 0)]
+    gaps = [(parameter_in_words(label), f"<{k}>") for k, label in enumerate(labels, 1 if with_value else 0)]
     plain = ", ".join(f"{label} = {gap}" if label else gap for label, gap in gaps)
     latex = r",\ ".join(rf"\text{{{escaped(label)}}} = {gap}" if label else gap for label, gap in gaps)
     if with_value:

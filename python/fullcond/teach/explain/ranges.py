@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from fullcond.expr.formula import ONE, Array, Expr, Index, Quantity, Ref, call, formula, is_call, substitute, transform
+from fullcond.expr.formula import ONE, Expr, Index, Quantity, Ref, call, formula, is_call, substitute, transform
 from fullcond.expr.pretty import Template, board
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.blanket.children import ChildFactor
@@ -19,6 +19,8 @@ from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Definition, Variable
 from fullcond.graph.rows import ChildRows, Rows
 from fullcond.indexing import Flags, Integers
+from fullcond.teach.evaluating import evenly_spaced
+from fullcond.teach.explain.algebra import is_range
 from fullcond.teach.explain.cases import Case
 
 _NODES_TRIED = 6
@@ -29,7 +31,7 @@ _CHILD_OF = Template("<0> depends on <1>", latex=r"<0> \text{ depends on } <1>")
 def further_conditions(case: Case, child: ChildFactor, link: ChildRows) -> list[Expr]:
     """What must be added to the link's own conditions, such as i >= 2 or g[i] = 3, to pick its rows from the loops."""
     members = case.conditional.members
-    tried = members[np.unique(np.linspace(0, len(members) - 1, _NODES_TRIED).astype(int))]
+    tried = members[evenly_spaced(len(members), _NODES_TRIED)]
     rows = _all_rows(child, link, tried)
     counters = [counter for counter in link.summed if counter in rows.columns]
     own = np.flatnonzero(np.isin(link.parent, tried))
@@ -58,7 +60,7 @@ def loop_bounds(case: Case, child: ChildFactor, link: ChildRows) -> tuple[Expr, 
     unfixed = set(link.summed) - {test.parts[0] for test in link.conditions if is_call(test, "eq")}
     for index, extent in zip(factor.reference.parts, factor.variable.shape, strict=False):
         counter, span = child.as_written(index), child.as_written(spans.get(index, ONE))
-        if counter in unfixed and isinstance(span, Array) and span.body is span.head:
+        if counter in unfixed and is_range(span):
             last = case.dependence.fixed(span.last, link.rows)
             bounds += [call("le", span.first, counter)] if span.first is not ONE else []
             bounds += [call("le", counter, span.last)] if last is not None and last.min() < extent else []
@@ -109,6 +111,7 @@ def _options(case: Case, child: ChildFactor, link: ChildRows, rows: Rows) -> Ite
 
 
 def _plainest(index: Expr) -> tuple[bool, int, str]:
+    """A key that sorts bare counters first, and then shorter formulas."""
     return not isinstance(index, Index), len(board(index)), board(index)
 
 

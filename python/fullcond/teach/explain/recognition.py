@@ -10,6 +10,7 @@ from fullcond.distributions.base import by_name
 from fullcond.expr.formula import ONE, Call, Expr, Quantity, coefficient, formula, is_call
 from fullcond.expr.functions import exp
 from fullcond.expr.pretty import board
+from fullcond.teach.evaluating import parameters_of
 from fullcond.teach.explain.algebra import SCALAR_PRODUCT, denominator, is_matrix, powers_of, product_of
 from fullcond.teach.explain.notation import as_written, is_in_variances, notation_of, with_bounds, with_labels
 from fullcond.teach.explain.shorthand import Shorthand, held
@@ -71,7 +72,7 @@ def named_normal(shorthand: Shorthand, posterior: Distribution, precision: Expr,
             parameters["mean"] = matrix_product([inverted(name) if label == "precision" else name, shift])
         parameters[label] = name
     parameters["mean"] = _without_leading_minus(tidy(parameters["mean"]))
-    return _fitted(shorthand, posterior, type(posterior.untruncated), parameters)
+    return _within_a_line(shorthand, posterior, type(posterior.untruncated), parameters)
 
 
 def _without_leading_minus(expr: Expr) -> Expr:
@@ -90,14 +91,14 @@ def named_distribution(shorthand: Shorthand, posterior: Distribution) -> Expr:
     if isinstance(base, Shifted):
         return notation_of(posterior, named=True)
     if isinstance(posterior, ReciprocalInverseGaussian):  # which books give as the distribution of 1 / the node
-        return _fitted(shorthand, posterior, InverseGaussian, {label: value for label, value, _ in base.parameters})
+        return _within_a_line(shorthand, posterior, InverseGaussian, parameters_of(base))
     if (written := in_written_form(shorthand.case.conditional, posterior)) is not None:
         parameters = {_LABELS.get(label, label): value for label, value in written.values.items()}
-        return _fitted(shorthand, posterior, by_name()[written.function], parameters)
-    return _fitted(shorthand, posterior, type(base), as_written(base, None))
+        return _within_a_line(shorthand, posterior, by_name()[written.function], parameters)
+    return _within_a_line(shorthand, posterior, type(base), as_written(base, None))
 
 
-def _fitted(
+def _within_a_line(
     shorthand: Shorthand, posterior: Distribution, family: type[Distribution], given: Mapping[str, Quantity]
 ) -> Expr:
     """Name the parameters, longest first, until the distribution fits a line."""

@@ -55,9 +55,8 @@ class Shorthand:
         """Name a formula, with the first of the `wishes` that is free. By default it has the node's indices."""
         meaning = tidy(expr)
         if meaning not in self._names:
-            self._names[meaning] = Ref.of(
-                Symbol(self.fresh(*wishes)), *(self.case.counters if indices is None else indices)
-            )
+            indices = self.case.counters if indices is None else indices
+            self._names[meaning] = Ref.of(Symbol(self.fresh(*wishes)), *indices)
         name = self._names[meaning]
         if expr.shape:
             return Template("<0>", latex="<0>", shape=lambda _: expr.shape).of(name)
@@ -84,7 +83,7 @@ class Shorthand:
             gate, body = node.parts
             size, means = Total.of(node.head, gate, ONE), []
             for term in terms(body):
-                shared, own = separated(term, (base for base in powers_of(term)[1] if base.free & scope.counters))
+                shared, own = separated(term, lambda base: base.free & scope.counters)
                 ref = unnested(own.parts[0])[1] if own.head is WHOLE else own
                 if not isinstance(ref, Ref) or not set(ref.parts) >= set(scope.summed):
                     return node

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from fullcond.expr.formula import Expr, Ref, Symbol, Total, transform
 from fullcond.expr.latex import GREEK
 from fullcond.teach.document import Block, Derivation, Display
 from fullcond.teach.explain.cases import SumRange
+from fullcond.teach.reading.normalise import spelled
 
 _LONGEST = 40  # characters
 _ACCENT = re.compile(r"\\(bar|hat|tilde) *\{? *\\?([A-Za-z]+) *\}?")
@@ -59,7 +59,7 @@ def with_symbols(derivation: Derivation, symbols: Mapping[str, str]) -> Derivati
 def _as_name(symbol: str) -> str:
     r"""Turn `\sigma_0^2` into the name `sigma.0.sq`, so that nothing but a name reaches LaTeX or HTML."""
     name = _ACCENT.sub(r"\2\1", symbol) if isinstance(symbol, str) and len(symbol) <= _LONGEST else ""
-    name = "".join(map(_in_latin, re.sub(r"²|\^\{?2\}?", ".sq", name)))
+    name = "".join(map(spelled, re.sub(r"²|\^\{?2\}?", ".sq", name)))
     name = _COMMAND.sub(lambda found: found[1] if found[1] in GREEK else "?", name)
     name = re.sub(r"[{}$ ]", "", name).replace("_", ".").replace(",", ".")
     if not _NAME.fullmatch(name):
@@ -67,11 +67,3 @@ def _as_name(symbol: str) -> str:
             rf"{symbol!r:.60} is not a symbol. Write a name, or such as `\sigma_0^2`, `\bar{{x}}` or `θ`."
         )
     return name
-
-
-def _in_latin(letter: str) -> str:
-    """Spell out a Greek letter."""
-    words = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
-    if words[:1] != ["GREEK"]:
-        return letter
-    return words[-1].title() if "CAPITAL" in words else words[-1].lower()

@@ -43,6 +43,7 @@ from fullcond.teach.explain.algebra import (
     MATRIX_PRODUCT,
     SCALAR_PRODUCT,
     WHOLE,
+    beside,
     cancelled,
     gathered,
     is_matrix,
@@ -73,11 +74,8 @@ def _tidy(expr: Expr) -> Expr:
         return _of_sum(expr.head[1], *map(_tidy, expr.parts))
     if isinstance(expr, Total):
         return expr.rebuilt(map(_tidy, expr.parts))
-    if (
-        isinstance(expr, Element)
-        and getattr(expr.parts[0].head, "name", "") == "c"
-        and number(expr.parts[1]) is not None
-    ):
+    is_listed = isinstance(expr, Element) and getattr(expr.parts[0].head, "name", "") == "c"  # c(a, b)[1]
+    if is_listed and number(expr.parts[1]) is not None:
         return _tidy(unfolded(expr))
     expr = expr.rebuilt(map(_in_shape, expr.parts))
     if is_call(expr, "add"):
@@ -124,7 +122,7 @@ def _of_array(expr: Array) -> Expr:
     if is_call(body, "add") and all(map(varies, body.parts)) and reads_along(body, set(counters)):
         return gathered(formula(sum(_tidy(spread(term)) for term in body.parts)))
     if is_call(body, "mul", "div"):
-        shared, own = separated(body, filter(varies, powers_of(body)[1]))
+        shared, own = separated(body, varies)
         if shared is not ONE and own is not ONE:
             return cancelled(_tidy(shared) * _tidy(spread(own)))
     is_sum = isinstance(body, Total) and body.head[0] == "sum" and not varies(body.parts[0])
@@ -151,11 +149,9 @@ def _of_function(expr: Apply) -> Expr:
         if expr.head in (MATRIX_PRODUCT, SCALAR_PRODUCT):
             return matrix_product(parts, expr.head)
         if expr.head is BESIDE:
-            kept = [part for part in parts if part is not ONE]
-            return BESIDE.of(*kept) if len(kept) > 1 else kept[0] if kept else ONE
-        return (
-            parts[0] if expr.head is HELD and (is_matrix(parts[0]) or parts[0] in (ZERO, ONE)) else expr.rebuilt(parts)
-        )
+            return beside([part for part in parts if part is not ONE])
+        need_not_be_held = expr.head is HELD and (is_matrix(parts[0]) or parts[0] in (ZERO, ONE))
+        return parts[0] if need_not_be_held else expr.rebuilt(parts)
     if expr.head is inverse:
         return inverted(_tidy(parts[0]))
     if expr.head is logdet:
@@ -220,7 +216,7 @@ def _sums_to_one(vector: Array) -> bool:
 
 def _apart(expr: Expr) -> tuple[Expr, Expr]:
     """Split a multiple of a matrix into the number and the matrix."""
-    return separated(expr, filter(is_matrix, powers_of(expr)[1]))
+    return separated(expr, is_matrix)
 
 
 def transposed(expr: Expr) -> Expr:
@@ -259,7 +255,7 @@ def _of_sum(scope: SumRange, gate: Expr, body: Expr) -> Expr:
     def varies(part: Expr) -> bool:
         return not part.free.isdisjoint(scope.counters)
 
-    shared, own = separated(body, filter(varies, powers_of(body)[1]))
+    shared, own = separated(body, varies)
     if shared is not ONE and (not is_matrix(shared) or not is_matrix(own)):
         return cancelled(_of_sum(scope, gate, own) * shared)
     if body is ONE:
@@ -303,7 +299,7 @@ def _stacked(scope: SumRange, row: Expr) -> Expr | None:
     if is_call(row, "add"):
         parts = [_stacked(scope, term) for term in multiplied_out(row)]
         return None if None in parts else gathered(formula(sum(part for part in parts if part)))
-    shared, own = separated(row, (base for base in powers_of(row)[1] if i in base.free))
+    shared, own = separated(row, lambda base: i in base.free)
     if own.head is SCALAR_PRODUCT and len(own.parts) == 2:
         vector, coefficients = sorted((transposed(own.parts[0]), own.parts[1]), key=lambda part: i not in part.free)
         matrix = None if i in coefficients.free else _stacked(scope, vector)

@@ -1,1 +1,1 @@
-"""Conditionals of blocks, conditionals with nodes integrated out, and the closed forms of conjugate models."""
+"""Integrating nodes out in symbols, for the conditionals of blocks, collapsed conditionals and closed forms."""

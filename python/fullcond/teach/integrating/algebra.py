@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from fullcond.expr.formula import at, call, formula, substitute, transform, unfolded
+from fullcond.expr.formula import at, formula, substitute, unfolded
 from fullcond.expr.functions import inverse, log, logdet, matrix, rearranged, total
-from fullcond.expr.linear import replace_symbol
-from fullcond.expr.nodes import (
-    ONE,
-    ZERO,
-    Array,
-    Call,
-    Element,
-    Expr,
-    Index,
-    Quantity,
-    Ref,
-    Symbol,
-    Total,
-    is_call,
-    number,
-)
+from fullcond.expr.linear import degree, replace_symbol
+from fullcond.expr.nodes import ONE, ZERO, Array, Element, Expr, Index, Quantity, Ref, Symbol, is_call, number
 from fullcond.expr.traversal import subformulas
 from fullcond.graph.relations import Factor
+from fullcond.teach.explain.algebra import cancelled, powers_of
 
 
 def references(expr: Quantity, symbol: Symbol) -> list[Expr]:
@@ -51,30 +36,14 @@ def put(expr: Quantity, factor: Factor, value: Quantity) -> Expr:
     return replace_symbol(formula(expr), factor.variable, element)
 
 
-def degree(expr: Quantity, symbol: Symbol) -> float:
-    """The k for which multiplying the symbol by c multiplies the formula by c^k; NaN if there is none."""
-    expr = unfolded(formula(expr))
-    if symbol not in expr.symbols:
-        return 0
-    if isinstance(expr, Ref):
-        return 1 if expr.head is symbol else math.nan
-    if isinstance(expr, Array | Total):
-        return degree(expr.parts[-1], symbol)
-    each = [degree(part, symbol) for part in expr.parts]
-    if isinstance(expr, Element) or expr.head in (total, inverse):
-        return -each[0] if expr.head is inverse else each[0]
-    if is_call(expr, "add") or (is_call(expr, "ifelse") and each[0] == 0):
-        options = list(zip(expr.parts, each, strict=True))[expr.head == "ifelse" :]
-        found = {power for part, power in options if part is not ZERO}
-        return found.pop() if len(found) == 1 else math.nan
-    if is_call(expr, "mul", "div"):
-        return sum(each) if expr.head == "mul" else each[0] - each[1]
-    if is_call(expr, "pow", "sqrt"):
-        return each[0] * (0.5 if expr.head == "sqrt" else number(expr.parts[1]) or math.nan)
-    return math.nan
+def degree_in(expr: Quantity, symbol: Symbol) -> float | None:
+    """The k for which multiplying all the symbol's elements by c multiplies the formula by c^k, if there is one."""
+    c = Symbol("c")
+    return degree(replace_symbol(formula(expr), symbol, lambda *index: Ref.of(c) * Ref.of(symbol, *index)), c)
 
 
 def at_one(expr: Quantity, factor: Factor) -> Expr:
+    """The formula with 1 in place of the factor's nodes."""
     return replace_symbol(formula(expr), factor.variable, lambda *_: ONE)
 
 
@@ -113,7 +82,7 @@ def outside_kernel(log_density: Quantity, factor: Factor) -> Expr:
             return factor.event[0] * log(found[0])
         is_logarithm = is_call(term, "log", "xlogy") or term.head is logdet
         if is_logarithm and not factor.event:
-            is_power = not math.isnan(degree(term.parts[-1], variable))  # log(c x^k) is log(c) + k log(x)
+            is_power = degree_in(term.parts[-1], variable) is not None  # log(c x^k) is log(c) + k log(x)
             if is_power and at_one(term.parts[-1], factor) is not ONE:
                 return at_one(term, factor)
         return ZERO
@@ -128,40 +97,13 @@ def as_multiple(square: Quantity, factor: Factor) -> tuple[Expr, Expr] | None:
         return None
     element = unfolded(at(square, *position))
     node = next((n for n in subformulas([element]) if isinstance(n, Ref | Element) and variable in n.symbols), None)
-    if node is None or node.parts[-2:] != position or abs(degree(element, variable)) != 1:
+    if node is None or node.parts[-2:] != position or degree_in(element, variable) not in (1, -1):
         return None
     multiple = substitute(element, {node: ONE})
-    if variable in multiple.symbols or not multiple.free.isdisjoint(position) or node not in _sides(element)[0]:
+    if variable in multiple.symbols or not multiple.free.isdisjoint(position) or powers_of(element)[1].get(node) != 1:
         return None
     if isinstance(node, Ref):
         size = formula(factor.event[0])
         return multiple, formula(matrix(size, size, partial(Ref.of, variable, *node.parts[:-2])))
     inner = as_multiple(node.parts[0].parts[0], factor) if node.parts[0].head is inverse else None
-    return inner and (cancelled(multiple, inner[0]), inverse(inner[1]))
-
-
-def cancelled(above: Quantity, below: Quantity) -> Expr:
-    """A ratio without the factors that its two sides share."""
-    top, bottom = map(Counter, _sides(Call.of("div", formula(above), formula(below))))
-    return formula(call("mul", ONE, *(top - bottom).elements()) / call("mul", ONE, *(bottom - top).elements()))
-
-
-def reciprocal(expr: Quantity) -> Expr:
-    """1 / expr, in which 1 / (n / v) is v / n."""
-    above, below = _sides(formula(expr))
-    return formula(call("mul", ONE, *below) / call("mul", ONE, *above))
-
-
-def _sides(expr: Expr) -> tuple[list[Expr], list[Expr]]:
-    """The factors above and below the line."""
-    if is_call(expr, "pow") and (number(expr.parts[1]) or 0) < 0:
-        return [], [expr.parts[0] ** -expr.parts[1]]
-    if not is_call(expr, "mul", "div"):
-        return [expr], []
-    each = [_sides(part) for part in expr.parts]
-    each = each if expr.head == "mul" else [each[0], each[1][::-1]]
-    return [part for above, _ in each for part in above], [part for _, below in each for part in below]
-
-
-def replaced(expr: Quantity, test: Callable[[Expr], bool], replacement: Callable[[Expr], Expr]) -> Expr:
-    return transform(formula(expr), lambda node: replacement(node) if test(node) else None)
+    return inner and (cancelled(multiple / inner[0]), inverse(inner[1]))

@@ -30,8 +30,8 @@ from fullcond.indexing import spread
 from fullcond.plan.derivations import Derivations
 from fullcond.teach.explain.ranges import opened
 from fullcond.teach.integrating.algebra import at_one
-from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
-from fullcond.teach.states import node_words
+from fullcond.teach.integrating.names import Names, listing_of, names_of, one_or_listed, reads
+from fullcond.teach.wording import node_words
 
 _EACH = Template("<0> for each <1>", latex=r"<0> \text{ for each } <1>")
 _ROWS = Template("the matrix with rows <0>", latex=r"\text{the matrix with rows } <0>")
@@ -61,7 +61,7 @@ def gaussian_block(derivations: Derivations, members: Sequence[Factor]) -> Gauss
     return block
 
 
-class Stacked:
+class StackedBlock:
     """A block's conditional: `mean`, and `precision`, which is taken with any `scale` at 1."""
 
     def __init__(self, block: GaussianBlock, names: Names, scale: Factor | None) -> None:
@@ -98,7 +98,7 @@ class Stacked:
         if factor.rows.size == 1:
             return substitute(formula(expr), factor.rows.values_at(0))
         counters = list(factor.loops)
-        return _EACH.of(expr, counters[0] if len(counters) == 1 else listing_of(counters))
+        return _EACH.of(expr, one_or_listed(counters))
 
     def _response(self, view: NormalView) -> Vector:
         return -at_zero(view.quadratic(self._lowering).residual, {self.graph.inputs[member] for member in self.members})
@@ -113,9 +113,7 @@ class Stacked:
         starts = [int(self.block.first[self.members.index(factor)]) for factor in views]
 
         def square() -> Vector:
-            weights = (
-                (start, view.quadratic(self._lowering).weights) for start, view in zip(starts, priors, strict=True)
-            )
+            weights = zip(starts, (view.quadratic(self._lowering).weights for view in priors), strict=True)
             cells = [((start + w.rows) * self.size + start + w.columns, w.values) for start, w in weights]
             return Vector.placed(self.size**2, cells)
 
@@ -207,7 +205,7 @@ class Stacked:
         typical = [Index("jk"[axis % 2]) for axis in range(len(variable.shape))]
         general = slope(residual, variable, *typical)
         if member.elements.size > LONGEST_LIST:
-            return [_EACH.of(general, typical[0] if len(typical) == 1 else listing_of(typical))]
+            return [_EACH.of(general, one_or_listed(typical))]
         positions = np.transpose(np.unravel_index(member.elements.ravel(), variable.shape or (1,))) + 1
         return [slope(residual, variable, *map(formula, position[: len(typical)])) for position in positions]
 

@@ -16,21 +16,20 @@ from fullcond.expr.formula import Expr, Index, Quantity, formula
 from fullcond.expr.linear import replace_symbol
 from fullcond.expr.pretty import Template
 from fullcond.graph.relations import Factor
-from fullcond.teach.checking.trial_models import TrialModels
 from fullcond.teach.document import Block, Derivation, Span, Words, listing, say
-from fullcond.teach.explain.kernels import BETWEEN, beside
-from fullcond.teach.explain.notation import GIVEN_REST, density, notation_of, with_labels
-from fullcond.teach.integrating.algebra import reciprocal
+from fullcond.teach.explain.algebra import beside, reciprocal
+from fullcond.teach.explain.kernels import BETWEEN
+from fullcond.teach.explain.notation import DENSITY, GIVEN_REST, density, notation_of, with_labels
 from fullcond.teach.integrating.elimination import Elimination, Stage
 from fullcond.teach.integrating.labels import Label
-from fullcond.teach.integrating.names import Names, listing_of, names_of, reads
+from fullcond.teach.integrating.names import Names, names_of, one_or_listed, reads
 from fullcond.teach.integrating.predictive import marginal
 from fullcond.teach.integrating.products import as_product, over_counters, over_rows
 from fullcond.teach.integrating.reference import is_written_rightly
 from fullcond.teach.integrating.request import Request, whole_statements
+from fullcond.teach.trials.models import TrialModels
 
 _GIVEN = Template("<0> | rest but <1>", latex=r"<0> \mid \text{rest but } <1>")
-_DENSITY = Template("p(<0>)", latex=r"p\left(<0>\right)")
 _CHANCE = Template("P(<0> = <1> | rest but <2>)", latex=r"P\left(<0> = <1> \mid \text{rest but } <2>\right)")
 _OVER = Template("<0> / (<1>)", latex=r"\frac{<0>}{<1>}")
 
@@ -42,12 +41,12 @@ def explain_collapsed(
     if constants != "written":
         raise FullcondError("With a block or `integrate=`, constants are shown as written. Leave out `constants`.")
     parts, out = request.parts(models.graph), request.integrated(models.graph)
-    targets = [f for f in dict.fromkeys(part.relation for part in parts) if isinstance(f, Factor)]
+    targets = list(dict.fromkeys(part.factor for part in parts))
     targets = whole_statements(parts, "derived") if request.is_block else targets
     with request.refusing():
         if request.is_block:
-            return Derivation(_Collapsed(models, targets, out).blocks(together=True))
-        return Derivation(block for target in targets for block in _Collapsed(models, [target], out).blocks())
+            return Derivation(_CollapsedSteps(models, targets, out).blocks(together=True))
+        return Derivation(block for target in targets for block in _CollapsedSteps(models, [target], out).blocks())
 
 
 def named(distribution: Distribution, factor: Factor | None = None) -> Expr:
@@ -56,7 +55,7 @@ def named(distribution: Distribution, factor: Factor | None = None) -> Expr:
     return notation_of(distribution, True, factor if is_normal else None)
 
 
-class Steps:
+class NumberedSteps:
     """Numbered steps, and those of them that integrate nodes out."""
 
     def __init__(self, models: TrialModels) -> None:
@@ -106,10 +105,8 @@ class Steps:
                 ". Their kernel and the prior integrate to a normal density of that, whose variance is the sum of the "
                 "prior's and its own:",
             )
-            evidence = with_labels(
-                Normal, {"mean": stage.evidence.mean, "variance": reciprocal(stage.evidence.precision)}
-            )
-            yield from self.names.show(stage.estimate, "~", evidence)
+            parameters = {"mean": stage.evidence.mean, "variance": reciprocal(stage.evidence.precision)}
+            yield from self.names.show(stage.estimate, "~", with_labels(Normal, parameters))
         elif stage.is_normal:
             yield say(
                 "A normal kernel integrates to its height at the mean, times sqrt(2 pi / precision)."
@@ -131,11 +128,11 @@ def members_of(stages: Sequence[Stage]) -> list[Factor]:
     return [member for stage in stages for member in stage.members]
 
 
-class _Collapsed(Steps):
+class _CollapsedSteps(NumberedSteps):
     def __init__(self, models: TrialModels, targets: list[Factor], out: list[Factor]) -> None:
         super().__init__(models)
         self.targets, self.out = targets, out
-        self.nodes = targets[0].target if len(targets) == 1 else listing_of([target.target for target in targets])
+        self.nodes = one_or_listed([target.target for target in targets])
 
     def blocks(self, together: bool = False) -> Iterator[Block]:
         without: list[Span] = [", with ", names_of(self.out), " integrated out"] if self.out else []
@@ -145,7 +142,7 @@ class _Collapsed(Steps):
         factors = [factor for factor in self.graph.factors if factor in touched]
         mentions = listing([[factor.target, f" (line {factor.place.line})"] for factor in factors])
         yield self.step("Keep the factors of the joint that contain any of these nodes: those of ", *mentions, ".")
-        joint = _DENSITY.of(GIVEN_REST.of(names_of(involved, bracketed=False)))
+        joint = DENSITY.of(GIVEN_REST.of(names_of(involved, bracketed=False)))
         yield from self.names.show(joint, "∝", *self.densities(elimination, factors))
 
         is_finite = all(isinstance(c, Enumerated) for t in self.targets for c in self.derivations.conditionals(t))
@@ -174,9 +171,10 @@ class _Collapsed(Steps):
         yield from self.integrals(stages)
         if kernel:
             yield self.step("Multiply what is left, and drop whatever does not contain ", self.nodes, ".")
-            yield from self.names.show(_DENSITY.of(self.given(names_of(self.targets), self.out)), "∝", *kernel)
+            yield from self.names.show(DENSITY.of(self.given(names_of(self.targets), self.out)), "∝", *kernel)
 
     def _kernel(self, elimination: Elimination, factors: list[Factor]) -> list[Expr]:
+        """What is left of the joint density, as factors: multiplied out if the algebra holds, and else as a ratio."""
         stages, variables = elimination.stages, {target.variable for target in self.targets}
         if stages and not is_written_rightly(elimination, self.models.actual().states[:2]):
             known = [(s, density(s.posterior, s.nodes)) for s in stages if s.posterior is not None]
@@ -209,9 +207,8 @@ class _Collapsed(Steps):
         with suppress(DeclinedError):
             names = Names(self.graph)
             joint = Elimination(self.derivations, names).integrate([*self.targets, *self.out]).stages
-        is_one = len(self.targets) == 1 and all(
-            member.rows.size == 1 for member in [target] if not joint or joint[0].block
-        )
+        is_in_block = not joint or joint[0].block is not None
+        is_one = len(self.targets) == 1 and (target.rows.size == 1 or not is_in_block)
         is_apart = all(m.rows.size == target.rows.size for s in joint if not s.is_normal for m in s.members)
         margin = marginal(target, joint) if self.out and joint and is_one and is_apart else None
         if margin is None and not (self.out and len(joint) == 1 and joint[0].block):

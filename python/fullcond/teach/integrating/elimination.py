@@ -22,7 +22,7 @@ from fullcond.conditionals.patterns import DeclinedError
 from fullcond.conditionals.priors import prior_terms
 from fullcond.distributions import Distribution, Flat, MultivariateNormal, Normal, Observable, Truncated
 from fullcond.distributions.real import LOG_TWO_PI
-from fullcond.expr.formula import ONE, ZERO, Expr, Index, Quantity, Ref, Total, call, formula
+from fullcond.expr.formula import ONE, ZERO, Expr, Index, Quantity, Ref, Total, call, formula, transform
 from fullcond.expr.functions import equal, exp, inverse, is_identity, log, logdet, matmul
 from fullcond.expr.pretty import Template, board
 from fullcond.expr.printing import Binding
@@ -31,22 +31,14 @@ from fullcond.graph.relations import Factor
 from fullcond.plan.blocks import has_normal_prior
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import PlateIntegral
+from fullcond.teach.evaluating import values_of, with_values
+from fullcond.teach.explain.algebra import cancelled, reciprocal
 from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.kernels import MASS
 from fullcond.teach.explain.notation import notation_of
 from fullcond.teach.explain.ranges import opened, with_range
-from fullcond.teach.integrating.algebra import (
-    as_multiple,
-    at_one,
-    cancelled,
-    degree,
-    outside_kernel,
-    put,
-    reciprocal,
-    references,
-    replaced,
-)
-from fullcond.teach.integrating.block import Stacked, gaussian_block
+from fullcond.teach.integrating.algebra import as_multiple, at_one, degree_in, outside_kernel, put, references
+from fullcond.teach.integrating.block import StackedBlock, gaussian_block
 from fullcond.teach.integrating.names import Names, listing_of, reads, which_rows
 
 _OTHER = Template(
@@ -62,7 +54,7 @@ class Stage:
     members: Sequence[Factor]
     posterior: Distribution | None  # None for labels that are summed over
     scale: Factor | None = None  # a node that multiplies a normal posterior's precision, and leaves its mean alone
-    block: Stacked | None = None
+    block: StackedBlock | None = None
     evidence: Normal | None = None  # how the children's estimate is distributed given a normal node's parents
     estimate: Expr | None = None
 
@@ -82,21 +74,12 @@ class Stage:
         return not reads(*formulas).isdisjoint(member.variable for member in self.members)
 
 
-def values_of(distribution: Distribution) -> list[Quantity]:
-    return [value for _, value, _ in distribution.parameters]
-
-
-def log_density_of(distribution: Distribution, x: Quantity) -> Expr:
+def log_density_formula(distribution: Distribution, x: Quantity) -> Expr:
     """The log density, in which a truncation's mass keeps its name."""
     if not isinstance(distribution, Truncated):
         return formula(distribution.log_density(x))
-
-    def mass(_: Expr, *parameters: Expr) -> Quantity:
-        given = iter(parameters)
-        return exp(distribution.map(lambda _: next(given)).log_mass())
-
     support, base = distribution.support, distribution.base
-    named = Template("<0>", mass, latex="<0>")
+    named = Template("<0>", lambda _, *given: exp(with_values(distribution, given).log_mass()), latex="<0>")
     chance = MASS.of(support.lower, notation_of(base, named=True), support.upper)
     return formula(base.log_density(x) - log(named.of(chance, *values_of(distribution))))
 
@@ -121,7 +104,7 @@ class Elimination:
         self.stages: list[Stage] = []
         self.logs: dict[Factor | None, Expr] = {None: ZERO}  # None has what belongs to no one factor
         for factor in self.graph.posterior_factors:
-            self.logs[factor] = log_density_of(self.prior(factor), opened(self.graph, factor.value))
+            self.logs[factor] = log_density_formula(self.prior(factor), opened(self.graph, factor.value))
 
     def prior(self, factor: Factor) -> Distribution:
         return factor.distribution.map(lambda value: opened(self.graph, value))
@@ -154,15 +137,15 @@ class Elimination:
         return len(set(touched)) < len(touched) or len({member.variable for member in normal}) < len(normal)
 
     def _block(self, members: list[Factor]) -> None:
+        """Integrate out normal nodes together, as one vector."""
         block = gaussian_block(self.derivations, members)
-        if self._label or any(
-            stage.is_in(view.factor.value, *view.factor.formulas) for stage in self.stages for view in block.views
-        ):
+        formulas = [expr for view in block.views for expr in (view.factor.value, *view.factor.formulas)]
+        if self._label or any(stage.is_in(*formulas) for stage in self.stages):
             raise DeclinedError("what is left is not a normal kernel")
         scale, power = self._scale_in([opened(self.graph, view.normal.precision) for view in block.views], None)
         means = (view.normal.mean for view in block.views)
         scale, power = (None, ONE) if scale and scale.variable in reads(*means) else (scale, power)
-        stacked = Stacked(block, self.names, scale)
+        stacked = StackedBlock(block, self.names, scale)
         stage = Stage(members, MultivariateNormal(stacked.mean, power * stacked.precision), scale, stacked)
         self._at_mean(stage, (block.size * (LOG_TWO_PI - log(power)) - logdet(stacked.precision)) / 2, None)
 
@@ -182,8 +165,8 @@ class Elimination:
         formulas = [expr for expr in map(formula, formulas) if expr is not ZERO]
         for factor in self.derivations.latent:
             found = {ref for expr in formulas for ref in references(expr, factor.variable)}
-            powers = {degree(expr, factor.variable) for expr in formulas}
-            if len(found) == len(powers) == 1 and not factor.event and (power := powers.pop()) in (1, -1, -2):
+            powers = {degree_in(expr, factor.variable) for expr in formulas}
+            if len(found) == len(powers) == 1 and not factor.event and (power := powers.pop() or 0) in (1, -1, -2):
                 ref = found.pop()
                 is_gone = factor.variable not in reads(*(at_one(expr, factor) for expr in formulas))
                 if is_gone and ref.free <= set(plate.loops if plate else ()) and (plate or factor.rows.size == 1):
@@ -191,6 +174,7 @@ class Elimination:
         return None, ONE
 
     def _plate(self, factor: Factor) -> None:
+        """Integrate out one statement's nodes, which must be independent of one another given the rest."""
         conditional, *others = self.derivations.conditionals(factor)
         name, blanket = factor.variable.name, self.derivations.blanket(factor)
         if isinstance(conditional, NonConjugate):
@@ -235,8 +219,9 @@ class Elimination:
             raise DeclinedError("with `{}` integrated out, no conjugate pair was found for `{}`".format(*names))
 
     def _general(self, factor: Factor, posterior: Distribution) -> None:
+        """Integrate out nodes that have this conditional, by dividing the joint density by it."""
         self._require_apart(factor, values_of(posterior))
-        self.logs[factor] -= log_density_of(posterior, factor.target)
+        self.logs[factor] -= log_density_formula(posterior, factor.target)
         for child in self.derivations.conditionals(factor)[0].children:
             if isinstance(child.distribution, Observable):  # it is in the posterior's bounds
                 self.logs[child.factor] = ZERO
@@ -244,6 +229,7 @@ class Elimination:
         self.stages.append(Stage([factor], posterior))
 
     def _normal(self, conditional: Conjugate, prior: Terms, data: Terms) -> None:
+        """Integrate out normal nodes: at their children's estimate if each has one, and otherwise at their mean."""
         factor, name = conditional.target, self.names.name
         wishes = [f"{factor.variable.name}.{'hat' if factor.rows.size > 1 else 'n'}"]  # for the posterior mean
         if factor.event and self._with_matrix_scale(conditional, wishes):
@@ -259,11 +245,15 @@ class Elimination:
             self._at_mean(Stage([factor], MultivariateNormal(mean, power * precision), scale), log_volume, factor)
             return
         own = self.prior(factor)
-        is_pooled = isinstance(own, Normal) and not self._label and all(map(self._informs, conditional.contributions))
+        is_pooled = (
+            isinstance(own, Normal)
+            and not self._label
+            and all(map(self._has_informative_children, conditional.contributions))
+        )
         if is_pooled:
             is_plain = weight is self._named(weight, factor)  # so the children have equal weights
             weight, shift = (term if is_plain else self._named(term, factor) for term in (weight, shift))
-            estimate = name(cancelled(shift, weight), self._estimate_names(conditional)[not is_plain :], factor)
+            estimate = name(cancelled(shift / weight), self._estimate_names(conditional)[not is_plain :], factor)
             shift = weight * estimate
         precision = name(prior.values[0] + weight, "QL", factor)
         mean = name((prior.values[1] + shift) / precision, wishes, factor)
@@ -286,11 +276,8 @@ class Elimination:
         for scale in self.derivations.latent:
             found = [each for precision in precisions if (each := as_multiple(precision, scale))]
             is_shared = len({board(matrix) for _, matrix in found}) == 1 and len(found) == len(precisions)
-            if (
-                is_shared
-                and all(is_identity(part.view.slope) for part in parts)
-                and scale.variable not in reads(prior.mean)
-            ):
+            is_plain = all(is_identity(part.view.slope) for part in parts)
+            if is_shared and is_plain and scale.variable not in reads(prior.mean):
                 break
         else:
             return False
@@ -305,14 +292,11 @@ class Elimination:
         self._at_mean(Stage([factor], posterior, scale), log_volume, factor)
         return True
 
-    def _informs(self, part: Contribution) -> bool:
+    def _has_informative_children(self, part: Contribution) -> bool:
         """Whether every node has a child here that says something about it, whatever the state."""
         child = part.child
-        slopes = (
-            None
-            if formula(part.view.slope).shape
-            else child.dependence.fixed(formula(part.view.slope), child.link.rows)
-        )
+        slope = formula(part.view.slope)
+        slopes = None if slope.shape else child.dependence.fixed(slope, child.link.rows)
         has_all = len(set(child.link.parent)) == child.target.rows.size
         return child.gate is ONE and has_all and slopes is not None and bool(slopes.all())
 
@@ -380,10 +364,11 @@ class Elimination:
             is_count = factor.distribution.support.lower == 0 and len(term.shape) == 1
             return term if counts_only else self.names.name(term, "nNc" if is_count else "STU", factor)
 
-        def is_wanted(node: Expr) -> bool:
-            return isinstance(node, Total) and (node.parts[1] is ONE or not counts_only) and node.free <= allowed
+        def named(node: Expr) -> Expr | None:
+            if not isinstance(node, Total) or not node.free <= {*factor.rows.columns, *self.names.left_out}:
+                return None
+            if node.parts[1] is ONE:
+                return self.names.name(node, "nNc", factor)
+            return None if counts_only else self.names.name(node, "STU", factor)
 
-        allowed = {*factor.rows.columns, *self.names.left_out}
-        return replaced(
-            term, is_wanted, lambda sum_: self.names.name(sum_, "nNc" if sum_.parts[1] is ONE else "STU", factor)
-        )
+        return transform(term, named)

@@ -17,10 +17,11 @@ from fullcond.expr.linear import replace_symbol
 from fullcond.graph.blanket.children import ChildFactor
 from fullcond.graph.relations import Factor
 from fullcond.plan.derivations import Derivations
+from fullcond.teach.evaluating import values_of
 from fullcond.teach.explain.notation import density
 from fullcond.teach.explain.ranges import opened
 from fullcond.teach.integrating.algebra import references
-from fullcond.teach.integrating.elimination import Elimination, values_of
+from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.names import Names
 from fullcond.teach.integrating.predictive import predictive
 from fullcond.teach.integrating.products import over_counters

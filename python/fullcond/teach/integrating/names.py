@@ -51,6 +51,10 @@ def listing_of(items: Sequence[Quantity], around: str = "") -> Expr:
     return Template(f"{around}({', '.join(gaps)})", latex=latex).of(*items)
 
 
+def one_or_listed(items: Sequence[Expr]) -> Expr:
+    return items[0] if len(items) == 1 else listing_of(items)
+
+
 def names_of(factors: Sequence[Factor], bracketed: bool = True) -> Expr:
     """mu, or (mu, theta), without their indices."""
     names = [Ref.of(Symbol(name)) for name in dict.fromkeys(factor.variable.name for factor in factors)]
@@ -144,8 +148,7 @@ class Names:
         if not self.left_out or not any(isinstance(symbol, Named) for symbol in expr.symbols):
             return expr
         if isinstance(unnested(expr)[1].head, Named):
-            counters = list(self.left_out)
-            return _WITHOUT.of(expr, counters[0] if len(counters) == 1 else listing_of(counters))
+            return _WITHOUT.of(expr, one_or_listed(list(self.left_out)))
         if isinstance(expr, Array) and not in_sum:
             expr = lifted(expr) or expr
         return expr.of(expr.head, *(self._marked(part, expr.head is total) for part in expr.parts))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
+import numpy as np
+
 from fullcond import distributions as d
 from fullcond.conditionals.conditional import Conjugate
 from fullcond.conditionals.conjugacy import Conjugacy, forms
@@ -20,8 +22,10 @@ from fullcond.expr.linear import NotLinearError, slope
 from fullcond.expr.pretty import board
 from fullcond.graph.relations import Factor
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.integrating.algebra import as_multiple, at_node, at_one, degree, reciprocal, references
-from fullcond.teach.integrating.elimination import Stage, log_density_of, values_of, without_node
+from fullcond.teach.evaluating import values_of
+from fullcond.teach.explain.algebra import reciprocal
+from fullcond.teach.integrating.algebra import as_multiple, at_node, at_one, degree_in, references
+from fullcond.teach.integrating.elimination import Stage, log_density_formula, without_node
 
 _POWER_IN_PRECISION = {d.Gamma: 1, d.InverseGamma: -1, d.RootInverseGamma: -2}
 
@@ -51,19 +55,17 @@ def marginal(factor: Factor, stages: Sequence[Stage]) -> Distribution | None:
         power, covariance = _scale_of(stage), inverse(block.precision)
         if factor.event:
             part = over(formula(size), lambda k: over(formula(size), lambda m: at(covariance, start + k, start + m)))
-            posterior = d.MultivariateNormal(
-                over(formula(size), lambda k: at(block.mean, start + k)), power * inverse(part)
-            )
+            mean = over(formula(size), lambda k: at(block.mean, start + k))
+            posterior = d.MultivariateNormal(mean, power * inverse(part))
         else:
             posterior = d.Normal(at(block.mean, start + 1), power / at(covariance, start + 1, start + 1))
     return predictive(posterior, stages[position + 1 :])
 
 
 def _counts_rows(factor: Factor) -> bool:
-    return (
-        len(factor.loops) == 1
-        and (factor.rows.columns[next(iter(factor.loops))] == factor.rows.columns[factor.row]).all()
-    )
+    """Whether the statement has one loop, whose counter is the number of its row."""
+    columns = factor.rows.columns
+    return len(factor.loops) == 1 and all(np.array_equal(columns[each], columns[factor.row]) for each in factor.loops)
 
 
 def _scale_of(stage: Stage) -> Quantity:
@@ -71,11 +73,12 @@ def _scale_of(stage: Stage) -> Quantity:
     assert isinstance(stage.posterior, d.MultivariateNormal)
     if stage.scale is None:
         return ONE
-    power = degree(stage.posterior.precision, stage.scale.variable)
+    power = degree_in(stage.posterior.precision, stage.scale.variable) or 0
     return stage.scale.target if power > 0 else 1 / stage.scale.target**-power
 
 
 def _compound(child: Distribution, stage: Stage) -> Distribution | None:
+    """The child with one stage's nodes integrated out, if the result is a family that has a name."""
     if stage.block:
         if not isinstance(child, d.Normal):
             return None
@@ -106,7 +109,7 @@ def _of_scale(child: Distribution, parent: Distribution, factor: Factor) -> Dist
     """The parent, or a power of it, is Gamma(a, b), and multiplies a rate or a precision."""
     a, b = values_of(parent)
     last = values_of(child)[-1]
-    if degree(last, factor.variable) != _POWER_IN_PRECISION[type(parent)]:
+    if degree_in(last, factor.variable) != _POWER_IN_PRECISION[type(parent)]:
         return None
     multiple = at_one(last, factor)
     if isinstance(child, d.Normal):
@@ -166,9 +169,8 @@ class Compound:
                 continue
             entry, rest = getattr(form, name), [value for other, value, _ in form.parameters if other != name]
             found = references(entry, factor.variable)
-            is_alike = degree(entry, factor.variable) == degree(
-                getattr(part.view.distribution, name), part.child.unknown
-            )
+            power = degree_in(getattr(part.view.distribution, name), part.child.unknown)
+            is_alike = power is not None and degree_in(entry, factor.variable) == power
             is_alike &= not isinstance(stage.posterior.untruncated, d.Beta) or entry in found
             if is_alike and found and not stage.is_in(*rest) and (factor.event or len(found) == 1):
                 parent = stage.posterior.map(partial(at_node, factor=factor, indices=found[0].parts))
@@ -182,7 +184,7 @@ class Compound:
         after = (prior_terms(self.parent, type(more)) + more).distribution()
         after = replace(self.parent, base=after) if isinstance(self.parent, d.Truncated) else after
         node = substitute(factor.target, factor.rows.values_at(0))
-        ratio = self.child.log_density(x) + log_density_of(self.parent, node) - log_density_of(after, node)
+        ratio = self.child.log_density(x) + log_density_formula(self.parent, node) - log_density_formula(after, node)
         return without_node(ratio, factor, after)
 
     @property

@@ -6,20 +6,19 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from fullcond.distributions.real import LOG_TWO_PI
-from fullcond.expr.formula import Call, array, call, coefficient, factors, formula, substitute, terms
-from fullcond.expr.functions import exp, lgamma, logdet, product, total
+from fullcond.expr.formula import Call, array, call, coefficient, factors, formula, substitute
+from fullcond.expr.functions import exp, product, total
 from fullcond.expr.nodes import ONE, ZERO, Array, Expr, Quantity, is_call, number
 from fullcond.expr.pretty import Template
 from fullcond.expr.printing import Binding, fraction
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import ONE_ROW
-from fullcond.teach.explain.kernels import beside
+from fullcond.teach.explain.algebra import beside, is_negative, is_range, multiplied
+from fullcond.teach.explain.kernels import base_of
 from fullcond.teach.integrating.algebra import summands
 from fullcond.teach.integrating.names import which_rows
 
-_GAMMA = Template("Gamma(<0>)", lambda x: exp(lgamma(x)), latex=r"\Gamma\left(<0>\right)")
-_DETERMINANT = Template("det(<0>)", lambda x: exp(logdet(x)), latex=r"\left|<0>\right|")
 _RANGE = Template("<0> = <1>:<2>", latex=r"<1> \le <0> \le <2>", inside=Binding.ATOM)
 _TWO_PI = Template("(2 pi)", lambda: 2 * math.pi, latex=r"(2\pi)").of()
 
@@ -28,10 +27,8 @@ def over_counters(operation: str, counters: Iterable[Expr], body: Expr) -> Expr:
     """The "sum" or "prod" of a formula over some counters, for printing."""
     counters = list(counters)
     gaps = ",".join(f"<{position + 1}>" for position in range(len(counters)))
-    plain, latex = (
-        f"{operation}_{gaps if len(counters) == 1 and not counters[0].parts else f'{{{gaps}}}'} <0>",
-        rf"\{operation}_{{{gaps}}} <0>",
-    )
+    below = gaps if len(counters) == 1 and not counters[0].parts else f"{{{gaps}}}"
+    plain, latex = f"{operation}_{below} <0>", rf"\{operation}_{{{gaps}}} <0>"
     return Template(plain, latex=latex, inside=Binding.PRODUCT, binding=Binding.PRODUCT).of(body, *counters)
 
 
@@ -41,12 +38,8 @@ def over_rows(factor: Factor, body: Expr) -> Expr:
     if note := which_rows(factor):
         return over_counters("prod", [note], body)
     is_all = factor.elements.size == factor.variable.size
-    ranges = (_RANGE.of(c, *span.parts[:2]) if _is_range(span) else c for c, span in factor.loops.items())
+    ranges = (_RANGE.of(c, *span.parts[:2]) if is_range(span) else c for c, span in factor.loops.items())
     return over_counters("prod", factor.loops if is_all else ranges, body)
-
-
-def _is_range(span: Expr) -> bool:
-    return isinstance(span, Array) and span.body is span.head
 
 
 def as_product(graph: Graph, logs: Mapping[Factor | None, Expr], is_kept: Callable[[Expr], bool]) -> list[Expr]:
@@ -81,19 +74,9 @@ def log_terms(log_density: Quantity) -> Iterator[Expr]:
 
 
 def _times_rows(graph: Graph, factor: Factor, term: Expr) -> Expr:
-    count = formula(call("mul", ONE, *(values.shape[0] for values in factor.loops.values())))
+    count = multiplied(values.shape[0] for values in factor.loops.values())
     value = None if count.free else graph.dependence.fixed(count, ONE_ROW)
     return formula((count if value is not None and value[0] == factor.rows.size else factor.rows.size) * term)
-
-
-def base_of(expr: Expr) -> Expr | None:
-    """exp(expr), if expr is a logarithm."""
-    if is_call(expr, "log", "log1p", "lgamma"):
-        inner = expr.parts[0]
-        return _GAMMA.of(inner) if expr.head == "lgamma" else inner if expr.head == "log" else formula(1 + inner)
-    if expr.head is logdet:
-        return _DETERMINANT.of(expr.parts[0])
-    return None
 
 
 def exponentiated(logs: list[Expr]) -> list[Expr]:
@@ -123,7 +106,7 @@ def exponentiated(logs: list[Expr]) -> list[Expr]:
     above, below = [formula(math.exp(constant))] * (abs(constant) > 1e-12), list[Expr]()
     for base, power in powers.items():
         if power is not ZERO:
-            is_below = all(coefficient(part)[0] < 0 for part in terms(power))
+            is_below = is_negative(power)
             (below if is_below else above).append(formula(base ** (-power if is_below else power)))
     ratio = [Call.of("div", beside(above), beside(below))] if below else [beside(above)] if above else []
     return [*ratio, *products, *([formula(exp(sum(exponent)))] if exponent else [])]

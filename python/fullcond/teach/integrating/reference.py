@@ -16,8 +16,8 @@ from fullcond.graph.dice import Plate
 from fullcond.graph.rows import ONE_ROW
 from fullcond.indexing import Floats
 from fullcond.plan.integrals import PlateIntegral
-from fullcond.teach.evaluating import compiled
-from fullcond.teach.integrating.elimination import Elimination, values_of
+from fullcond.teach.evaluating import compiled, values_of
+from fullcond.teach.integrating.elimination import Elimination
 
 _LARGEST_TRIED = 300  # elements of a block, whose printed determinant is that of a dense matrix
 

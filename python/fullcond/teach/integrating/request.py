@@ -12,8 +12,8 @@ from fullcond.conditionals.patterns import DeclinedError
 from fullcond.errors import FullcondError
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Factor, Role
-from fullcond.teach.checking.evidence import quoted
 from fullcond.teach.selection import Selection, select
+from fullcond.teach.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Request:
         nodes = f"({', '.join(self.nodes)})" if len(self.nodes) > 1 else self.nodes[0]
         without = f", with {' and '.join(self.out)} integrated out" if self.out else ""
         return self.title or f"the {'joint ' * self.is_block}conditional of {nodes}{without}"
+
+    @property
+    def can_be_resized(self) -> bool:
+        """Whether it means the same for data of another size, as it does unless it names an element."""
+        return not any("[" in node for node in self.nodes)
 
     @property
     def asked(self) -> str | list[str]:
@@ -81,7 +86,7 @@ def _unknown(graph: Graph, name: str) -> list[Selection]:
 
 
 def whole_statements(parts: Sequence[Selection], done: str) -> list[Factor]:
-    factors = [f for f in dict.fromkeys(part.relation for part in parts) if isinstance(f, Factor)]
+    factors = list(dict.fromkeys(part.factor for part in parts))
     for factor in factors:
         members = np.concatenate([part.members for part in parts if part.relation is factor])
         if len(np.unique(members)) < factor.rows.size:

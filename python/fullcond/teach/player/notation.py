@@ -14,13 +14,12 @@ from fullcond.expr.latex import Latex, spellings_of
 from fullcond.graph.graph import Graph
 from fullcond.results.diagram import diagram
 from fullcond.results.diagram.content import BLANKET, GREY, INK, TARGET, content_of
-from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.document import Display
+from fullcond.teach.document import RELATIONS_IN_LATEX, Display
 from fullcond.teach.explain.cases import Case
 from fullcond.teach.explain.derivation import NodeDerivation
+from fullcond.teach.trials.models import TrialModels
 
 _WIDTH = 30  # characters of a formula, after which its line may break
-_RELATIONS = {"∝": r"\propto", "~": r"\sim", "=": "="}
 _BRACKETS = re.compile(r"\\left(\(\\text.*)\\right(\)(?: \\text\{ truncated.*)?)$")
 _THEMED = {INK: "var(--ink)", GREY: "var(--data)", "#ffffff": "var(--paper)"}
 
@@ -57,15 +56,14 @@ def conditional_in_symbols(models: TrialModels, case: Case) -> list[str]:
     shown = results[-1:]
     for display in shown:  # it grows, since a definition may need others
         symbols = {symbol for factor in display.factors for symbol in factor.symbols}
-        shown += [
-            other for other in displays if other.relation == "=" and other.left.head in symbols and other not in shown
-        ]
+        definitions = (other for other in displays if other.relation == "=" and other not in shown)
+        shown += [other for other in definitions if other.left.head in symbols]
     spellings = spellings_of({s.name for each in shown for expr in (each.left, *each.factors) for s in expr.symbols})
     lines = []
     for display in shown:
         free = {index for expr in (display.left, *display.factors) for index in expr.free}
         printer = Latex(sorted(free, key=lambda index: index.head), spellings)
-        start = f"{printer.show(display.left)} {_RELATIONS[display.relation]} {{}}"
+        start = f"{printer.show(display.left)} {RELATIONS_IN_LATEX[display.relation]} {{}}"
         pieces = [piece for line in display.lines(printer, r"{} \times", _WIDTH) for piece in _by_parameter(line)]
         lines.append("".join(map(_mathml, [start, *pieces])))
     return lines

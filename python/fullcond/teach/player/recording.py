@@ -17,13 +17,14 @@ from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Role, Variable
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats
-from fullcond.teach.at_state import numerals, statement
-from fullcond.teach.curves import CONTOURS, coordinates, density_curve, joint_density
+from fullcond.teach.at_state import statement
 from fullcond.teach.evaluating import draws_of
 from fullcond.teach.explain.cases import cases_of
+from fullcond.teach.pictures.curves import CONTOURS, coordinates, density_curve, joint_density
 from fullcond.teach.player.notation import Highlight, conditional_in_symbols, diagram_svg, highlight
 from fullcond.teach.teacher import Teacher
 from fullcond.teach.updates import Record, Update
+from fullcond.teach.wording import numerals
 
 Json: TypeAlias = dict[str, Any]
 Node: TypeAlias = tuple[Factor, int]  # a statement, and one of its rows

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
+from typing import TypeGuard
 
 from fullcond.errors import FullcondError, Place
-from fullcond.frontends.syntax import Call, Name, Number, Term, terms_in
+from fullcond.frontends.syntax import Call, Name, Number, Stochastic, Term, terms_in
 
 MOST_TERMS = 4000  # in one answer, with its working lines put in; a long derivation has 400
 NOWHERE = Place(1, 1, 1, "")
@@ -50,15 +52,25 @@ def minus(a: Term | float, b: Term | float) -> Call:
     return call("+", a, call("-", b))
 
 
-def is_call(term: Term | None, *functions: str) -> bool:
+def is_call(term: Term | None, *functions: str) -> TypeGuard[Call]:
     return isinstance(term, Call) and term.function in functions
+
+
+def is_name(term: Term | None, word: str) -> TypeGuard[Name]:
+    return isinstance(term, Name) and term.name == word
 
 
 def value_of(term: Term | None) -> float | None:
     """The value of a number, with its sign; otherwise None."""
-    if isinstance(term, Call) and term.function == "-" and isinstance(term.arguments[0], Number):
+    if is_call(term, "-") and isinstance(term.arguments[0], Number):
         return -term.arguments[0].value
     return term.value if isinstance(term, Number) else None
+
+
+def law_with_bounds(statement: Stochastic) -> Call:
+    """A statement's distribution, truncated if bounds follow it."""
+    law, bounds = statement.distribution, statement.bounds
+    return call(TRUNCATED, law, bounds.lower or -math.inf, bounds.upper or math.inf) if bounds else law
 
 
 def too_long() -> FullcondError:
@@ -76,7 +88,7 @@ def names_in(*roots: Term | None) -> list[str]:
     return list(dict.fromkeys(term.name for term in reversed(inside(*roots)) if isinstance(term, Name)))
 
 
-def bare(term: Term) -> tuple[object, ...]:
+def structure_of(term: Term) -> tuple[object, ...]:
     """A term without its places or the serial numbers of its counters, for comparing."""
     words = ((getattr(part, "name", "") or getattr(part, "function", ""), part) for part in inside(term))
     return tuple(word.partition("#")[0] or value_of(part) for word, part in words)

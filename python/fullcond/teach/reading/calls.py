@@ -11,12 +11,11 @@ import numpy as np
 from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError
 from fullcond.frontends.grammars import ParseTree
-from fullcond.frontends.syntax import Call, Term
+from fullcond.frontends.syntax import Term
 from fullcond.graph.build.builtins import FUNCTIONS as BUGS_FUNCTIONS
 from fullcond.graph.build.builtins import density_function
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading import families
-from fullcond.teach.reading.applying import Applying
 from fullcond.teach.reading.building import call, is_call, name, names_in, value_of
 from fullcond.teach.reading.functions import FUNCTIONS, filled
 from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lone_word
@@ -24,6 +23,7 @@ from fullcond.teach.reading.normalise import OPEN_BAR
 from fullcond.teach.reading.notation import AmbiguityError
 from fullcond.teach.reading.operators import Operand, compared
 from fullcond.teach.reading.probabilities import at_proposal, log_likelihood, log_probability, renamed
+from fullcond.teach.reading.r.applying import ApplyReader
 from fullcond.teach.reading.symbols import Item, Symbol
 
 PROBABILITIES = ("p", "P", "Pr", "f", "pi")
@@ -32,8 +32,8 @@ _SECOND_ARGUMENTS = {"tabulate": "nbins", "factor": "levels", "head": "n", "tail
 _LETTERS = ("gamma", "Gamma", "beta", "phi", "Phi")  # functions that may also be a model's names
 
 
-class Calls(Applying):
-    """Reads calls."""
+class CallReader(ApplyReader):
+    """Adds calls to what an `ApplyReader` reads."""
 
     def _called(self, factor: Factor, group: Group, following: Factor) -> Operand | None:
         """A word and the brackets after it as a call; None if they are a product."""
@@ -45,11 +45,11 @@ class Calls(Applying):
             if word not in ("norm", "log"):
                 return None
             inner = self.term(group.items[0])
-            return Operand("", self._function(word, [inner if word == "norm" else call("bars", inner)]))
+            return Operand(self._function(word, [inner if word == "norm" else call("bars", inner)]))
         if word == "count" and not is_known:
-            return Operand("", self._count(*self._counters(group, None)))
+            return Operand(self._count(*self._counters(group, None)))
         if word in (*PROBABILITIES, "L") and self._is_probability(word, group, following):
-            return Operand("", call("exp", self._log_probability(word, group)), is_apart=True)
+            return Operand(call("exp", self._log_probability(word, group)), is_apart=True)
         is_mathematics = self.style == "mathematics"
         is_family = families.is_family(word, self.registry) and (is_mathematics or not is_function)
         if is_family and (count > 1 or not (is_known or is_function)):
@@ -58,13 +58,13 @@ class Calls(Applying):
             return self._interval(below, group) if word in ("I", "Ind") else None
         if is_known and count == 1 and is_mathematics:
             if len(self.vocabulary.shapes.get(word, ())) == 1 and lone_word(group.items[0]) in self.vocabulary.counters:
-                return Operand("", name(word, self.index(group.items[0])))  # g(i)
+                return Operand(name(word, self.index(group.items[0])))  # g(i)
             if len(word) == 1 or word in _LETTERS:
                 return None
         if (applied := self._higher_order(word, group.items)) is not None:
-            return Operand("", applied)
+            return Operand(applied)
         if word == "matrix" and not is_known:
-            return Operand("", filled(self._arguments(group.items)))
+            return Operand(filled(self._arguments(group.items)))
         if is_function and count == 2 and kind(group.items[1]) == "equation":
             (_, values), (label, choice) = self._arguments(group.items)
             if label == _SECOND_ARGUMENTS.get(word):
@@ -79,18 +79,18 @@ class Calls(Applying):
     def _applied(self, word: str, terms: list[Term], brackets: Factor) -> Operand:
         """A function. A sum, product or mean runs over any indices that are free in it."""
         if word == "phi" and self.style == "mathematics":  # in BUGS it is the distribution function
-            return Operand("", call("exp", call(b.LOG_DENSITY, terms[0], call("dnorm", 0, 1))), is_apart=True)
+            return Operand(call("exp", call(b.LOG_DENSITY, terms[0], call("dnorm", 0, 1))), is_apart=True)
         free = self._free(*terms) if word in ("sum", "prod", "mean") and not terms[1:] else []
         is_raised = self.style == "mathematics" and any(kind(suffix) == "power" for suffix in brackets.suffixes)
         if is_raised and (free or (word == "sum" and is_call(terms[0], "+"))):
             raise AmbiguityError(f"In `{word}(...)^2`, is each term raised, or the total? Put more brackets in.")
         if not free:
-            return Operand("", self._function(word, terms), is_apart=word in ("sum", "prod", "log"))
+            return Operand(self._function(word, terms), is_apart=word in ("sum", "prod", "log"))
         ranges: dict[str, Term | None] = {index: self.vocabulary.range_of(index, terms[0]) for index in free}
         total = self._over(word != "prod", ranges, [], terms[0])
-        return Operand(
-            "", call("/", total, self._over(True, ranges, [], b.term_of(1))) if word == "mean" else total, True
-        )
+        if word == "mean":
+            total = call("/", total, self._over(True, ranges, [], b.term_of(1)))
+        return Operand(total, is_apart=True)
 
     def _observed_in(self, values: Term) -> Term:
         """The elements that R's `na.rm = TRUE` keeps: those for which the data have no gap."""
@@ -105,7 +105,7 @@ class Calls(Applying):
         ends = inner.group.items if inner and inner.group else below
         if len(ends) != 2 or len(group.items) != 1:
             return None
-        return Operand("", compared("in", self.term(group.items[0]), call(":", *map(self.term, ends))))
+        return Operand(compared("in", self.term(group.items[0]), call(":", *map(self.term, ends))))
 
     def _arguments(self, items: tuple[ParseTree, ...]) -> list[families.Argument]:
         arguments: list[families.Argument] = []
@@ -128,16 +128,16 @@ class Calls(Applying):
         law = families.from_book(word, arguments, self.notation, self.registry)
         self.notes += families.taken_for_granted(word, arguments, self.notation, self.registry)
         if value is None:
-            return Operand("", call(b.DRAW, law), is_apart=True)
+            return Operand(call(b.DRAW, law), is_apart=True)
         if group.given != 1:
             raise FullcondError(f"`{word}` is the density of one value, which stands before the `|`.")
-        return Operand("", call("exp", call("sum", call(b.LOG_DENSITY, value, law))), is_apart=True)
+        return Operand(call("exp", call("sum", call(b.LOG_DENSITY, value, law))), is_apart=True)
 
     def _from_code(self, word: str, group: Group) -> Operand:
         """`rnorm(1, m, s)`, `dnorm(m, p)`, or a density at a value, `dnorm(y, m, s)`."""
         arguments = self._arguments(group.items)
         if word.startswith("sample"):
-            return Operand("", call(b.DRAW, families.from_sample(arguments)), is_apart=True)
+            return Operand(call(b.DRAW, families.from_sample(arguments)), is_apart=True)
         logs = [term for label, term in arguments if label == "log"]
         arguments = [argument for argument in arguments if argument[0] != "log"]
         first = next((k for k, (label, _) in enumerate(arguments) if label in ("n", "x")), None)
@@ -147,10 +147,10 @@ class Calls(Applying):
             self.draws.add(id(next(iter(group.items), None)))
             if first is not None and families.draws_numbers(word):
                 self.counts.append(arguments[first][1])
-            return Operand("", call(b.DRAW, families.from_r(word, rest, self.notation)), is_apart=True)
+            return Operand(call(b.DRAW, families.from_r(word, rest, self.notation)), is_apart=True)
         family = by_name(self.registry).get(word)
         if family and len(arguments) <= len(family.signature()) and self.style != "R":
-            return Operand("", call(b.DRAW, families.as_written(word, arguments)), is_apart=True)
+            return Operand(call(b.DRAW, families.as_written(word, arguments)), is_apart=True)
         is_r = self.style == "R" or bool(logs) or self.notation.get("normal") == "sd"
         is_unlabelled = not any(label for label, _ in rest)
         if (
@@ -164,11 +164,11 @@ class Calls(Applying):
             terms = [term for _, term in arguments]
             if is_r and word in ("pnorm", "qnorm"):
                 terms = [*[*terms, b.term_of(0), b.term_of(1)][:2], call("^", terms[2] if terms[2:] else 1, -2)]
-            return Operand("", call(word, *terms))
+            return Operand(call(word, *terms))
         is_r = is_r and families.is_r_density(word)
         law = families.from_r(word, rest, self.notation) if is_r else families.as_written(word, rest)
         log_density = call(b.LOG_DENSITY, arguments[first][1], law)
-        return Operand("", log_density if logs and value_of(logs[0]) else call("exp", log_density), is_apart=True)
+        return Operand(log_density if logs and value_of(logs[0]) else call("exp", log_density), is_apart=True)
 
     def _truncation(self, term: Term, factors: deque[Factor]) -> Term:
         """Take a `T(lower, upper)` that follows a distribution or a density."""
@@ -180,7 +180,7 @@ class Calls(Applying):
         bounds = [default if item is None else self.term(item) for item, default in ends]
 
         def bounded(part: Term) -> Term | None:
-            if not isinstance(part, Call) or not is_call(part, b.DRAW, b.LOG_DENSITY):
+            if not is_call(part, b.DRAW, b.LOG_DENSITY):
                 return None
             return call(part.function, *part.arguments[:-1], call(b.TRUNCATED, part.arguments[-1], *bounds))
 
@@ -203,15 +203,15 @@ class Calls(Applying):
             named = (item for item in items if item is not None and not is_rest(item))
             return [self.formula(item.children[0] if kind(item) == "equation" else item) for item in named]  # type: ignore[union-attr]
 
-        vocabulary, twin = self.vocabulary, self.vocabulary.twin
-        if word == "L" and not twin:
+        vocabulary, proposed = self.vocabulary, self.vocabulary.proposed
+        if word == "L" and not proposed:
             return log_likelihood(vocabulary)
         conditions = group.items[group.given or len(group.items) :]
         of, given = variables(group.items[: group.given]), variables(conditions)
-        if is_proposed := twin in names_in(*of, *given):
+        if is_proposed := proposed in names_in(*of, *given):
             if self.node in names_in(*of, *given):
                 raise FullcondError("Write the proposal's density out.")
-            of, given = ([renamed(term, twin, self.node) for term in side] for side in (of, given))
+            of, given = ([renamed(term, proposed, self.node) for term in side] for side in (of, given))
         if word == "L":
             log = log_likelihood(vocabulary)
         else:

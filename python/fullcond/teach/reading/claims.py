@@ -10,19 +10,8 @@ from dataclasses import dataclass, replace
 
 from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError, ModelError, Place
-from fullcond.frontends import parse_bugs
-from fullcond.frontends.syntax import (
-    Assignment,
-    Call,
-    Loop,
-    Name,
-    Statement,
-    Stochastic,
-    Term,
-    parts_of,
-    sides_of,
-    terms_in,
-)
+from fullcond.frontends import parse_bugs, syntax
+from fullcond.frontends.syntax import Assignment, Call, Loop, Name, Statement, Stochastic, Term
 from fullcond.graph.build.builtins import FUNCTIONS, density_function
 from fullcond.graph.build.declare import Written, statements_in
 from fullcond.teach.reading import building as b
@@ -115,38 +104,35 @@ def as_bugs(text: str, vocabulary: Vocabulary, node: Term | None = None) -> list
 
 def _defines_all(written: Written) -> bool:
     """Whether a statement defines a name from its first element on. BUGS allows no second such statement."""
-    firsts = {loop.counter.name: parts_of(loop.values)[:1] for loop in written.loops}
+    firsts = {loop.counter.name: syntax.parts_of(loop.values)[:1] for loop in written.loops}
     slots = written.statement.target.indices or ()
     return all(isinstance(slot, Name) and [*map(value_of, firsts.get(slot.name, ()))] == [1] for slot in slots)
 
 
 def _is_bugs(written: Written, known: set[str], vocabulary: Vocabulary, node: Term | None) -> bool:
     statement, registry = written.statement, vocabulary.graph.registry
-    known, roots = known | written.counters, sides_of(statement)
+    known, roots = known | written.counters, syntax.sides_of(statement)
     if isinstance(statement, Assignment) and not statement.target.indices:
-        if any(isinstance(term, Name) and term.name == statement.target.name for term in terms_in(statement.value)):
+        if any(b.is_name(term, statement.target.name) for term in syntax.terms_in(statement.value)):
             return False  # a <- a + n / 2
     elif isinstance(statement, Stochastic):
         known |= vocabulary.own_counters(statement.target) | (vocabulary.own_counters(node) if node else set())
         if statement.distribution.function not in (KERNEL, *by_name(registry)):
             return False
         roots = (*statement.distribution.arguments, *roots[2:])
-    for term in terms_in(*roots):
-        if (
-            isinstance(term, Call)
-            and term.function not in (*FUNCTIONS, ":")
-            and not density_function(term.function, registry)
-        ):
-            return False
-        if isinstance(term, Name):
-            if term.name not in known or (
-                term.indices and vocabulary.shapes.get(term.name) == () and value_of(term.indices[0]) != 1
-            ):
-                return False
-            for slot in filter(None, term.indices or ()):
-                if is_call(slot, "-", *b.TESTS) or (is_call(slot, ":") and vocabulary.unknowns_in(slot)):
-                    return False
-    return True
+    return all(_is_bugs_term(term, known, vocabulary) for term in syntax.terms_in(*roots))
+
+
+def _is_bugs_term(term: Term, known: set[str], vocabulary: Vocabulary) -> bool:
+    """Whether BUGS has this function, or knows this name and can index it so."""
+    if isinstance(term, Call):
+        return term.function in (*FUNCTIONS, ":") or bool(density_function(term.function, vocabulary.graph.registry))
+    if not isinstance(term, Name):
+        return True
+    slots = term.indices or ()
+    indexes_a_number = bool(slots) and vocabulary.shapes.get(term.name) == () and value_of(slots[0]) != 1
+    selects = any(is_call(s, "-", *b.TESTS) or (is_call(s, ":") and vocabulary.unknowns_in(s)) for s in slots)
+    return term.name in known and not indexes_a_number and not selects
 
 
 @contextmanager
@@ -193,8 +179,8 @@ def read(
         node, indices = _agreed(head.node, asked, vocabulary)
         unknowns = vocabulary.unknowns_in(node)
         reader = sheet.reader(claim.position, unknowns[0] if unknowns else "", claim.style)
-        reader.free = vocabulary.own_counters(node) | {loop.counter.name for loop in claim.loops}
-        reader.scope = {word: name(word) for word in reader.free - vocabulary.shapes.keys()} | indices
+        reader.set_free(vocabulary.own_counters(node) | {loop.counter.name for loop in claim.loops})
+        reader.scope |= indices
         if head.value[:1].isalpha():
             reader.scope[head.value] = node
         is_log = is_log or head.is_log
@@ -232,26 +218,22 @@ def _recycled(term: Term) -> Term | None:
 
 def _supported(law: Call, claim: Claim, node: Term, reader: Reader) -> Call:
     """Put in the bounds that follow a claim about a number, as in `..., theta > max(y)`."""
-    if (
-        not isinstance(node, Name)
-        or node.name != reader.node
-        or any(f.event for f in reader.vocabulary.factors(node.name))
-    ):
+    if not b.is_name(node, reader.node) or any(factor.event for factor in reader.vocabulary.factors(node.name)):
         return law
     for test in map(reader.formula, claim.support):
         if node.name not in b.names_in(test):
             continue
         reader.require_bound(test)
-        is_kernel = law.function == KERNEL
-        law = (
-            call(KERNEL, call("+", *law.arguments, call(b.LOG, test))) if is_kernel else truncated(law, test, node.name)
-        )
+        if law.function == KERNEL:
+            law = call(KERNEL, call("+", *law.arguments, call(b.LOG, test)))
+        else:
+            law = truncated(law, test, node.name)
     return law
 
 
 def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_log: bool) -> Call:
     """The distribution that a right side gives, or else its log kernel."""
-    if isinstance(term, Call) and term.function == KERNEL:
+    if is_call(term, KERNEL):
         return term
     if head.value.isdigit():  # P(z = 1 | rest) = ...
         if claim.relation != "=" or head.value not in ("0", "1") or not reader.vocabulary.is_binary(reader.node):
@@ -268,7 +250,7 @@ def _law(term: Term, claim: Claim, head: _Head, node: Term, reader: Reader, is_l
         return shares or law_of(term, reader.node, reader.registry)
 
     def at_node(part: Term) -> Term | None:
-        if isinstance(part, Call) and part.function == b.DRAW:
+        if is_call(part, b.DRAW):
             return call("exp", call(b.LOG_DENSITY, node, *part.arguments))
         return None
 
@@ -316,9 +298,8 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
     mine, theirs = (set(vocabulary.unknowns_in(name(each.name))) for each in (left, right))
     if not mine or mine != theirs:
         raise FullcondError(f"The answer is about `{left.name}`, but the question is about `{right.name}`.")
-    if right.indices is None and all(
-        slot is None or (isinstance(slot, Name) and not slot.indices) for slot in left.indices or ()
-    ):
+    is_general = all(slot is None or (isinstance(slot, Name) and not slot.indices) for slot in left.indices or ())
+    if right.indices is None and is_general:
         return named, {}
     pairs = list(zip(left.indices or (), right.indices or (), strict=False))
     if any(None not in (values := {value_of(slot), value_of(wanted)}) and len(values) > 1 for slot, wanted in pairs):
@@ -329,26 +310,21 @@ def _agreed(named: Term | None, asked: Term | None, vocabulary: Vocabulary) -> t
 
 def _for_every_element(kernel: Term) -> Term:
     """In the kernel of a vector, I(0 <= x) is one indicator: that all the elements pass."""
-    if isinstance(kernel, Call) and is_call(kernel, b.TIMES, b.BESIDE):
+    if is_call(kernel, b.TIMES, b.BESIDE):
         return replace(kernel, arguments=tuple(map(_for_every_element, kernel.arguments)))
     return call("prod", kernel) if is_call(kernel, *b.TESTS) else kernel
 
 
 def _subject(node: Term, vocabulary: Vocabulary) -> Name:
     """The name in a left side that is unknown, as N is in `N - x`; failing that, any."""
-    names = [part for part in terms_in(node) if isinstance(part, Name)]
+    names = [part for part in syntax.terms_in(node) if isinstance(part, Name)]
     return next((part for part in names if vocabulary.unknowns_in(name(part.name))), names[0] if names else name("?"))
 
 
 def _unshifted(reading: Reading, vocabulary: Vocabulary) -> Reading:
     """`N - x ~ Poisson(m)` as `N ~ x + Poisson(m)`."""
     node, statement = reading.node, reading.statement
-    if (
-        not isinstance(node, Call)
-        or node.function != "+"
-        or statement.distribution.function == KERNEL
-        or statement.bounds
-    ):
+    if not is_call(node, "+") or statement.distribution.function == KERNEL or statement.bounds:
         return reading
     count, *rest = node.arguments
     if not isinstance(count, Name) or not any(f.distribution.support.whole for f in vocabulary.factors(count.name)):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fullcond.distributions.parameterisations import matched
 from fullcond.errors import FullcondError
-from fullcond.frontends.syntax import Call, Name, Term
+from fullcond.frontends.syntax import Call, Term
 from fullcond.graph.build.translate import family_of
 from fullcond.registry import Registry
 from fullcond.teach.reading import building as b
@@ -24,9 +24,9 @@ def has_draw(term: Term) -> bool:
 def law_of(term: Term, node: str, registry: Registry) -> Call:
     """The distribution of the term. An indicator beside it, such as I(x > 0), truncates the `node`."""
     drawn = [part for part in getattr(term, "arguments", ()) if has_draw(part)]
-    if isinstance(term, Call) and term.function == b.DRAW and isinstance(law := term.arguments[0], Call):
+    if is_call(term, b.DRAW) and isinstance(law := term.arguments[0], Call):
         return law
-    if isinstance(term, Call) and term.function == "ifelse" and not has_draw(test := term.arguments[0]):
+    if is_call(term, "ifelse") and not has_draw(test := term.arguments[0]):
         first, second = (law_of(case, node, registry) if has_draw(case) else case for case in term.arguments[1:])
         return _by_cases(test, first, second)
     if isinstance(term, Call) and len(drawn) == 1:
@@ -46,9 +46,9 @@ def law_of(term: Term, node: str, registry: Registry) -> Call:
 
 def as_dirichlet(term: Term, registry: Registry) -> Call | None:
     """The distribution of `g / sum(g)`, where g is one vector of gammas whose rate is a number."""
-    if not isinstance(term, Call) or term.function != "/" or not has_draw(part := term.arguments[0]):
+    if not is_call(term, "/") or not has_draw(part := term.arguments[0]):
         return None
-    if b.bare(term.arguments[1]) != b.bare(call("sum", part)):
+    if b.structure_of(term.arguments[1]) != b.structure_of(call("sum", part)):
         return None
     gamma = _as_gamma(law_of(part, "", registry), registry)
     return call("ddirch", gamma[1]) if gamma and gamma[0] == "dgamma" and value_of(gamma[2]) else None
@@ -57,9 +57,7 @@ def as_dirichlet(term: Term, registry: Registry) -> Call | None:
 def _by_cases(test: Term, first: Term, second: Term) -> Call:
     """One distribution for two cases of the same family. The second may be NaN, for what no case covers."""
     is_last = math.isnan(value_of(second) or 0)
-    is_alike = (
-        isinstance(second, Call) and is_call(first, second.function) and getattr(first, "names", ()) == second.names
-    )
+    is_alike = isinstance(first, Call) and is_call(second, first.function) and first.names == second.names
     if not isinstance(first, Call) or not (is_last or is_alike):
         raise FullcondError("The cases must be distributions of one family, written alike. Or write them after `∝`.")
     others = second.arguments if isinstance(second, Call) else [second] * len(first.arguments)
@@ -70,6 +68,7 @@ def _by_cases(test: Term, first: Term, second: Term) -> Call:
 
 
 def _transformed(term: Call, law: Call, others: list[Term], registry: Registry) -> Call | None:
+    """The distribution of a function of one draw, such as its reciprocal; None if that is no known family."""
     function, is_first = term.function, not others or term.arguments[0] is not others[0]
     if function in ("drop", "c", "t") and not others:
         return law
@@ -146,18 +145,17 @@ def _normal(term: Call, law: Call, others: list[Term], is_first: bool, registry:
 
 def _truncated_if(law: Call, factor: Term, node: str) -> Call:
     """A distribution times a factor such as I(z > 0)^y, which holds only where y is not 0."""
-    if isinstance(factor, Call) and is_call(factor, "^", b.POWER) and is_call(factor.arguments[0], *b.TESTS):
+    if is_call(factor, "^", b.POWER) and is_call(factor.arguments[0], *b.TESTS):
         return truncated(law, factor.arguments[0], node, call("!=", factor.arguments[1], 0))
     raise FullcondError("A distribution may be multiplied only by indicators, as in I(z > 0)^y. Or write it after `∝`.")
 
 
 def _comparisons(test: Term) -> list[Term]:
     """The comparisons that must all hold. |x| < c is two."""
-    if isinstance(test, Call) and test.function == "&&":
+    if is_call(test, "&&"):
         return [part for side in test.arguments for part in _comparisons(side)]
-    if isinstance(test, Call) and is_call(test, "<", "<=") and is_call(test.arguments[0], "bars", "abs"):
-        size, bound = test.arguments
-        assert isinstance(size, Call)
+    if is_call(test, "<", "<=") and is_call(size := test.arguments[0], "bars", "abs"):
+        bound = test.arguments[1]
         return [call(test.function, call("-", bound), *size.arguments), call(test.function, *size.arguments, bound)]
     return [test]
 
@@ -170,7 +168,7 @@ def truncated(law: Call, test: Term, node: str, where: Term | None = None) -> Ca
         assert isinstance(base, Call)
         law = base
     for part in _comparisons(test):
-        sides = [isinstance(side, Name) and side.name == node for side in getattr(part, "arguments", ())]
+        sides = [b.is_name(side, node) for side in getattr(part, "arguments", ())]
         if not isinstance(part, Call) or part.function[0] not in "<>" or sum(sides) != 1:
             raise FullcondError(f"Beside a distribution, an indicator must bound the node, as I({node} > 0) does.")
         is_upper = sides[0] == (part.function[0] == "<")

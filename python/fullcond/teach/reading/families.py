@@ -11,17 +11,8 @@ from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Call, Term
 from fullcond.registry import Registry
-from fullcond.teach.reading.building import (
-    NOWHERE,
-    ONE_EACH,
-    SHIFTED,
-    TRUNCATED,
-    call,
-    is_call,
-    minus,
-    term_of,
-    value_of,
-)
+from fullcond.teach.reading import building as b
+from fullcond.teach.reading.building import call, is_call, minus, term_of, value_of
 from fullcond.teach.reading.notation import CHOICES, AmbiguityError, Notation, question_about
 
 Argument = tuple[str | None, Term]  # with its name, if it has one
@@ -178,13 +169,13 @@ def from_sample(arguments: Sequence[Argument]) -> Call:
     if values is None or "prob" not in given:
         raise FullcondError("Write `sample(1:K, 1, prob = p)`, with the values and their probabilities.")
     is_listed = is_call(values, ":", "c")
-    law = call("dcat", call(ONE_EACH, given["prob"], values if is_listed else call(":", 1, values)))
+    law = call("dcat", call(b.ONE_EACH, given["prob"], values if is_listed else call(":", 1, values)))
     if not isinstance(values, Call) or not is_listed:
         return law
     first, listed = values.arguments[0], [value_of(term) for term in values.arguments]
     if values.function == "c" and (None in listed or listed != [(listed[0] or 0) + k for k in range(len(listed))]):
         raise FullcondError("List the values of `sample` in increasing order, with no gaps, as in `0:1`.")
-    return law if value_of(first) == 1 else call(SHIFTED, law, minus(first, 1))
+    return law if value_of(first) == 1 else call(b.SHIFTED, law, minus(first, 1))
 
 
 def _named(word: str, family: Family, arguments: Sequence[Argument], notation: Notation) -> list[Argument]:
@@ -223,11 +214,11 @@ def _law(function: str, named: Sequence[Argument]) -> Call:
     given = dict(named)
     if function == "dnorm" and {"lower", "upper"} <= given.keys():
         base = _law(function, [argument for argument in named if argument[0] not in ("lower", "upper")])
-        return call(TRUNCATED, base, given["lower"], given["upper"])
+        return call(b.TRUNCATED, base, given["lower"], given["upper"])
     return as_written(function, named)
 
 
 def as_written(function: str, arguments: Sequence[Argument]) -> Call:
     """A BUGS distribution, with any named arguments."""
     names = tuple(name for name, _ in arguments)
-    return Call(function, tuple(term for _, term in arguments), NOWHERE, names if any(names) else ())
+    return Call(function, tuple(term for _, term in arguments), b.NOWHERE, names if any(names) else ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from fullcond.errors import FullcondError
-from fullcond.frontends.syntax import Call, Term
+from fullcond.frontends.syntax import Term
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, minus
 
@@ -29,7 +29,7 @@ def _solved(matrix: Term, right: Term | None = None) -> Term:
 def _counts(labels: Term, size: Term | None = None) -> Term:
     counter = b.name("k#")
     levels: Term = call(":", 1, size or call("max", labels))
-    if isinstance(labels, Call) and labels.function == "factor":
+    if b.is_call(labels, "factor"):
         labels, levels = labels.arguments
     return call(b.ARRAY, counter, levels, call("sum", call("==", labels, counter)))
 

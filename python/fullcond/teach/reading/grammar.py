@@ -153,9 +153,8 @@ class Factor:
             return self
         if (self.suffixes or self.accents == "bar") and any(kind(suffix) == "power" for suffix in inner.suffixes):
             return self  # the mean of the squares is not the square of the mean
-        return replace(
-            self, atom=inner.atom, suffixes=inner.suffixes + self.suffixes, accents=inner.accents + self.accents
-        )
+        suffixes, accents = inner.suffixes + self.suffixes, inner.accents + self.accents
+        return replace(self, atom=inner.atom, suffixes=suffixes, accents=accents)
 
 
 def kind(tree: ParseTree) -> str:

@@ -25,7 +25,7 @@ ROOT = "%root"  # (a square): `sigma`, where the model has only sigma2
 Lookup = Callable[[str, float], Working | None]  # the working line that a key means, at a position in the text
 
 
-class Names:
+class SymbolReader:
     """Reads the symbols of one answer about the `node`. `scope` has the indices that are bound."""
 
     def __init__(self, vocabulary: Vocabulary, lookup: Lookup, position: float, node: str = "") -> None:
@@ -91,9 +91,8 @@ class Names:
             listed = list(takewhile(bool, (self.working(*parts, str(k)) for k in range(1, 100))))
             if len(listed) < 2 or not all(each and each.is_element for each in listed):
                 return None
-            return self._element(
-                call("c", *(self._worked(each, replace(rest, items=())) for each in listed if each)), rest
-            )
+            elements = [self._worked(each, replace(rest, items=())) for each in listed if each]
+            return self.element(call("c", *elements), [self.index(item) for item in rest.items])
         whole = self.vocabulary.named(*parts[:-1]) if parts[-1].isdigit() and parts[-1] != "0" else None
         if whole and self.vocabulary.shapes[whole] and parts[1:]:
             return None  # beta_1 is an element of beta, even if there is a beta1
@@ -146,7 +145,7 @@ class Names:
         if not isinstance(slot, Call):
             return None
         every = call(":", 1, extent)
-        if slot.function == "-" and isinstance(span := slot.arguments[0], Call) and span.function == ":":
+        if slot.function == "-" and is_call(span := slot.arguments[0], ":"):
             return call("||", call("<", every, span.arguments[0]), call("<", span.arguments[1], every))
         if slot.function == "-":
             return call("!=", every, slot.arguments[0])
@@ -155,9 +154,6 @@ class Names:
         if slot.function == b.SELECTION and is_call(slot.arguments[0], ":"):  # which(g == j)
             return slot.arguments[1]
         return slot if is_call(slot, *b.TESTS) else None
-
-    def _element(self, whole: Term, symbol: Symbol) -> Term:
-        return self.element(whole, [self.index(item) for item in symbol.items])
 
     def element(self, whole: Term, slots: list[Term | None]) -> Term:
         """Part of any array."""
@@ -170,12 +166,12 @@ class Names:
         return call(b.ELEMENT, whole, *filter(None, slots)) if slots else whole
 
     def _worked(self, working: Working, symbol: Symbol) -> Term:
+        """The right side of a working line, at the symbol's indices."""
         if working.error:
             raise working.error
         slots = [self.index(item) for item in symbol.indices(len(working.indices) or 1)]
-        is_each = len(slots) == len(working.indices) and all(
-            slot and not is_call(slot, ":", "-", *b.TESTS) for slot in slots
-        )
+        are_numbers = all(slot and not is_call(slot, ":", "-", *b.TESTS) for slot in slots)
+        is_each = are_numbers and len(slots) == len(working.indices)
         counters = [self.counter(index) for index in working.indices]
         values = [slot for slot in slots if slot] if is_each else counters
         self._expanding.append(working)
@@ -199,6 +195,7 @@ class Names:
         return self.element(term, slots)
 
     def _customary(self, symbol: Symbol) -> Term | None:
+        """What books mean by a name that the model lacks, such as ybar, n_j, x_i for a row of X, or I."""
         stem, items = symbol.stem, symbol.items
         if word_of(next(iter(items), None)) == "bar":
             return self._mean(replace(symbol, items=items[1:], nested=0))

@@ -221,9 +221,8 @@ def _is_mention(formula: str, sentence: str) -> bool:
         return False
     if re.search(r"(?i)\b(?:is|get|have|answer)\W*$", sentence) and re.search(r"\(.*,.*\)", formula):
         return False
-    return "=" not in outside_brackets(formula) or not re.search(
-        r"(?i)\b(where|let|with|define|set|write|so)\b", sentence
-    )
+    defines = re.search(r"(?i)\b(where|let|with|define|set|write|so)\b", sentence)
+    return not (defines and "=" in outside_brackets(formula))
 
 
 def _ascii(text: str, has_sigma: bool) -> str:
@@ -240,7 +239,7 @@ def _ascii(text: str, has_sigma: bool) -> str:
     text = re.sub(r"Π(?=_)", r"\\prod ", text)
     return re.sub(
         r"([\u0391-\u03a9\u03b1-\u03c9])(\d*)(\[?)",
-        lambda found: f" {_spelled(found[1])}{found[2]}{found[3] or ' '}",
+        lambda found: f" {spelled(found[1])}{found[2]}{found[3] or ' '}",
         text,
     )
 
@@ -268,9 +267,12 @@ def _cases(rows: str) -> str:
     return f"({choices} NaN{line_breaks})"
 
 
-def _spelled(letter: str) -> str:
-    name = unicodedata.name(letter, "?").split()[-1].lower().replace("lamda", "lambda")
-    return name.title() if letter.isupper() else name
+def spelled(letter: str) -> str:
+    """The name of a Greek letter. Any other character stays as it is."""
+    words = unicodedata.name(letter, "?").replace("LAMDA", "LAMBDA").split()
+    if words[0] != "GREEK":
+        return letter
+    return words[-1].title() if letter.isupper() else words[-1].lower()
 
 
 def depths(text: str) -> list[int]:
@@ -300,9 +302,8 @@ def _pieces(text: str) -> Iterator[tuple[int, str, bool, bool]]:
         if len(sign) == 1 and (sign in OPENERS or (sign in CLOSERS and (depth or sign != "}"))):
             depth = depth + 1 if sign in OPENERS else max(depth - 1, 0)
             continue
-        has_relation |= (
-            sign == "," and not depth and bool(re.match(r"[^,~∝\n]{1,40}=[^~∝\n]*(\n|$)", text[mark.end() :][:400]))
-        )
+        if sign == "," and not depth and re.match(r"[^,~∝\n]{1,40}=[^~∝\n]*(\n|$)", text[mark.end() :][:400]):
+            has_relation = True
         if (sign == ";" and depth) or (sign == "," and (depth or not has_relation)):
             continue
         if piece := text[start : mark.start()].strip():

@@ -17,25 +17,26 @@ from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, is_call, name, names_in, value_of
 from fullcond.teach.reading.functions import FUNCTIONS
 from fullcond.teach.reading.grammar import Factor, Group, factors_of, kind, lone_factor, lone_word, lowered
-from fullcond.teach.reading.names import ROOT, Lookup, Names
+from fullcond.teach.reading.names import ROOT, Lookup, SymbolReader
 from fullcond.teach.reading.notation import AmbiguityError, Notation, question_about
 from fullcond.teach.reading.symbols import Item
 from fullcond.teach.reading.vocabulary import Vocabulary
 
 Style = Literal["mathematics", "BUGS", "R"]  # in code `*` and `^` go element by element, and `dnorm` is that code's
+_Spans = dict[str, tuple[Item, Item]]  # the first and last value of each counter, where they are written
 
 
 @dataclass(frozen=True)
 class Operand:
     """One factor of a product, read. It is `apart` if it is a density or a sum, and so plainly starts something new."""
 
-    operator: str
     term: Term
     is_apart: bool = False
     is_bracketed: bool = False
+    operator: str = ""  # which stands before it; there is none in `a b`
 
 
-class Operators(Names):
+class OperatorReader(SymbolReader):
     """Reads formulas down to the factors of their products."""
 
     def __init__(
@@ -45,6 +46,11 @@ class Operators(Names):
         self.notation, self.style, self.registry = notation, style, vocabulary.graph.registry
         self.free: set[str] = set()  # the node's own indices, which no sum takes unless it names them
         self._budget = b.MOST_TERMS
+
+    def set_free(self, indices: set[str]) -> None:
+        """Let the formulas use these indices, which are the node's own, without summing over them."""
+        self.free = indices
+        self.scope |= {word: name(word) for word in indices - self.vocabulary.shapes.keys()}
 
     def formula(self, tree: Item) -> Term:
         """A whole side of a statement."""
@@ -116,25 +122,22 @@ class Operators(Names):
         if not factors:
             raise FullcondError("A sum or product sign has nothing after it.")
         spans, conditions = self._limits(sign)
-        counters = {word: self.counter(word) for word in spans}
-        with self.binding(counters):
+        with self.binding({word: self.counter(word) for word in spans}):
             operands = self._operands(factors)
-            tests = [self._condition(condition) for condition in conditions]
-            ranges = {counters[word].name: self._span(*span) for word, span in spans.items()}
+            ranges, tests = self._ranges_and_tests(spans, conditions)
         if not spans:
             reach = next((k for k, operand in enumerate(operands) if k and operand.is_apart), len(operands))
             free = self._free(*tests) or self._free(*(operand.term for operand in operands[:reach]))
             ranges = dict.fromkeys(free)
-        end = max(
-            (k for k, each in enumerate(operands) if not ranges.keys().isdisjoint(names_in(each.term))), default=0
-        )
+        indexed = [k for k, each in enumerate(operands) if not ranges.keys().isdisjoint(names_in(each.term))]
+        end = max(indexed, default=0)
         is_sum, last_indexed = sign.atom == r"\sum", end
         while end + 1 < len(operands) and self._goes_on(is_sum, operands[end], operands[end + 1], not end):
             end += 1
         if is_sum and ranges and end > last_indexed and operands[end].operator == "/":
             end -= 1  # the same number either way, and this is how it is read aloud
         total = self._over(is_sum, ranges, tests, self._joined(operands[: end + 1]))
-        return [Operand("", total, is_apart=True), *operands[end + 1 :]]
+        return [Operand(total, is_apart=True), *operands[end + 1 :]]
 
     def _goes_on(self, is_sum: bool, last: Operand, following: Operand, is_first: bool) -> bool:
         """Whether a factor without the index is still under the sign. A product's is not if brackets have closed the
@@ -147,14 +150,14 @@ class Operators(Names):
         is_closed = is_first and last.is_bracketed
         return not is_closed and self.vocabulary.outside_loops.isdisjoint(names_in(following.term))
 
-    def _limits(self, sign: Factor) -> tuple[dict[str, tuple[Item, Item]], list[ParseTree]]:
+    def _limits(self, sign: Factor) -> tuple[_Spans, list[ParseTree]]:
         """The counters that are written on a sum, with their first and last values if given, and its conditions."""
         below = [lowered(suffix) for suffix in sign.suffixes if kind(suffix) == "subscript"]
         above = next((suffix.children[-1] for suffix in sign.suffixes if kind(suffix) == "power"), None)
         return self._counters(below[0], above) if below else ({}, [])
 
-    def _counters(self, group: Group, last: Item) -> tuple[dict[str, tuple[Item, Item]], list[ParseTree]]:
-        spans: dict[str, tuple[Item, Item]] = {}
+    def _counters(self, group: Group, last: Item) -> tuple[_Spans, list[ParseTree]]:
+        spans: _Spans = {}
         conditions = list(filter(None, group.items[group.given :] if group.given else ()))
         for item in filter(None, group.items[: group.given]):
             word = lone_word(item) or (lone_word(item.children[0]) if len(item.children) == 3 else "")
@@ -182,17 +185,12 @@ class Operators(Names):
 
     def _free(self, *terms: Term) -> list[str]:
         """The indices in these terms that nothing has bound."""
-        parts, bound = b.inside(*terms), _bound_in(*terms)
-        plain = (part.name for part in reversed(parts) if isinstance(part, Name) and part.indices is None)
-        shapes, counters = self.vocabulary.shapes, self.vocabulary.counters
-        slots = {
-            slot.name
-            for part in parts
-            if isinstance(part, Name)
-            for slot in part.indices or ()
-            if isinstance(slot, Name)
-        }
-        free = (word for word in plain if word not in shapes or (word in counters and word in slots))
+        names, bound = [part for part in b.inside(*terms) if isinstance(part, Name)], _bound_in(*terms)
+        plain = (part.name for part in reversed(names) if part.indices is None)
+        slots = {slot.name for part in names for slot in part.indices or () if isinstance(slot, Name)}
+        free = (
+            word for word in plain if word not in self.vocabulary.shapes or word in self.vocabulary.counters & slots
+        )
         return [word for word in dict.fromkeys(free) if word not in bound | self.free and "#" not in word]
 
     def require_bound(self, term: Term) -> None:
@@ -202,6 +200,7 @@ class Operators(Names):
             raise FullcondError(f"`{word}` is an index that nothing sums over, and the node does not have it.")
 
     def _over(self, is_sum: bool, ranges: dict[str, Term | None], tests: list[Term], body: Term) -> Term:
+        """The sum or product of the body over these ranges, where the tests hold."""
         for counter in reversed(ranges):
             if found := self._within_group(counter, ranges[counter], body):
                 body, tests, ranges[counter] = found[0], [*tests, found[1]], None
@@ -222,7 +221,7 @@ class Operators(Names):
         groups = set[str]()
 
         def in_one_column(part: Term, row: Term) -> Term | None:
-            if not isinstance(part, Call) or part.function != b.IN_GROUP:
+            if not is_call(part, b.IN_GROUP):
                 return None
             word, *indices = (text for each in part.arguments for text in names_in(each))
             if len(indices) != 2 or indices.count(counter) != 1:
@@ -237,9 +236,8 @@ class Operators(Names):
         labels = self.vocabulary.grouping(group, [self.node])
         if span is not None and not self._is_whole_group(span, group, labels):
             return None
-        return b.rewritten(body, partial(in_one_column, row=name(counter))), call(
-            "==", name(labels, name(counter)), group
-        )
+        is_in_group = call("==", name(labels, name(counter)), group)
+        return b.rewritten(body, partial(in_one_column, row=name(counter))), is_in_group
 
     def _is_whole_group(self, span: Term, group: Term, labels: str) -> bool:
         """Whether a range is 1:n_j, with n_j counted or in the data."""
@@ -248,11 +246,16 @@ class Operators(Names):
         sizes: list[Term] = [name(word, group) for word, values in data.items() if np.array_equal(values, counts)]
         return any(span == call(":", 1, size) for size in (*sizes, call("sum", call("==", name(labels), group))))
 
-    def _count(self, spans: dict[str, tuple[Item, Item]], conditions: list[ParseTree]) -> Term:
-        counters = {word: self.counter(word) for word in spans}
-        with self.binding(counters):
-            tests = [self._condition(condition) for condition in conditions]
-            ranges = {counters[word].name: self._span(*span) for word, span in spans.items()}
+    def _ranges_and_tests(
+        self, spans: _Spans, conditions: list[ParseTree]
+    ) -> tuple[dict[str, Term | None], list[Term]]:
+        """Read what is written on a sum, once its counters are bound."""
+        tests = [self._condition(condition) for condition in conditions]
+        return {names_in(self.scope[word])[0]: self._span(*span) for word, span in spans.items()}, tests
+
+    def _count(self, spans: _Spans, conditions: list[ParseTree]) -> Term:
+        with self.binding({word: self.counter(word) for word in spans}):
+            ranges, tests = self._ranges_and_tests(spans, conditions)
         return self._over(True, ranges or dict.fromkeys(self._free(*tests)), tests, b.term_of(1))
 
     def _operand(self, factors: deque[Factor]) -> Operand:
@@ -262,7 +265,7 @@ class Operators(Names):
 def compared(sign: str, left: Term, right: Term) -> Term:
     if sign != "in":
         return call(sign, left, right)
-    if not isinstance(right, Call) or right.function != ":":
+    if not is_call(right, ":"):
         raise FullcondError("After `in` write a range, such as 1:n, or give a test, such as g[i] = j.")
     return call("&&", call("<=", right.arguments[0], left), call("<=", left, right.arguments[1]))
 
@@ -274,6 +277,6 @@ def _bound_in(*terms: Term) -> set[str]:
 
 
 def _without_roots(term: Term) -> Term | None:
-    if isinstance(term, Call) and term.function == ROOT:
+    if is_call(term, ROOT):
         return call("sqrt", b.rewritten(term.arguments[0], _without_roots))
     return None

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 
 from fullcond.errors import FullcondError
-from fullcond.frontends.syntax import Call, Name, Stochastic, Term
+from fullcond.frontends.syntax import Name, Stochastic, Term
 from fullcond.graph.build.declare import Written
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading.building import call, name, rewritten
@@ -31,11 +30,11 @@ def at_proposal(vocabulary: Vocabulary, node: str, log_density: Term) -> Term:
     computed = [word for word in b.names_in(log_density) if word != node and node in vocabulary.unknowns_in(name(word))]
     if computed or vocabulary.shapes[node]:
         raise FullcondError(f"Here a density at the proposed value of `{node}` cannot be named. Write it out.")
-    return renamed(log_density, node, vocabulary.twin)
+    return renamed(log_density, node, vocabulary.proposed)
 
 
 def renamed(term: Term, old: str, new: str) -> Term:
-    return rewritten(term, lambda part: name(new) if isinstance(part, Name) and part.name == old else None)
+    return rewritten(term, lambda part: name(new) if b.is_name(part, old) else None)
 
 
 def log_likelihood(vocabulary: Vocabulary) -> Term:
@@ -57,9 +56,7 @@ def _log_density(written: Written, asked: Name) -> Term:
     """One statement's log density, over those of its nodes that are asked for."""
     statement = written.statement
     assert isinstance(statement, Stochastic)
-    law: Term = statement.distribution
-    if (bounds := statement.bounds) and bounds.kind == "T":
-        law = call(b.TRUNCATED, law, bounds.lower or -math.inf, bounds.upper or math.inf)
+    law = b.law_with_bounds(statement) if statement.bounds and statement.bounds.kind == "T" else statement.distribution
     own = {loop.counter.name: name(f"{loop.counter.name}#model") for loop in written.loops}
     values: dict[str, Term] = dict(own)
     tests: list[Term] = []
@@ -79,6 +76,6 @@ def _log_density(written: Written, asked: Name) -> Term:
 def _over(counter: Name, span: Term, term: Term, own: Collection[Term], values: dict[str, Term]) -> Term:
     if values[counter.name] in own:
         return call(b.SUM, counter, span, term)
-    if isinstance(span, Call) and span.function == ":" and b.value_of(span.arguments[0]) != 1:
+    if b.is_call(span, ":") and b.value_of(span.arguments[0]) != 1:
         return call("ifelse", call("<=", span.arguments[0], counter), term, 0)
     return term

@@ -22,8 +22,8 @@ def ratio_in(text: object, node: Name, vocabulary: Vocabulary, notation: Notatio
         raise FullcondError(f"A ratio is text, not a {type(text).__name__}.")
     require_short(text)
     spellings = [f"{node.name}'", *(f"{node.name}{joint}{word}" for word in PROPOSED for joint in (".", "_", ""))]
-    twin = next(word for word in spellings[1:] if word not in vocabulary.shapes)
-    vocabulary = vocabulary.with_twin(node.name, twin, spellings)
+    proposed = next(word for word in spellings[1:] if word not in vocabulary.shapes)
+    vocabulary = vocabulary.with_proposed(node.name, proposed, spellings)
     start = max(map(outside_brackets(text).rstrip().rfind, ";\n")) + 1
     if as_bugs(code := f"{text[:start]}answer ~ {KERNEL}({text[start:]}\n)", vocabulary, node):
         return statements_of(code)
@@ -34,8 +34,7 @@ def ratio_in(text: object, node: Name, vocabulary: Vocabulary, notation: Notatio
         if last.error:
             raise last.error
         reader = sheet.reader(int(last.position), node.name, "R" if "<-" in last.place.text else "mathematics")
-        reader.free = vocabulary.own_counters(node)
-        reader.scope = {word: name(word) for word in reader.free - vocabulary.shapes.keys()}
+        reader.set_free(vocabulary.own_counters(node))
         term = reader.formula(last.right)
         reader.require_bound(term)
     return [Stochastic(name("answer"), call(KERNEL, term), None)]

@@ -18,7 +18,14 @@ from fullcond.teach.reading.grammar import kind, parsed
 from fullcond.teach.reading.normalise import INDEX, Row, outside_brackets, relation_in, rows_of
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.operators import Style
-from fullcond.teach.reading.programs import Block, only_loads, summed, unless_stale, without_branch, without_iterations
+from fullcond.teach.reading.r.programs import (
+    OpenBlock,
+    only_loads,
+    summed,
+    unless_stale,
+    without_branch,
+    without_iterations,
+)
 from fullcond.teach.reading.terms import Reader
 from fullcond.teach.reading.vocabulary import Vocabulary, key_of
 from fullcond.teach.reading.workings import Working, working_from
@@ -64,11 +71,11 @@ class Sheet:
             raise FullcondError(f"This has more statements than the limit of {MOST_STATEMENTS}.")
         is_code = any(is_r_draw(word) for row in rows for word in re.findall(_WORD, row.text))
         rows, self._iterations = without_iterations(rows, vocabulary) if is_code else (rows, set())
-        blocks: list[Block] = []
+        blocks: list[OpenBlock] = []
         for position, row in enumerate(rows):
             is_branch, statement = without_branch(row.text)
             if is_branch:
-                blocks.append(Block(position, statement == "{", is_branch=True))
+                blocks.append(OpenBlock(position, statement == "{", is_branch=True))
             if statement in ("", "{"):
                 continue
             if re.match(r"for ?\(|model ?\{|[\w.]+ ?(<-|=) ?function\b.*\{$", statement):
@@ -95,6 +102,8 @@ class Sheet:
                 found[:] = [unless_stale(w, drawn, "Move it inside.") if w.position < start else w for w in found]
 
     def reader(self, position: int, node: str, style: Style) -> Reader:
+        """A reader for the statement at this position, which puts in the working lines that hold there."""
+
         def lookup(key: str, at: float) -> Working | None:
             working = self._lookup(key, at)
             return working and unless_stale(working, self._drawn_since(working, position), "Move it below that draw.")
@@ -132,8 +141,8 @@ class Sheet:
                 return later[0]
         return earlier[-1] if earlier else later[0] if later and not self.vocabulary.named(key) else None
 
-    def _block(self, row: Row, position: int) -> Block:
-        block = Block(position, row.text.endswith("{"))
+    def _block(self, row: Row, position: int) -> OpenBlock:
+        block = OpenBlock(position, row.text.endswith("{"))
         if not re.match(r"for ?\(", row.text):
             return block
         if not (heading := re.match(r"for ?\( ?([\w.]+) in (.*)\)", row.text)):
@@ -147,7 +156,7 @@ class Sheet:
             return block  # the loop over a sampler's iterations, whose number the model does not know
         return replace(block, loop=Loop(name(block.counter), values, ()))
 
-    def _add(self, row: Row, position: int, blocks: Sequence[Block]) -> None:
+    def _add(self, row: Row, position: int, blocks: Sequence[OpenBlock]) -> None:
         """Take one statement as a claim, a working line, or more of the statement before it."""
         head, sign, right, is_conditional = _sides_of(row.text)
         if sign in ("<-", "=") and only_loads(self.vocabulary.graph.data.arrays.get(head), right):
@@ -185,17 +194,15 @@ class Sheet:
             self._add_working(replace(working, loops=loops), head)
             self._drawn |= {head} if is_drawn else set()
 
-    def _updated(self, head: str, right: str, blocks: Sequence[Block]) -> str:
+    def _updated(self, head: str, right: str, blocks: Sequence[OpenBlock]) -> str:
         """The right side of a statement that uses its own left side, as `S <- S + x` and `tau <- 1 / tau` do."""
         key = key_of(_stem(head))
         draw = next((claim for claim in reversed(self.claims) if claim.head == head and claim.style == "R"), None)
         if draw and not any(map(is_r_draw, re.findall(_WORD, right))):  # so that draw was not yet the answer
             self.claims.remove(draw)
             self._draws[key] = [position for position in self._draws[key] if position != draw.position]
-            row = Row(head, draw.place)
-            self._add_working(
-                working_from(head, draw.right, self.vocabulary.counters, draw.position, row, draw.error), ""
-            )
+            row, counters = Row(head, draw.place), self.vocabulary.counters
+            self._add_working(working_from(head, draw.right, counters, draw.position, row, draw.error), "")
             self._drawn.add(_stem(head))
             return right
         defined = max((working.position for working in self._workings[key]), default=-1)
@@ -212,11 +219,10 @@ class Sheet:
         else:
             self.bare.append(claim)
 
-    def _add_claims(self, claims: list[Claim], blocks: Sequence[Block]) -> None:
+    def _add_claims(self, claims: list[Claim], blocks: Sequence[OpenBlock]) -> None:
         head, position = claims[0].head, claims[0].position
-        self.claims += (
-            [replace(each, head=self.claims[-1].head) for each in claims] if self.claims and not head else claims
-        )
+        subject = head or (self.claims[-1].head if self.claims else "")  # a chain goes on about the same node
+        self.claims += [replace(each, head=subject) for each in claims]
         self._last = self.claims[-1]
         if claims[0].style == "R" and head:
             self._draws[key_of(_stem(head))].append(position)

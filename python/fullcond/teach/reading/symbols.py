@@ -68,12 +68,7 @@ class Symbol:
         items = list(self.items)
         if self.nested and len(items) == 2 and rank == 1 and (outer := lone_factor(items[0])):
             return [Nested(outer, items[1])]
-        if (
-            len(items) == 1
-            and rank > 1
-            and not isinstance(items[0], Factor)
-            and kind(items[0]) in ("product", "script")
-        ):
+        if len(items) == 1 and rank > 1 and kind(items[0]) in ("product", "script"):
             factors = list(factors_of(items[0])) if kind(items[0]) == "product" else [lone_factor(items[0])]
             letters = "".join(word_of(factor) if factor and not factor.operator else "?" * 9 for factor in factors)
             if len(letters) == rank and letters.isalnum():

@@ -10,12 +10,12 @@ from dataclasses import replace
 from fullcond.distributions.base import by_name
 from fullcond.errors import FullcondError
 from fullcond.frontends.grammars import ParseTree
-from fullcond.frontends.syntax import Call, Term
+from fullcond.frontends.syntax import Term
 from fullcond.graph.build.builtins import FUNCTIONS as BUGS_FUNCTIONS
 from fullcond.teach.reading import building as b
 from fullcond.teach.reading import families
 from fullcond.teach.reading.building import call, is_call, name, value_of
-from fullcond.teach.reading.calls import Calls
+from fullcond.teach.reading.calls import CallReader
 from fullcond.teach.reading.functions import FUNCTIONS
 from fullcond.teach.reading.grammar import Factor, Group, kind, lone_factor, lone_word, lowered
 from fullcond.teach.reading.names import ROOT
@@ -25,8 +25,8 @@ from fullcond.teach.reading.operators import Operand
 from fullcond.teach.reading.symbols import Symbol
 
 
-class Reader(Calls):
-    """Reads the formulas of one answer."""
+class Reader(CallReader):
+    """Reads the formulas of one answer. Its base classes read the symbols, the operators and the calls in them."""
 
     def _operand(self, factors: deque[Factor]) -> Operand:
         """Read the first factor, with the next if that holds its arguments."""
@@ -36,7 +36,7 @@ class Reader(Calls):
         factor = factors.popleft()
         if not factor.word:
             is_bracketed = bool(factor.group) and not factor.suffixes
-            return Operand("", self._suffixed(*self._atom(factor), factors), is_bracketed=is_bracketed)
+            return Operand(self._suffixed(*self._atom(factor), factors), is_bracketed=is_bracketed)
         following = factors[0] if factors and not factors[0].operator else None
         group = following.group if following else None
         if following and group and not following.accents and (called := self._called(factor, group, following)):
@@ -48,22 +48,22 @@ class Reader(Calls):
             return replace(called, term=self._suffixed(term, suffixes, factors))
         symbol = Symbol.of(factor)
         if following and factor.word in ("max", "min", "array") and len(symbol.items) == 1:
-            return Operand("", self._extreme(factor, factors))
+            return Operand(self._extreme(factor, factors))
         if (found := self.symbol(symbol)) is not None:
-            return Operand("", self._suffixed(found[0], found[1].suffixes, factors))
+            return Operand(self._suffixed(found[0], found[1].suffixes, factors))
         if following and not factor.suffixes and factor.word in ("log", "ln", "exp", "det", "tr", "logit"):  # log x
             argument = self._operands(factors) if kind(following.atom) == "BIG" else [self._operand(factors)]
-            return Operand("", self._function(factor.word, [self._joined(argument)]), is_apart=factor.word == "log")
+            return Operand(self._function(factor.word, [self._joined(argument)]), is_apart=factor.word == "log")
         if factor.word.lower() in ("chisq", "invchisq") and symbol.items:
             law = families.from_book(factor.word, [(None, self.term(symbol.items[0]))], self.notation, self.registry)
-            return Operand("", call(b.DRAW, law))
+            return Operand(call(b.DRAW, law))
         if factor.word in ("I", "Ind") and len(symbol.items) == 1:
-            return Operand("", self.term(symbol.items[0]))
+            return Operand(self.term(symbol.items[0]))
         if pieces := list(self._pieces(factor)):
             factors.extendleft(reversed(pieces))
             return self._operand(factors)
         if factor.word in self.free and not symbol.items:
-            return Operand("", self._suffixed(name(factor.word), symbol.suffixes, factors))
+            return Operand(self._suffixed(name(factor.word), symbol.suffixes, factors))
         raise self._meaningless(factor, symbol, group)
 
     def _extreme(self, sign: Factor, factors: deque[Factor]) -> Term:
@@ -142,13 +142,8 @@ class Reader(Calls):
                     factors.appendleft(script)
                 power = self._operand(factors).term if factors and factors[0] is script else self.term(script)
                 is_negative = suffix.children[0] == "-"
-                if (
-                    is_negative
-                    and value_of(term) == math.e
-                    and not script.group
-                    and factors
-                    and not factors[0].operator
-                ):
+                goes_on = bool(factors) and not factors[0].operator
+                if is_negative and value_of(term) == math.e and not script.group and goes_on:
                     raise AmbiguityError("How far does the power in `e^-a b` reach? Put brackets round it.")
                 term = self._raised(term, call("-", power) if is_negative else power)
                 if takes_rest:
@@ -158,7 +153,7 @@ class Reader(Calls):
     def _raised(self, base: Term, power: Term) -> Term:
         if value_of(base) == math.e:
             return call("exp", power)
-        if isinstance(base, Call) and base.function == ROOT:
+        if is_call(base, ROOT):
             if (value := value_of(power)) == 2:
                 return base.arguments[0]
             base, power = base.arguments[0], call("/", power, 2) if value is None else b.term_of(value / 2)

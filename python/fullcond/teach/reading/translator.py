@@ -38,11 +38,13 @@ from fullcond.graph.build.subscripts import squeezed
 from fullcond.graph.build.translate import Translator, family_of, parameterisation_of
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Variable
+from fullcond.teach.evaluating import values_of, with_values
+from fullcond.teach.explain.algebra import is_range
 from fullcond.teach.reading import building as b
-from fullcond.teach.reading.building import call, is_call, name, rewritten
+from fullcond.teach.reading.building import call, is_call
+from fullcond.teach.reading.r import selections
 
 _DEEPEST = 3
-_REDUCTIONS = ("sum", "prod", "mean", "var", "sd", "length")
 _RECYCLING = "R repeats a vector down the columns (`sweep` goes along the rows), so it and the matrix's rows"
 _AS_VECTORS = {"tau": "prec", "var": "cov", "variance": "cov", "?sd": "cov"}
 
@@ -154,10 +156,12 @@ class AnswerTranslator(Translator):
 
     def _call(self, call: syntax.Call) -> Expr:
         function, arguments = call.function, call.arguments
-        if function in _REDUCTIONS and len(arguments) == 1 and _selections(arguments[0]):
+        if function in selections.REDUCTIONS and len(arguments) == 1 and selections.found_in(arguments[0]):
             return self._deeper()._reduced(function, arguments[0])
-        if _multiplies_selections(call):
-            return self._call(replace(call, arguments=tuple(_selected(side, _zeroed) for side in arguments)))
+        if selections.are_multiplied(call):
+            return self._call(
+                replace(call, arguments=tuple(selections.each_rewritten(side, selections.zeroed) for side in arguments))
+            )
         if function in _OF_ONE and len(arguments) == 1:
             return formula(_OF_ONE[function](self.term(arguments[0])))
         match function:
@@ -191,8 +195,8 @@ class AnswerTranslator(Translator):
                     f"`{text(self.term(arguments[0]))}` has one index. It may have two in a sum over all of a group, "
                     "as in sum_{i = 1}^{n_j} y_{ij}."
                 )
-            case b.SELECTION if _omits_one(call):
-                return self._deeper().term(_shortened(call))
+            case b.SELECTION if selections.omits_one(call):
+                return self._deeper().term(selections.shortened(call))
             case b.SELECTION:
                 raise ModelError("A selection such as `y[g == j]` can stand only in sum, mean, var, length or `%*%`.")
             case b.DRAW:
@@ -235,7 +239,7 @@ class AnswerTranslator(Translator):
         span, index = self.of_rank(values, 1, "A range"), Index(counter.name.partition("#")[0])
         first, last = (span.first, span.last) if isinstance(span, Array) else (ONE, span.shape[0])
         rows = self.lowering.inside(array(index, first, last, index), self.rows)[0]
-        if not isinstance(span, Array) or span.body is not span.head:
+        if not is_range(span):
             raise ModelError(f"`{index.head}` must run over a range, such as 1:n.")
         inner = replace(self, counters={**self.counters, counter.name: index}, rows=rows)
         terms = array(index, first, last, _tidy(inner.term(body)))
@@ -250,24 +254,16 @@ class AnswerTranslator(Translator):
         return elementwise(partial(at, whole), *self._conforming(indices, "an index"))
 
     def _reduced(self, function: str, argument: syntax.Term) -> Expr:
-        """A sum, mean or the like of the elements that pass a test, as sums in which the others are 0."""
-        tests = [selection.arguments[1] for selection in _selections(argument)]
+        """A sum, mean or the like of selections, which must all be made by one test."""
+        tests = [selection.arguments[1] for selection in selections.found_in(argument)]
         with suppress(ModelError):
-            others = self.term(_selected(argument, lambda _: b.term_of(1)))
+            others = self.term(selections.each_rewritten(argument, lambda _: b.term_of(1)))
             tests += [b.term_of(1)] if others.shape else []
         if len({text(self.term(test)) for test in tests}) > 1:
-            if all(map(_omits_one, _selections(argument))):  # as in y[-1] - y[-n]
-                return self.term(call(function, _selected(argument, _shortened)))
+            if all(map(selections.omits_one, selections.found_in(argument))):  # as in y[-1] - y[-n]
+                return self.term(call(function, selections.each_rewritten(argument, selections.shortened)))
             raise ModelError(f"The vectors in this `{function}` are not all selected by the same test.")
-        test, values = tests[0], call("drop", _selected(argument, lambda selection: selection.arguments[0]))
-        if function == "prod":
-            return self.term(call("prod", call("ifelse", test, values, 1)))
-        count, total = call("sum", test), call("sum", call("ifelse", test, values, 0))
-        mean = call("/", total, call("max", count, 1))  # so that n * ybar is 0 for an empty group
-        squares = call("sum", call("ifelse", test, call("^", b.minus(values, mean), 2), 0))
-        variance = call("/", squares, call("max", b.minus(count, 1), 1))
-        results = {"length": count, "sum": total, "mean": mean, "var": variance, "sd": call("sqrt", variance)}
-        return self.term(results[function])
+        return self.term(selections.reduced(function, argument, tests[0]))
 
     def _log_density(self, value: Expr, law: syntax.Term) -> Expr:
         def of(x: Expr, distribution: Distribution) -> Quantity:
@@ -291,12 +287,9 @@ class AnswerTranslator(Translator):
         for mine, its in zip(value.shape, distribution.event_shape if rank else (), strict=True):
             self._require_extents(mine, formula(its), [value], "A value and its distribution")
 
-        def with_parameters(x: Expr, *given: Expr) -> Quantity:
-            values = iter(given)
-            return of(x, distribution.map(lambda _: next(values)))
-
         title = f"log.{distribution.untruncated.family.replace(' ', '.')}"
-        return formula(Function(title, with_parameters)(value, *(given for _, given, _ in distribution.parameters)))
+        function = Function(title, lambda x, *given: of(x, with_values(distribution, given)))
+        return formula(function(value, *values_of(distribution)))
 
     def settled(self, law: syntax.Call) -> syntax.Call:
         """Make the choices that shapes settle: which argument of a Wishart or a binomial is which, and whether a
@@ -364,10 +357,8 @@ class AnswerTranslator(Translator):
             return f"{self.in_words(law.arguments[0])} T({bounds})"
         law = self.settled(law)
         shown = [text(_tidy(self.term(term))) for term in law.arguments]
-        labelled = (
-            f"{word} = {each}" if word else each
-            for word, each in zip(law.names or [None] * len(shown), shown, strict=True)
-        )
+        labels = law.names or [None] * len(shown)
+        labelled = (f"{word} = {each}" if word else each for word, each in zip(labels, shown, strict=True))
         return f"{law.function}({', '.join(labelled)})"
 
 
@@ -386,60 +377,3 @@ def _is_count(value: Expr) -> bool:
 def _tidy(value: Expr) -> Expr:
     """A 1 x 1 matrix as a number."""
     return squeezed(value) if all(extent is ONE for extent in value.shape) else value
-
-
-def _multiplies_selections(term: syntax.Term) -> bool:
-    """Whether this is like `X[, -j] %*% b[-j]`."""
-    if not isinstance(term, syntax.Call) or term.function != "%*%":
-        return False
-    sides = [{getattr(part, "function", "") for part in syntax.terms_in(side)} for side in term.arguments]
-    return all(b.SELECTION in side and side.isdisjoint(("%*%", *_REDUCTIONS)) for side in sides)
-
-
-def _selected(term: syntax.Term, rule: Callable[[syntax.Call], syntax.Term]) -> syntax.Term:
-    """Apply a rule to the selections in a term, but for those that a sum or a matrix product inside it uses up."""
-
-    def visit(part: syntax.Term) -> syntax.Term | None:
-        if isinstance(part, syntax.Call) and part.function == b.SELECTION:
-            return rule(part)
-        return part if is_call(part, *_REDUCTIONS) or _multiplies_selections(part) else None
-
-    return rewritten(term, visit)
-
-
-def _selections(term: syntax.Term) -> list[syntax.Call]:
-    found: list[syntax.Call] = []
-
-    def noted(selection: syntax.Call) -> syntax.Term:
-        found.append(selection)
-        return selection
-
-    _selected(term, noted)
-    return found
-
-
-def _omits_one(selection: syntax.Call) -> bool:
-    """Whether this is like `y[-j]`."""
-    whole, test, axis = selection.arguments
-    every = call(":", 1, call(b.EXTENT, name(whole.name) if isinstance(whole, syntax.Name) else whole, 0))
-    return (
-        isinstance(test, syntax.Call) and test.function == "!=" and test.arguments[0] == every and not b.value_of(axis)
-    )
-
-
-def _shortened(selection: syntax.Call) -> syntax.Term:
-    """`y[-j]` as an array, in which the elements after the jth have moved up."""
-    (whole, test, _), counter = selection.arguments, name("l#")
-    assert isinstance(test, syntax.Call)
-    element = call(b.ELEMENT, whole, call("+", counter, call(">=", counter, test.arguments[1])))
-    return call(b.ARRAY, counter, call(":", 1, b.minus(call(b.EXTENT, whole, 0), 1)), element)
-
-
-def _zeroed(selection: syntax.Call) -> syntax.Term:
-    """The whole array, with 0 wherever the test fails."""
-    whole, test, axis = selection.arguments
-    if b.value_of(axis):
-        return call("t", _zeroed(call(b.SELECTION, call("t", whole), test, 0)))
-    counter = name("l#")
-    rows = call("ifelse", call(b.ELEMENT, test, counter), call(b.ELEMENT, whole, counter), 0)
-    return call(b.ARRAY, counter, call(":", 1, call(b.EXTENT, whole, 0)), rows)

@@ -9,13 +9,14 @@ from copy import copy
 from functools import cached_property
 
 from fullcond.errors import FullcondError
-from fullcond.expr.formula import number
-from fullcond.frontends.syntax import Call, Name, Statement, Stochastic, Term, sides_of, terms_in
+from fullcond.frontends.syntax import Name, Statement, Stochastic, Term, sides_of, terms_in
 from fullcond.graph.build.declare import Written, statements_in
 from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Factor, Role
-from fullcond.teach.reading.building import EXTENT, bare, call, inside, is_call, minus, name, names_in, value_of
+from fullcond.teach.evaluating import is_binary
+from fullcond.teach.reading.building import EXTENT, call, inside, is_call, minus, name, names_in, structure_of, value_of
+from fullcond.teach.selection import names_behind
 
 
 def key_of(*parts: str) -> str:
@@ -31,17 +32,17 @@ class Vocabulary:
         self.shapes = {word: values.shape for word, values in graph.data.arrays.items()}
         self.shapes |= {word: variable.shape for word, variable in graph.variables.items()}
         self.counters = {counter for written in self.statements for counter in written.counters}
-        self.twin = ""  # the name of a proposed value, if there is one
+        self.proposed = ""  # the name of a proposed value, if there is one
         self._by_key: dict[str, list[str]] = defaultdict(list)
         for word in self.shapes:
             self._by_key[key_of(word)].append(word)
 
-    def with_twin(self, word: str, twin: str, spellings: Sequence[str]) -> Vocabulary:
+    def with_proposed(self, word: str, proposed: str, spellings: Sequence[str]) -> Vocabulary:
         """The same with one more name, shaped like `word`, that has any of these spellings which are still free."""
         other = copy(self)
-        other.twin = twin
-        other.shapes = dict.fromkeys([twin, *spellings], self.shapes[word]) | self.shapes
-        other._by_key = {key_of(spelling): [twin] for spelling in spellings} | self._by_key
+        other.proposed = proposed
+        other.shapes = dict.fromkeys([proposed, *spellings], self.shapes[word]) | self.shapes
+        other._by_key = {key_of(spelling): [proposed] for spelling in spellings} | self._by_key
         return other
 
     def named(self, *parts: str) -> str | None:
@@ -61,8 +62,7 @@ class Vocabulary:
         return [factor for factor in self.graph.factors if factor.variable.name == word]
 
     def is_binary(self, word: str) -> bool:
-        supports = [factor.distribution.support for factor in self.factors(word)]
-        return all(support.whole and (number(support.lower), number(support.upper)) == (0, 1) for support in supports)
+        return all(is_binary(factor.distribution.support) for factor in self.factors(word))
 
     def has_totals(self, word: str) -> bool:
         """Whether books mean a total by `y_{i·}`: they do for observations and counts, and a row for other matrices."""
@@ -81,8 +81,7 @@ class Vocabulary:
         return (written - self.shapes.keys()) | (set[str]().union(*loops) - self.graph.data.arrays.keys())
 
     def children(self, word: str) -> set[str]:
-        reads = ((f, sources({s for expr in f.formulas for s in expr.symbols})) for f in self.graph.factors)
-        return {f.variable.name for f, read in reads if any(v.name == word for v in read)} - {word}
+        return {f.variable.name for f in self.graph.factors if word in names_behind(*f.formulas)} - {word}
 
     @cached_property
     def observed(self) -> list[str]:
@@ -134,18 +133,16 @@ class Vocabulary:
             for axis, slot in enumerate(term.indices or ())
             if (offset := _offset(slot, counter)) is not None
         ]
-        tests = (term.arguments for term in inside(body) if isinstance(term, Call) and term.function == "==")
-        labels = {
-            side.name for sides in tests for side in sides if isinstance(side, Name) and _offset(sides[1], counter) == 0
-        }
-        reaches = reaches or [
-            (word, axis, 0) for word, axis, slot in self._indexing if slot.indices and slot.name in labels
-        ]
+        tests = (term.arguments for term in inside(body) if is_call(term, "=="))
+        compared = (sides for sides in tests if _offset(sides[1], counter) == 0)  # as in g[i] == j
+        labels = {side.name for sides in compared for side in sides if isinstance(side, Name)}
+        by_label = [(word, axis, 0) for word, axis, slot in self._indexing if slot.indices and slot.name in labels]
+        reaches = reaches or by_label
         reaches = reaches or [(p, len(self.shapes[p]) - 1, 0) for label in labels for p in self._probabilities(label)]
         shown = counter.partition("#")[0]
         if not reaches:
             loops = [loop.values for w in self.statements for loop in w.loops if loop.counter.name == shown]
-            if len({bare(values) for values in loops}) != 1:
+            if len({structure_of(values) for values in loops}) != 1:
                 raise FullcondError(f"What does `{shown}` run over? Give its range, as in sum_{{{shown} = 1}}^n.")
             return loops[0]
         sizes = {self.shapes[word][axis]: word for word, axis, offset in reaches if not offset}
@@ -158,6 +155,6 @@ class Vocabulary:
 
 def _offset(slot: Term | None, counter: str) -> int | None:
     """k, if the index is the counter plus k."""
-    if isinstance(slot, Call) and is_call(slot, "+") and (shift := value_of(slot.arguments[-1])) is not None:
+    if is_call(slot, "+") and (shift := value_of(slot.arguments[-1])) is not None:
         return int(shift) if len(slot.arguments) == 2 and _offset(slot.arguments[0], counter) == 0 else None
     return 0 if isinstance(slot, Name) and slot.name == counter and slot.indices is None else None

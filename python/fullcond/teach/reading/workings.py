@@ -62,11 +62,8 @@ def _with_left_side(working: Working, tree: ParseTree, counters: set[str]) -> Wo
     words = [word for item in symbol.items if (word := word_of(item))]
     if any(item is not None and not word_of(item) and not _starts_at_one(item) for item in symbol.items):
         raise FullcondError("On the left of a working line, an index must be a letter or a number.")
-    used = {
-        letter
-        for word in (words_in(working.right) if working.right else counters)
-        for letter in (word, *(word if len(word) < 4 else ""))
-    }
+    on_right = words_in(working.right) if working.right else counters
+    used = on_right | {letter for word in on_right if len(word) < 4 for letter in word}
     is_bracketed = any(kind(suffix) == "index" for suffix in factor.suffixes)
     if len(words) == 1 and not is_bracketed and len(words[0]) == 2 and set(words[0]) <= used & set(counters):
         words = list(words[0])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fullcond.expr.formula import COMPARISONS, ONE, Index, Symbol, Total, call, formula, is_call, substitute
+from fullcond.expr.formula import COMPARISONS, ONE, Index, Symbol, Total, is_call, substitute
 from fullcond.expr.numpy_source import Names, NumpySource
 from fullcond.expr.numpy_terms import from_zero
 from fullcond.graph.components import components
@@ -15,6 +15,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition, Relation, Variable
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Floats, Integers, distinct, groups
+from fullcond.teach.explain.algebra import multiplied
 from fullcond.teach.explain.cases import Case, SumRange, link_of
 
 _MOST_TRIED = 3_000_000  # pairs of a node and a child
@@ -122,7 +123,7 @@ class RowWriter:
             return not scope.conditions and nodes.size * every.size == link.rows.size
         node, child = np.indices((nodes.size, every.size)).reshape(2, -1)
         pairs = nodes.take(node).with_columns(every.take(child).columns)
-        holds = self.graph.dependence.fixed(formula(call("mul", ONE, *scope.conditions)), pairs)
+        holds = self.graph.dependence.fixed(multiplied(scope.conditions), pairs)
         return holds is not None and int(np.count_nonzero(holds)) == link.rows.size
 
     def needed(self, symbols: Iterable[Symbol]) -> set[Relation]:

@@ -15,14 +15,12 @@ from fullcond.distributions import Distribution, NegativeBinomial, Truncated
 from fullcond.distributions.domains import Correlation, Domain, FixedSum
 from fullcond.distributions.naming import with_article
 from fullcond.expr.formula import (
-    ONE,
     ZERO,
     Array,
     Expr,
     Quantity,
     Symbol,
     Total,
-    call,
     factors,
     formula,
     is_call,
@@ -39,6 +37,7 @@ from fullcond.graph.index_names import structural
 from fullcond.graph.relations import Factor, Relation, Variable
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
+from fullcond.teach.explain.algebra import multiplied
 from fullcond.teach.explain.cases import Case, whole
 from fullcond.teach.explain.kernels import DensityKernel, KernelVariable
 from fullcond.teach.script.parts import DRAWS, RESERVED, TRUNCATED_DRAWS
@@ -182,7 +181,7 @@ class UpdateWriter:
         kernel.add(node.pieces(distribution.log_density(value)))
         for piece in kernel.pieces:
             logs = [factor for factor in factors(piece) if is_call(factor, "log") and node.is_in(factor)]
-            rest = formula(call("mul", ONE, *(factor for factor in factors(piece) if factor not in logs[:1])))
+            rest = multiplied(factor for factor in factors(piece) if factor not in logs[:1])
             may_vanish = logs and rest.symbols and logs[0].parts[0] is not case.value  # so that 0 log 0 is 0
             yield xlogy(rest, logs[0].parts[0]) if may_vanish else piece
         if child:

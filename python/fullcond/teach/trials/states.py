@@ -118,13 +118,13 @@ class TrialStates:
         return np.asarray(edge + (1 if np.isfinite(lower) else -1) * distance * np.exp(noise))
 
     @cached_property
-    def leeway(self) -> Floats:
+    def nudge_scales(self) -> Floats:
         """For each place in a state, how much a relative change is scaled down. A mean moves less if the data vary
         little for their size, and a count or a part of a simplex cannot move by itself at all."""
-        leeway = np.zeros(self.layout.size)
+        nudge_scales = np.zeros(self.layout.size)
         for factor, where in self.layout.slices.items():
-            leeway[where] = self.relative_spread if self.is_real(factor) else _is_continuous(factor)
-        return leeway
+            nudge_scales[where] = self.relative_spread if self.is_real(factor) else _is_continuous(factor)
+        return nudge_scales
 
     @cached_property
     def _integers(self) -> set[str]:

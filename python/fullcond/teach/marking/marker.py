@@ -1,38 +1,35 @@
-"""Marking files of answers. A file is parsed and evaluated as formulas, and never run."""
+"""From all that a student wrote about a node to one mark."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from pathlib import Path
 
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Term
 from fullcond.graph.relations import Role
-from fullcond.teach.checking import credit
 from fullcond.teach.checking.chain import judged_steps, steps_of
-from fullcond.teach.checking.evidence import quoted
-from fullcond.teach.checking.question import Question, Workings
-from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.statements import Workings
 from fullcond.teach.checking.verdict import Verdict, judged
+from fullcond.teach.marking import credit
 from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.reading.claims import Reading, answer_in, as_bugs, read
-from fullcond.teach.reading.notation import Notation, notation_from
+from fullcond.teach.reading.notation import Notation
 from fullcond.teach.reading.sheet import Sheet
 from fullcond.teach.selection import parsed_node, select, unknown_behind
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.wording import error_in_words, quoted
 
-LARGEST_FILE = 100_000  # bytes
 RESTATED = "This only restates the model's densities. Write them out, keep those that matter, and collect terms."
 _BARE_FAMILY = "The family earns nothing alone, with parameters that use none of the node's children."
 _TWO_ANSWERS = "There are different answers to one question. Give one."
 # The words before a second answer. `or` alone may be an odds ratio.
-_HEDGE = re.compile(r"(?i)\b(?:either|or(?: maybe| perhaps)?|alternatively),? +(?=[\w\\][\w\[\]-]* ?[~(])")
-_HIDDEN = re.compile(r"(?i)\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx")  # left by Word, Windows and macOS
+_SECOND_ANSWER = re.compile(r"(?i)\b(?:either|or(?: maybe| perhaps)?|alternatively),? +(?=[\w\\][\w\[\]-]* ?[~(])")
 _WORST_FIRST = ("wrong", "not general", "right here", "right", "not named", "not derived")
 _LONGEST_READING = 500  # characters
 _MOST_ANSWERS = 50  # about one variable
@@ -61,69 +58,17 @@ class Mark:
 
 
 @dataclass
-class _Written:
+class _NodeAnswers:
     """What a text says of one node: its answers, not yet read, and the check of any steps that lead to them."""
 
     answers: list[Callable[[], Reading]] = field(default_factory=list)
     steps: Callable[[], Verdict] | None = None
 
 
-def files_in(paths: Iterable[Path]) -> Iterator[Path]:
-    for path in paths:
-        if path.is_dir():
-            found = (file for file in sorted(path.rglob("*")) if not file.is_dir())
-            yield from (file for file in found if not any(map(_HIDDEN.fullmatch, file.relative_to(path).parts)))
-        elif path.exists():
-            yield path
-        else:
-            raise FullcondError(f"There is no file or folder `{path}`.")
-
-
-def text_of(file: Path, limit: int = LARGEST_FILE) -> str:
-    """A file's text, in UTF-8, UTF-16, or the code page in which Word saves its dashes and quotes."""
-    if not file.exists():
-        raise FullcondError(f"There is no file `{file}`.")
-    if not file.is_file() or file.stat().st_size > limit:
-        raise FullcondError(f"This is not a text file of at most {limit:,} bytes.")
-    contents = file.read_bytes()
-    try:
-        text = contents.decode(json.detect_encoding(contents))
-    except UnicodeDecodeError:
-        text = contents.decode("cp1252", errors="replace")
-    if "\0" in text or text.startswith(("%PDF", "{\\rtf")):
-        raise FullcondError("This is not plain text, but a document, picture or archive. Save it as plain text.")
-    return text
-
-
 def result_of(verdict: Verdict) -> str:
     if verdict.general is False:
         return "right here" if verdict.ok else "not general"
     return "right" if verdict.ok else "wrong"
-
-
-def in_words(error: BaseException) -> str:
-    if isinstance(error, FullcondError):
-        return f"{f'Line {error.place.line}: ' if error.place else ''}{error.message}"
-    return str(error.strerror) if isinstance(error, OSError) else "It is too large or too deeply nested."
-
-
-def marks(
-    models: TrialModels, files: Sequence[Path], nodes: Sequence[str], general: bool, notation: str | None = None
-) -> list[Mark]:
-    """A mark for each file and node. The nodes are those named or, if none are, all that any file gets a verdict on."""
-    wanted = [select(models.graph, node)[0].name for node in nodes]
-    models.actual()  # so that a fault of the model is not put down to each file
-    marker, only = Marker(models, general, notation_from(notation)), nodes[0] if len(nodes) == 1 else ""
-    by_file = {file: marker.of_file(file, only) for file in files}
-    answered = (mark.node for found in by_file.values() for mark in found.values() if mark.result != "error")
-    expected, result = list(dict.fromkeys(wanted or answered)), []
-    for file, found in by_file.items():
-        if "" in found:
-            result.append(found[""])
-            continue
-        result += [found.get(node) or Mark(str(file), node, "missing", ["There is no answer."]) for node in expected]
-        result += [mark for node, mark in found.items() if node not in expected and not wanted]
-    return result
 
 
 class Marker:
@@ -133,15 +78,12 @@ class Marker:
         self.models, self.general, self.notation = models, general, notation
         self._written = lru_cache(8)(self._written_in)  # one text is read once for all its questions
 
-    def of_file(self, file: Path, node: str) -> dict[str, Mark]:
-        """A mark for each node that a file answers. Every step of a derivation must follow."""
-        try:
-            found, unread, _ = self._written(text_of(file), node)
-            if not found:
-                raise unread[0] if unread else FullcondError("There is no `~` relation in it.")
-        except (FullcondError, OSError) as error:
-            return {"": Mark(str(file), "", "error", [in_words(error)])}
-        return {name: replace(self._mark(name, name, each, ""), file=str(file)) for name, each in found.items()}
+    def of_text(self, text: str, node: str) -> dict[str, Mark]:
+        """A mark for each node that a text answers. Every step of a derivation must follow."""
+        found, unread, _ = self._written(text, node)
+        if not found:
+            raise unread[0] if unread else FullcondError("There is no `~` relation in it.")
+        return {name: self._mark(name, name, each, "") for name, each in found.items()}
 
     def of_question(self, text: str, node: str, form: str, is_own: bool) -> Mark:
         """The mark for a "distribution" or a "log_kernel", in which only the final answer counts. If the text
@@ -149,17 +91,16 @@ class Marker:
         """
         behind = unknown_behind(self.models.graph, node)
         name = select(self.models.graph, behind)[0].name
-        text = _HEDGE.sub("; ", text)
+        text = _SECOND_ANSWER.sub("; ", text)
         try:
             found, unread, bare = self._written(text, "")
         except FullcondError as error:
-            return Mark("", name, "error", [in_words(error)])
+            return Mark("", name, "error", [error_in_words(error)])
         if name not in found and not is_own:
-            return Mark("", name, "missing", ["There is no answer.", *map(in_words, unread[:3])])
-        unnamed = partial(
-            answer_in, text, parsed_node(node), self.models.vocabulary, self.notation, form == "log_kernel"
-        )
-        mark = self._mark(name, behind, found.get(name) or _Written([unnamed]), form)
+            return Mark("", name, "missing", ["There is no answer.", *map(error_in_words, unread[:3])])
+        is_log = form == "log_kernel"
+        unnamed = partial(answer_in, text, parsed_node(node), self.models.vocabulary, self.notation, is_log)
+        mark = self._mark(name, behind, found.get(name) or _NodeAnswers([unnamed]), form)
         others = bare if name in found else bare[:-1]
         if is_own and (mark.ok or mark.right_parts) and any(self._contradicts(each, node, mark) for each in others):
             return Mark("", name, "two answers", [_TWO_ANSWERS])
@@ -175,11 +116,11 @@ class Marker:
                 return is_attempt and not (other.ok and mark.ok) and other.comment != mark.comment
         return False
 
-    def _written_in(self, text: str, node: str) -> tuple[dict[str, _Written], list[FullcondError], list[_Bare]]:
+    def _written_in(self, text: str, node: str) -> tuple[dict[str, _NodeAnswers], list[FullcondError], list[_Bare]]:
         """What a text says of each node, its unreadable lines, and its lines with no left side. An answer that names no
         node is about `node`.
         """
-        found, vocabulary = defaultdict[str, _Written](_Written), self.models.vocabulary
+        found, vocabulary = defaultdict[str, _NodeAnswers](_NodeAnswers), self.models.vocabulary
         if (readings := as_bugs(text, vocabulary)) and self._is_sound(readings[0]):
             for reading in readings:
                 found[reading.statement.target.name].answers.append(partial(replace, reading))
@@ -224,7 +165,7 @@ class Marker:
                 lines[error.place.line - 1] = ""
                 skipped.append(error)
 
-    def _mark(self, name: str, node: str, written: _Written, form: str) -> Mark:
+    def _mark(self, name: str, node: str, written: _NodeAnswers, form: str) -> Mark:
         mark = None
         try:
             if len(written.answers) > _MOST_ANSWERS:
@@ -233,12 +174,11 @@ class Marker:
                 )
             mark = self._of_answers(name, node, [answer() for answer in written.answers], form)
             if written.steps and not (form and mark.ok) and (verdict := written.steps()).line:
-                return replace(
-                    mark, result=mark.result if form else "wrong", findings=[verdict.headline, *_findings(verdict)]
-                )
+                findings = [verdict.headline, *_findings(verdict)]
+                return replace(mark, result=mark.result if form else "wrong", findings=findings)
             return mark
         except (FullcondError, RecursionError, MemoryError) as error:
-            return mark if form and mark else Mark("", name, "error", [in_words(error)])
+            return mark if form and mark else Mark("", name, "error", [error_in_words(error)])
 
     def _of_answers(self, name: str, node: str, readings: Sequence[Reading], form: str) -> Mark:
         """One mark for all the answers about a node. Several may be for different elements, or may all be right."""
@@ -258,7 +198,7 @@ class Marker:
         """The elements that need an answer."""
         for part in select(self.models.graph, node)[1]:
             if part.relation in self.models.derivations.latent:
-                yield from map(part.relation.node_name, part.members)
+                yield from part.node_names
 
     def _of_answer(self, name: str, reading: Reading, form: str) -> tuple[Mark, Sequence[str]]:
         """The mark for one answer, and the nodes that it is about."""

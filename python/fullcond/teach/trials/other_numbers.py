@@ -17,7 +17,7 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.index_names import structural, trials
 from fullcond.graph.relations import Definition, Factor, Role, Variable
 from fullcond.indexing import Floats, Integers
-from fullcond.teach.checking.trial_states import SEED, of_order_one
+from fullcond.teach.trials.states import SEED, of_order_one
 
 _SIZES = (7, 11, 13, 17, 19, 23)  # of loops, shortest first: primes, so that no design is balanced by chance
 
@@ -61,7 +61,7 @@ def other_values(
     taken = {float(values) for values in numbers.values() if not values.ndim}  # so that no two counts are equal
     for name, values in numbers.items():
         observed = [factor for factor in graph.with_role(Role.OBSERVED) if factor.variable.name == name]
-        if name in fixed or (name in whole and is_shared_out) or any(map(_is_tied, observed)):
+        if name in fixed or (name in whole and is_shared_out) or any(map(_cannot_move, observed)):
             continue
         is_count = name in whole or any(factor.distribution.support.whole for factor in observed)
         start = _scaled(values, is_count, order_one)
@@ -80,7 +80,7 @@ def other_values(
         yield name, start, moved
 
 
-def _is_tied(factor: Factor) -> bool:
+def _cannot_move(factor: Factor) -> bool:
     """Whether these observations are a constraint, or vectors that could not move freely."""
     distribution = factor.distribution
     return isinstance(distribution, Observable) or (bool(factor.event) and distribution.support.lower != -np.inf)

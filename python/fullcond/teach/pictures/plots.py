@@ -14,7 +14,7 @@ from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers
 from fullcond.results.plots.canvas import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, Canvas, plain
 from fullcond.teach.at_state import AtState, statement
-from fullcond.teach.curves import CONTOURS, coordinates, density_curve, joint_density
+from fullcond.teach.pictures.curves import CONTOURS, coordinates, density_curve, joint_density
 
 _MOST_PANELS = 12
 

@@ -10,6 +10,7 @@ from numpy.linalg import inv
 from scipy import stats
 
 from fullcond import distributions as d
+from fullcond.teach.evaluating import values_of
 
 _Maker = Callable[..., Any]
 _FAMILIES: dict[type[d.Distribution], _Maker] = {  # each takes the parameters in BUGS's order
@@ -54,7 +55,7 @@ def to_scipy(distribution: d.Distribution) -> Any:
         ends = ((end - normal.mean) / sd for end in (distribution.lower, distribution.upper))
         return stats.truncnorm(*ends, normal.mean, sd)
     maker = _FAMILIES.get(type(distribution))
-    return maker and maker(*(value for _, value, _ in distribution.parameters))
+    return maker and maker(*values_of(distribution))
 
 
 def compound_in_scipy(parent: d.Distribution, child: d.Distribution) -> Any:

@@ -7,34 +7,28 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fullcond.conditionals.conditional import Conjugate
-from fullcond.expr.formula import Symbol, formula
+from fullcond.expr.formula import Symbol
 from fullcond.frontends import syntax
 from fullcond.frontends.syntax import terms_in
 from fullcond.graph.index_names import sources
 from fullcond.graph.relations import Variable
 from fullcond.indexing import Floats
-from fullcond.teach.at_state import numerals
 from fullcond.teach.checking.answers import Answer
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.other_numbers import is_constant, numbers_of, right_sides
 from fullcond.teach.checking.reference_density import ReferenceDensity
-from fullcond.teach.checking.refit import terms_of
+from fullcond.teach.diagnosis.refit import terms_of
+from fullcond.teach.evaluating import formulas_of
+from fullcond.teach.trials.other_numbers import is_constant, numbers_of, right_sides
+from fullcond.teach.wording import numerals, quoted
 
 _MOST_NAMED = 4
 _UNMOVED, _MOVED = 1e-12, 1e-7  # relative changes in a log density
 
 
-def quoted(names: Sequence[str]) -> str:
-    shown = [f"`{name}`" for name in names[:_MOST_NAMED]]
-    if len(names) > _MOST_NAMED:
-        shown.append(f"{len(names) - _MOST_NAMED} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
 def needs(reference: ReferenceDensity) -> list[Variable]:
     """The variables that the true conditional is computed from."""
     if isinstance(reference.conditional, Conjugate):
-        formulas = [formula(value) for _, value, _ in reference.conditional.distribution.parameters]
+        formulas = formulas_of(reference.conditional.distribution)
     elif reference.trial.derivations.blanket(reference.factor).influence.recursion:
         formulas = [reference.conditional.log_kernel]
     else:
@@ -44,17 +38,12 @@ def needs(reference: ReferenceDensity) -> list[Variable]:
     return sorted(named, key=lambda variable: variable.name)
 
 
-def used(answer: Answer) -> set[str]:
-    variables = answer.reference.graph.variables
-    return answer.read | {found.name for found in sources(variables[n] for n in answer.read if n in variables)}
-
-
 def unused(answer: Answer) -> list[str]:
     """Name the data and constants that the answer should read but does not. Loop lengths are not required."""
     graph = answer.reference.graph
     sizes = {symbol for relation in graph.relations for values in relation.loops.values() for symbol in values.symbols}
     given = (v for v in needs(answer.reference) if (v.from_data or is_constant(v)) and v not in sizes)
-    names = [v.name for v in given if v.name not in used(answer) and v is not answer.reference.factor.variable]
+    names = [v.name for v in given if v.name not in answer.used and v is not answer.reference.factor.variable]
     return [f"Your answer does not use {quoted(names)}, but the true conditional does."] if names else []
 
 
@@ -62,7 +51,7 @@ def dependence(answer: Answer) -> Iterator[str]:
     """Change one unknown at a time, and see whether the answer and the truth notice."""
     reference, layout = answer.reference, answer.reference.trial.layout
     needed = {variable.name for variable in needs(reference)}
-    names = [n for n in dict.fromkeys(f.variable.name for f in layout.slices) if n in needed | used(answer)]
+    names = [n for n in dict.fromkeys(f.variable.name for f in layout.slices) if n in needed | answer.used]
     states = np.tile(reference.states[1], (len(names) + 1, 1))
     for factor, where in layout.slices.items():
         if factor.variable.name in names:
@@ -120,11 +109,10 @@ def counterexample(comparison: AnswerComparison) -> list[str]:
         bad = point if not np.isfinite(comparison.given[point, cell]) else start
         fault = f"{node} = {numerals(reference.seen[bad, cell])} is possible, but your answer gives it no density"
     else:
-        rise, error = comparison.rise[point, cell], comparison.error[point, cell]
-        digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))  # enough to show the difference
+        true, given = comparison.changes_at(int(point), int(cell))
         fault = (
             f"moving {node} from {numerals(reference.seen[start, cell])} to {numerals(reference.seen[point, cell])} "
-            f"changes the log joint by {rise:.{digits}g}, but your log density by {rise + error:.{digits}g}"
+            f"changes the log joint by {true}, but your log density by {given}"
         )
     state = reference.trial.mapping(reference.states[cell // reference.count])
     unknowns = {factor.variable for factor in reference.graph.inputs} - {reference.factor.variable}

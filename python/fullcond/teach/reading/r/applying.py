@@ -10,12 +10,12 @@ from fullcond.teach.reading.draws import has_draw
 from fullcond.teach.reading.functions import FUNCTIONS, as_rows
 from fullcond.teach.reading.grammar import factors_of, kind, lone_word
 from fullcond.teach.reading.normalise import OPERATORS
-from fullcond.teach.reading.operators import Operators
+from fullcond.teach.reading.operators import OperatorReader
 from fullcond.teach.reading.symbols import Item
 
 
-class Applying(Operators):
-    """Reads those functions."""
+class ApplyReader(OperatorReader):
+    """Adds these functions to what an `OperatorReader` reads."""
 
     def _higher_order(self, word: str, items: tuple[Item, ...]) -> Term | None:
         """The call's value, or None if it is not one of them."""

@@ -28,13 +28,13 @@ from fullcond.indexing import Floats, Integers
 from fullcond.model import Model
 from fullcond.results.fit import Fit
 from fullcond.teach.checking.draws import FALSE_ALARMS
-from fullcond.teach.checking.evidence import quoted
-from fullcond.teach.checking.moves import about_moves
 from fullcond.teach.checking.verdict import Verdict
-from fullcond.teach.joint import Joint
+from fullcond.teach.evaluating import evenly_spaced
 from fullcond.teach.predictive import as_taught
-from fullcond.teach.states import called, node_words, require_arguments
-from fullcond.teach.stepping import generator
+from fullcond.teach.states import called, generator, require_arguments
+from fullcond.teach.sweeps.joint import Joint
+from fullcond.teach.sweeps.moves import about_moves
+from fullcond.teach.wording import node_words, quoted
 
 Sweep = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any] | None]
 
@@ -87,7 +87,7 @@ class Experiment:
         densities, first = self.joint.log_densities(states), 0
         for factor, where in self.joint.layout.slices.items():
             kept = np.flatnonzero(~self.ignored[where])
-            for k in np.unique(kept[np.linspace(0, len(kept) - 1, _WATCHED).astype(int)]) if len(kept) else ():
+            for k in kept[evenly_spaced(len(kept), _WATCHED)] if len(kept) else ():
                 yield f"`{factor.variable.element_name(int(factor.elements.flat[k]))}`", states[:, where.start + k]
             rows = first + np.unique(kept // factor.elements[0].size)
             yield f"the log density of {node_words(factor)}", densities[:, rows].sum(axis=1).round(9)

@@ -18,8 +18,8 @@ import numpy as np
 from fullcond.errors import FullcondError
 from fullcond.indexing import Floats, Integers
 from fullcond.teach.checking.draws import FALSE_ALARMS
-from fullcond.teach.checking.trial_states import SEED, TrialStates
 from fullcond.teach.states import called, require_arguments
+from fullcond.teach.trials.states import SEED, TrialStates
 
 DRAWS, STATES = 4000, 2
 _PILOT = 500  # further draws, which set the scale of the steps

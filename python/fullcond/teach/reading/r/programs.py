@@ -22,7 +22,7 @@ _FIRST_INDEX = re.compile(rf"([A-Za-z][\w.]*){INDEX} ?([a-z]+) ?(?:([-+]) ?1 ?)?
 
 
 @dataclass(frozen=True)
-class Block:
+class OpenBlock:
     """A loop, a branch or a function that is open. A loop has a `counter` and the text of its `values`."""
 
     position: int
@@ -89,7 +89,7 @@ def without_iterations(rows: Sequence[Row], vocabulary: Vocabulary) -> tuple[lis
     return result, counters
 
 
-def summed(head: str, right: str, loops: Sequence[Block]) -> str:
+def summed(head: str, right: str, loops: Sequence[OpenBlock]) -> str:
     """The right side of `S <- S + term`, once these loops have run: S plus the sum of the terms."""
     spaced = r" ?".join(map(re.escape, head.replace(" ", "")))
     found = re.fullmatch(rf"{spaced} ?([-+].*)", right) or re.fullmatch(rf"(.*)\+ ?{spaced}", right)

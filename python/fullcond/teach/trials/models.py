@@ -16,10 +16,10 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
-from fullcond.teach.checking.other_numbers import names_in_indices, numbers_of, other_sizes, other_values
-from fullcond.teach.checking.trial_states import TrialStates
 from fullcond.teach.predictive import with_predictive_as_latent
 from fullcond.teach.reading.vocabulary import Vocabulary
+from fullcond.teach.trials.other_numbers import names_in_indices, numbers_of, other_sizes, other_values
+from fullcond.teach.trials.states import TrialStates
 
 
 class TrialModels:
@@ -39,7 +39,7 @@ class TrialModels:
         return Vocabulary(self.graph, self._source.model)
 
     @property
-    def readings(self) -> list[frozenset[str]]:
+    def ways_to_count(self) -> list[frozenset[str]]:
         """The choices of `counted`. A node with no data below it may rightly be integrated out or conditioned on."""
         predictive = [factor.variable for factor in self.graph.with_role(Role.PREDICTIVE)]
         missing, every = (frozenset(v.name for v in predictive if v.from_data or both) for both in (False, True))
@@ -75,13 +75,18 @@ class TrialModels:
         free = frozenset(n for n, v in numbers.items() if n in names and (v.ndim or scalars.count(float(v)) == 1))
         return self._kept((counted, free, order_one), lambda: self._changed(self.graph, {}, free, counted, order_one))
 
-    def with_other_rows(self, share: float) -> TrialStates | None:
+    def with_other_rows(self, share: float, counted: frozenset[str]) -> TrialStates | None:
         """The model with its own constants, but other arrays of data, which have a few rows or this share of them."""
         arrays = self.graph.data.arrays
         if not (sizes := other_sizes(self.graph, arrays, small=True, share=share)):
             return None
+        graph = self._graph(sizes, counted)
+        observed = sum(factor.elements.size for factor in graph.with_role(Role.OBSERVED))
+        improper = sum(factor.elements.size for factor in graph.inputs if not factor.distribution.is_proper)
+        if _roles(graph) != _roles(self.actual(counted).graph) or observed < 2 * improper:  # it may have no posterior
+            return None
         names = [name for name, values in arrays.items() if values.ndim]
-        return self._changed(self._graph(sizes, ()), sizes, names, frozenset(), order_one=True)
+        return self._kept((counted, "rows", share), lambda: self._changed(graph, sizes, names, counted, order_one=True))
 
     def _kept(self, key: tuple[object, ...], build: Callable[[], TrialStates | None]) -> TrialStates | None:
         if key not in self._trials:

@@ -8,27 +8,25 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from fullcond.errors import FullcondError, ModelError
 from fullcond.graph.graph import Graph
-from fullcond.graph.relations import Factor
 from fullcond.indexing import Flags, Floats, Integers
-from fullcond.teach.at_state import numerals, slots_of
+from fullcond.teach.at_state import slots_of
 from fullcond.teach.checking.answers import Answer
+from fullcond.teach.checking.block_answers import BlockAnswer, Given
+from fullcond.teach.checking.block_draws import DRAWS, STATES, faults_of_draws
 from fullcond.teach.checking.comparison import AnswerComparison
 from fullcond.teach.checking.difference import Difference
-from fullcond.teach.checking.evidence import quoted, used
-from fullcond.teach.checking.judgement import Judgement, judge
+from fullcond.teach.checking.judgement import Judgement, hidden_by_rows, judge
 from fullcond.teach.checking.question import Question
 from fullcond.teach.checking.reference_density import ReferenceDensity
-from fullcond.teach.checking.trial_models import TrialModels
-from fullcond.teach.checking.trial_states import TrialStates
-from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, question_of
-from fullcond.teach.evaluating import compiled
-from fullcond.teach.integrating.block_answers import BlockAnswer, Given, in_any_notation, is_rewritten
-from fullcond.teach.integrating.block_draws import DRAWS, STATES, faults_of_draws
+from fullcond.teach.checking.statements import in_any_notation, is_rewritten
+from fullcond.teach.checking.verdict import Verdict, has_blanks, judged, judgement_on, question_of, verdict_from
+from fullcond.teach.evaluating import compiled, evenly_spaced
 from fullcond.teach.integrating.elimination import Elimination
 from fullcond.teach.integrating.names import Names
 from fullcond.teach.integrating.reference import log_marginal
@@ -37,11 +35,13 @@ from fullcond.teach.reading.building import KERNEL
 from fullcond.teach.reading.claims import text_of, within_limits
 from fullcond.teach.reading.notation import Notation
 from fullcond.teach.selection import Selection, about, select
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.trials.states import TrialStates
+from fullcond.teach.wording import numerals, quoted
 
 _MOST_NUMBERS = 600_000  # read in moving a plate's nodes one at a time; it allows all of a homework's nodes
 _MOST_DRAWN = 50  # numbers in a block whose draws are tested; with more, the test sees little
 _SHARES = (1, 1, 1, 0.5, 0.1)  # how far each trial value lies towards the block's value in another state
-_HIDDEN_BY_ROWS = "So many data hide the error, so this was found with a few generated rows."
 _SMALL_OR_BUILT_IN = (
     "Either the function has an error that so many data hide, or it has some of these numbers built in. "
     "To tell which, take all data, sizes and constants from the state."
@@ -69,35 +69,25 @@ def check_request(
     general: bool,
     notation: str | Notation | None = None,
 ) -> Verdict:
+    """The verdict on an answer about a block or a collapsed conditional, in whichever form it was given."""
+    if any(map(has_blanks, (answer, log_kernel, draw))):
+        return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if draw is not None:
         if not callable(draw) or answer is not None or log_kernel is not None:
             raise FullcondError("Give exactly one of an answer, `log_kernel=` and `draw=`, which is a function.")
         return _check_draws(models, request, draw, general)
-    if any(map(has_blanks, (answer, log_kernel))):
-        return Verdict(False, f"Not answered yet: put {request} in place of the `...`.")
     if request.is_block:
         if (answer is None) == (log_kernel is None):
             raise FullcondError("Give exactly one of an answer and `log_kernel=`.")
         given, around = (log_kernel, KERNEL) if answer is None else (answer, "")
         read = given if callable(given) else in_any_notation(given, around, request.nodes[0], models, notation)
         return _check_block(models, request, read, bool(around), general)
-    return _check_node(
-        models, request, question_of(models, request.nodes[0], answer, log_kernel, None, notation), general
-    )
-
-
-def verdict_from(judgement: Judgement[Difference], what: str, findings: Sequence[str], general: bool) -> Verdict:
-    """The verdict on an answer that should be `what`. The findings are for a wrong one."""
-    if not judgement.ok:
-        return Verdict(False, f"Not right: this is not {what}.", findings)
-    if judgement.general is not False:
-        return Verdict(True, f"Right: this is {what}.", general=judgement.general)
-    opening = "Not accepted: right" if general else "Right"
-    headline = f"{opening} for these numbers, but not when the data and the named constants are varied."
-    return Verdict(not general, headline, general=False)
+    question = question_of(models, request.nodes[0], answer, log_kernel, None, notation)
+    return _check_node(models, request, question, general)
 
 
 def marginal_in(trial: TrialStates, request: Request) -> Marginal:
+    """The log joint with the request's nodes integrated out, compiled once for each version of the model."""
     if (key := ("integrated", request.out)) not in trial.references:
         with request.refusing():
             elimination = Elimination(trial.derivations, Names(trial.graph)).integrate(request.integrated(trial.graph))
@@ -106,16 +96,16 @@ def marginal_in(trial: TrialStates, request: Request) -> Marginal:
     return marginal
 
 
-class _Collapsed(ReferenceDensity):
+class _MarginalDensity(ReferenceDensity):
     """A full conditional's points, with the marginal as the truth. Only the `chosen` nodes are judged."""
 
     def __init__(self, full: ReferenceDensity, marginal: Marginal) -> None:
-        kept = vars(full.mild).items()
-        vars(self).update({name: value for name, value in kept if name not in ("factors", "mild")})
+        kept = vars(full.without_extremes).items()
+        vars(self).update({name: value for name, value in kept if name not in ("factors", "without_extremes")})
         self._marginal = marginal
         size = sum(factor.elements.size for factor in self.graph.posterior_factors)
         most = max(3, _MOST_NUMBERS // (size * len(self.points) * len(self.states)))
-        self.chosen: list[int] = np.unique(np.linspace(0, self.count - 1, min(most, 50)).round()).astype(int).tolist()
+        self.chosen: list[int] = evenly_spaced(self.count, min(most, 50)).tolist()
 
     def truth(self, states: Floats, points: Floats) -> Floats:
         full, values = super().truth(states, points), points.reshape(-1, self.count, *self.factor.event)
@@ -135,23 +125,21 @@ class _Collapsed(ReferenceDensity):
 def _check_node(models: TrialModels, request: Request, question: Question, general: bool) -> Verdict:
     """Judge the conditional of one node, or of each node of a plate, with others integrated out."""
     request.parts(models.graph)
-    read = set[str]()
 
     @cache
-    def compare(trial: TrialStates) -> list[AnswerComparison]:
+    def compare(question: Question, trial: TrialStates) -> list[AnswerComparison]:
         marginal, comparisons = marginal_in(trial, request), []
         with about("the answer", ModelError), within_limits(question.place):
             answers = question.answers(trial)
         for answer in map(copy, answers):
-            answer.reference = reference = _Collapsed(answer.reference, marginal)
+            answer.reference = reference = _MarginalDensity(answer.reference, marginal)
             comparisons.append(AnswerComparison(answer, reference.chosen if reference.count > 1 else None))
-            read.update(used(answer))
         return comparisons
 
-    judgement = judge(models, compare, read, resized=not question.names_one_row)
-    here, findings = compare(models.actual()), list[str]()
+    judgement = judgement_on(models, question, compare)
+    here, findings = compare(question, models.actual()), list[str]()
     if not judgement.ok:
-        findings = list(_reads_what_is_out(models, request, read))
+        findings = list(_reads_what_is_out(models, request, judgement))
         with suppress(FullcondError):
             if findings and judged(models, question, request.nodes[0], False).ok:
                 findings = [f"This is the full conditional, given {quoted(request.out)}. Integrate that out."]
@@ -159,8 +147,8 @@ def _check_node(models: TrialModels, request: Request, question: Question, gener
             findings += [*_counts_itself(comparison.answer), *_example(comparison)]
             findings += ["It allows other values than the node can take."] * (not comparison.wrong.any())
             break
-    verdict = verdict_from(judgement, str(request), findings, general)  # type: ignore[arg-type]
-    nodes = [each.reference.node_name(cell) for each in here for cell in range(each.count)]
+    verdict = verdict_from(judgement, str(request), findings, general)
+    nodes = [name for each in here for name in each.reference.node_names]
     if judgement.ok and (tried := sum(int(each.is_judged.sum()) for each in here)) < len(nodes):
         verdict = replace(verdict, findings=[f"It was tried at {tried} of the {len(nodes)} nodes."])
     reading = f"{text_of(question.node)} ~ {here[0].answer.in_words()}" if question.place else ""
@@ -169,7 +157,7 @@ def _check_node(models: TrialModels, request: Request, question: Question, gener
 
 def _check_block(models: TrialModels, request: Request, answer: Given, is_kernel: bool, general: bool) -> Verdict:
     """Judge the joint conditional of several nodes."""
-    read, laws = set[str](), list[str]()
+    laws = list[str]()
 
     def compare(trial: TrialStates) -> list[Difference]:
         parts, marginal = request.parts(trial.graph), marginal_in(trial, request)
@@ -182,32 +170,25 @@ def _check_block(models: TrialModels, request: Request, answer: Given, is_kernel
         own, points = states[:, slots], [states[:, slots]]
         for shift, share in enumerate(_SHARES, 1):
             points.append(own + np.where(is_whole, 1, share) * (np.roll(own, shift, axis=0) - own))
-        difference = Difference(trial, truth, given.log_density, states, np.array(points))
-        read.update(given.read)
         laws.append("; ".join(given.laws))
-        return [difference]
+        return [Difference(trial, truth, given.log_density, states, np.array(points), read=given.read)]
 
-    judgement = judge(models, compare, read, resized=not any("[" in node for node in request.nodes))
-    findings = [] if judgement.ok else [*_reads_what_is_out(models, request, read), *_example(judgement.differences[0])]
+    judgement = judge(models, compare, resized=request.can_be_resized)
+    findings = [*_reads_what_is_out(models, request, judgement), *chain(*map(_example, judgement.differences))]
     verdict = verdict_from(judgement, str(request), findings, general)
-    nodes = [part.relation.node_name(row) for part in request.parts(models.graph) for row in part.members]
-    return replace(verdict, nodes=nodes, reading=laws[0] if is_rewritten(answer) else "")
+    nodes = [name for part in request.parts(models.graph) for name in part.node_names]
+    return replace(verdict, nodes=nodes, reading=laws[0] if not callable(answer) and is_rewritten(answer) else "")
 
 
 def _slots(trial: TrialStates, parts: list[Selection]) -> tuple[Integers, Flags]:
     """Where a block's numbers are in a state, and which of them are whole."""
-    factors = [part.relation for part in parts if isinstance(part.relation, Factor)]
-    each = [slots_of(trial.layout, factor, part.members).ravel() for factor, part in zip(factors, parts, strict=True)]
-    is_whole = [factor.distribution.support.whole for factor in factors]
+    each = [slots_of(trial.layout, part.factor, part.members).ravel() for part in parts]
+    is_whole = [part.factor.distribution.support.whole for part in parts]
     return np.concatenate(each), np.repeat(is_whole, list(map(len, each)))
 
 
 def _check_draws(models: TrialModels, request: Request, draw: Callable[..., object], general: bool) -> Verdict:
-    """Judge a function that draws all the nodes asked about, from their joint conditional.
-
-    Many rows hide an error such as a shape that is off by 1/2, and a few show it. But a right function fails there too
-    if it has the model's numbers built in. That would also show on many rows of other data, where the error does not.
-    """
+    """Judge a function that draws all the nodes asked about, from their joint conditional."""
     parts = request.parts(models.graph)
     slots, is_whole = _slots(models.actual(), parts)
     if is_whole.any() or len(slots) > _MOST_DRAWN:
@@ -216,31 +197,28 @@ def _check_draws(models: TrialModels, request: Request, draw: Callable[..., obje
             "Give a distribution or `log_kernel=`."
         )
     note = f"This is a statistical test, on {DRAWS:,} draws at each of {STATES} states. It can miss a small error."
-    nodes = [part.relation.node_name(row) for part in parts for row in part.members]
-    not_right = f"Not right: these are not draws from {request}."
+    nodes = [name for part in parts for name in part.node_names]
 
-    def faults_in(trial: TrialStates | None) -> list[str]:
-        if trial is None:
-            return []
+    def faults_in(trial: TrialStates) -> list[str]:
         return faults_of_draws(trial, _slots(trial, request.parts(trial.graph))[0], marginal_in(trial, request), draw)
 
-    if faults := faults_in(models.actual()):
-        return Verdict(False, not_right, [*faults, note], nodes=nodes)
-    resized = not any("[" in node for node in request.nodes)
+    faults, doubts = faults_in(models.actual()), list[str]()
     with suppress(FullcondError):  # the function cannot take data of another size
-        faults = faults_in(models.varied(frozenset(), resized))
-        many_rows = models.with_other_rows(2 / 3) if faults and resized else None
-        if many_rows and not faults_in(many_rows) and (shown := faults_in(models.with_other_rows(0))):
-            return Verdict(False, not_right, [*shown, _HIDDEN_BY_ROWS, note], nodes=nodes)
-    if not faults:
+        if not faults and (generated := models.varied(frozenset(), request.can_be_resized)):
+            doubts = faults_in(generated)
+    if doubts and request.can_be_resized:
+        faults = hidden_by_rows(models, faults_in)
+    if faults:
+        return Verdict(False, f"Not right: these are not draws from {request}.", [*faults, note], nodes=nodes)
+    if not doubts:
         return Verdict(True, f"Right: these draws fit {request}.", [note], nodes=nodes)
     opening = "Not accepted" if general else "In doubt"
     headline = f"{opening}: no fault shows in these draws for these data, but one does for a few generated rows."
-    return Verdict(not general, headline, [*faults, _SMALL_OR_BUILT_IN, note], general=False, nodes=nodes)
+    return Verdict(not general, headline, [*doubts, _SMALL_OR_BUILT_IN, note], general=False, nodes=nodes)
 
 
-def _reads_what_is_out(models: TrialModels, request: Request, read: set[str]) -> Iterator[str]:
-    if names := sorted({factor.variable.name for factor in request.integrated(models.graph)} & read):
+def _reads_what_is_out(models: TrialModels, request: Request, judgement: Judgement[Difference]) -> Iterator[str]:
+    if names := sorted({factor.variable.name for factor in request.integrated(models.graph)} & judgement.read):
         yield f"Your answer uses {quoted(names)}, but what is integrated out cannot be in it."
 
 
@@ -262,11 +240,8 @@ def _example(difference: Difference) -> Iterator[str]:
     if (is_clear := difference.wrong & difference.usable).any():
         point, cell = np.unravel_index(np.argmin(np.where(is_clear, np.abs(difference.rise), np.inf)), is_clear.shape)
         start, end = (numerals(difference.points[row, cell]) for row in (difference.best[0, cell], point))
-        rise, error = difference.rise[point, cell], difference.error[point, cell]
-        digits = int(np.clip(3 + np.log10(abs(rise / error) + 1), 4, 12))
-        yield (
-            f"For example, at one state a move from {start} to {end} changes the true log density by "
-            f"{rise:.{digits}g}, but yours by {rise + error:.{digits}g}."
-        )
+        true, given = difference.changes_at(int(point), int(cell))
+        move = f"a move from {start} to {end}"
+        yield f"For example, at one state {move} changes the true log density by {true}, but yours by {given}."
     elif difference.wrong.any():
         yield "Your answer gives no density to values that are possible."

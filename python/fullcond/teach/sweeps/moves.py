@@ -6,7 +6,7 @@ import numpy as np
 
 from fullcond.indexing import Floats
 from fullcond.teach.at_state import owner_of
-from fullcond.teach.joint import Joint
+from fullcond.teach.sweeps.joint import Joint
 
 _CLEAR = 4  # standard errors
 
@@ -40,7 +40,7 @@ def about_moves(joint: Joint, node: str, states: Floats, slot: int, new: Floats,
         side = "downhill" if rises.sum() > 0 else "uphill"
         return [f"No {side} move of `{node}` is ever accepted. Accept if log u < log f(proposal) - log f(current)."]
     if (old > 0).all() and (new > 0).all():
-        exponent, error = _tilt(np.log(new / old)[has_moved])
+        exponent, error = _missing_power(np.log(new / old)[has_moved])
         if abs(abs(exponent) - 1) < _CLEAR * error < abs(exponent):
             remedy = "add" if exponent < 0 else "take"
             return [
@@ -55,7 +55,7 @@ def about_moves(joint: Joint, node: str, states: Floats, slot: int, new: Floats,
     return [remark] if is_certain else []
 
 
-def _tilt(jumps: Floats) -> tuple[float, float]:
+def _missing_power(jumps: Floats) -> tuple[float, float]:
     """The c, with its standard error, for which the moves would be in balance under the density times x^c.
 
     From draws of the density itself, a jump d in log x is then exp(c d) times as common as its reverse. So c is the

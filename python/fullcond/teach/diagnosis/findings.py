@@ -12,12 +12,12 @@ from fullcond.conditionals.conjugacy import forms
 from fullcond.distributions import Distribution
 from fullcond.distributions.naming import with_article
 from fullcond.indexing import Flags, Floats
-from fullcond.teach.at_state import numerals
-from fullcond.teach.checking.common_errors import CommonError, common_errors, conventions, power
 from fullcond.teach.checking.comparison import AnswerComparison
-from fullcond.teach.checking.evidence import counterexample, dependence, unused
-from fullcond.teach.checking.refit import refitted
-from fullcond.teach.explain.notation import in_words
+from fullcond.teach.diagnosis.common_errors import CommonError, common_errors, conventions, power
+from fullcond.teach.diagnosis.evidence import counterexample, dependence, unused
+from fullcond.teach.diagnosis.refit import refitted
+from fullcond.teach.evaluating import parameters_of
+from fullcond.teach.wording import numerals, parameter_in_words
 
 
 def is_close(mine: Floats, right: Floats, cells: Flags) -> bool:
@@ -29,24 +29,20 @@ def is_close(mine: Floats, right: Floats, cells: Flags) -> bool:
         return bool((np.abs(mine - right) <= 1e-10 * sizes + 1e-14 * np.median(sizes) * (right.min() < 0)).all())
 
 
-def _parameters(distribution: Distribution) -> dict[str, Floats]:
-    return {name: value for name, value, _ in distribution.parameters}
-
-
 class Diagnosis:
     """Says what is wrong with an answer. `elsewhere` is the same under other data, to tell apart like errors."""
 
     def __init__(self, comparison: AnswerComparison, elsewhere: Callable[[], Diagnosis | None] = lambda: None) -> None:
         self.comparison, self.elsewhere = comparison, elsewhere
         self.reference, self.answer = comparison.reference, comparison.answer
-        given, truth = comparison.reply.distribution, self.reference.distribution
+        given, truth = comparison.evaluated.distribution, self.reference.distribution
         self.mine: dict[str, Floats] = {}  # the answer's parameters, if it is of the right family
         self.right: dict[str, Floats] = {}
         self.cells: Flags = np.asarray((comparison.usable | comparison.undefined).any(axis=0))
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):  # a covariance that has no inverse
             for form in forms(given.untruncated) if given and truth else ():
                 if truth and type(form) is type(truth.untruncated):
-                    self.mine, self.right = _parameters(self.in_every_cell(form)), _parameters(truth.untruncated)
+                    self.mine, self.right = parameters_of(self.in_every_cell(form)), parameters_of(truth.untruncated)
                     break
         self.wrong = [name for name in self.mine if not is_close(self.mine[name], self.right[name], self.cells)]
         self.is_explained = False
@@ -56,7 +52,7 @@ class Diagnosis:
         return form.map(lambda value: value if np.ndim(value) else np.full(len(self.cells), float(value)))
 
     def findings(self) -> list[str]:
-        comparison, found = self.comparison, list(self.comparison.reply.remarks)
+        comparison, found = self.comparison, list(self.comparison.evaluated.remarks)
         if comparison.is_wrong_kind:
             kind = "a whole number" if self.reference.support.whole else "continuous"
             return [f"This is the wrong family: `{self.reference.name}` is {kind}, and your distribution is not."]
@@ -73,7 +69,7 @@ class Diagnosis:
 
     def _word(self, name: str) -> str:
         is_sd = name == "precision" and self.answer.in_python and not self.reference.factor.event
-        return "sd" if is_sd else in_words(name)
+        return "sd" if is_sd else parameter_in_words(name)
 
     def _by_parameter(self) -> list[str]:
         right = [self._word(name) for name in self.mine if name not in self.wrong]
@@ -87,7 +83,11 @@ class Diagnosis:
         confirmed = other.explanations() if other else []
         if explanations:
             self.is_explained = True
-            stable = (words for words in explanations if any(_gist(words) == _gist(other) for other in confirmed))
+            stable = (
+                words
+                for words in explanations
+                if any(_without_digits(words) == _without_digits(other) for other in confirmed)
+            )
             return found + next(stable, explanations[0])
         return found + [self._difference(name) for name in self.wrong]
 
@@ -98,7 +98,7 @@ class Diagnosis:
         candidates = list(common_errors(self.reference, self.answer.in_python))
 
         def fitting(name: str, values: Floats) -> list[CommonError]:
-            return [each for each in candidates if is_close(values, _parameters(each.distribution)[name], self.cells)]
+            return [each for each in candidates if is_close(values, parameters_of(each.distribution)[name], self.cells)]
 
         fits = {name: fitting(name, self.mine[name]) for name in self.mine}
         for names in (self.mine, self.wrong):
@@ -115,7 +115,7 @@ class Diagnosis:
         return [list(dict.fromkeys(found))]
 
     def _difference(self, name: str) -> str:
-        mine, right, word = self.mine[name][self.cells], self.right[name][self.cells], in_words(name)
+        mine, right, word = self.mine[name][self.cells], self.right[name][self.cells], parameter_in_words(name)
         with np.errstate(all="ignore"):
             excess, ratio = mine - right, mine / right
         if np.allclose(mine, right, rtol=2e-3, atol=0):
@@ -130,12 +130,12 @@ class Diagnosis:
         return f"Your {word} is wrong."
 
     def _undefined(self) -> list[str]:
-        comparison, distribution = self.comparison, self.comparison.reply.distribution
+        comparison, distribution = self.comparison, self.comparison.evaluated.distribution
         cells = np.asarray(comparison.undefined.any(axis=0))
         if distribution is None:
             return []
         for name, values, domain in distribution.parameters:
-            word, flat = in_words(name), values.reshape(len(cells), -1)
+            word, flat = parameter_in_words(name), values.reshape(len(cells), -1)
             if (gaps := cells & np.isnan(flat).any(axis=1)).any():
                 node = self.reference.node_name(int(np.argmax(gaps)))
                 return [f"Your {word} has no value for `{node}`. Is an index out of range, or a value missing?"]
@@ -145,7 +145,7 @@ class Diagnosis:
         return []
 
     def _by_kernel(self) -> list[str]:
-        distribution, truth = self.comparison.reply.distribution, self.reference.distribution
+        distribution, truth = self.comparison.evaluated.distribution, self.reference.distribution
         found = refitted(self.comparison)
         self.is_explained = bool(found) and not self.comparison.undefined.any()
         if distribution is None or self.mine or (self.reference.support.whole and truth is None):
@@ -158,7 +158,7 @@ class Diagnosis:
         return found
 
     def _bounds(self) -> list[str]:
-        extra, lacking, values = self.comparison.stray
+        extra, lacking, values = self.comparison.support_errors
         self.is_explained = bool(extra.any() or lacking.any())
         if extra.any():
             value = f"{self.reference.name} = {float(values[extra][0]):.8g}"
@@ -168,5 +168,5 @@ class Diagnosis:
         return []
 
 
-def _gist(words: list[str]) -> str:
+def _without_digits(words: list[str]) -> str:
     return "".join(letter for letter in " ".join(words) if not letter.isdigit())

@@ -13,17 +13,16 @@ from fullcond.distributions import Distribution, Gamma, InverseGamma
 from fullcond.errors import FullcondError
 from fullcond.frontends.syntax import Call, Statement, terms_in
 from fullcond.graph.build.declare import statements_in
-from fullcond.graph.index_names import sources
-from fullcond.graph.relations import Factor
 from fullcond.teach.checking.comparison import AnswerComparison, compared
-from fullcond.teach.checking.diagnosis import Diagnosis, is_close
-from fullcond.teach.checking.evidence import used
-from fullcond.teach.checking.other_numbers import right_sides
-from fullcond.teach.checking.question import Question, without_conditionals
-from fullcond.teach.checking.trial_models import TrialModels
+from fullcond.teach.checking.question import Question
+from fullcond.teach.checking.statements import without_conditionals
+from fullcond.teach.diagnosis.findings import Diagnosis, is_close
 from fullcond.teach.evaluating import distribution_at
 from fullcond.teach.reading.building import LOG_DENSITY
 from fullcond.teach.reading.claims import Reading
+from fullcond.teach.selection import names_behind
+from fullcond.teach.trials.models import TrialModels
+from fullcond.teach.trials.other_numbers import right_sides
 
 FAMILY = "family"
 
@@ -47,7 +46,7 @@ def is_enumerated(models: TrialModels, name: str) -> bool:
 def right_parts(models: TrialModels, question: Question, name: str, general: bool) -> frozenset[str]:
     """The parts that hold in a wrong answer. If every parameter does, the fault is in the family's bounds."""
     parts, best = set(parts_of_answer(models, name)), set[str]()
-    for counted in models.readings:
+    for counted in models.ways_to_count:
         other = models.varied(counted, not question.names_one_row) if general else None
         right = set(parts)
         for trial in filter(None, [models.actual(counted), other]):
@@ -68,7 +67,7 @@ def _right_in(comparison: AnswerComparison) -> set[str]:
 
 def _right_on_another_scale(diagnosis: Diagnosis) -> set[str]:
     """A variance's inverse gamma has the parameters of its precision's gamma, and so do other powers of it."""
-    reference, given = diagnosis.reference, diagnosis.comparison.reply.distribution
+    reference, given = diagnosis.reference, diagnosis.comparison.evaluated.distribution
     if given is None or not isinstance(conditional := reference.conditional, Conjugate):
         return set()
     truth = distribution_at(reference.graph, conditional.distribution.untruncated, conditional.rows)(reference.states)
@@ -95,7 +94,7 @@ def _as_gamma(distribution: Distribution) -> tuple[Gamma, float] | None:
 def uses_a_child(models: TrialModels, question: Question) -> bool:
     """Whether an answer reads the value of any child. One that does not has learned nothing from the data."""
     return any(
-        child.factor.variable.name in used(answer)
+        child.factor.variable.name in answer.used
         for answer in question.answers(models.actual())
         for child in answer.reference.conditional.children
     )
@@ -131,10 +130,6 @@ def _defined(statement: Statement) -> set[str]:
 
 def is_whole_joint(models: TrialModels, question: Question, name: str) -> bool:
     """Whether a kernel reads every name that is found only in the factors which do not involve its node."""
-
-    def names(factor: Factor) -> set[str]:
-        return {v.name for v in sources({s for expr in (factor.target, *factor.formulas) for s in expr.symbols})}
-
-    each = [names(factor) for factor in models.graph.posterior_factors]
+    each = [names_behind(factor.target, *factor.formulas) for factor in models.graph.posterior_factors]
     foreign = set[str]().union(*each) - set[str]().union(*(own for own in each if name in own))
-    return bool(foreign) and foreign <= set[str]().union(*map(used, question.answers(models.actual())))
+    return bool(foreign) and foreign <= {name for answer in question.answers(models.actual()) for name in answer.used}

@@ -1,7 +1,7 @@
 """Regress an answer's error on the log joint's factors and terms, to see which of them it weights wrongly.
 
 This needs no name for the conditional. A factor with weight 0 was left out, a term with weight 2 has lost a half, and a
-stray multiple of log x is a Jacobian.
+support_errors multiple of log x is a Jacobian.
 """
 
 from __future__ import annotations

@@ -22,8 +22,7 @@ from fullcond.expr.printing import text
 from fullcond.indexing import Floats
 from fullcond.teach.checking.reference_density import ReferenceDensity
 from fullcond.teach.evaluating import BatchEvaluator
-from fullcond.teach.explain.notation import in_words
-from fullcond.teach.states import node_words
+from fullcond.teach.wording import node_words, parameter_in_words
 
 _SPREADS = {-1.0: "variance", -0.5: "standard deviation"}  # as powers of a precision
 _TERMS_IN_WORDS = {"shift": "weighted sum in the mean"}
@@ -49,7 +48,7 @@ def power(values: Floats, exponent: float) -> Floats:
 def conventions(name: str, rank: int, in_python: bool) -> dict[float, str]:
     """What it means if a parameter comes out as a power of the right one."""
     if rank == 2:
-        takes = f"BUGS takes the {in_words(name)}"
+        takes = f"BUGS takes the {parameter_in_words(name)}"
         if in_python:
             takes = "numpy and scipy take a covariance, or a Wishart's scale"
         return {-1: f"Your matrix is the inverse of the right one: {takes}."}
@@ -81,7 +80,7 @@ def common_errors(reference: ReferenceDensity, in_python: bool) -> Iterator[Comm
             yield CommonError(words, replace(distribution, **{name: power(value, exponent)}))
     for first, second in combinations(own, 2):
         if own[first].shape == own[second].shape:
-            words = f"Your {in_words(first)} and {in_words(second)} have changed places."
+            words = f"Your {parameter_in_words(first)} and {parameter_in_words(second)} have changed places."
             yield CommonError(words, replace(distribution, **{first: own[second], second: own[first]}))
     assert isinstance(reference.conditional, Conjugate)
     if reference.conditional.contributions:
@@ -137,7 +136,7 @@ class _Shares:
         size = "1" if abs(amount) == 1 else "1/2"
         side = "short" if amount < 0 else "too large"
         for name in self.names if not isinstance(whole, NormalTerms | VectorNormalTerms) else ():
-            words = f"Your {in_words(name)} is {size} {side}"
+            words = f"Your {parameter_in_words(name)} is {size} {side}"
             if abs(amount) == 1 and name in ("shape", "a", "b", "counts"):
                 words += ": the power in the kernel is not the parameter itself"
             yield f"{words}.", replace(whole, **{name: getattr(whole, name) + amount})
@@ -189,7 +188,7 @@ class _Shares:
 
 
 def _term(name: str) -> str:
-    return _TERMS_IN_WORDS.get(name, in_words(name))
+    return _TERMS_IN_WORDS.get(name, parameter_in_words(name))
 
 
 def _misread_parameters(distribution: Distribution, label: str) -> Iterator[tuple[str, Distribution]]:
@@ -206,7 +205,9 @@ def _with_plain_constants(prior: Distribution) -> Iterator[tuple[str, Distributi
     for name, value, domain in prior.parameters:
         if not domain.rank and hasattr(prior, name) and name not in ("lower", "upper"):
             for constant in (1, 0):
-                words = f"This would be right if the prior's {in_words(name)}, {text(value)}, were {constant}."
+                words = (
+                    f"This would be right if the prior's {parameter_in_words(name)}, {text(value)}, were {constant}."
+                )
                 yield words, replace(prior, **{name: formula(constant)})
 
 

@@ -1,0 +1,1 @@
+"""Conjugate models solved exactly: their posteriors, predictive distributions and marginal likelihoods."""

@@ -1,0 +1,1 @@
+"""Marks for texts and files of answers, with credit for the parts that are right."""

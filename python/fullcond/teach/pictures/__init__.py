@@ -1,0 +1,1 @@
+"""Pictures of conditionals and samplers, and the numbers behind them."""

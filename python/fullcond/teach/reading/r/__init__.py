@@ -1,0 +1,1 @@
+"""What only R code has: loops and running totals, selections, and functions that take functions."""
