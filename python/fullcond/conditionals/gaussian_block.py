@@ -29,7 +29,7 @@ from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero, jacobia
 from fullcond.dataflow.structured import Sparse, rewired
 from fullcond.dataflow.substitution import arithmetic_cost
 from fullcond.dataflow.sums import fewer_rows, segment_sum, sum_all, summed_at
-from fullcond.dataflow.vector import Copy, Node, Piece, Vector
+from fullcond.dataflow.vector import Block, Copy, Node, Piece, Vector
 from fullcond.distributions import MultivariateNormal, Normal, SparseNormal
 from fullcond.expr.formula import Quantity
 from fullcond.extension import HAS_RUST, require_rust
@@ -57,6 +57,18 @@ class Quadratic:
     def outside_residual(self) -> frozenset[Node]:
         """The unknowns in which the factor is not normal."""
         return self.weights.values.inputs | self.rest
+
+
+def _with_single_rows_joined(quadratics: Sequence[Quadratic]) -> list[Quadratic]:
+    """The same product of factors, with all those of one row as one, since each costs as much as a plate."""
+    singles, others = list[Quadratic](), list[Quadratic]()
+    for each in quadratics:
+        (singles if len(each.residual) == len(each.weights.values) == 1 and each.pull is None else others).append(each)
+    if len(singles) < 2:
+        return list(quadratics)
+    residual = Vector.joined([each.residual for each in singles])
+    weights = Entries.diagonal(Vector.joined([each.weights.values for each in singles]))
+    return [*others, Quadratic(residual, weights, rest=frozenset().union(*(each.rest for each in singles)))]
 
 
 class NormalView:
@@ -99,8 +111,10 @@ class NormalView:
 
     def quadratic(self, lowering: Lowering) -> Quadratic:
         size = self.factor.elements[0].size
-        node, row, column = np.indices((self.factor.rows.size, size, size)).reshape(3, -1)
         precision = lowering.flat(self.normal.precision, self.factor.rows).vector
+        if size == 1:
+            return Quadratic(self.residual(lowering), Entries.diagonal(precision))
+        node, row, column = np.indices((self.factor.rows.size, size, size)).reshape(3, -1)
         present = np.flatnonzero(~precision.known | (precision.offset != 0) | (row == column))  # most may be 0
         weights = Entries((node * size + row)[present], (node * size + column)[present], precision.take(present))
         return Quadratic(self.residual(lowering), weights)
@@ -163,8 +177,12 @@ class GaussianBlock:
 
     def design(self, residual: Vector) -> Entries:
         """The matrix A of a residual r = r0 + A x, with a column for each coordinate of the block."""
-        involved = sorted(self._first_of.keys() & residual.inputs, key=self._first_of.__getitem__)
-        parts = ((jacobian(residual, node), self._first_of[node]) for node in involved)
+        reading: dict[Node, list[Block]] = {}
+        for block in residual.blocks:
+            for node in filter(self._first_of.__contains__, block.node.inputs):
+                reading.setdefault(node, []).append(block)
+        involved = sorted(reading, key=self._first_of.__getitem__)
+        parts = ((jacobian(Vector(residual.offset, reading[node]), node), self._first_of[node]) for node in involved)
         return self.basis.design(Entries.joined([Entries(a.rows, a.columns + first, a.values) for a, first in parts]))
 
     def split(self, vector: Vector) -> dict[Relation, Vector]:
@@ -173,7 +191,7 @@ class GaussianBlock:
     def quadratics(self, lowering: Lowering, views: Sequence[NormalView]) -> list[Quadratic]:
         """The factors as functions of x, for which the members' inputs stand."""
         lowering, _ = substituted(lowering, self.changes.values())
-        return [view.quadratic(lowering) for view in views]
+        return _with_single_rows_joined([view.quadratic(lowering) for view in views])
 
     def variables(self, lowering: Lowering) -> Vector:
         """The x of the members' values."""

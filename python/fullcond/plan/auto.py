@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from fullcond.conditionals.gaussian_block import GaussianBlock
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.graph.dependence import EntangledError
 from fullcond.plan.collapsed import collapsed, integrals, movable
@@ -107,7 +108,7 @@ def _after(steps: list[Step], candidate: Candidate) -> list[Step]:
 
 def _last_resorts(derivations: Derivations) -> list[Candidate]:
     """Sweeps that need no Cholesky factor, since nearly collinear terms can defeat one."""
-    if derivations.has_blocks and are_few(movable(derivations)):
+    if derivations.kept(GaussianBlock) and are_few(movable(derivations)):
         return [partial(collapsed, derivations, "hamiltonian", []), partial(textbook, derivations)]
     return [partial(textbook, derivations)]
 

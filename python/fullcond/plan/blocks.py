@@ -64,6 +64,14 @@ def linear_normals(
         changes = {factor: own for factor, own in changes.items() if factor in chosen}
 
 
+def exactly_normal(derivations: Derivations) -> dict[Factor, Linearity]:
+    """Those whose conditional is normal with no approximation. Several rules ask, and so does the search."""
+    kept, key = derivations.kept(dict), (exactly_normal, *derivations.latent)
+    if key not in kept:
+        kept[key] = linear_normals(derivations, NormalView.of)
+    return kept[key]
+
+
 def has_normal_prior(factor: Factor) -> bool:
     """Whether the prior is normal, or flat, which is the limit of a normal one."""
     return isinstance(factor.distribution, Flat) or NormalView.of(factor) is not None
@@ -117,13 +125,14 @@ def affordable_block(derivations: Derivations, linear: dict[Factor, Linearity]) 
     rows, size = sum(view.factor.elements.size for view in _views(linear)), sum(f.elements.size for f in members)
     slopes = sum(found.entries for found in linear.values())
     most_flops = FREE_FLOPS + FLOPS_A_ROW * max(rows, slopes / USUAL_WIDTH, MAP_SHARE * size**1.5)
-    if members not in derivations.too_large:
+    kept, key = derivations.kept(GaussianBlock), (members, *_views(linear))
+    if key not in kept and members not in derivations.too_large:
         with suppress(TooLargeError, NonlinearError):
-            block = block_of(derivations.graph, linear, most_flops)
-            derivations.has_blocks = True
-            return block
-    derivations.too_large.add(members)
-    raise TooLargeError
+            kept[key] = block_of(derivations.graph, linear, most_flops)
+    if key not in kept:
+        derivations.too_large.add(members)
+        raise TooLargeError
+    return kept[key]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from fullcond.conditionals.gaussian_block import NormalView
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.vector import Node
 from fullcond.graph.relations import Factor
-from fullcond.plan.blocks import Linearity, affordable_block, linear_normals
+from fullcond.plan.blocks import Linearity, affordable_block, exactly_normal
 from fullcond.plan.derivations import Derivations, completed
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.integrals import GaussianIntegral, Integral, PlateIntegral
@@ -27,7 +26,7 @@ def integrals(derivations: Derivations, with_discrete: bool = True, first: Seque
     for chains in HiddenMarkovChains.find(derivations):
         if not any(map(derivations.has_continuous_children, chains.members)):
             offers.append((list(chains.members), partial(_same, chains)))
-    if linear := linear_normals(derivations, NormalView.of):
+    if linear := exactly_normal(derivations):
         offers.append((list(linear), partial(_gaussian, derivations, linear)))
     offers += [([f], partial(_plate, derivations, f)) for f in derivations.latent if f not in linear]
     offers.sort(key=lambda offer: (not offer[0][0].distribution.support.whole, -sum(f.elements.size for f in offer[0])))

@@ -31,7 +31,6 @@ class Derivations:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.too_large: set[frozenset[Factor]] = set()  # relations found not to make one block
-        self.has_blocks = False  # whether any have been found to make one
         self._kept: dict[type, dict[Hashable, Any]] = {}
         self._blankets: dict[Factor, Blanket] = {}
         self._conditionals: dict[Factor, list[Conditional]] = {}

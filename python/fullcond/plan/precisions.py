@@ -54,6 +54,8 @@ class PowerLaw:
         if not isinstance(normal, Normal | SparseNormal):
             return None
         inputs = graph.lowering.scalar(normal.precision, child.rows).inputs
+        if not inputs:
+            return None
         if len(inputs) == 2 and child.role is Role.OBSERVED:
             laws = (PowerLaw._given(graph, child, normal, end) for end in _at_ends_of_labels(graph, inputs))
             return next(filter(None, laws), None)
@@ -103,7 +105,8 @@ class PrecisionLimits:
         units = {1.0, max(1.0, _largest_value(self.graph, [f for f in factors if f.role is Role.OBSERVED]))}
         for node in dict.fromkeys(law.node for law in laws):
             own = [law for law in laws if law.node is node]
-            is_huge = any(law.may_be_huge(self.graph, unit) for law in own for unit in units)
+            distinct = {(law.power, law.offset.mean()): law for law in own}.values()
+            is_huge = any(law.may_be_huge(self.graph, unit) for law in distinct for unit in units)
             if not (is_huge or may_vanish) or len({(law.power, law.child.role) for law in own}) > 1:
                 continue
             unknown = self.graph.inputs[node]

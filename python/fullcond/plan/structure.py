@@ -13,7 +13,7 @@ from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.vector import upstream
 from fullcond.graph.relations import Factor, Role
 from fullcond.plan.augment import normal_or_augmented
-from fullcond.plan.blocks import linear_normals
+from fullcond.plan.blocks import exactly_normal, linear_normals
 from fullcond.plan.collapsed import coordinate_count, has_unknown_scale, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
@@ -79,7 +79,7 @@ class Structure:
         children = (child for factor in derivations.latent for child in derivations.children(factor))
         if any(child.role is not Role.OBSERVED for child in children):
             return False
-        linear = linear_normals(derivations, NormalView.of)  # a quicker test than deriving each conditional
+        linear = exactly_normal(derivations)  # a quicker test than deriving each conditional
         graph, others = derivations.graph, [factor for factor in derivations.latent if factor not in linear]
         draws = [*({graph.inputs[factor]} for factor in others), {graph.inputs[factor] for factor in linear}]
         for child in dict.fromkeys(child for factor in others for child in derivations.children(factor)):
