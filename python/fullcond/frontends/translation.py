@@ -33,14 +33,17 @@ class _Redirected(Text):
     def __init__(self, translation: Translation) -> None:
         super().__init__(translation, ModelError)
         self.origins = translation.origins
+        self._names: dict[Place, dict[str, int]] = {}  # the first column of each name in a statement
 
     def place(self, start: int, end: int) -> Place:
         """The place of the same name in the original statement, or else that of the whole statement."""
         own = super().place(start, end)
         if (origin := self.origins[own.line - 1]) is None:
             return own
-        if name := _NAME.match(self.string, start, end):
-            for word in _NAME.finditer(origin.text, origin.column - 1, origin.column - 1 + origin.width):
-                if word[0] == name[0]:
-                    return Place(origin.line, word.start() + 1, len(word[0]), origin.text)
+        if origin not in self._names:
+            words = list(_NAME.finditer(origin.text, origin.column - 1, origin.column - 1 + origin.width))
+            self._names[origin] = {word[0]: word.start() + 1 for word in reversed(words)}
+        name = _NAME.match(self.string, start, end)
+        if name and (column := self._names[origin].get(name[0])):
+            return Place(origin.line, column, len(name[0]), origin.text)
         return origin
