@@ -93,6 +93,13 @@ CASES = {
         s ~ dexp(1); tau ~ dgamma(4, 8)""",
         settings=((structure, "FEW", 2),),
     ),
+    "counts written out": Case(
+        "standardise u[j]",
+        """for (i in 1:4) { eta[i] <- u[g[i]] + b * x[i]; zero[i] ~ dpois(2 + exp(eta[i]) - h[i] * eta[i]) }
+        for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
+        b ~ dnorm(0, 4); s ~ dexp(2)""",
+        GROUPS | {"zero": [0] * 4},
+    ),
     "rotated coefficients": Case(
         "integrate out b[k], a",
         """for (i in 1:4) { y[i] ~ dnorm(a + b[1] * x[i] + b[2] * g[i] + b[3] * h[i], tau) }

@@ -17,6 +17,7 @@ import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import numpy as np
 
@@ -26,7 +27,8 @@ from fullcond.dataflow.elementwise import Map, apply, div, log, mul
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.structured import Scan, rewired
-from fullcond.dataflow.vector import Copy, Input, Node, Vector, upstream, upstream_blocks
+from fullcond.dataflow.substitution import arithmetic_cost
+from fullcond.dataflow.vector import Block, Copy, Input, Node, Vector, upstream, upstream_blocks
 from fullcond.distributions import Distribution, Laplace, Logistic, Normal, StudentT, Truncated
 from fullcond.distributions.links import IDENTITY, LOG, LOGIT, Link
 from fullcond.graph.dice import Plate
@@ -86,10 +88,14 @@ class LaplaceApproximation(NormalView):
         every = np.arange(len(weight))
         return Quadratic(self.residual(lowering), Entries(every, every, weight), slope + mul(weight, eta))
 
+    def log_likelihood(self, lowering: Lowering) -> Vector:
+        """In terms of `etas`."""
+        plate = Plate(self.factor.rows)
+        return lowering.scalar(self.in_predictors(plate).log_density(self.factor.value), plate.rows)
+
     def tangent(self, lowering: Lowering) -> Vector:
         """The log likelihood's curvature and slope, and the predictors, at the present state. Warm-up averages them."""
-        plate = Plate(self.factor.rows)
-        log_likelihood = lowering.scalar(self.in_predictors(plate).log_density(self.factor.value), plate.rows)
+        log_likelihood = self.log_likelihood(lowering)
         slopes = {eta: gradient(log_likelihood, eta) for eta in self.etas}
         weights = [apply("max", -gradient(slope, eta), 0.0) for eta, slope in slopes.items()]
         present = dict[Node, Node](zip(self.etas, map(Copy, self.predictors(lowering)), strict=True))
@@ -142,6 +148,37 @@ class _InnerLinks(LaplaceApproximation):
         return distribution
 
 
+class _WrittenOut(LaplaceApproximation):
+    """A log likelihood such as y eta - exp(eta), however it is written: known multiples of links, and a linear term."""
+
+    def __init__(self, graph: Graph, factor: Factor, links: Sequence[Block], linear: Vector) -> None:
+        self.links, self.linear = [(block, cast(Map, block.node)) for block in links], linear
+        super().__init__(graph, factor)
+
+    @staticmethod
+    def of(graph: Graph, factor: Factor) -> _WrittenOut | None:
+        total = graph.lowering.scalar(factor.log_density, factor.rows)
+        others = [block for block in total.blocks if not _is_plain_term(block.node)]
+        names = [block.node.function if isinstance(block.node, Map) else "" for block in others]
+        links = [block for block, name in zip(others, names, strict=True) if name != "barrier"]
+        if not links or not {"barrier", "exp", "softplus"}.issuperset(names) or arithmetic_cost(total) == np.inf:
+            return None
+        return _WrittenOut(graph, factor, links, Vector(total.offset, (b for b in total.blocks if b not in others)))
+
+    def predictors(self, lowering: Lowering) -> list[Vector]:
+        arguments = (link.operand(0, block.columns) for block, link in self.links)
+        return [self.graph.valued(predictor, lowering) for predictor in (*arguments, self.linear)]
+
+    def log_likelihood(self, lowering: Lowering) -> Vector:
+        each = zip(self.links, self.etas, strict=False)
+        terms = (apply(link.function, eta.output).scaled(block.weights) for (block, link), eta in each)
+        return Vector.joined([*terms, self.etas[-1].output])
+
+    @property
+    def read_elsewhere(self) -> frozenset[Node]:
+        return frozenset()
+
+
 class _BellShaped(NormalView):
     """A t, logistic or double exponential prior, seen as a normal one of about its width."""
 
@@ -166,8 +203,12 @@ def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
         is_shared = any(own is not value and own.vector.inputs & value.vector.inputs for own in values.values())
         if not is_shared and not value.extents.size and (link := _link(name, value.vector)):
             links[name], varieties[name] = link, _variety(value.vector)
+    if not links and not normal:
+        inner = _through_inner_links(graph, factor)
+        is_enough = factor.is_unknown or (inner and not inner.read_elsewhere)
+        return inner if is_enough else _WrittenOut.of(graph, factor) or inner
     if not links:
-        return normal or _through_inner_links(graph, factor)
+        return normal
     most = max(varieties, key=varieties.__getitem__)
     links = {name: link for name, link in links.items() if name == most or varieties[name] > FEW}
     if normal and len(links) == 1 and _variety(normal.residual(graph.lowering)) >= varieties[most]:
