@@ -148,6 +148,13 @@ CASES = {
         w[1:2] ~ ddirch(c(2, 3))""",
         {"z": [2, None, None, None]},
     ),
+    "broken sticks": Case(
+        "swap neighbouring components",
+        """for (i in 1:5) { z[i] ~ dcat(w[]); y[i] ~ dnorm(m[z[i]], 1) }
+        for (k in 1:3) { v[k] ~ dbeta(k, 2); w[k + 1] <- v[k + 1] * prod(1 - v[1:k]) }
+        for (k in 1:4) { m[k] ~ dnorm(k / 2, 1) }
+        w[1] <- v[1]; v[4] <- 1""",
+    ),
     "tied labels": Case(
         "carrying z[i] along",
         """for (i in 1:4) { z[i] ~ dcat(w[]); y[i] ~ dnorm(m[z[i]], 0.7) }

@@ -32,6 +32,7 @@ class Rule:
 
 RULES = (
     Rule(discrete.indicators, is_final=True),  # no pilot run could tell a stuck indicator from a sure one
+    Rule(discrete.stick_breaking, is_final=True),  # nor would it see that the components keep their order
     Rule(gibbs.conjugate, rivals=[]),
     Rule(discrete.constrained_allocations),
     Rule(gibbs.exact_draws, rivals=[]),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from fullcond.plan.blocked_gibbs import gibbs
 from fullcond.plan.collapsed import movable
 from fullcond.plan.constrained_allocations import ConstrainedAllocations
 from fullcond.plan.derivations import textbook
 from fullcond.plan.indicators import indicator_sweep, spike_sweep
+from fullcond.plan.label_swaps import LabelSwap
 from fullcond.plan.plan import Candidate
 from fullcond.plan.structure import Structure, are_few
 
@@ -26,3 +28,11 @@ def constrained_allocations(model: Structure) -> list[Candidate] | str:
     if step := next(filter(None, found), None):
         return [lambda: [step, *textbook(derivations)]]
     return "no discrete nodes share a constraint that allows it"
+
+
+def stick_breaking(model: Structure) -> list[Candidate] | str:
+    """Add swaps of a mixture's components to a Gibbs sweep."""
+    found = (LabelSwap.of(model.derivations, factor) for factor in model.derivations.latent)
+    if swaps := list(filter(None, found)):
+        return [lambda: [*swaps, *gibbs(model.derivations)]]
+    return "no labels have weights that are broken from a stick"
