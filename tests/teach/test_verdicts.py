@@ -101,6 +101,16 @@ def test_a_constant_may_be_typed_in_beside_a_number_computed_from_it(m, p):
     assert normal(m, m / 4, m=m, p=p).check("mu", answer).ok
 
 
+def test_a_slip_is_found_in_a_kernel_that_overflows_on_the_data_and_has_its_constants_typed_in():
+    problem = PROBLEMS["logistic"]
+    data = problem["data"] | {"x": np.multiply(problem["data"]["x"], 1e6), "m": 7e-7, "p": 3e11}
+    model = fc.Model.from_bugs(problem["model"], data)
+    answer = "q <- 1 / (1 + exp(-c - d * x))\n"
+    answer += "d ~ logkernel(sum(y * log(q) + (1 - y) * log(1 - {} * q)) - 3.0E11 * (d - 7.0E-7)^2 / 2)"
+    assert model.check("d", answer.format(1)).ok
+    assert not model.check("d", answer.format(1.01)).ok
+
+
 def test_a_sum_of_squares_left_out_is_caught_though_the_data_hardly_vary():
     assert not normal(1e9, 1).check("tau", "dgamma(a + n / 2, b + n * (mean(y) - mu)^2 / 2)").ok
 

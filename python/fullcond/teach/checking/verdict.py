@@ -212,8 +212,10 @@ def judgement_on(
     extreme = {number for number in question.typed_numbers if of_order_one(np.array(number)) != number}
 
     def matters(name: str) -> bool:
+        """It does if a small change to it shows, or if the answer overflows so widely that none could."""
         nearby = models.with_changed([name], counted, order_one=False)
-        return nearby is not None and any(map(is_plainly_wrong, compare(question, nearby)))
+        found = compare(question, nearby) if nearby else []
+        return any(is_plainly_wrong(each) or each.usable.sum(axis=0).max() < 2 for each in found)
 
     with suppress(FullcondError):  # the answer has no value for the other numbers
         typed = {value: name for value, name in constants.items() if abs(value) in extreme}
