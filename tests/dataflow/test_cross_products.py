@@ -8,8 +8,10 @@ from fullcond.dataflow.jacobian import Entries
 from fullcond.dataflow.vector import Input, Vector
 
 
+@pytest.mark.parametrize("many_entries", [10, 500_000])
 @pytest.mark.parametrize(("precisions", "dense_columns"), [(1, 8), (3, 0), (2000, 8)])
-def test_dense_and_tabulated_terms_add_up_to_the_product(precisions, dense_columns):
+def test_dense_and_tabulated_terms_add_up_to_the_product(precisions, dense_columns, many_entries, monkeypatch):
+    monkeypatch.setattr("fullcond.dataflow.cross_products._MANY_ENTRIES", many_entries)
     rng, height, every = np.random.default_rng(precisions), 2000, np.arange(2000)
     matrix = rng.normal(size=(height, 30)) * (rng.random((height, 30)) < np.where(np.arange(30) % 4, 0.05, 0.9))
     rows, columns = np.tile(np.nonzero(matrix), 2)  # each entry comes in two halves

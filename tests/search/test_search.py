@@ -379,3 +379,10 @@ def test_a_change_point_is_drawn_almost_independently():
     summary = fit.summary("k")
     assert fit["k"].mean() == pytest.approx(softmax(log_p) @ k, abs=5 * summary.mcse.item())
     assert summary.ess_bulk.item() > 2500
+
+
+def test_a_density_is_the_same_on_several_threads(monkeypatch):
+    monkeypatch.setattr("fullcond.search.density._WORTH_THREADS", 0)
+    (part,) = fc.Model.from_bugs("model { m ~ dt(0, 1, 3); y ~ dt(m, 1, 3) }", {"y": 5}).spec.searcher.parts
+    points = np.linspace(-3, 8, 7)[:, None]
+    assert np.array_equal(Density(part, cores=3)(points), Density(part)(points))

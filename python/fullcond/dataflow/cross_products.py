@@ -20,6 +20,7 @@ if HAS_RUST:
     from fullcond import _kernels
 
 _MOST_TERMS = 20_000_000  # about a gigabyte while they are tabulated
+_MANY_ENTRIES, _PARTS = 500_000, 6  # from so many entries of A, the table is made in parts, to save memory
 _DENSE_SHARE = 0.2  # of the rows; a dense product is some 25 times as quick for each term
 _MOST_SCALES = 0.5  # for each entry of A; with more, taking them out of the sums saves too little
 _LEAST_COLUMNS, _LEAST_DENSE_TERMS = 6, 100_000  # below either, the table is quicker
@@ -48,20 +49,24 @@ class CrossProducts:
         weighted = _kernels.compose(transposed, (weights.rows, weights.columns))
         return np.hstack([_kernels.compose(weighted, (design.rows, design.columns)), self._dense_places])
 
-    def _table(self) -> tuple[Integers, Integers, Integers]:
-        """For each term, its entries of A, W and A."""
+    def _table(self, sparse: Integers) -> tuple[Integers, Integers, Integers]:
+        """For each term that starts with one of these entries of A, its entries of A, W and A."""
         design, weights = self.design, self.weights
-        middle, left = join(weights.rows, design.rows[self.sparse])
+        middle, left = join(weights.rows, design.rows[sparse])
         pair, right = join(weights.columns[middle], design.rows)
         order = np.where(self.is_dense, -1, design.columns)  # each pair of entries is listed once, the later first
-        once = np.flatnonzero(order[self.sparse[left]][pair] >= order[right])
-        return self.sparse[left][pair[once]], middle[pair[once]], right[once]
+        once = np.flatnonzero(order[sparse[left]][pair] >= order[right])
+        return sparse[left][pair[once]], middle[pair[once]], right[once]
 
     def entries(self, height: int) -> tuple[Integers, Vector]:
         """The cells that have terms, numbered down each column of this height in turn, and the sum in each."""
         if self.design.values.blocks and (found := self._with_scales_outside(height)):
             return found
-        cells, terms = self._sparse_part(height)
+        if len(self.sparse) < _MANY_ENTRIES:
+            cells, terms = self._sparse_part(self.sparse, height)
+        else:
+            parts = [summed_at(*self._sparse_part(some, height)) for some in np.array_split(self.sparse, _PARTS)]
+            cells, terms = np.concatenate([part[0] for part in parts]), Vector.joined([part[1] for part in parts])
         if len(self.dense):
             row, column = self._dense_places
             cells, terms = np.append(cells, column * height + row), Vector.joined([terms, self._dense_part()])
@@ -82,8 +87,8 @@ class CrossProducts:
         terms = mul(mul(scales.take(left), scales.take(right)), sums)
         return summed_at(low * height + high, terms.scaled(1.0 + ((low == high) & (left != right))))
 
-    def _sparse_part(self, height: int) -> tuple[Integers, Vector]:
-        (left, middle, right), columns, values = self._table(), self.design.columns, self.design.values
+    def _sparse_part(self, sparse: Integers, height: int) -> tuple[Integers, Vector]:
+        (left, middle, right), columns, values = self._table(sparse), self.design.columns, self.design.values
         cells = np.minimum(columns[left], columns[right]) * height + np.maximum(columns[left], columns[right])
         slopes = mul(values.take(left), values.take(right))
         multiples, shared = factored(self.weights.values)

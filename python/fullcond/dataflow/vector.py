@@ -270,7 +270,9 @@ class Vector:
                     ends = [weight * end for end in block.node.bounds]
                     low, high = low + ends[weight < 0], high + ends[weight >= 0]
             return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
-        return float(self.bounds[0].min(initial=np.inf)), float(self.bounds[1].max(initial=-np.inf))
+        low, high = self.bounds
+        self.compact()
+        return float(low.min(initial=np.inf)), float(high.max(initial=-np.inf))
 
     def row_codes(self, by_value: bool = True) -> Integers:
         """Numbers that are equal for equal rows; or, if not `by_value`, for rows that read the same elements.

@@ -58,7 +58,7 @@ class LaplaceApproximation(NormalView):
         # Averages over warm-up of the log likelihood's curvature and slope, and of the predictors.
         name, size = factor.node_name(0), sum(eta.size for eta in self.etas)
         self.memory = [Input(f"{part} of {name}", size) for part in ("weight", "slope", "eta")]
-        self.averages = [part.output for part in self.memory]
+        self.averages = [part.output.compact() for part in self.memory]
 
     def predictors(self, lowering: Lowering) -> list[Vector]:
         raise NotImplementedError

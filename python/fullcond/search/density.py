@@ -17,8 +17,10 @@ from fullcond.plan.forward import drawn, in_order
 from fullcond.plan.laplace import Standardised
 from fullcond.plan.parts import Part
 from fullcond.run.engines import Machine, fastest_machine
+from fullcond.run.workers import on_threads
 
 _NUDGE, _ROUGHNESS = 1e-12, 0.01  # relative to a coordinate; and in log density
+_WORTH_THREADS, _MOST_THREADS = 1e7, 4  # numbers computed in one call; each thread has a copy of the program's arrays
 _NUMPY_CALL = 3000.0  # the work of one instruction without Rust
 
 
@@ -30,20 +32,22 @@ def held_at(part: Part, states: Floats) -> Part:
     if not part.carried:
         return part
     graph, block, views = part.derivations.graph, copy.copy(part.carried.block), part.carried.approximations
-    inputs, tangents = list(graph.inputs.values()), [view.tangent(graph.lowering) for view in views]
-    averages = fastest_machine(function(inputs, Vector.joined(tangents))).evaluate(states).mean(axis=0)
-    each = np.split(averages, np.cumsum([len(tangent) for tangent in tangents])[:-1])
-    fixed = {view.factor: view.fixed(own) for view, own in zip(views, each, strict=True)}
+    inputs = list(graph.inputs.values())
+
+    def at(vector: Vector, states: Floats) -> Floats:
+        return fastest_machine(function(inputs, vector)).evaluate(states)
+
+    fixed = {view.factor: view.fixed(at(view.tangent(graph.lowering), states).mean(axis=0)) for view in views}
     block.views = [fixed.get(view.factor, view) for view in block.views]
     carried = Standardised(block)
-    held = fastest_machine(function(inputs, carried.present)).evaluate(states[:1])
-    return replace(part, carried=carried, held=Vector.constant(held))
+    return replace(part, carried=carried, held=Vector.constant(at(carried.present, states[:1])))
 
 
 class Density:
     """Functions of points, which are unconstrained coordinates of shape (point, coordinate)."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, cores: int = 1) -> None:
+        self._cores = cores
         self.part, self.graph, self.dimension = part, part.derivations.graph, len(part.is_discrete)
         self._ceiling, self._has_discrete = np.inf, bool(part.is_discrete.any())
         outputs = Vector.joined([part.log_density, part.log_likelihood, part.log_prior])
@@ -51,7 +55,11 @@ class Density:
 
     def __call__(self, points: Floats, by_likelihood: Flags | None = None) -> Floats:
         """The log density, or at some points the log likelihood; minus infinity where it cannot be computed."""
-        found, likelihood, _ = self._densities.evaluate(self._rounded(points)).T
+        if self._cores > 1 and len(points) * self._densities.program.arena.size > _WORTH_THREADS:
+            shares = np.array_split(self._rounded(points), min(self._cores, _MOST_THREADS, len(points)))
+            found, likelihood, _ = np.vstack(list(on_threads(self._densities.evaluate, shares, self._cores))).T
+        else:
+            found, likelihood, _ = self._densities.evaluate(self._rounded(points)).T
         if len(high := (found > self._ceiling).nonzero()[0]):
             found[high[~self._is_smooth(points[high], found[high])]] = np.nan
         if by_likelihood is not None:

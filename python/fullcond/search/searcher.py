@@ -57,7 +57,7 @@ class Searcher:
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy(), least_ess)
                 if may_mend if is_slow else not has_one_mode(part, values, draws):
-                    search = partial(Search, self._density, states=states, work=run.work, seed=seed)
+                    search = partial(Search, self._density, states=states, work=run.work, seed=seed, cores=draws.cores)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
         return found

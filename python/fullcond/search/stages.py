@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -47,11 +48,11 @@ class Search:
     """Search, weigh and compare, with a share of the `work` that the chains have done."""
 
     def __init__(
-        self, densities: Callable[[Part], Density], part: Part, states: Floats, work: float, seed: int
+        self, densities: Callable[[Part], Density], part: Part, states: Floats, work: float, seed: int, cores: int = 1
     ) -> None:
         """`densities` keeps what it compiles, and `states` are the chains' last."""
         self._part, self._states, self._rng = held_at(part, states), states, np.random.default_rng(seed)
-        self._densities = Density if part.carried else densities
+        self._densities = partial(Density, cores=cores) if part.carried else densities
         self._density = density = self._densities(self._part)
         each_start = evaluations_a_start(density.dimension)
         least_work = (_FEWEST_STARTS * each_start + 2 * _FEWEST_POINTS) * density.cost
