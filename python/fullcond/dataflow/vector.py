@@ -270,9 +270,9 @@ class Vector:
                     ends = [weight * end for end in block.node.bounds]
                     low, high = low + ends[weight < 0], high + ends[weight >= 0]
             return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
-        low, high = self.bounds
+        lows, highs = self.bounds
         self.compact()
-        return float(low.min(initial=np.inf)), float(high.max(initial=-np.inf))
+        return float(lows.min(initial=np.inf)), float(highs.max(initial=-np.inf))
 
     def row_codes(self, by_value: bool = True) -> Integers:
         """Numbers that are equal for equal rows; or, if not `by_value`, for rows that read the same elements.
