@@ -51,6 +51,18 @@ def test_labels_of_classes_that_have_labelled_data_are_drawn_directly():
         assert model.plan().rules[rule] == "yes"
 
 
+@pytest.mark.parametrize(("prior", "is_drawn"), [("20, 20", True), ("0.5, 0.5", False)])
+def test_direct_draws_run_unless_their_pilot_run_shows_them_to_stick(prior, is_drawn):
+    code = f"""model {{
+      for (i in 1:15) {{ for (j in 1:15) {{ y[i, j] ~ dpois(a[i] * b[j]) }} }}
+      for (k in 1:15) {{ a[k] ~ dgamma(2, 1); b[k] ~ dgamma({prior}) }}
+    }}"""
+    y = np.random.default_rng(1).poisson(0.5 if is_drawn else 50, (15, 15))  # large counts fix only the products
+    model = fc.Model.from_bugs(code, {"y": y})
+    assert "Hamiltonian" not in words(model.plan())
+    assert ("Hamiltonian" in words(model.sample(200, seed=1, cores=1).plan)) != is_drawn
+
+
 def test_a_long_cumulative_sum_in_stan_is_a_random_walk():
     code = """data { vector[60] y; } parameters { vector[60] e; }
     transformed parameters { vector[60] x = cumulative_sum(2 * e); }

@@ -19,6 +19,7 @@ from fullcond.plan.rules import discrete, fitted, gibbs, hamiltonian
 from fullcond.plan.step import Method, Step
 from fullcond.plan.structure import Structure, are_few
 from fullcond.plan.textbook import Draw
+from fullcond.plan.thresholds import BRISK, LIVELY
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Rule:
     propose: Callable[[Structure], list[Candidate] | str]
     rivals: Sequence[Callable[[Structure], object]] | None = None  # if it applies, only these later rules are asked
     is_final: bool = False  # its sweep runs as it is, with no pilot run
+    least_effective: float = LIVELY  # draws a sweep in its pilot run, below which the other sweeps are tried
 
 
 RULES = (
@@ -38,7 +40,10 @@ RULES = (
     Rule(gibbs.exact_draws, rivals=[]),
     Rule(gibbs.normal_block, rivals=[hamiltonian.hamiltonian]),
     Rule(gibbs.conjugate_mixture, rivals=[gibbs.augmented_block, hamiltonian.hamiltonian]),
-    Rule(fitted.idle_bounds),
+    Rule(fitted.idle_bounds, least_effective=BRISK),
+    Rule(
+        gibbs.conjugate_hierarchy, [hamiltonian.collapsed_hamiltonian, hamiltonian.hamiltonian], least_effective=BRISK
+    ),
     Rule(hamiltonian.collapsed_hamiltonian),
     Rule(gibbs.augmented_block),
     Rule(fitted.laplace),
@@ -53,8 +58,8 @@ RULES = (
 def automatic(derivations: Derivations) -> Plan:
     """The most promising sweep that can be afforded, with the others as alternatives for the pilot runs."""
     try:
-        candidates, answers, is_final = _ask_rules(Structure(derivations))
-        if is_final:
+        candidates, answers, first = _ask_rules(Structure(derivations))
+        if first.is_final:
             return Plan(derivations, "automatic", candidates[0](), rules=answers)
         extra = indicator_interweaving(derivations)
         steps, alternatives = _first_affordable([partial(_after, extra, sweep) for sweep in candidates])
@@ -64,7 +69,7 @@ def automatic(derivations: Derivations) -> Plan:
         return Plan(derivations, "automatic", *_first_affordable(_parameterisations(derivations, "hamiltonian", [])))
     if alternatives or not all(isinstance(step, Draw | Forward) for step in steps):
         alternatives += (partial(_after, extra, sweep) for sweep in _last_resorts(derivations))
-    return Plan(derivations, "automatic", steps, alternatives, answers)
+    return Plan(derivations, "automatic", steps, alternatives, answers, least_effective=first.least_effective)
 
 
 def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:
@@ -77,8 +82,8 @@ def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:
     return Plan(derivations, "NUTS", *_first_affordable(_parameterisations(derivations, "nuts", summed)))
 
 
-def _ask_rules(model: Structure) -> tuple[list[Candidate], dict[str, str], bool]:
-    """The sweeps proposed, best first; each rule's answer, by its name; and whether the rule that applied is final."""
+def _ask_rules(model: Structure) -> tuple[list[Candidate], dict[str, str], Rule]:
+    """The sweeps proposed, best first; each rule's answer, by its name; and the first rule that applied."""
     candidates, answers, waiting = list[Candidate](), dict[str, str](), list(RULES)
     while waiting:
         rule = waiting.pop(0)
@@ -87,11 +92,11 @@ def _ask_rules(model: Structure) -> tuple[list[Candidate], dict[str, str], bool]
         if isinstance(answer, str):
             continue
         if rule.is_final:
-            return answer, answers, True
+            return answer, answers, rule
         candidates += [sweep for sweep in answer if sweep not in candidates]
         if rule.rivals is not None:
             waiting = [later for later in waiting if later.propose in rule.rivals]
-    return candidates, answers, False
+    return candidates, answers, next(rule for rule in RULES if answers[rule.propose.__name__] == "yes")
 
 
 def _first_affordable(candidates: list[Candidate]) -> tuple[Sequence[Step], list[Candidate]]:

@@ -17,7 +17,6 @@ from fullcond.graph.graph import MANY_ROWS, Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
 from fullcond.plan.laplace import Reparameterised
-from fullcond.plan.thresholds import NEARLY_INDEPENDENT
 
 
 class _WithoutBarriers(SumOfSquares):
@@ -30,9 +29,8 @@ class _WithoutBarriers(SumOfSquares):
 
 
 class IgnoringBounds(Reparameterised):
-    """The step. If its draws are not nearly independent, some bound is not idle."""
+    """The same step, with its own reason."""
 
-    least_effective = NEARLY_INDEPENDENT
     reason = (
         "But for some bounds they would be normal, or nearly, and they enter linearly. Standardised as if there were "
         "none, they are nearly independent of each other and of their scales. The density keeps the bounds, so the "

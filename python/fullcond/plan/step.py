@@ -16,7 +16,6 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.graph.rows import Rows
 from fullcond.indexing import Integers, complement
-from fullcond.plan.thresholds import LIVELY
 
 Method: TypeAlias = Literal[
     "metropolis", "slice", "independence", "independence_and_slice", "elliptical", "hamiltonian", "nuts"
@@ -97,8 +96,6 @@ class Update:
 
 class Step:
     """One part of a sweep. A subclass says which nodes it updates, how, and why."""
-
-    least_effective = LIVELY  # effective draws a sweep in a pilot run, below which other plans are tried
 
     @property
     def nodes(self) -> Sequence[Nodes]:

@@ -18,6 +18,7 @@ from fullcond.plan.thresholds import (
     GOOD_ACCEPTANCE,
     LIVELY,
     MARGIN,
+    OVERHEAD,
     PILOT_SWEEPS,
     QUICK,
     TOLERATED,
@@ -49,19 +50,19 @@ class _PilotResult:
         region looks quick for not going there.
         """
         penalty = 1 + (4 * self.trouble / TOLERATED) ** 2
-        return self.effective / self.work * min(1, self.effective / LIVELY) / penalty
+        return self.effective / (self.work + OVERHEAD) * min(1, self.effective / LIVELY) / penalty
 
     @property
     def is_good_enough(self) -> bool:
         is_cheap = self.work < QUICK * self.effective or self.evaluations < FRUGAL * self.effective
-        is_lively = all(self.effective > step.least_effective for step in self.run.steps)
-        return is_cheap and is_lively and self.trouble < TOLERATED
+        return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
 
 
-def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -> Run:
+def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, least_effective: float) -> Run:
     """The first candidate's run, unless it proves slow and another beats it. Each is made only when it is needed.
 
     `may_stick` says that the first draws discrete nodes, which can mix slowly without any sign in its statistics.
+    The first counts as slow unless it gives `least_effective` draws a sweep.
     """
     first = next(candidates)
     if not may_stick and _is_evidently_fine(first.run, driver):
@@ -69,10 +70,12 @@ def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool) -
     best = _pilot_run(first, driver, np.inf)
     assert best is not None
     most = ALLOWANCE + DEAREST * first.run.work
-    while not best.is_good_enough and (other := next(candidates, None)):
+    is_settled = best.is_good_enough and best.effective > least_effective
+    while not is_settled and (other := next(candidates, None)):
         # Even with independent draws, a candidate whose sweeps cost more than this could not be better.
         result = _pilot_run(other, driver, min(most, (other.run.warmup + PILOT_SWEEPS) / (best.score * MARGIN)))
         best = result if result and result.score > MARGIN * best.score else best
+        is_settled = best.is_good_enough
     return best.run
 
 

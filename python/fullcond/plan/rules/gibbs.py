@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 
+from fullcond.conditionals.conditional import NonConjugate
+from fullcond.conditionals.gaussian_block import NormalView
 from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.vector import upstream
 from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocked_gibbs import gibbs
+from fullcond.plan.blocks import exactly_normal
 from fullcond.plan.derivations import completed
 from fullcond.plan.integrals import PlateIntegral
 from fullcond.plan.joint import ExactDraw
@@ -48,6 +52,21 @@ def conjugate_mixture(model: Structure) -> list[Candidate] | str:
     return blocked_gibbs(model)
 
 
+def conjugate_hierarchy(model: Structure) -> list[Candidate] | str:
+    """Try direct draws before Hamiltonian Monte Carlo. Where they mix as well, they cost a fraction as much."""
+    derivations = model.derivations
+    if not model.has_many_coordinates:
+        return "a fitted proposal can move what is left"
+    if _has_products(model, (view for found in exactly_normal(derivations).values() for view in found.views)):
+        return "unknowns multiply some normal nodes, and would move slowly given them"
+    conditionals = (found for factor in derivations.latent for found in derivations.conditionals(factor))
+    if not all(map(derivations.may_be_conjugate, model.moved)) or any(
+        isinstance(c, NonConjugate) for c in conditionals
+    ):
+        return "some nodes are not conjugate"
+    return blocked_gibbs(model)
+
+
 def normal_block(model: Structure) -> list[Candidate] | str:
     """Draw very many normal nodes with normal children as blocks."""
     if not model.large_block_views or any(isinstance(view, Augmented) for view in model.large_block_views):
@@ -62,10 +81,15 @@ def augmented_block(model: Structure) -> list[Candidate] | str:
         return "the coordinates left are not a large block with logit or probit children"
     if any(view.trials.mean() > MOST_TRIALS for view in augmented):
         return f"the rows have more than {MOST_TRIALS} trials on average"
-    predictors = (view.residual(model.derivations.graph.lowering) for view in augmented)
-    if any(isinstance(node, Map) and node.function == "mul" for eta in predictors for node in upstream(eta.sources)):
+    if _has_products(model, augmented):
         return "unknowns multiply the block, and would move slowly given it"
     return [_blocks_only(model)]
+
+
+def _has_products(model: Structure, views: Iterable[NormalView]) -> bool:
+    """Whether unknowns multiply in these factors' means or linear predictors."""
+    residuals = (view.quadratic(model.derivations.graph.lowering).residual for view in views)
+    return any(isinstance(node, Map) and node.function == "mul" for r in residuals for node in upstream(r.sources))
 
 
 def _blocks_only(model: Structure) -> Candidate:
