@@ -63,6 +63,14 @@ def test_direct_draws_run_unless_their_pilot_run_shows_them_to_stick(prior, is_d
     assert ("Hamiltonian" in words(model.sample(200, seed=1, cores=1).plan)) != is_drawn
 
 
+def test_log_normal_scores_of_a_factor_model_are_integrated_out():
+    code = """model {
+      for (i in 1:60) { f[i] ~ dlnorm(0, 1); for (j in 1:7) { y[i, j] ~ dnorm(b[j] * log(f[i]), tau[j]) } }
+      for (j in 1:7) { b[j] ~ dnorm(0, 1) T(0, ); tau[j] ~ dgamma(2, 2) }
+    }"""
+    assert "integrate out f[i]" in words(fc.Model.from_bugs(code, {"y": np.tile(X - 5, 3)[:, :7]}).plan())
+
+
 def test_a_long_cumulative_sum_in_stan_is_a_random_walk():
     code = """data { vector[60] y; } parameters { vector[60] e; }
     transformed parameters { vector[60] x = cumulative_sum(2 * e); }

@@ -73,11 +73,13 @@ class Integral:
 class GaussianIntegral(Integral):
     """A normal block. The identity is taken at its mean, where an error in that mean matters only to second order."""
 
+    how = "they are jointly normal"
+
     def __init__(self, block: GaussianBlock, may_vanish: bool = False) -> None:
         self.block, self.members = block, block.members
         self.factors = [view.factor for view in block.views]
         self.may_vanish = may_vanish
-        self.how = f"they are jointly normal{' after a change of variables' if block.changes else ''}"
+        self.how += " after a change of variables" if block.changes else ""
 
     @cached_property
     def _limits(self) -> PrecisionLimits:

@@ -26,7 +26,7 @@ from fullcond.dataflow.vector import Vector
 from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.indexing import Integers, distinct
-from fullcond.plan.blocks import affordable_block, linear_normals
+from fullcond.plan.blocks import affordable_block, exactly_normal
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral, Marginal
 from fullcond.plan.step import Update
@@ -84,11 +84,11 @@ class ReplicatedIntegral(GaussianIntegral):
     @staticmethod
     def within(derivations: Derivations, whole: Integral) -> ReplicatedIntegral | None:
         """The integral of a normal block's largest relations, if they form such groups."""
-        if not isinstance(whole, GaussianIntegral):
+        if not isinstance(whole, GaussianIntegral) or whole.block.changes:
             return None
         largest = max(member.elements.size for member in whole.members)
         large = [member for member in whole.members if 2 * member.elements.size >= largest]
-        linear = {f: found for f, found in linear_normals(derivations, NormalView.of).items() if f in large}
+        linear = {f: found for f, found in exactly_normal(derivations).items() if f in large}
         views = list({view.factor: view for found in linear.values() for view in found.views}.values())
         if not views or any(type(view) is not NormalView for view in views):
             return None
