@@ -66,3 +66,9 @@ def test_the_root_of_an_underflow_has_a_gradient():
     x = Input("x", 1)
     slope = gradient(apply("sqrt", apply("exp", x.output)), x)
     assert substituted(slope, {x: Vector.constant(-1000.0)}).offset == 0
+
+
+@pytest.mark.parametrize(("p", "has_slices"), [("ilogit(a + b * i)", False), ("0.2 + 0.8 * ilogit(a + b * i)", True)])
+def test_a_floor_on_a_probability_may_make_a_ridge(p, has_slices):
+    code = f"model {{ for (i in 1:4) {{ y[i] ~ dbin({p}, 5) }}\n a ~ dnorm(0, 0.01); b ~ dnorm(0, 0.01) }}"
+    assert (fc.Model.from_bugs(code, {"y": [1, 2, 2, 4]}).plan().rules["proposal_with_slices"] == "yes") == has_slices

@@ -120,7 +120,7 @@ class _LinkedParameters(LaplaceApproximation):
         return distribution
 
 
-class _InnerLinks(LaplaceApproximation):
+class InnerLinks(LaplaceApproximation):
     """The predictors are the arguments of inverse links within the parameters, as in dnegbin(r / (r + exp(eta)), r).
 
     An ordinal observation has several, which move together. So each takes a row sum of the curvatures as its weight.
@@ -235,7 +235,7 @@ def uses_laplace(linear: dict[Factor, Linearity]) -> bool:
     return any(isinstance(view, LaplaceApproximation | _BellShaped) for own in linear.values() for view in own.views)
 
 
-def _through_inner_links(graph: Graph, factor: Factor) -> _InnerLinks | None:
+def _through_inner_links(graph: Graph, factor: Factor) -> InnerLinks | None:
     """The view through the innermost links that read the largest relation; None if they are not one predictor."""
     parameters = [graph.lowering.flat(value, factor.rows) for _, value, _ in factor.distribution.parameters]
     nodes = list(upstream(source for parameter in parameters for source in parameter.vector.sources))
@@ -248,7 +248,7 @@ def _through_inner_links(graph: Graph, factor: Factor) -> _InnerLinks | None:
     largest = max(read, key=lambda node: (not node.discrete, node.size))
     links = [link for link in links if largest in link.inputs]
     links = [link for link in links if set(links).isdisjoint(upstream(link.sources))]
-    return _InnerLinks(graph, factor, links) if has_categories or len(links) == 1 else None
+    return InnerLinks(graph, factor, links) if has_categories or len(links) == 1 else None
 
 
 def _link(name: str, parameter: Vector) -> Link | None:

@@ -17,7 +17,7 @@ from fullcond.plan.blocks import exactly_normal, linear_normals
 from fullcond.plan.collapsed import coordinate_count, has_unknown_scale, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
-from fullcond.plan.laplace import normal_or_laplace
+from fullcond.plan.laplace import InnerLinks, linear_effects
 from fullcond.plan.replicates import ReplicatedIntegral
 from fullcond.plan.thresholds import AMPLE_OBSERVATIONS, COUNTS_A_MEASUREMENT, FEW, INFORMATIVE_MEASUREMENTS, MANY
 
@@ -111,7 +111,9 @@ class Structure:
         observed = graph.with_role(Role.OBSERVED)
         if sum(factor.elements.size for factor in observed) < AMPLE_OBSERVATIONS * coordinate_count(self.moved):
             # Normal coefficients with fixed slopes and scales have one round mode, however few the data.
-            linear = linear_normals(self.derivations, partial(normal_or_laplace, graph))
+            linear = linear_effects(self.derivations)
+            if any(isinstance(view, InnerLinks) for found in linear.values() for view in found.views):
+                return True  # what follows the link may level off, as a floor on a probability does
             return not all(f in linear and linear[f].others.isdisjoint(graph.inputs.values()) for f in self.moved)
         parameters = (graph.lowering.flat(value, f.rows) for f in observed for _, value, _ in f.distribution.parameters)
         nodes = upstream(source for flat in parameters for source in flat.vector.sources)
