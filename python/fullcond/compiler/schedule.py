@@ -12,13 +12,14 @@ import numpy as np
 from fullcond.compiler.instructions import Compiler, UpToDate
 from fullcond.compiler.jobs import Job, Jobs
 from fullcond.compiler.program import Code, Instruction, Linear, Move, Program, Store, Target
-from fullcond.dataflow.vector import Input, Node, Vector
+from fullcond.dataflow.elementwise import Map
+from fullcond.dataflow.vector import Copy, Input, Node, Vector
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Definition
 from fullcond.indexing import Floats, Integers
 from fullcond.plan.step import Step, Transition
 
-_SMALL = 10
+_SMALL, _LONG = 10, 500
 _MOST_WATCHED = 10  # elements of each relation; the least of many more rough estimates would be mostly noise
 
 
@@ -126,12 +127,21 @@ class Schedule:
     def _reusable(self, density: list[Node], job: Job, transition: Transition) -> list[Node]:
         """What the density computes that later work is made from, such as a Cholesky factor."""
         following = job.update.transitions[job.update.transitions.index(transition) + 1 :]
-        values = (other.update.values for other in self.jobs.sweep + self.jobs.postponed if other.step == job.step)
         moved = {later.position for later in following}
-        available = UpToDate(node for node in density if node.inputs.isdisjoint(moved))
-        for vector in (*(v for later in following for v in (later.density, later.gradient) if v), *values):
+        settled = [node for node in density if node.inputs.isdisjoint(moved)]
+        in_sweep = [vector for later in following for vector in (later.density, later.gradient) if vector]
+        in_sweep += [other.update.values for other in self.jobs.sweep if other.step == job.step]
+        # A postponed draw may never be made, so a long and simple array is not worth saving at every proposal.
+        postponed = [other.update.values for other in self.jobs.postponed if other.step == job.step]
+        dear = [node for node in settled if node.size <= _LONG or not isinstance(node, Copy | Map)]
+        return list(self._used(settled, in_sweep) | self._used(dear, postponed))
+
+    def _used(self, nodes: list[Node], vectors: list[Vector]) -> dict[Node, None]:
+        """Those of the nodes from which the vectors would be computed."""
+        available = UpToDate(nodes)
+        for vector in vectors:
             self.compiler.stale(self.compiler.place(vector)[1], available)
-        return list(available.used)
+        return available.used
 
     def _write(self, compiler: Compiler, job: Job, fresh: UpToDate) -> Code:
         where = [compiler.address(self.graph.inputs[nodes.factor]) + nodes.slots for nodes in job.update.nodes]

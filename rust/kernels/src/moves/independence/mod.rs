@@ -30,6 +30,9 @@ use crate::program::Method;
 const MOST_PROPOSALS: u32 = 6;
 /// A block whose acceptance rate is below this looks for its mode again.
 const LOST: f64 = 0.15;
+/// Below this rate of rejection, a density of more than this work is not worth extra proposals in warm-up.
+const GOOD_FIT: f64 = 0.2;
+const DEAR_DENSITY: f64 = 3e3;
 /// About this share of the t's draws are rejected, however good the fit.
 const WIDE_REJECTED: f64 = 0.6;
 /// The work a sweep that slice steps along the coordinates get, however good the fit: 30 ms in a usual run.
@@ -274,19 +277,20 @@ impl Independence {
             let wanted = (dimension * (2.0 * rejection).powi(4)).max(RIDGE_WORK / slice_work);
             self.along_coordinates.per_sweep = wanted.clamp(0.02, dimension);
         }
+        let density_work = target.lane_work.unwrap_or(target.density.work());
         if warming_up {
             // There is more to learn in many dimensions, and while the fit is poor.
-            self.proposals_per_sweep = ((dimension / 4.0 + 2.5 * rejection).ceil() as u32).min(MOST_PROPOSALS);
+            let wanted = ((dimension / 4.0 + 2.5 * rejection).ceil() as u32).min(MOST_PROPOSALS);
+            self.proposals_per_sweep = if rejection < GOOD_FIT && density_work > DEAR_DENSITY { 1 } else { wanted };
             return;
         }
         // Staying put with probability s gives (1 - s) / (1 + s) effective draws a sweep. Warm-up has not met the
-        // stickiest points, and every kept sweep also pays for warm-up, recording and diagnostics.
+        // stickiest points, and in a usual run a kept sweep also pays for two densities in warm-up and the search.
         let stay = |proposals: u32| rejection.powf(0.8 * f64::from(proposals));
         let other_work = self.batch.other_work / f64::from(self.batch.sweeps) + costs::KEPT_SWEEP;
         let proposal_work = costs::independence_proposals(target.count, target.dimension);
         let slices_work = (self.along_axes.per_sweep + self.along_coordinates.per_sweep) * slice_work;
-        let density_work = target.lane_work.unwrap_or(target.density.work());
-        let overhead = 0.5 + (slices_work + other_work) / (density_work + proposal_work);
+        let overhead = 2.0 + (slices_work + other_work) / (density_work + proposal_work);
         let efficiency = |k: u32| (1.0 - stay(k)) / (1.0 + stay(k)) / (f64::from(k) + overhead);
         self.proposals_per_sweep =
             (1..MOST_PROPOSALS).find(|&k| efficiency(k) >= efficiency(k + 1)).unwrap_or(MOST_PROPOSALS);
