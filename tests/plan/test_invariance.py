@@ -244,7 +244,7 @@ CASES = {
         cut <- sort(raw); b ~ dt(0, 1, 5)""",
     ),
     "sorted, but with priors that differ": Case(
-        "nearly independent draws. If",
+        "guard against a thin ridge. If",
         "for (i in 1:3) { y[i] ~ dnorm(cut[i], 1); raw[i] ~ dnorm(i / 2, 1) }\n cut <- sort(raw)",
     ),
     "volatility": Case(
