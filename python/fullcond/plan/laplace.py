@@ -156,7 +156,7 @@ class _WrittenOut(LaplaceApproximation):
         super().__init__(graph, factor)
 
     @staticmethod
-    def of(graph: Graph, factor: Factor) -> _WrittenOut | None:
+    def within(graph: Graph, factor: Factor) -> _WrittenOut | None:
         total = graph.lowering.scalar(factor.log_density, factor.rows)
         others = [block for block in total.blocks if not _is_plain_term(block.node)]
         names = [block.node.function if isinstance(block.node, Map) else "" for block in others]
@@ -206,7 +206,7 @@ def normal_or_laplace(graph: Graph, factor: Factor) -> NormalView | None:
     if not links and not normal:
         inner = _through_inner_links(graph, factor)
         is_enough = factor.is_unknown or (inner and not inner.read_elsewhere)
-        return inner if is_enough else _WrittenOut.of(graph, factor) or inner
+        return inner if is_enough else _WrittenOut.within(graph, factor) or inner
     if not links:
         return normal
     most = max(varieties, key=varieties.__getitem__)
