@@ -193,3 +193,21 @@ def test_either_of_two_sorted_components_may_be_empty():
     fit = fc.Model.from_bugs(code, {"y": y}).sample(seed=1)
     for component in (1, 2):
         assert_share(fit, (fit["z"] == component).all(axis=-1), exact)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_thin_arm_keeps_its_mass_where_slice_steps_are_dear(seed):
+    """A weak decay in 600 rows. If b is large, only the first few rows speak of a."""
+    rng = np.random.default_rng(3)
+    x = np.sort(rng.uniform(0, 10, 600))
+    y = 0.25 * np.exp(-x) + rng.normal(size=600)
+    a, log_b = np.sinh(np.linspace(-7, 7, 141)) / 25, np.linspace(-7.875, 7.875, 64)
+    errors = y - a[:, None] * np.exp(-np.exp(log_b)[:, None, None] * x)
+    log_density = -15.5 * np.log1p(errors**2 / 30).sum(axis=2) - 0.02 * a**2 - log_b[:, None] ** 2 / 8
+    masses = np.exp(log_density - log_density.max()) @ np.gradient(a)
+    code = "a ~ dnorm(0, 0.04); b ~ dlnorm(0, 0.25); for (i in 1:600) { y[i] ~ dt(a * exp(-b * x[i]), 1, 30) }"
+    fit = fc.Model.from_bugs(f"model {{ {code} }}", {"x": x, "y": y}).sample(4000, seed=seed, cores=1)
+    assert "and slice sampling" in " ".join(str(fit.plan).split())
+    batches = (np.log(np.asarray(fit["b"])) > 3).reshape(40, -1).mean(axis=1)
+    error = batches.std(ddof=1) / np.sqrt(40)
+    assert abs(batches.mean() - masses[log_b > 3].sum() / masses.sum()) < 5 * error < 0.03
