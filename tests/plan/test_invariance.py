@@ -111,7 +111,7 @@ CASES = {
         "groups that differ only in their data",
         """for (i in 1:5) { f[i] ~ dnorm(0, 1); for (j in 1:2) { y[i, j] ~ dnorm(a[j] + b[j] * f[i], tau[j]) } }
         for (j in 1:2) { a[j] ~ dnorm(0, 1); b[j] ~ dnorm(0.5, 2); tau[j] ~ dgamma(6, 12) }""",
-        settings=((structure, "FEW", 3), (replicates, "_LEAST_GROUPS", 1)),
+        settings=((structure, "FEW", 3), (replicates, "_LEAST_GROUPS", 0)),
     ),
     "collapsed gamma": Case(
         "integrate out rate[i]",

@@ -50,7 +50,7 @@ class Structure:
         worthwhile = [part for part in self.integrated if not isinstance(part, GaussianIntegral) or part.size > left]
         if left <= FEW:
             return worthwhile
-        return [ReplicatedIntegral.within(self.derivations, part) or part for part in worthwhile]
+        return [ReplicatedIntegral.instead_of(self.derivations, part) or part for part in worthwhile]
 
     @cached_property
     def has_many_coordinates(self) -> bool:
