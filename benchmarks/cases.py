@@ -116,6 +116,13 @@ HEADLINE = {case.name: case for case in [
          }),
 ]}
 
+# The peer that is fastest in a run of them all, where that is not nutpie.
+FASTEST = {
+    "marriages": "stan", "railtrail": "stan", "correlated_slopes": "stan", "scaled_wishart": "stan",
+    "chimpanzees": "stan", "nile": "jags", "ideology": "jags-glm", "normal_precision": "jags-glm",
+    "normal_sigma": "jags-glm", "varying_slopes": "jags-glm",
+}
+
 # Models of other shapes. JAGS's runs are cut to about a CPU minute, with the same share of warm-up.
 SHAPES = {case.name: case for case in [
     Case("frailty", shapes.frailty, "Huster, Brookmeyer and Self 1989 (R package survival)", "b shape sigma", _LARGE,

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from benchmarks import ours, peers
-from benchmarks.cases import Case
+from benchmarks.cases import FASTEST, Case
 from benchmarks.command import Table, chosen, figure, isolated, overall, parse_cases, parser
 from benchmarks.job import Job
 from benchmarks.metric import Score, distance
@@ -79,14 +79,15 @@ def _cell(found: Score | None, theirs: Collection[Score]) -> str:
 
 
 def main() -> int:
-    arguments, cases = parse_cases(comparing(__doc__))
+    asking = comparing(__doc__)
+    asking.add_argument("--fastest", action="store_true", help="run only the peer that is fastest on each case")
+    arguments, cases = parse_cases(asking)
     arguments.peers = [peer for peer in arguments.peers if any(case.runs_in(peer) for case in cases)]
 
     def contest(case: Case) -> tuple[Job, dict[str, Job]]:
         job = replace(case.job(), seed=arguments.seed)
-        return job, {
-            peer: replace(job, **case.for_peer.get(peer, {})) for peer in filter(case.runs_in, arguments.peers)
-        }
+        rivals = [FASTEST.get(case.name, "nutpie")] if arguments.fastest else filter(case.runs_in, arguments.peers)
+        return job, {peer: replace(job, **case.for_peer.get(peer, {})) for peer in rivals}
 
     return compare(map(contest, cases), arguments, cases)
 
