@@ -139,8 +139,8 @@ def _common(whole: _Residuals, rows: Integers, is_grouped: Flags) -> _Residuals 
     owner[whole.a.columns] = group[whole.a.rows]
     if np.ptp(np.bincount(owner[own], minlength=len(rows))):
         return None
-    like, own = np.arange(len(is_grouped)), own[np.argsort(owner[own], kind="stable")].reshape(len(rows), -1)
-    like[own] = own[0]
+    like, by_group = np.arange(len(is_grouped)), own[np.argsort(owner[own], kind="stable")].reshape(len(rows), -1)
+    like[by_group] = by_group[0]
 
     def shared(matrix: Entries, columns: Integers) -> Entries | None:
         if np.ptp(np.bincount(group[matrix.rows], minlength=len(rows))):
