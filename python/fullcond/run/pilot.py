@@ -62,7 +62,7 @@ def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, l
     """The first candidate's run, unless it proves slow and another beats it. Each is made only when it is needed.
 
     `may_stick` says that the first draws discrete nodes, which can mix slowly without any sign in its statistics.
-    The first counts as slow unless it gives `least_effective` draws a sweep.
+    The race goes on until some candidate gives `least_effective` draws a sweep.
     """
     first = next(candidates)
     if not may_stick and _is_evidently_fine(first.run, driver):
@@ -70,12 +70,12 @@ def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, l
     best = _pilot_run(first, driver, np.inf)
     assert best is not None
     most = ALLOWANCE + DEAREST * first.run.work
-    is_settled = best.is_good_enough and best.effective > least_effective
-    while not is_settled and (other := next(candidates, None)):
+    liveliest = best.effective
+    while not (best.is_good_enough and liveliest > least_effective) and (other := next(candidates, None)):
         # Even with independent draws, a candidate whose sweeps cost more than this could not be better.
         result = _pilot_run(other, driver, min(most, (other.run.warmup + PILOT_SWEEPS) / (best.score * MARGIN)))
         best = result if result and result.score > MARGIN * best.score else best
-        is_settled = best.is_good_enough
+        liveliest = max(liveliest, result.effective if result else 0)
     return best.run
 
 

@@ -45,7 +45,8 @@ def idle_bounds(model: Structure) -> list[Candidate] | str:
     is_used = any(view.factor in large for found in linear.values() for view in found.views)
     if not (is_used and are_few([factor for factor in continuous if factor not in linear])):
         return "too many coordinates are not linear normal effects, even without bounds"
-    return [partial(reparameterised, derivations, linear, IgnoringBounds)]
+    sweep = partial(reparameterised, derivations, linear, IgnoringBounds)
+    return [sweep, lambda: [sweep()[0], *textbook(derivations)]]  # whose steps free a chain that sticks at a bound
 
 
 def separate_proposals(model: Structure) -> list[Candidate] | str:
