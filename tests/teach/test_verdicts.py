@@ -111,6 +111,15 @@ def test_a_slip_is_found_in_a_kernel_that_overflows_on_the_data_and_has_its_cons
     assert not model.check("d", answer.format(1.01)).ok
 
 
+def test_many_large_covariates_hide_no_slip_in_a_typed_prior():
+    problem = PROBLEMS["probit"]
+    y, x = (np.resize(problem["data"][name], 10_000) for name in "yx")
+    model = fc.Model.from_bugs(problem["model"], problem["data"] | {"y": y, "x": 1e3 * x, "n": 10_000})
+    answer = "dnorm((0.3 * 0.7 + sum(x * z)) / ({} + sum(x^2)), 0.3 + sum(x^2))"
+    assert model.check("d", answer.format(0.3)).ok
+    assert not model.check("d", answer.format(0.303)).ok
+
+
 def test_a_sum_of_squares_left_out_is_caught_though_the_data_hardly_vary():
     assert not normal(1e9, 1).check("tau", "dgamma(a + n / 2, b + n * (mean(y) - mu)^2 / 2)").ok
 

@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from fullcond.errors import FullcondError
+from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Role
 from fullcond.teach.checking.difference import Difference
 from fullcond.teach.trials.models import TrialModels
@@ -62,6 +63,14 @@ def is_plainly_wrong(difference: Difference) -> bool:
     return not difference.is_within(_CANCELLATION, but_for=0.5)
 
 
+def _reads_data(graph: Graph, read: set[str]) -> bool:
+    """Whether an answer reads the observations or, if those are 0s and 1s and so cost no digits, the covariates."""
+    observed = [factor.variable for factor in graph.with_role(Role.OBSERVED)]
+    if all(np.isin(np.nan_to_num(variable.values), (0, 1)).all() for variable in observed):
+        return any(name in read and values.ndim for name, values in graph.data.arrays.items())
+    return any(variable.name in read for variable in observed)
+
+
 def judge(
     models: TrialModels,
     compare: Callable[[TrialStates], Sequence[_Difference]],
@@ -94,7 +103,7 @@ def judge(
     # The answer may have some numbers typed in, so only the names that it reads can change.
     read = {name for each in (*here, *anywhere) for name in each.read}
     at_order_one = elsewhere(models.with_changed(read, counted, order_one=True)) or here
-    reads_data = any(factor.variable.name in read for factor in models.graph.with_role(Role.OBSERVED))
+    reads_data = _reads_data(models.graph, read)
     typed = [abs(float(v)) for name, v in numbers_of(models.graph).items() if not v.ndim and name not in read]
     cancelled = 1e-15 * max(typed, default=0)  # a large constant that stays can cancel beside small data
     holds_at_order_one = agree(at_order_one, min(cancelled, _LOST_IN_DATA) if reads_data else _LOST_IN_DATA)
