@@ -19,7 +19,6 @@ from fullcond.plan.rules import discrete, fitted, gibbs, hamiltonian
 from fullcond.plan.step import Method, Step
 from fullcond.plan.structure import Structure, are_few
 from fullcond.plan.textbook import Draw
-from fullcond.plan.thresholds import BRISK, LIVELY
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Rule:
     propose: Callable[[Structure], list[Candidate] | str]
     rivals: Sequence[Callable[[Structure], object]] | None = None  # if it applies, only these later rules are asked
     is_final: bool = False  # its sweep runs as it is, with no pilot run
-    least_effective: float = LIVELY  # draws a sweep in its pilot run, below which the other sweeps are tried
+    is_guess: bool = False  # its sweep is dropped unless it mixes briskly in its pilot run
 
 
 RULES = (
@@ -40,10 +39,8 @@ RULES = (
     Rule(gibbs.exact_draws, rivals=[]),
     Rule(gibbs.normal_block, rivals=[hamiltonian.hamiltonian]),
     Rule(gibbs.conjugate_mixture, rivals=[gibbs.augmented_block, hamiltonian.hamiltonian]),
-    Rule(fitted.idle_bounds, least_effective=BRISK),
-    Rule(
-        gibbs.conjugate_hierarchy, [hamiltonian.collapsed_hamiltonian, hamiltonian.hamiltonian], least_effective=BRISK
-    ),
+    Rule(fitted.idle_bounds, is_guess=True),
+    Rule(gibbs.conjugate_hierarchy, is_guess=True),
     Rule(hamiltonian.collapsed_hamiltonian),
     Rule(gibbs.augmented_block),
     Rule(fitted.laplace),
@@ -69,7 +66,7 @@ def automatic(derivations: Derivations) -> Plan:
         return Plan(derivations, "automatic", *_first_affordable(_parameterisations(derivations, "hamiltonian", [])))
     if alternatives or not all(isinstance(step, Draw | Forward) for step in steps):
         alternatives += (partial(_after, extra, sweep) for sweep in _last_resorts(derivations))
-    return Plan(derivations, "automatic", steps, alternatives, answers, least_effective=first.least_effective)
+    return Plan(derivations, "automatic", steps, alternatives, answers, is_guess=first.is_guess)
 
 
 def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:

@@ -22,7 +22,6 @@ from fullcond.plan.derived_by import derived_by
 from fullcond.plan.joint import JointMove
 from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.textbook import Draw, Metropolis
-from fullcond.plan.thresholds import LIVELY
 from fullcond.plan.transforms import Unconstrained
 
 Candidate: TypeAlias = Callable[[], Sequence[Step]]
@@ -46,7 +45,7 @@ class Plan:
     alternatives: Sequence[Candidate] = ()  # other sweeps, which get pilot runs in warm-up if this one is slow
     rules: Mapping[str, str] = field(default_factory=dict)  # each rule that was asked: "yes", or "no" with the reason
     remarks: Sequence[str] = ()  # in a fit's plan, what else moved the chains
-    least_effective: float = LIVELY  # draws a sweep, below which it counts as slow
+    is_guess: bool = False  # the steps give way to the alternatives unless they mix briskly in a pilot run
 
     def replace(self, node: str, step: str | UpdateFunction) -> Plan:
         """A plan in which a node gets another step. Nodes that shared a step with it get their textbook steps.

@@ -86,7 +86,6 @@ FEW_SLICES = 1.5  # evaluations for each proposal; a poor fit falls back on slic
 TOLERATED = 0.02  # share of proposals lost to rounding, or of trajectories that diverge; as for the `failures` finding
 LIVELY = 0.1  # effective draws a sweep; 4 chains of 1,000 then have the 400 that convergence asks for
 BRISK = 0.3  # the same, for a sweep that is a guess: below half of what a trajectory gives, that is tried too
-OVERHEAD = 5e3  # work for each sweep: some 40 ms of building and planning, over 4 x 2,000 sweeps
 QUICK = 250e3  # work for an effective draw; at this, a whole run costs about as much as compiling another plan
 FRUGAL = 150  # evaluations of a density for an effective draw, which is as good as NUTS usually gets
 ALLOWANCE, DEAREST = 3e9, 30  # an alternative may take this work, some 3 s, and this many times what the first took

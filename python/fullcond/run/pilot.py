@@ -12,13 +12,13 @@ from fullcond.indexing import Floats, Integers
 from fullcond.plan.forward import Forward
 from fullcond.plan.thresholds import (
     ALLOWANCE,
+    BRISK,
     DEAREST,
     FEW_SLICES,
     FRUGAL,
     GOOD_ACCEPTANCE,
     LIVELY,
     MARGIN,
-    OVERHEAD,
     PILOT_SWEEPS,
     QUICK,
     TOLERATED,
@@ -50,7 +50,7 @@ class _PilotResult:
         region looks quick for not going there.
         """
         penalty = 1 + (4 * self.trouble / TOLERATED) ** 2
-        return self.effective / (self.work + OVERHEAD) * min(1, self.effective / LIVELY) / penalty
+        return self.effective / self.work * min(1, self.effective / LIVELY) / penalty
 
     @property
     def is_good_enough(self) -> bool:
@@ -58,24 +58,24 @@ class _PilotResult:
         return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
 
 
-def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, least_effective: float) -> Run:
+def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, is_guess: bool) -> Run:
     """The first candidate's run, unless it proves slow and another beats it. Each is made only when it is needed.
 
     `may_stick` says that the first draws discrete nodes, which can mix slowly without any sign in its statistics.
-    The race goes on until some candidate gives `least_effective` draws a sweep.
+    If the first `is_guess`, it takes no further part unless it mixes briskly.
     """
     first = next(candidates)
     if not may_stick and _is_evidently_fine(first.run, driver):
         return first.run
     best = _pilot_run(first, driver, np.inf)
     assert best is not None
+    if is_guess and best.effective < BRISK:  # a cheap sweep that sticks would look better than it is
+        return best_run(candidates, driver, may_stick=True, is_guess=False)
     most = ALLOWANCE + DEAREST * first.run.work
-    liveliest = best.effective
-    while not (best.is_good_enough and liveliest > least_effective) and (other := next(candidates, None)):
+    while not best.is_good_enough and (other := next(candidates, None)):
         # Even with independent draws, a candidate whose sweeps cost more than this could not be better.
         result = _pilot_run(other, driver, min(most, (other.run.warmup + PILOT_SWEEPS) / (best.score * MARGIN)))
         best = result if result and result.score > MARGIN * best.score else best
-        liveliest = max(liveliest, result.effective if result else 0)
     return best.run
 
 
