@@ -28,7 +28,7 @@ class Rule:
     propose: Callable[[Structure], list[Candidate] | str]
     rivals: Sequence[Callable[[Structure], object]] | None = None  # if it applies, only these later rules are asked
     is_final: bool = False  # its sweep runs as it is, with no pilot run
-    is_guess: bool = False  # its sweep is dropped unless it mixes briskly in its pilot run
+    guesses: int = 0  # how many of its sweeps are dropped unless they mix briskly in a pilot run
 
 
 RULES = (
@@ -39,8 +39,8 @@ RULES = (
     Rule(gibbs.exact_draws, rivals=[]),
     Rule(gibbs.normal_block, rivals=[hamiltonian.hamiltonian]),
     Rule(gibbs.conjugate_mixture, rivals=[gibbs.augmented_block, hamiltonian.hamiltonian]),
-    Rule(fitted.idle_bounds, is_guess=True),
-    Rule(gibbs.conjugate_hierarchy, is_guess=True),
+    Rule(fitted.idle_bounds, guesses=2),
+    Rule(gibbs.conjugate_hierarchy, guesses=1),
     Rule(hamiltonian.collapsed_hamiltonian),
     Rule(gibbs.augmented_block),
     Rule(fitted.laplace),
@@ -66,7 +66,7 @@ def automatic(derivations: Derivations) -> Plan:
         return Plan(derivations, "automatic", *_first_affordable(_parameterisations(derivations, "hamiltonian", [])))
     if alternatives or not all(isinstance(step, Draw | Forward) for step in steps):
         alternatives += (partial(_after, extra, sweep) for sweep in _last_resorts(derivations))
-    return Plan(derivations, "automatic", steps, alternatives, answers, is_guess=first.is_guess)
+    return Plan(derivations, "automatic", steps, alternatives, answers, guesses=first.guesses)
 
 
 def nuts(derivations: Derivations, non_centred: bool = True) -> Plan:

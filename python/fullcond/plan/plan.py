@@ -45,7 +45,7 @@ class Plan:
     alternatives: Sequence[Candidate] = ()  # other sweeps, which get pilot runs in warm-up if this one is slow
     rules: Mapping[str, str] = field(default_factory=dict)  # each rule that was asked: "yes", or "no" with the reason
     remarks: Sequence[str] = ()  # in a fit's plan, what else moved the chains
-    is_guess: bool = False  # the steps give way to the alternatives unless they mix briskly in a pilot run
+    guesses: int = 0  # how many sweeps, from the first, are dropped unless they mix briskly in a pilot run
 
     def replace(self, node: str, step: str | UpdateFunction) -> Plan:
         """A plan in which a node gets another step. Nodes that shared a step with it get their textbook steps.

@@ -58,19 +58,19 @@ class _PilotResult:
         return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
 
 
-def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, is_guess: bool) -> Run:
+def best_run(candidates: Iterator[Candidate], driver: Driver, may_stick: bool, guesses: int) -> Run:
     """The first candidate's run, unless it proves slow and another beats it. Each is made only when it is needed.
 
     `may_stick` says that the first draws discrete nodes, which can mix slowly without any sign in its statistics.
-    If the first `is_guess`, it takes no further part unless it mixes briskly.
+    The first few are `guesses`, which take no further part unless they mix briskly.
     """
     first = next(candidates)
     if not may_stick and _is_evidently_fine(first.run, driver):
         return first.run
     best = _pilot_run(first, driver, np.inf)
     assert best is not None
-    if is_guess and best.effective < BRISK:  # a cheap sweep that sticks would look better than it is
-        return best_run(candidates, driver, may_stick=True, is_guess=False)
+    if guesses and best.effective < BRISK:  # a cheap sweep that sticks would look better than it is
+        return best_run(candidates, driver, may_stick=True, guesses=guesses - 1)
     most = ALLOWANCE + DEAREST * first.run.work
     while not best.is_good_enough and (other := next(candidates, None)):
         # Even with independent draws, a candidate whose sweeps cost more than this could not be better.

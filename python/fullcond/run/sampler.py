@@ -89,7 +89,7 @@ class RustSampler:
         has_pilot = self._first < len(self.plan.alternatives) and warmup >= SHORTEST_WARMUP
         if not has_pilot:
             return next(candidates()).run
-        run = best_run(candidates(), driver, self._may_stick, self.plan.is_guess)
+        run = best_run(candidates(), driver, self._may_stick, self.plan.guesses)
         driver.work += sum(chain.work for chain in run.chains[1:])  # so that the count does not depend on the cores
         return run
 
