@@ -31,6 +31,10 @@ COUNTS = """
     for (i in 1:4) { y[i] ~ dpois(0.7 * exp(a + b * x[i] + u[g[i]])) }
     for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
     a ~ dnorm(0, 4); b ~ dnorm(0, 4); s ~ dexp(2)"""
+LOGIT_OF_LOGS = """
+    for (i in 1:5) { y[i] ~ dbern(ilogit(log(u[g[i]]) + b * x[i])) }
+    for (j in 1:3) { u[j] ~ dlnorm(0, pow(s, -2)) }
+    b ~ dnorm(0.5, 2); s ~ dexp(1)"""
 CASES = {
     "collapsed normal": Case(
         "integrate out u[j], a, b",
@@ -58,6 +62,14 @@ CASES = {
         a ~ dnorm(1, 1); s ~ dgamma(4, 4)""",
         {"g": [0, 0, 0], "x": [1, -1, 2]},
     ),
+    "a multiplier of more than squares": Case(
+        "integrate out u[j]; move a, s",
+        """for (j in 1:3) { u[j] ~ dnorm(0, 1); weight[j] <- s; term[j] <- (x[j] - u[j] - a)^2 }
+        weight[4] <- 2 * a; term[4] <- ilogit(s)
+        for (i in 1:4) { zero[i] ~ dloglik(-weight[i] * term[i]) }
+        a ~ dnorm(1, 1); s ~ dgamma(4, 4)""",
+        {"zero": [0] * 4, "x": [1, -1, 2]},
+    ),
     "collapsed random walk": Case(
         "integrate out",
         """u[1] ~ dnorm(0, 1)
@@ -70,6 +82,13 @@ CASES = {
         """for (t in 2:4) { u[t] ~ dlnorm(r * log(u[t - 1]) + a, pow(s, -2)); y[t] ~ dlnorm(log(u[t]), 1) }
         u[1] <- 2; a ~ dnorm(0, 2); r ~ dunif(-1, 1); s ~ dexp(1)""",
     ),
+    "log-normal effects on either side of 1": Case(
+        "integrate out a; move u[j]",
+        """for (i in 1:4) { y[i] ~ dnorm(abs(log(u[g[i]])) + step(u[g[i]] - 1), 1) }
+        for (j in 1:3) { u[j] ~ dlnorm(a, 2) }
+        a ~ dnorm(0, 2)""",
+    ),
+    "log-normal effects on binary data": Case("Polya-gamma", LOGIT_OF_LOGS, settings=MANY),
     "log-normal effects on counts": Case(
         "standardise u[j]",
         """for (i in 1:4) { y[i] ~ dpois(u[g[i]] * exp(b * x[i])) }
@@ -277,6 +296,12 @@ CASES = {
         """for (i in 1:4) { y[i] ~ dt(a + on[1] * b[1] * x[i] + on[2] * b[2] * g[i], 1, 8) }
         for (k in 1:2) { on[k] ~ dbern(0.4); b[k] ~ dt(0.3, 2, 7) }
         a ~ dnorm(0, 1)""",
+    ),
+    "switches on log-normal ratios": Case(
+        "standardise b[k] by",
+        """for (i in 1:4) { y[i] ~ dpois(exp(on[1] * log(b[1]) * x[i] + on[2] * log(b[2]))) }
+        for (k in 1:2) { on[k] ~ dbern(0.4); b[k] ~ dlnorm(0, tau) }
+        tau ~ dgamma(8, 2)""",
     ),
     "a change point that turns either rate off": Case(
         "integrate out late; move first by slice sampling",

@@ -22,7 +22,7 @@ import numpy as np
 
 from fullcond.conditionals.basis import Basis
 from fullcond.conditionals.conjugacy import forms
-from fullcond.conditionals.substitutions import Substitution, substituted
+from fullcond.conditionals.substitutions import Substitution, in_new_variables, substituted
 from fullcond.dataflow.cross_products import CrossProducts, TooLargeError
 from fullcond.dataflow.elementwise import Random, factored, log, mul, nan_beyond
 from fullcond.dataflow.jacobian import Entries, NonlinearError, at_zero, jacobian
@@ -164,7 +164,8 @@ class GaussianBlock:
         self.first = starts_of(np.array([member.elements.size for member in members]))
         self.basis = Basis(members)
         self.size = self.basis.size
-        self._first_of: dict[Node, int] = {graph.inputs[m]: int(self.first[k]) for k, m in enumerate(members)}
+        self.inputs = {m: self.changes[m].unknown if m in self.changes else graph.inputs[m] for m in members}
+        self._first_of: dict[Node, int] = {self.inputs[m]: int(self.first[k]) for k, m in enumerate(members)}
         cells = [np.tile(np.arange(self.size), (2, 1))]
         for quadratic in self.quadratics(graph.lowering, self.views):
             cells.append(CrossProducts(self.design(quadratic.residual), quadratic.weights).pattern)
@@ -189,8 +190,8 @@ class GaussianBlock:
         return {member: vector.take(np.arange(*self.first[k : k + 2])) for k, member in enumerate(self.members)}
 
     def quadratics(self, lowering: Lowering, views: Sequence[NormalView]) -> list[Quadratic]:
-        """The factors as functions of x, for which the members' inputs stand."""
-        lowering, _ = substituted(lowering, self.changes.values())
+        """The factors as functions of x, for which `inputs` stand."""
+        lowering = in_new_variables(lowering, self.changes.values())
         return _with_single_rows_joined([view.quadratic(lowering) for view in views])
 
     def variables(self, lowering: Lowering) -> Vector:
@@ -217,7 +218,7 @@ class GaussianBlock:
         """Compute Q and b given the other nodes. `from_present` measures x from its present value, not from 0."""
         # A step from the present values has smaller numbers.
         around = self.variables(lowering) if from_present else Vector.constant(0.0, int(self.first[-1]))
-        present: dict[Node, Node] = {self.graph.inputs[m]: Copy(self.split(around)[m]) for m in self.changes}
+        present: dict[Node, Node] = {self.inputs[m]: Copy(self.split(around)[m]) for m in self.changes}
         cells = spread(np.diff(self.starts))[0] * self.size + self.rows
         precision, shift = list[Piece](), list[Piece]()
         for quadratic in self.quadratics(lowering, views or self.views):

@@ -60,7 +60,9 @@ def _terms(total: Vector, factor: Vector, depth: int) -> Iterator[tuple[Vector, 
         if node.function == "square":
             yield weights, inner
         else:
-            yield from _terms(inner, apply(node.function, weights, node.operand(1 - side, block.columns)), depth - 1)
+            multiplier = node.operand(1 - side, block.columns)
+            yield from multiplier.sources  # which may also multiply what is no square
+            yield from _terms(inner, apply(node.function, weights, multiplier), depth - 1)
 
 
 def _counts_by_operand(node: Map, depth: int) -> list[int]:

@@ -11,9 +11,10 @@ e[t] = (x[t] - phi * x[t - 1]) / s. The block works in the new variables u, and 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,6 +41,11 @@ class Substitution:
         """Substitutions are applied in this order, so that each finds what it reads already in place."""
         return -1
 
+    @cached_property
+    def unknown(self) -> Input:
+        """What stands for u. The member's own input would bring its bounds, by which abs(u) might simplify to u."""
+        return Input(f"variables of {self.member.node_name(0)}", self.member.elements.size)
+
     def variables(self, lowering: Lowering) -> Vector:
         """The u of the member's values in this lowering."""
         raise NotImplementedError
@@ -49,6 +55,7 @@ class Substitution:
         raise NotImplementedError
 
     def stored(self, values: Vector) -> Vector:
+        """The member's values, kept inside their support."""
         return values
 
 
@@ -103,10 +110,10 @@ class States(Substitution):
         return _replaced(lowering.values[self.member], self.innovations, solved.take(self.states))
 
     def applied(self, lowering: Lowering) -> tuple[Lowering, Vector]:
-        u, states, unknown = lowering.values[self.member], self._all_states(lowering), self.graph.inputs[self.member]
+        u, states = lowering.values[self.member], self._all_states(lowering)
         without = _replaced(u, self.innovations, Vector.constant(0.0, len(self.innovations)))
         expected = _body(lowering.given({self.member: without}), self.cycle, states).take(self.states)
-        probe = Input(f"innovations {self.member.node_name(0)}", unknown.size)
+        probe = Input(f"innovations {self.member.node_name(0)}", len(u))
         slopes = self._own(jacobian(_body(lowering.given({self.member: probe.output}), self.cycle, states), probe))
         values = _replaced(u, self.innovations, div(u.take(self.innovations) - expected, slopes))
         return _given(lowering, self.cycle, states).given({self.member: values}), -sum_all(log(apply("abs", slopes)))
@@ -145,6 +152,12 @@ def substituted(lowering: Lowering, changes: Iterable[Substitution]) -> tuple[Lo
         lowering, log_jacobian = change.applied(lowering)
         total += log_jacobian
     return lowering, total
+
+
+def in_new_variables(lowering: Lowering, changes: Collection[Substitution]) -> Lowering:
+    """The model as a function of each change's `unknown`."""
+    unknowns = {change.member: change.unknown.output for change in changes}
+    return substituted(lowering.given(unknowns), changes)[0] if changes else lowering
 
 
 def _placeholder(cycle: Sequence[Definition]) -> Input:

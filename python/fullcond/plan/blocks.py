@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, GaussianConditional, NormalView
 from fullcond.conditionals.squares import SumOfSquares
-from fullcond.conditionals.substitutions import Substitution, substituted, substitutions
+from fullcond.conditionals.substitutions import Substitution, in_new_variables, substitutions
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
 from fullcond.dataflow.structured import rewired
@@ -30,6 +30,7 @@ from fullcond.plan.transforms import Unconstrained
 class Linearity:
     """A relation that enters only the residuals of normal factors, linearly, with slopes that depend on `others`."""
 
+    unknown: Node  # what stands for it
     views: list[NormalView]
     others: frozenset[Node]
     entries: int  # how many slopes there are
@@ -48,15 +49,15 @@ def linear_normals(
     effects = [f for f in latent if f.elements.size > FEW or (f.elements.size > 1 and graph.parents(f))]
     changes = {own.member: own for own in substitutions(graph, effects)}
     while True:
-        lowering, _ = substituted(graph.lowering, changes.values())
+        lowering = in_new_variables(graph.lowering, changes.values())
         chosen, inputs, in_slopes = dict[Factor, Linearity](), set[Node](), set[Node]()
         for factor in latent:
             if factor in derivations.in_bounds or not (factor in changes or factor in also or has_normal_prior(factor)):
                 continue
             found = _linearity(derivations, lowering, factor, view_of, changes.get(factor))
-            if found and graph.inputs[factor] not in in_slopes and found.others.isdisjoint(inputs):
+            if found and found.unknown not in in_slopes and found.others.isdisjoint(inputs):
                 chosen[factor] = found
-                inputs.add(graph.inputs[factor])
+                inputs.add(found.unknown)
                 in_slopes |= found.others
         if changes.keys() <= chosen.keys():
             return chosen
@@ -85,7 +86,7 @@ def _linearity(
     change: Substitution | None,
 ) -> Linearity | None:
     """How a normal relation enters its own prior and its children, if it enters all of them linearly."""
-    unknown = derivations.graph.inputs[factor]
+    unknown = change.unknown if change else derivations.graph.inputs[factor]
     views, others, entries = [], frozenset[Node](), 0
     own = [] if isinstance(factor.distribution, Flat) else [factor]
     for member in dict.fromkeys([*own, *derivations.children(factor)]):
@@ -99,7 +100,7 @@ def _linearity(
         views.append(view)
         others |= slopes.inputs | quadratic.outside_residual
         entries += len(slopes)
-    return None if unknown in others else Linearity(views, others, entries, change)
+    return None if unknown in others else Linearity(unknown, views, others, entries, change)
 
 
 def _in_logs(factor: Factor) -> NormalView | None:

@@ -19,12 +19,12 @@ from fullcond.distributions import Normal
 from fullcond.graph.relations import Definition, Factor, Relation, Role
 from fullcond.indexing import Flags
 from fullcond.plan.blocked_gibbs import interweaving, interwoven
-from fullcond.plan.blocks import affordable_block, has_normal_prior
+from fullcond.plan.blocks import affordable_block
 from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.joint import JointMove
-from fullcond.plan.laplace import Reparameterised, linear_effects, uses_laplace
+from fullcond.plan.laplace import BellShaped, Reparameterised, linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
 from fullcond.plan.step import Nodes, Step
 from fullcond.plan.thresholds import FEW, MANY_VALUES, MOST_ENUMERATED, MOST_INDICATORS
@@ -153,7 +153,7 @@ def _reparameterised(derivations: Derivations, indicators: list[Factor], off: li
             block = affordable_block(derivations, linear)
             step = Reparameterised(derivations, block, Unconstrained.of_each(indicators))
             # While it is off, a coefficient may stray far into a heavy tail.
-            tails = [HeavyTailed(Nodes.whole(factor)) for factor in off if not has_normal_prior(factor)]
+            tails = [HeavyTailed(Nodes.whole(factor)) for factor in off if BellShaped.of(factor)]
             return interwoven(derivations, [step, *(JointMove(derivations, "slice", [own]) for own in tails)], "slice")
     return None
 

@@ -179,16 +179,16 @@ class _WrittenOut(LaplaceApproximation):
         return frozenset()
 
 
-class _BellShaped(NormalView):
+class BellShaped(NormalView):
     """A t, logistic or double exponential prior, seen as a normal one of about its width."""
 
     @staticmethod
     def of(factor: Factor) -> NormalView | None:
         for prior in forms(factor.distribution) if factor.is_unknown else []:
             if isinstance(prior, StudentT):
-                return _BellShaped(factor, Normal(prior.mean, prior.precision))
+                return BellShaped(factor, Normal(prior.mean, prior.precision))
             if isinstance(prior, Logistic | Laplace):
-                return _BellShaped(factor, Normal(prior.mean, prior.rate**2 / 2))
+                return BellShaped(factor, Normal(prior.mean, prior.rate**2 / 2))
         return None
 
 
@@ -223,7 +223,7 @@ def linear_effects(
 
     Some factors may be `seen_as` normal ones in a given way.
     """
-    graph, given = derivations.graph, {**{f: view for f in also if (view := _BellShaped.of(f))}, **seen_as}
+    graph, given = derivations.graph, {**{f: view for f in also if (view := BellShaped.of(f))}, **seen_as}
     linear = linear_normals(derivations, cache(lambda f: given.get(f) or normal_or_laplace(graph, f)), given)
     views = {view for found in linear.values() for view in found.views if isinstance(view, LaplaceApproximation)}
     elsewhere = {node for view in views for node in view.read_elsewhere}
@@ -232,7 +232,7 @@ def linear_effects(
 
 def uses_laplace(linear: dict[Factor, Linearity]) -> bool:
     """Whether any of their factors is only approximately normal."""
-    return any(isinstance(view, LaplaceApproximation | _BellShaped) for own in linear.values() for view in own.views)
+    return any(isinstance(view, LaplaceApproximation | BellShaped) for own in linear.values() for view in own.views)
 
 
 def _through_inner_links(graph: Graph, factor: Factor) -> InnerLinks | None:

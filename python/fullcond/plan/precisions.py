@@ -174,7 +174,7 @@ class PrecisionLimits:
         for quadratic in self.block.quadratics(lowering, [v for v in self.block.views if v.factor not in children]):
             diagonal = np.flatnonzero(quadratic.weights.rows == quadratic.weights.columns)
             for member in members:
-                slopes = jacobian(quadratic.residual, self.graph.inputs[member])
+                slopes = jacobian(quadratic.residual, self.block.inputs[member])
                 entry, row = join(slopes.rows, quadratic.weights.rows[diagonal])
                 squares = apply("square", slopes.values.take(entry))
                 total += sum_all(mul(squares, quadratic.weights.values.take(diagonal[row])))
