@@ -30,6 +30,7 @@ class Schedule:
         self.graph, self.steps, self.jobs = graph, steps, Jobs(graph, steps)
         state = [*graph.inputs.values(), *(node for job in self.jobs.learning for node in job.update.memory)]
         self.compiler = Compiler(state)
+        self.postponed = frozenset(node for job in self.jobs.postponed for node in job.writes)
         self.sweep, fresh = self._steady_sweep(frozenset(state))
         self._fresh_at_end = list(fresh.nodes)
 

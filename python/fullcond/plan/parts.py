@@ -42,7 +42,8 @@ class Part:
     """Unknowns that share no factor with any others. The `integrals` are integrated out, and the rest are `moved`.
 
     Normal effects that cannot be integrated out may be `carried` instead: their standardised values stay as they are,
-    which is nearly as good. Those values are the state's, unless they are `held` at known ones.
+    which is nearly as good. Where even that leaves too many coordinates, the larger relations are `given`: they stay
+    as they are themselves. Either kind of values is the state's, unless they are `held` at known ones.
     """
 
     derivations: Derivations
@@ -50,7 +51,13 @@ class Part:
     integrals: Sequence[Integral]
     scale: str = ""  # of the coordinates, if they are not the usual ones
     carried: Standardised | None = None
+    given: Sequence[Factor] = ()
     held: Vector | None = None
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether the density is conditional on some of the state, and so is not a marginal posterior."""
+        return bool(self.carried or self.given)
 
     @property
     def name(self) -> str:
@@ -64,7 +71,7 @@ class Part:
     @cached_property
     def standardised(self) -> Part | None:
         """The same part with its normal effects carried, if that leaves fewer coordinates."""
-        return None if self.carried or self.integrals else _standardised_part(self.derivations)
+        return None if self.is_conditional or self.integrals else _standardised_part(self.derivations)
 
     @cached_property
     def rescaled(self) -> list[Part]:
@@ -145,7 +152,7 @@ def _unless_cancelled(total: Vector) -> Vector:
 
 
 def independent_parts(derivations: Derivations) -> list[Part | None]:
-    """The model's parts, with None for any that cannot be brought down to `MOST_COORDINATES`."""
+    """The model's parts, with None for any that has no density of `MOST_COORDINATES` or fewer."""
     try:
         sets = _independent_sets(derivations)
     except EntangledError:
@@ -198,7 +205,18 @@ def _small_part(derivations: Derivations) -> Part | None:
     laws = (PowerLaw.of(derivations.graph, factor) for factor in continuous)
     if is_small and not any(law and law.may_be_huge(derivations.graph) for law in laws):
         return Part(derivations, moved, integrated)
-    return _standardised_part(derivations) or (Part(derivations, moved, integrated) if is_small else None)
+    if standardised := _standardised_part(derivations):
+        return standardised
+    return Part(derivations, moved, integrated) if is_small else _smallest_given_the_rest(derivations)
+
+
+def _smallest_given_the_rest(derivations: Derivations) -> Part | None:
+    """The part with only its smallest relations moved. These are its parameters, where the others are their effects."""
+    ordered = sorted(movable(derivations), key=lambda factor: coordinate_count([factor]))
+    totals = np.cumsum([coordinate_count([factor]) for factor in ordered])
+    smallest = ordered[: totals.searchsorted(MOST_COORDINATES, side="right")]
+    moved = [search_coordinates(derivations, factor) for factor in smallest]
+    return Part(derivations, moved, [], given=[f for f in derivations.latent if f not in smallest]) if moved else None
 
 
 def _standardised_part(derivations: Derivations) -> Part | None:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from fullcond.arguments import count
+from fullcond.dataflow.vector import Node
 from fullcond.errors import FullcondError
 from fullcond.indexing import Floats
 from fullcond.plan.step import Step
@@ -38,6 +39,7 @@ class Run:
     chains: list[Any]
     warmup: int
     choice: int = 0  # which of the plan's candidates this is
+    postponed: frozenset[Node] = frozenset()  # the unknowns that no step reads, which are drawn only if they are kept
     surplus: list[Floats] = field(default_factory=list)  # for each chain, draws made but not yet handed over
 
     @property

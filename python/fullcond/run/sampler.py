@@ -73,7 +73,7 @@ class RustSampler:
             raise ValueError("the chains were run with a plan that this one does not have")
         machine = rust_engine.Machine(schedule.program(selection.vector))
         chains = [machine.restore(snapshot) for snapshot in snapshots]
-        return Run(schedule.steps, rust_engine, machine, chains, warmup, choice)
+        return Run(schedule.steps, rust_engine, machine, chains, warmup, choice, schedule.postponed)
 
     def begin(self, selection: Selection, states: Floats, seed: int, warmup: int, driver: Driver) -> Run:
         """A chain from each state. The driver finishes what is left of their warm-up when it first advances them."""
@@ -84,7 +84,8 @@ class RustSampler:
                     machine = rust_engine.Machine(schedule.program(selection.vector))
                     starts = schedule.padded(states)
                     chains = [machine.chain(state, seed, stream, warmup) for stream, state in enumerate(starts)]
-                    yield Candidate(Run(schedule.steps, rust_engine, machine, chains, warmup, choice), schedule.watched)
+                    run = Run(schedule.steps, rust_engine, machine, chains, warmup, choice, schedule.postponed)
+                    yield Candidate(run, schedule.watched)
 
         has_pilot = self._first < len(self.plan.alternatives) and warmup >= SHORTEST_WARMUP
         if not has_pilot:

@@ -49,7 +49,7 @@ def _percent(share: float) -> str:
 class Comparison:
     """The chains' draws beside the weighted ones.
 
-    Where effects are carried, the weights are conditional on one draw of them, so only the range is compared.
+    Where effects are carried or given, the weights are conditional on one draw of them, so only the range is compared.
     """
 
     def __init__(self, survey: Survey, weighted: Weighted) -> None:
@@ -79,7 +79,7 @@ class Comparison:
     @property
     def unvisited_share(self) -> float:
         """That, or the weight of higher importance ratios than the chains met, as on a thin ridge."""
-        if self.survey.density.part.carried:
+        if self.survey.density.part.is_conditional:
             return self.share_out_of_reach
         is_higher = self.weighted.log_ratios > self._visited_ratios.max()
         by_chance = _BY_CHANCE / len(self._visited_ratios)
@@ -96,7 +96,7 @@ class Comparison:
 
         Chains seldom enter a small region, so the error of their share of it is known only roughly.
         """
-        if self.survey.density.part.carried:
+        if self.survey.density.part.is_conditional:
             return None
         cuts, p, q, standard_errors = self._at_cuts
         gaps = np.abs(p - q)

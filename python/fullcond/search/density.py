@@ -10,8 +10,10 @@ import numpy as np
 
 from fullcond.compiler import rust_engine
 from fullcond.compiler.instructions import function
-from fullcond.dataflow.vector import Vector
+from fullcond.dataflow.structured import rewired
+from fullcond.dataflow.vector import Copy, Input, Vector
 from fullcond.extension import HAS_RUST
+from fullcond.graph.state import Layout
 from fullcond.indexing import Flags, Floats
 from fullcond.plan.forward import drawn, in_order
 from fullcond.plan.laplace import Standardised
@@ -25,10 +27,12 @@ _NUMPY_CALL = 3000.0  # the work of one instruction without Rust
 
 
 def held_at(part: Part, states: Floats) -> Part:
-    """The part with any carried effects held at the standardised values of the first state, and so free of the state.
+    """The part with any given nodes or carried effects held as they are in the first state, and so free of the state.
 
-    The approximation that standardises them is the average of those at these states.
+    The approximation that standardises effects is the average of those at these states.
     """
+    if part.given:
+        return replace(part, held=Vector.constant(states[0]))
     if not part.carried:
         return part
     graph, block, views = part.derivations.graph, copy.copy(part.carried.block), part.carried.approximations
@@ -51,7 +55,7 @@ class Density:
         self.part, self.graph, self.dimension = part, part.derivations.graph, len(part.is_discrete)
         self._ceiling, self._has_discrete = np.inf, bool(part.is_discrete.any())
         outputs = Vector.joined([part.log_density, part.log_likelihood, part.log_prior])
-        self._densities = fastest_machine(function([part.proposal.position], outputs))
+        self._densities = self._compiled([part.proposal.position], outputs)
 
     def __call__(self, points: Floats, by_likelihood: Flags | None = None) -> Floats:
         """The log density, or at some points the log likelihood; minus infinity where it cannot be computed."""
@@ -115,13 +119,20 @@ class Density:
     def _rounded(self, points: Floats) -> Floats:
         return np.where(self.part.is_discrete, np.floor(points + 0.5), points) if self._has_discrete else points
 
+    def _compiled(self, inputs: list[Input], outputs: Vector) -> Machine:
+        """A function of these inputs alone: any given nodes are replaced by the values at which they are held."""
+        if self.part.given and (state := self.part.held):
+            values = Layout(self.graph).lowering(state.offset).values
+            outputs = rewired(outputs, {self.graph.inputs[f]: Copy(values[f]) for f in self.part.given})
+        return fastest_machine(function(inputs, outputs))
+
     @cached_property
     def _values(self) -> Machine:
-        return fastest_machine(function([self.part.proposal.position], self.part.proposal.stored))
+        return self._compiled([self.part.proposal.position], self.part.proposal.stored)
 
     @cached_property
     def _points(self) -> Machine:
-        return fastest_machine(function([self.graph.inputs[f] for f in self.part.factors], self.part.proposal.start))
+        return self._compiled([self.graph.inputs[f] for f in self.part.factors], self.part.proposal.start)
 
     @cached_property
     def _prior(self) -> Machine:

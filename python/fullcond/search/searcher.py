@@ -43,20 +43,23 @@ class Searcher:
     def misses(self, run: Run, draws: Draws, seed: int, may_mend: bool, least_ess: float = 0) -> list[Miss]:
         """What these chains have missed. They are left as they are.
 
-        Chains that mix slowly are flagged anyway, so they are searched only if the result `may_mend` them.
+        Chains that mix slowly are flagged anyway, so they are searched only if the result `may_mend` them. A jump
+        that leaves most of a part as it is would not.
         """
         if draws.values.shape[1] < _LEAST_DRAWS:
             return []
         found, ahead = list[Miss](), cache(partial(self._sweeps_ahead, run))
         states = np.array([chain.state for chain in run.chains])[:, : Layout(draws.graph).size]
         for part in self.parts:
+            if any(_is_never_drawn(factor, run, draws) for factor in part.given):
+                continue
             if (values := _kept_values(part, draws)) is None:
                 if run.engine is numpy_engine:  # whose sweeps are slow, and may call the user's own updates
                     continue
                 values = ahead()[part]
             with np.errstate(all="ignore"):
                 is_slow = mixes_slowly(np.moveaxis(values, 2, 0).copy(), least_ess)
-                if may_mend if is_slow else not has_one_mode(part, values, draws):
+                if (may_mend and not part.given) if is_slow else not has_one_mode(part, values, draws):
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed, cores=draws.cores)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
@@ -66,7 +69,7 @@ class Searcher:
         """The columns of the draws in those parts whose density fails only where it has died away."""
         found = set[int]()
         for part in self.parts:
-            if not part.carried and (values := _kept_values(part, draws)) is not None:
+            if not part.is_conditional and (values := _kept_values(part, draws)) is not None:
                 with np.errstate(all="ignore"):
                     if fails_only_far_out(self._density(part), values):
                         found.update(_columns(part.derivations.latent, draws).tolist())
@@ -97,6 +100,11 @@ def _standardised(search: Callable[[Part], Search], part: Part, miss: Miss, valu
     is_moved = np.repeat([f in other.factors for f in part.factors], [f.elements.size for f in part.factors])
     found = search(other).miss(values[..., is_moved], is_slow=True)
     return found and replace(miss, part=found.part, mixture=found.mixture)
+
+
+def _is_never_drawn(factor: Factor, run: Run, draws: Draws) -> bool:
+    """Whether the chains' states still hold the initial values of some of these nodes."""
+    return draws.graph.inputs[factor] in run.postponed and bool((_columns([factor], draws) < 0).any())
 
 
 def _columns(factors: list[Factor], draws: Draws) -> Integers:

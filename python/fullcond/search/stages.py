@@ -52,7 +52,7 @@ class Search:
     ) -> None:
         """`densities` keeps what it compiles, and `states` are the chains' last."""
         self._part, self._states, self._rng = held_at(part, states), states, np.random.default_rng(seed)
-        self._densities = partial(Density, cores=cores) if part.carried else densities
+        self._densities = partial(Density, cores=cores) if part.is_conditional else densities
         self._density = density = self._densities(self._part)
         each_start = evaluations_a_start(density.dimension)
         least_work = (_FEWEST_STARTS * each_start + 2 * _FEWEST_POINTS) * density.cost
@@ -67,6 +67,8 @@ class Search:
             return None
         survey = surveyed(self._density, values, self._states, self._starts, self._rng)
         if survey is None or survey.has_relabellings:
+            return None
+        if self._part.given and not survey.has_far_peak:  # its tails alone would pass the draws' range too often
             return None
         quick = self._compared(survey, survey.mixture, survey.known, self._points, _QUICK_ROUNDS)
         if not quick or not (is_slow or _has_doubt(quick)):
@@ -127,6 +129,6 @@ def _gap(found: Comparison, errors: float) -> Disagreement | None:
 
 def _has_doubt(found: Comparison) -> bool:
     """Whether the chains may have missed something, or the weights see too little to tell."""
-    is_blind = not found.survey.density.part.carried and found.unseen_share > _MOST_UNSEEN
+    is_blind = not found.survey.density.part.is_conditional and found.unseen_share > _MOST_UNSEEN
     is_unvisited = found.unvisited_share > _SUSPECT_SHARE
     return bool(is_blind or is_unvisited or _gap(found, _DOUBTFUL) or found.far_region())

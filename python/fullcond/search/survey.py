@@ -28,8 +28,15 @@ class Survey:
     visited: Floats  # a few of the chains' draws, at random
     heights: Floats  # the log density at those few
     known: Floats  # those few, and the points that the search passed
-    mixture: TMixture  # a first one, over the peaks
+    peaks: Peaks
+    mixture: TMixture  # a first one, over those
     has_relabellings: bool
+
+    @property
+    def has_far_peak(self) -> bool:
+        """Whether a peak lies beyond the range of the chains' draws."""
+        values = self.density.values(self.peaks.points)
+        return bool(((values < self.values.min(axis=(1, 2))) | (values > self.values.max(axis=(1, 2)))).any())
 
 
 def surveyed(density: Density, drawn: Floats, states: Floats, count: int, rng: np.random.Generator) -> Survey | None:
@@ -59,7 +66,7 @@ def surveyed(density: Density, drawn: Floats, states: Floats, count: int, rng: n
         visited += density.part.is_discrete * rng.uniform(-0.5, 0.5, visited.shape)
     known = np.vstack([visited[::2], passed])
     mixture = first_mixture(peaks, prior, visited)
-    return Survey(density, values, visited, heights, known, mixture, _has_relabellings(density, peaks, drawn))
+    return Survey(density, values, visited, heights, known, peaks, mixture, _has_relabellings(density, peaks, drawn))
 
 
 def _by_factor(density: Density, elements: Floats) -> Iterator[tuple[Factor, Floats]]:

@@ -56,7 +56,7 @@ def evidence(posterior: Posterior) -> Evidence:
     _refuse_unnormalised_priors(posterior)
     graph, derivations = posterior.spec.graph, posterior.spec.derivations
     found = independent_parts(derivations)
-    if len(parts := [part for part in found if part]) < len(found):
+    if len(parts := [part for part in found if part and not part.given]) < len(found):
         raise _refusal(f"at most {MOST_COORDINATES} linked unknowns may be left after exact integration")
 
     touched = {factor for latent in derivations.latent for factor in derivations.touched_by(latent)}

@@ -26,4 +26,4 @@ def falls_towards_zero(graph: Graph, factor: Factor) -> bool:
 
 def _part_moving(graph: Graph, factor: Factor) -> Part | None:
     parts = independent_parts(Derivations(graph))
-    return next((part for part in parts if part and not part.carried and factor in part.factors), None)
+    return next((part for part in parts if part and not part.is_conditional and factor in part.factors), None)
