@@ -9,6 +9,7 @@ from fullcond.dataflow.elementwise import STEPWISE, Map, apply, mul
 from fullcond.dataflow.gradient import gradient
 from fullcond.dataflow.matrices import log_determinants, matrices
 from fullcond.dataflow.structured import Take, recursion, segments
+from fullcond.dataflow.substitution import substituted
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
 from fullcond.expr.primitives import PRIMITIVES
@@ -43,6 +44,14 @@ def test_an_operand_that_is_repeated_collects_every_share(evaluate):
     node = Input("x", 5)
     vector = apply("pow", node.at(np.arange(4)), node.at(np.full(4, 4)))
     assert_gradient(evaluate, vector, node, np.array([0.5, 1, 2, 3, 1.7]))
+
+
+@pytest.mark.parametrize("first", [0.0, 0.5])
+def test_an_unknown_power_of_a_base_that_may_be_zero(evaluate, first):
+    node, times = Input("x", 2, (0, np.inf)), np.array([first, 1, 3])
+    vector = apply("pow", node.at(np.zeros(3, int)).scaled(times), node.at(np.ones(3, int)))
+    assert substituted(vector, {node: Vector.constant([2, 1.7])}).offset == pytest.approx((2 * times) ** 1.7)
+    assert_gradient(evaluate, vector, node, np.array([2, 1.7]))
 
 
 @pytest.mark.parametrize("name", ["max", "min", "prod", "logsumexp", "sort"])

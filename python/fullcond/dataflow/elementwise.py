@@ -179,9 +179,8 @@ def _square(a: Vector) -> Vector | None:
 
 def _power(base: Vector, exponent: Vector) -> Vector | None:
     if exponent.blocks:
-        if base.blocks or exponent.discrete or (base.offset <= 0).any():  # 2^3 must be 8 exactly
-            return None
-        return apply("exp", exponent.scaled(np.log(base.offset)))
+        is_positive = base.range[0] >= 0 and base.offset[base.known].all() and not may_vanish(base)
+        return apply("exp", mul(exponent, log(base))) if is_positive and not exponent.discrete else None  # 2^3 is 8
     if has_any(exponent.offset != exponent.offset[0]):  # an exponential is far quicker, and so is its gradient
         return None if base.discrete or base.range[0] < 0 else apply("exp", log(base).scaled(exponent.offset))
     power = float(exponent.offset[0])
