@@ -225,3 +225,22 @@ def test_transformed_data_locals_and_functions_of_data_on_the_left():
 def test_data_that_the_program_does_not_declare_cannot_fix_a_parameter():
     model = fc.Model.from_stan("parameters { real mu; } model { mu ~ normal(0, 1); }", {"mu": 3})
     assert model.log_density({"mu": 0}) == pytest.approx(stats.norm.logpdf(0))
+
+
+@pytest.mark.parametrize(
+    ("statements", "multiple"),
+    [
+        ("matrix[2, 2] R = cholesky_decompose(s * S);", 1),
+        ("matrix[2, 2] R = cholesky_decompose(s * S); R = 2 * R;", 4),
+        ("matrix[2, 2] K = s * S; matrix[2, 2] R = cholesky_decompose(K); K = 3 * K;", 1),
+        ("matrix[2, 2] R = cholesky_decompose(s * S); if (s > 1) R = cholesky_decompose(3 * s * S);", 3),
+        ("matrix[2, 2] R; for (i in 1:2) R = cholesky_decompose(i * s * S);", 2),
+        ("array[1] matrix[2, 2] A; A[1] = cholesky_decompose(s * S); matrix[2, 2] R = A[1];", 1),
+    ],
+)
+def test_a_cholesky_factor_stands_for_the_matrix_that_it_was_made_from(statements, multiple):
+    body = f"{statements} s ~ std_normal(); m ~ multi_normal_cholesky([0, 0]', R);"
+    model = fc.Model.from_stan(f"data {{ {DECLARED} }} parameters {{ real s; }} model {{ {body} }}", CONSTANTS)
+    expected = stats.norm.logpdf(1.5) + stats.multivariate_normal(cov=multiple * 1.5 * S).logpdf(MEAN)
+    assert model.log_density({"s": 1.5}) == pytest.approx(expected)
+    assert model.log_density({"s": -1}) == -np.inf

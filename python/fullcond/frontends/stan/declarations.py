@@ -151,5 +151,7 @@ class Declarations(Expressions):
         if variable.type == "unit_vector":
             raise ModelError("Stan's type `unit_vector` is not read for a parameter.")
         self.out.random.add(variable.name)
+        if variable.lower and variable.lower.known is not None and np.all(variable.lower.known >= 0):
+            self.out.positive.add(variable.name)
         if variable.type.endswith("ordered"):
             put_in_order(self.out, variable)

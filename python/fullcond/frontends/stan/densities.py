@@ -114,11 +114,9 @@ DENSITIES = {
     "dirichlet": Density("ddirch({0})", ((1, POSITIVE),), "simplex", valid=SIMPLEX),
     "multi_normal": Density("dmnorm.vcov({0}, {1})", (_VECTOR, _DEFINITE), "vector"),
     "multi_normal_prec": Density("dmnorm({0}, {1})", (_VECTOR, _DEFINITE), "vector"),
-    "multi_normal_cholesky": Density("dmnorm.vcov({0}, {1} %*% t({1}))", (_VECTOR, _FACTOR), "vector"),
+    "multi_normal_cholesky": Density("dmnorm.vcov({0}, {1})", (_VECTOR, _FACTOR), "vector"),
     "multi_student_t": Density("dmt({1}, inverse({2}), {0})", (_POSITIVE, _VECTOR, _DEFINITE), "vector"),
-    "multi_student_t_cholesky": Density(
-        "dmt({1}, inverse({2} %*% t({2})), {0})", (_POSITIVE, _VECTOR, _FACTOR), "vector"
-    ),
+    "multi_student_t_cholesky": Density("dmt({1}, inverse({2}), {0})", (_POSITIVE, _VECTOR, _FACTOR), "vector"),
     "wishart": _matrix("cov_matrix", "dwish(inverse({1}), {0})", _REAL, _DEFINITE),
     "inv_wishart": _matrix("cov_matrix", "dinvwish({1}, {0})", _REAL, _DEFINITE),
     "lkj_corr": _matrix("corr_matrix", "dlkj({size}, {0})", _POSITIVE),
@@ -150,8 +148,8 @@ DENSITIES = {
     ),
     # These three are distributions of L L', from which L is then computed.
     "lkj_corr_cholesky": _matrix("cholesky_factor_corr", "dlkj({size}, {0})", _POSITIVE),
-    "wishart_cholesky": _matrix("cholesky_factor_cov", "dwish(inverse({1} %*% t({1})), {0})", _REAL, _FACTOR),
-    "inv_wishart_cholesky": _matrix("cholesky_factor_cov", "dinvwish({1} %*% t({1}), {0})", _REAL, _FACTOR),
+    "wishart_cholesky": _matrix("cholesky_factor_cov", "dwish(inverse({1}), {0})", _REAL, _FACTOR),
+    "inv_wishart_cholesky": _matrix("cholesky_factor_cov", "dinvwish({1}, {0})", _REAL, _FACTOR),
 }
 
 
@@ -216,12 +214,21 @@ def _log_jacobians(out: Output, call: Vectorised) -> Value:
     return out.kept(Value("real", call.plate + call.event[:1], at), "jacobian")
 
 
+def _times_transpose(factor: Value) -> Value:
+    """L L', which can be written only as whole matrices."""
+    return Value("matrix", factor.sizes, lambda indices: "{0} %*% t({0})".format(factor.at(indices)))
+
+
 def _valid_arguments(out: Output, name: str, arguments: Sequence[Value]) -> list[Value]:
-    """Impose Stan's requirements on the arguments, and return the values to use."""
+    """Impose Stan's requirements on the arguments, and return the values to use: for a Cholesky factor, L L'."""
     valid = []
     for position, (value, (rank, requirement)) in enumerate(zip(arguments, DENSITIES[name].parameters, strict=True), 1):
-        value = require(out, out.sliceable(value, rank), requirement, f"argument {position} of `{name}`")
-        valid.append(out.sliceable(value, rank))
+        value, is_factor = out.sliceable(value, rank), requirement is CHOLESKY_FACTOR
+        if is_factor and (square := out.square_of(value)):  # which `cholesky_decompose` has checked
+            valid.append(square)
+            continue
+        value = out.sliceable(require(out, value, requirement, f"argument {position} of `{name}`"), rank)
+        valid.append(_times_transpose(value) if is_factor else value)
     if name == "uniform":
         lower, upper = valid
         comparison = Comparison(upper, ">", lower) if upper.sizes else Comparison(lower, "<", upper)

@@ -105,7 +105,10 @@ def _of_matrix(function: str, out: Output, matrix: Value) -> Value:
 
 def _of_definite(name: str, function: str, out: Output, matrix: Value) -> Value:
     matrix = require(out, out.sliceable(_square(matrix), 2), DEFINITE, f"the argument of `{name}`")
-    return _of_matrix(function, out, matrix)
+    result = _of_matrix(function, out, matrix)
+    if function == "cholesky" and not (out.loops or out.conditions):
+        out.factorised[out.whole(result)] = matrix
+    return result
 
 
 def _inverse(out: Output, matrix: Value) -> Value:

@@ -91,9 +91,11 @@ class Output:
     is_data: bool = False
     is_generated: bool = False  # in generated quantities
     random: set[str] = field(default_factory=set)  # the names that depend on parameters
+    positive: set[str] = field(default_factory=set)  # the parameters whose declarations keep them above 0
     unfinished: set[str] = field(default_factory=set)  # those that depend on what an open loop has yet to write
     computed_data: dict[str, Floats] = field(default_factory=dict)  # transformed data, once their block has ended
     computed_versions: dict[str, Floats] = field(default_factory=dict)  # all that was computed on the way to them
+    factorised: dict[str, Value] = field(default_factory=dict)  # matrices, by the text of their Cholesky factors
     stems: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
@@ -163,8 +165,14 @@ class Output:
         self.lines.append(Line(loops, node, "~", distribution, self.place, is_data=False))
 
     def assign(self, target: Value, value: Value) -> list[Line]:
+        if not self.loops and target.slices == 2 and (square := self.square_of(value)):
+            self.factorised[self.whole(target)] = square
         elements = self.each(value.sizes, value.is_listed)
         return [self.write(loops, target.at(indices), "<-", value.at(indices)) for loops, indices in elements]
+
+    def square_of(self, factor: Value) -> Value | None:
+        """The matrix of which this is the Cholesky factor, if it was made from one."""
+        return self.factorised.get(self.whole(factor)) if factor.slices == len(factor.sizes) == 2 else None
 
     def array(self, name: str, kind: str, sizes: tuple[Size, ...]) -> Value:
         """An array with a value of these sizes for each pass of the loops."""

@@ -91,6 +91,8 @@ def _doubted(out: Output, comparison: Comparison, reason: str) -> Claim | None:
             raise fault(broken(name, float(np.asarray(left.known)[where]), reason))
     loops, indices = next(out.each(left.sizes))
     sides = left.at(indices), right.at(indices[: len(right.sizes)])
+    if relation in (">", ">=") and sides[1] == "0" and sides[0] in out.positive:
+        return None
     claim = Claim(out.loops + loops, all_of(*out.conditions), relation, *sides, reason, out.place)
     if number in out.hindsight.doubtful:
         return claim
@@ -125,10 +127,11 @@ def open_claims(out: Output) -> dict[int, Claim]:
         functions = set(re.findall(r"([\w.]+)\(", text))
         return "/" in text or bool(functions - _ALWAYS_NUMBERS or names_in(text) & unsafe)
 
-    before = -1
+    finite = {name for name, values in out.computed_data.items() if np.isfinite(values).all()}
+    definitions, before = [line for line in out.lines if line.arrow == "<-" and line.name not in finite], -1
     while len(unsafe) > before:  # in a loop, a line can read a later one
         before = len(unsafe)
-        unsafe.update(line.name for line in out.lines if line.arrow == "<-" and may_be_nan(line.right))
+        unsafe.update(line.name for line in definitions if may_be_nan(line.right))
     return {key: claim for key, claim in out.claims.items() if claim.relation != "number" or may_be_nan(claim.left)}
 
 
