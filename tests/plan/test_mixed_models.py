@@ -72,3 +72,10 @@ def test_the_root_of_an_underflow_has_a_gradient():
 def test_a_floor_on_a_probability_may_make_a_ridge(p, has_slices):
     code = f"model {{ for (i in 1:4) {{ y[i] ~ dbin({p}, 5) }}\n a ~ dnorm(0, 0.01); b ~ dnorm(0, 0.01) }}"
     assert (fc.Model.from_bugs(code, {"y": [1, 2, 2, 4]}).plan().rules["proposal_with_slices"] == "yes") == has_slices
+
+
+def test_a_regression_with_uniform_priors_needs_no_slices_or_derivations():
+    code = "model { for (i in 1:4) { y[i] ~ dpois(exp(a + b * i)) }\n a ~ dunif(-9, 9); b ~ dunif(-9, 9) }"
+    plan = fc.Model.from_bugs(code, {"y": [1, 2, 2, 4]}).plan()
+    assert plan.rules["proposal_with_slices"] == "no: nothing suggests a ridge"
+    assert not any(map(plan.derivations.may_be_conjugate, plan.derivations.latent))

@@ -10,11 +10,12 @@ from scipy.special import gammaln, softmax
 
 import fullcond as fc
 from fullcond import sampling
+from fullcond.plan.concavity import is_log_concave
 from fullcond.plan.jump import Jump
 from fullcond.plan.plan import Plan
 from fullcond.plan.t_mixture import DEGREES, TMixture
 from fullcond.search.density import Density, held_at
-from fullcond.search.proofs import has_one_mode, is_log_concave
+from fullcond.search.proofs import has_one_mode
 from support.geweke import assert_invariant
 
 # Two narrow modes, at 303 and -297, whose shares are as the prior's densities there.

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fullcond.conditionals.conditional import Conditional, NonConjugate
-from fullcond.conditionals.conjugacy import Conjugacy, belongs_to
+from fullcond.conditionals.conjugacy import Conjugacy, belongs_to, forms
 from fullcond.conditionals.derive import derive, derive_all
 from fullcond.conditionals.priors import improper_terms
 from fullcond.distributions import Observable
@@ -55,9 +55,10 @@ class Derivations:
     def may_be_conjugate(self, factor: Factor) -> bool:
         """Whether the nodes are discrete, or each child's family has a pair. It is far quicker than deriving."""
         prior, influence = factor.distribution.untruncated, self.blanket(factor).influence
-        borrows = any(improper_terms(prior, *self.graph.inputs[factor].bounds))
+        borrowed = [terms.family for terms in improper_terms(prior, *self.graph.inputs[factor].bounds)]
         pairs = self.graph.registry.subclasses(Conjugacy)
-        covered = [pair.likelihood for pair in pairs if borrows or belongs_to(prior, pair.prior)]
+        families = [*map(type, forms(prior)), *borrowed]
+        covered = [pair.likelihood for pair in pairs if any(map(pair.prior.is_same, families))]
         children = (child.distribution for child in influence.children)
         has_pairs = all(isinstance(child, Observable) or belongs_to(child, *covered) for child in children)
         return (prior.support.whole or has_pairs) and influence.recursion is None

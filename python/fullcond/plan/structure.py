@@ -15,6 +15,7 @@ from fullcond.graph.relations import Factor, Role
 from fullcond.plan.augment import normal_or_augmented
 from fullcond.plan.blocks import exactly_normal, linear_normals
 from fullcond.plan.collapsed import coordinate_count, has_unknown_scale, integrals, movable
+from fullcond.plan.concavity import is_log_concave
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.laplace import InnerLinks, linear_effects
@@ -110,6 +111,8 @@ class Structure:
         graph = self.derivations.graph
         observed = graph.with_role(Role.OBSERVED)
         if sum(factor.elements.size for factor in observed) < AMPLE_OBSERVATIONS * coordinate_count(self.moved):
+            if is_log_concave(self.derivations):
+                return False
             # Normal coefficients with fixed slopes and scales have one round mode, however few the data.
             linear = linear_effects(self.derivations)
             if any(isinstance(view, InnerLinks) for found in linear.values() for view in found.views):

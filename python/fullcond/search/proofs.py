@@ -1,7 +1,6 @@
 """Proofs that a posterior has one mode and no hidden tail, and so needs no search.
 
-One is that it is log-concave. The rules are those of disciplined convex programming (Grant, Boyd and Ye 2006): a sum of
-concave terms is concave, and so is a concave function of an affine one, or an increasing one of a concave one.
+One is that it is log-concave, and is in plan/concavity.py.
 
 The other is for a linear model with one unknown precision, exp(u). With flat priors on its p coefficients, these are
 normal given u, and n rows with a residual sum of squares S leave the marginal likelihood
@@ -25,13 +24,11 @@ import numpy as np
 
 from fullcond.conditionals.conjugacy import forms
 from fullcond.conditionals.gaussian_block import NormalView
-from fullcond.dataflow.elementwise import Map
-from fullcond.dataflow.vector import Copy, Input, Node, Vector
 from fullcond.distributions import Flat, Gamma, InverseGamma, LogNormal, Normal, Reciprocal, StudentT, Uniform
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats
-from fullcond.plan.derivations import Derivations
+from fullcond.plan.concavity import is_log_concave
 from fullcond.plan.integrals import GaussianIntegral
 from fullcond.plan.parts import Part
 from fullcond.plan.precisions import PowerLaw
@@ -41,9 +38,6 @@ _MOST_SHRINKAGE = 0.4  # s / (1 + s), over all the axes
 _MOST_RISE = 0.5  # of those terms, as a share of that fall
 _WIDEST = 10  # range of the draws of a log scale; beyond it lies a level tail, which a step may cut short
 _MOST_DRAWS = 4000
-_CONVEX, _CONCAVE = 1, -1
-_CURVATURES = dict.fromkeys(("exp", "softplus", "square", "abs"), _CONVEX) | {"log": _CONCAVE, "log_phi": _CONCAVE}
-_INCREASING = {"exp", "softplus", "log", "log_phi"}
 
 
 def has_one_mode(part: Part, values: Floats, draws: Draws) -> bool:
@@ -95,41 +89,3 @@ def _against_prior(draws: Draws, prior: Factor) -> Floats:
     centre, weights = drawn.mean(axis=1, keepdims=True), precision.offset.reshape(count, size, size)
     differences = (own.reshape(count, size, -1) for own in (centre - mean.offset[:, None], drawn - centre))
     return np.array([(weights @ own * own).sum() / own.shape[2] for own in differences])
-
-
-def is_log_concave(derivations: Derivations) -> bool:
-    """Whether the rules prove it of these unknowns, such as the coefficients of a generalised linear model."""
-    graph = derivations.graph
-    if not all(_has_fixed_interval(derivations, factor) for factor in derivations.latent):
-        return False
-    factors = dict.fromkeys(factor for latent in derivations.latent for factor in derivations.touched_by(latent))
-    return all(_is_curved(graph.log_density([factor]), _CONCAVE) for factor in factors)
-
-
-def _has_fixed_interval(derivations: Derivations, factor: Factor) -> bool:
-    """Whether the nodes are continuous, and lie in a box, which is a convex set."""
-    support, lowering = factor.distribution.support, derivations.graph.lowering
-    if support.whole or (factor.event and support.dimension(factor.event) != factor.elements[0].size):
-        return False
-    return not any(lowering.flat(bound, factor.rows).vector.blocks for bound in (support.lower, support.upper))
-
-
-def _is_curved(vector: Vector, curvature: int) -> bool:
-    """Whether every row is convex, or every row concave. An affine row is both."""
-    return all(
-        _is_node_curved(block.node, sign * curvature)
-        for block in vector.blocks
-        for sign in (1, -1)
-        if (sign * block.weights > 0).any()
-    )
-
-
-def _is_node_curved(node: Node, curvature: int) -> bool:
-    if isinstance(node, Input):
-        return True
-    if isinstance(node, Copy):
-        return _is_curved(node.operands[0], curvature)
-    if not isinstance(node, Map) or _CURVATURES.get(node.function) != curvature:
-        return False
-    (operand,) = node.operands
-    return _is_curved(operand, curvature) and (node.function in _INCREASING or _is_curved(operand, -curvature))
