@@ -101,3 +101,24 @@ def test_a_scale_that_multiplies_its_effects_is_moved_with_them_integrated_out()
 def test_a_logit_is_known_by_its_algebra(p):
     code = f"model {{ for (j in 1:20) {{ y[j] ~ dbin({p}, 9); u[j] ~ dnorm(0, tau) }}; tau ~ dgamma(1, 1) }}"
     assert fc.Model.from_bugs(code, {"y": np.arange(20) % 9}).plan().rules["laplace"] == "yes"
+
+
+STICKS = "w[1] <- v[1]; for (k in 2:4) { w[k] <- v[k] * (1 - sum(w[1:(k - 1)])) }"
+
+
+@pytest.mark.parametrize(
+    ("weights", "bounds", "first", "has_swaps"),
+    [
+        (STICKS, "", None, True),
+        (STICKS, "T(0.001, 0.999)", None, True),
+        (STICKS, "", 2, False),  # an observed label fixes the order
+        ("w[1:4] <- v[1:4]", "", None, False),
+    ],
+)
+def test_components_are_swapped_only_if_their_weights_are_broken_from_a_stick(weights, bounds, first, has_swaps):
+    code = f"""model {{
+      for (i in 1:60) {{ z[i] ~ dcat(w[]); y[i] ~ dnorm(m[z[i]], 1) }}
+      for (k in 1:4) {{ v[k] ~ dbeta(1, 2) {bounds}; m[k] ~ dnorm(0, 0.1) }}
+      {weights}
+    }}"""
+    assert ("swap" in words(fc.Model.from_bugs(code, {"y": Y, "z": [first] + [None] * 59}).plan())) == has_swaps

@@ -40,16 +40,18 @@ class LabelSwap(Step):
 
     @staticmethod
     def of(derivations: Derivations, labels: Factor) -> LabelSwap | None:
-        """The step, if these are labels whose weights are made from a proportion for each component."""
+        """The step, if these are a mixture's labels, none is observed, and their weights are broken from a stick."""
         graph, count = derivations.graph, derivations.graph.inputs[labels].bounds[1]
         if not isinstance(labels.distribution, Categorical) or count < _LEAST_COMPONENTS:
             return None
         continuous, data = movable(derivations), set(derivations.children(labels))
-        parents = (f for f in continuous if labels in derivations.children(f) and graph.inputs[f].bounds == (0, 1))
-        sticks = next((f for f in parents if not f.event and f.rows.size in (count - 1, count)), None)
-        components = [f for f in continuous if f.rows.size % count == 0 and data.intersection(derivations.children(f))]
-        components = [factor for factor in components if factor is not sticks]
-        return LabelSwap(derivations, labels, sticks, components, int(count)) if sticks else None
+        parents = (f for f in continuous if labels in derivations.children(f) and f.rows.size in (count - 1, count))
+        sticks = next((factor for factor in parents if _are_sticks(graph, factor, labels)), None)
+        if not sticks or not all(child.is_unknown for child in derivations.children(sticks)):
+            return None
+        plates = (factor for factor in continuous if factor is not sticks and factor.rows.size % count == 0)
+        components = [factor for factor in plates if data.intersection(derivations.children(factor))]
+        return LabelSwap(derivations, labels, sticks, components, int(count))
 
     @property
     def nodes(self) -> list[Nodes]:
@@ -75,6 +77,14 @@ class LabelSwap(Step):
         width = len(values) // self.count
         component, within = np.divmod(np.arange(len(values)), width)
         return Take(values, _exchanged(place, self.count).take(component).scaled(width) + within).output
+
+
+def _are_sticks(graph: Graph, parent: Factor, labels: Factor) -> bool:
+    """Whether each of the labels' weights but the last is half of the one before, if all these nodes are 1/2."""
+    halves = graph.lowering.given({parent: Vector.constant(0.5, parent.elements.size)})
+    _, probabilities, _ = labels.distribution.parameters[0]
+    weights = halves.flat(probabilities, labels.rows.take(np.arange(1))).vector
+    return not weights.blocks and np.allclose(weights.offset[:-2], 2 * weights.offset[1:-1])
 
 
 def _exchanged(place: Vector, size: int) -> Vector:
