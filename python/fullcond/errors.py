@@ -109,8 +109,9 @@ def within_nesting_limit() -> Iterator[None]:
 def building() -> Iterator[None]:
     """For building a model or a plan. Nearly every object made then lives on, so the garbage collector is paused."""
     was_collecting = gc.isenabled()
-    gc.disable()
     try:
+        if was_collecting:  # otherwise another thread may have paused it, and be just about to start it again
+            gc.disable()
         with within_nesting_limit():
             yield
     finally:
