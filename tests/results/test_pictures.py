@@ -67,6 +67,22 @@ def test_the_margins_hold_all_the_labels(marriages_fit, kind):
     assert (drawn.max <= figure.get_size_inches()).all()
 
 
+def test_long_labels_stay_distinct_and_on_the_page():
+    rng, arms = np.random.default_rng(0), [f"the new treatment, given twice a day at dose {k}" for k in range(3)]
+    data = {"y": rng.normal(size=30), "x": rng.normal(size=30), "arm": arms * 10}
+    fit = fc.Model.from_formula("y ~ x + (1 | arm)", data).sample(20, warmup=50, chains=12, seed=1, cores=1)
+    assert sorted(tick.get_text()[-1] for tick in plots(fit).intervals("u.arm").get_yticklabels()) == ["0", "1", "2"]
+    by_arm, by_chain = plots(fit).conditional_effects("x", by="arm"), plots(fit).density("sigma", by_chain=True)
+    for axes, entries in (by_arm, 3), (by_chain, 7):
+        panel = np.ravel(axes)[0]
+        panel.figure.draw_without_rendering()
+        (legend,) = panel.figure.legends
+        box = legend.get_window_extent()
+        assert len(legend.get_texts()) == entries
+        assert 0 <= box.x0 < box.x1 <= panel.figure.bbox.x1
+        assert box.y0 > panel.bbox.y1
+
+
 def test_with_no_names_the_scalars_are_among_those_shown(marriages_fit):
     axes = plots(marriages_fit).density()
     assert len(axes) == 12

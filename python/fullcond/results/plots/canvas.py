@@ -23,23 +23,32 @@ BLUE, ORANGE, GREEN, _, SKY, VERMILION, BLACK = COLOURS
 GREY = "#767676"
 Panels: TypeAlias = NDArray[np.object_]  # an array of axes
 GivenAxes: TypeAlias = Axes | Sequence[Axes] | Panels | None
-_LONGEST_TITLE = 36
+_LONGEST_TITLE, LONGEST_ENTRY = 36, 72  # in characters; an entry of a legend may have a line to itself
 
 
 def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def plain(words: str) -> str:
-    """A title cut to fit an axis, with no dollar sign for matplotlib to take as mathematics."""
-    words = " ".join(words.split())
-    return (words if len(words) <= _LONGEST_TITLE else f"{words[: _LONGEST_TITLE - 3]}...").replace("$", r"\$")
+def chain_label(chain: int) -> str | None:
+    """A chain's entry in a legend, as long as it has a colour of its own."""
+    return f"chain {chain + 1}" if chain < len(COLOURS) else None
+
+
+def plain(words: str, longest: int = _LONGEST_TITLE) -> str:
+    """A title with no dollar sign for matplotlib to take as mathematics.
+
+    A long one loses its middle, since labels often differ only at the end.
+    """
+    words, end = " ".join(words.split()), longest // 4
+    return (words if len(words) <= longest else f"{words[: longest - end - 3]}...{words[-end:]}").replace("$", r"\$")
 
 
 def widest(labels: Sequence[str], size: float) -> float:
-    """The width of the widest label, in inches, at this size in points."""
+    """The width of the widest label, in inches, at this size in points. On a screen, text comes out a little wider."""
     font = FontProperties(size=size)
-    return max(text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] for label in labels) / 72
+    points = max(text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] for label in labels)
+    return 1.05 * points / 72
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,8 @@ class Element:
 
     @property
     def title(self) -> str:
-        return plain(f"{self.name} {self.label}")
+        room = max(_LONGEST_TITLE - len(self.name) - 1, 24)
+        return f"{plain(self.name)} {plain(self.label, room)}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -105,21 +115,27 @@ class Canvas:
             each.xaxis.set_label_coords(0.5, (0.2 - bottom) / panel_height)
             each.yaxis.set_label_coords((0.2 - left) / panel_width, 0.5)
 
-    def legend(self, panels: Sequence[Axes]) -> None:
-        """Add a legend above the panels; or, if the figure is the user's, inside the first, and only once."""
+    def legend(self, panels: Sequence[Axes]) -> int:
+        """Add a legend above the panels; or, if the figure is the user's, inside the first, and only once.
+
+        Returns the number of rows that it takes above the panels.
+        """
         entries = {
             label: handle for panel in panels for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
         }
         if len(entries) < 2:
-            return
+            return 0
         figure: Any = panels[0].figure
         handles, labels = list(entries.values()), list(entries)
-        if self.given is None:
-            columns = min(len(entries), max(5, int(figure.get_figwidth() / 1.35)))
-            style = {"frameon": False, "fontsize": 9, "columnspacing": 1, "handlelength": 1.5}
-            figure.legend(handles, labels, loc="outside upper center", ncols=columns, **style)
-        elif not any(_legend_labels(other) == labels for other in figure.axes):
-            panels[0].legend(handles, labels, frameon=False, fontsize=8)
+        if self.given is not None:
+            if not any(_legend_labels(other) == labels for other in figure.axes):
+                panels[0].legend(handles, labels, frameon=False, fontsize=8)
+            return 0
+        most_columns = max(int(figure.get_figwidth() / (widest(labels, 9) + 0.45)), 1)  # with a handle and a gap
+        rows = math.ceil(len(labels) / most_columns)
+        style = {"frameon": False, "fontsize": 9, "columnspacing": 1, "handlelength": 1.5}
+        figure.legend(handles, labels, loc="outside upper center", ncols=math.ceil(len(labels) / rows), **style)
+        return rows
 
     def panels(self, nodes: Sequence[Element], draw: Callable[[Axes, Element], None], x_label: str = "") -> Panels:
         """A titled panel for each node."""
@@ -133,9 +149,8 @@ class Canvas:
         spec = panels[-1].get_subplotspec()
         for panel in panels[-(spec.get_geometry()[1] if spec else 1) :]:
             panel.set_xlabel(x_label)
-        self.legend(panels)
-        has_y_axis, is_legend_long = panels[0].spines["left"].get_visible(), len(nodes[0].values) > 4
-        self.fix_margins(panels[0], 0.75 if has_y_axis else 0.3, 0.45, 0.75 if is_legend_long else 0.55)
+        legend_rows, has_y_axis = self.legend(panels), panels[0].spines["left"].get_visible()
+        self.fix_margins(panels[0], 0.75 if has_y_axis else 0.3, 0.45, top=0.35 + 0.2 * legend_rows)
         return np.array(panels, object)
 
 

@@ -9,16 +9,22 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fullcond.indexing import Flags
-from fullcond.results.plots.canvas import BLUE, GREEN, GREY, VERMILION, Canvas, Element, Panels, colour, without_y_axis
+from fullcond.results.plots.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    VERMILION,
+    Canvas,
+    Element,
+    Panels,
+    chain_label,
+    colour,
+    without_y_axis,
+)
 from fullcond.results.plots.densities import finite, window
 
 _MOST_POINTS = 2000  # of a line or a cloud; more would add only ink
 _RANK_BINS = 20
-_MOST_IN_LEGEND = 7
-
-
-def _chain_label(chain: int) -> str | None:
-    return f"chain {chain + 1}" if chain < _MOST_IN_LEGEND else None
 
 
 def trace(panel: Axes, node: Element, divergent: Flags) -> None:
@@ -26,7 +32,7 @@ def trace(panel: Axes, node: Element, divergent: Flags) -> None:
     length = node.values.shape[1]
     shown = np.arange(0, length, math.ceil(length / _MOST_POINTS))
     for chain, values in enumerate(node.values):
-        panel.plot(shown + 1, values[shown], color=colour(chain), linewidth=0.6, alpha=0.8, label=_chain_label(chain))
+        panel.plot(shown + 1, values[shown], color=colour(chain), linewidth=0.6, alpha=0.8, label=chain_label(chain))
     if len(where := np.flatnonzero(divergent.any(axis=0))):
         heights = np.full(len(where), 0.02)  # as a share of the panel's
         panel.plot(where + 1, heights, "|", color=VERMILION, transform=panel.get_xaxis_transform(), label="divergence")
@@ -56,7 +62,7 @@ def autocorrelation(panel: Axes, node: Element, lags: int) -> None:
         with np.errstate(all="ignore"):
             centred = values - values.mean()
             products = np.array([centred[lag:] @ centred[: len(centred) - lag] for lag in range(lags + 1)])
-            panel.plot(products / products[0], color=colour(chain), linewidth=1, label=_chain_label(chain))
+            panel.plot(products / products[0], color=colour(chain), linewidth=1, label=chain_label(chain))
     panel.axhline(0, color=GREY, linewidth=0.6)
     panel.set_ylim(min(panel.get_ylim()[0], -0.2), 1.02)
     panel.margins(x=0)

@@ -15,7 +15,7 @@ from fullcond.arguments import probability
 from fullcond.errors import FullcondError
 from fullcond.indexing import Flags, Floats
 from fullcond.results.new_data import Scenario
-from fullcond.results.plots.canvas import COLOURS, GREY, Canvas, Panels, colour, plain
+from fullcond.results.plots.canvas import COLOURS, GREY, LONGEST_ENTRY, Canvas, Panels, colour, plain
 from fullcond.results.predictive.contrasts import Averages
 from fullcond.results.predictive.covariates import Column, Covariates
 from fullcond.results.predictive.expected import EFFECTS, Expectation
@@ -55,7 +55,8 @@ def conditional_effects(
         k, count = (category, values.shape[-1]) if has_categories else (level, len(levels))
         panel = panels[level if has_categories else 0]
         tint = colour(k) if count <= len(COLOURS) else to_hex(colormaps["viridis"](k / count))
-        label, own = plain(categories[k] if has_categories else names[k]), (level, slice(None), category)
+        label = plain(categories[k] if has_categories else names[k], LONGEST_ENTRY)
+        own = level, slice(None), category
         shift = 0.6 * ((k + 0.5) / count - 0.5) if across.is_discrete else 0  # so that intervals stand side by side
         if across.is_discrete:
             panel.vlines(places + shift, low[own], high[own], color=tint, linewidth=2)

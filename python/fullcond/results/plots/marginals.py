@@ -21,6 +21,7 @@ from fullcond.results.plots.canvas import (
     Canvas,
     Element,
     Panels,
+    chain_label,
     colour,
     plain,
     widest,
@@ -38,7 +39,7 @@ _ROOM = 0.12  # inches, that each label along the x axis needs
 def density(panel: Axes, node: Element, by_chain: bool = False, label: str | None = None) -> None:
     groups = list(node.values) if by_chain else [node.values]
     for number, values in enumerate(groups):
-        name = f"chain {number + 1}" if by_chain else label
+        name = chain_label(number) if by_chain else label
         if is_discrete(node.values):
             points, width = np.arange(finite(node.values).min(), finite(node.values).max() + 1), 0.8 / len(groups)
             offset = (number + 0.5) * width - 0.4

@@ -16,7 +16,7 @@ from fullcond.indexing import Floats
 from fullcond.results.labels import references
 from fullcond.results.new_data import Scenario, on_own_data
 from fullcond.results.parts import BLOCK
-from fullcond.results.plots.canvas import BLACK, BLUE, COLOURS, GREY, SKY, Canvas, colour, plain
+from fullcond.results.plots.canvas import BLACK, BLUE, COLOURS, GREY, LONGEST_ENTRY, SKY, Canvas, colour, plain
 from fullcond.results.plots.effects import crossed, scatter
 from fullcond.results.predictive.covariates import Column, Covariates
 from fullcond.results.predictive.effects import effects_of, varying_effects
@@ -88,7 +88,8 @@ def _lines(
         panel.plot(grid, means.mean(axis=0).T, color=GREY, linewidth=0.5, alpha=0.6, label=plain(f"each {by}"))
     elif grouping and len(levels) > 1:
         for k, level in enumerate(levels):
-            panel.plot(grid, means[:, k].mean(axis=0), color=colour(k), label=plain(f"{by} {grouping.shown(level)}"))
+            label = plain(f"{by} {grouping.shown(level)}", LONGEST_ENTRY)
+            panel.plot(grid, means[:, k].mean(axis=0), color=colour(k), label=label)
             if not has_population:
                 _band(panel, grid, means[:, k], colour(k), 0.2, None)
     if has_population or len(levels) == 1 or not is_few:
