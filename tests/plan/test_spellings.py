@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import fullcond as fc
 
@@ -122,3 +123,27 @@ def test_components_are_swapped_only_if_their_weights_are_broken_from_a_stick(we
       {weights}
     }}"""
     assert ("swap" in words(fc.Model.from_bugs(code, {"y": Y, "z": [first] + [None] * 59}).plan())) == has_swaps
+
+
+def test_a_random_walk_of_innovations_keeps_the_tail_of_a_vague_variance():
+    code = """model {
+      for (t in 1:15) { e[t] ~ dnorm(0, 1); y[t] ~ dnorm(x[t], 1) }
+      for (t in 2:15) { x[t] <- x[t - 1] + sqrt(v) * e[t] }
+      x[1] <- e[1]; v ~ dgamma(0.05, 0.05)
+    }"""
+    y, log_v = Y[:15] - Y[:15].mean(), np.linspace(-400, 4, 2000)
+    steps = np.minimum.outer(np.arange(15), np.arange(15))
+    log_likelihood = [stats.multivariate_normal.logpdf(y, cov=np.eye(15) + 1 + np.exp(u) * steps) for u in log_v]
+    density = np.exp(log_likelihood + 0.05 * (log_v - np.exp(log_v)))
+    fit = fc.Model.from_bugs(code, {"y": y}).sample(2000, seed=1, cores=1)
+    assert (np.log(fit["v"]) < -40).mean() == pytest.approx(density[log_v < -40].sum() / density.sum(), abs=0.04)
+
+
+@pytest.mark.parametrize(("prior", "is_integrated"), [("2, 2", True), ("0.05, 0.05", False)])
+def test_a_prior_that_is_written_out_joins_no_block_if_its_variance_may_be_tiny(prior, is_integrated):
+    code = f"""model {{
+      for (j in 1:20) {{ u[j] ~ dflat(); zero[j] ~ dloglik(-log(v) / 2 - u[j]^2 / v / 2); y[j] ~ dnorm(u[j], 1) }}
+      v ~ dgamma({prior})
+    }}"""
+    plan = fc.Model.from_bugs(code, {"y": Y[:20], "zero": np.zeros(20)}).plan()
+    assert ("jointly normal" in words(plan)) == is_integrated

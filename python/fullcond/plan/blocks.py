@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from fullcond.conditionals.gaussian_block import GaussianBlock, GaussianConditional, NormalView
 from fullcond.conditionals.squares import SumOfSquares
-from fullcond.conditionals.substitutions import Substitution, in_new_variables, substitutions
+from fullcond.conditionals.substitutions import States, Substitution, in_new_variables, substitutions
 from fullcond.dataflow.cross_products import TooLargeError
+from fullcond.dataflow.elementwise import mul
 from fullcond.dataflow.jacobian import NonlinearError, jacobian
 from fullcond.dataflow.structured import rewired
 from fullcond.dataflow.vector import Copy, Node, Vector
@@ -21,6 +22,7 @@ from fullcond.graph.relations import Factor
 from fullcond.plan.augment import Augmented, overrelaxed
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.joint import Proposal
+from fullcond.plan.precisions import may_be_huge
 from fullcond.plan.step import MOVE_NAMES, Nodes, Step, Update, listed
 from fullcond.plan.thresholds import FEW, FLOPS_A_ROW, FREE_FLOPS, MAP_SHARE, USUAL_WIDTH
 from fullcond.plan.transforms import Unconstrained
@@ -86,16 +88,24 @@ def _linearity(
     change: Substitution | None,
 ) -> Linearity | None:
     """How a normal relation enters its own prior and its children, if it enters all of them linearly."""
-    unknown = change.unknown if change else derivations.graph.inputs[factor]
+    graph = derivations.graph
+    unknown = change.unknown if change else graph.inputs[factor]
     views, others, entries = [], frozenset[Node](), 0
     own = [] if isinstance(factor.distribution, Flat) else [factor]
     for member in dict.fromkeys([*own, *derivations.children(factor)]):
-        if (view := _in_logs(member) or view_of(member) or SumOfSquares.within(derivations.graph, member)) is None:
+        if (view := _in_logs(member) or view_of(member) or SumOfSquares.within(graph, member)) is None:
             return None
         quadratic = view.quadratic(lowering)
         try:
             slopes = jacobian(quadratic.residual, unknown).values
         except NonlinearError:
+            return None
+        # `PrecisionLimits` knows only precisions that are written as such. A huge one elsewhere would defeat the
+        # Cholesky factor, and the posterior would lose that tail.
+        if isinstance(change, States) and member is factor and may_be_huge(graph, member, mul(slopes, slopes)):
+            return None
+        is_unlimited = len(quadratic.residual) <= unknown.size and not (NormalView.of(member) or _in_logs(member))
+        if is_unlimited and may_be_huge(graph, member, quadratic.weights.values):
             return None
         views.append(view)
         others |= slopes.inputs | quadratic.outside_residual

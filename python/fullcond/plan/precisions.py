@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from fullcond.indexing import Floats, join
 _LOG_RANGE = math.log(1e290)  # of a precision, with room left for sums and products
 _LOG_RESOLUTION = math.log(1e26)  # precision times y^2, at which rounding y adds some 1e-6 to the log density
 _LOG_DOMINANCE = math.log(1e9)  # times all other information on the nodes; a Cholesky factor fails at 1e13
+_FAR = 10.0  # from 0, for a node or its log
 _MOST_DENSE = 1000  # columns of a design whose eigenvalues are worked out
 # A prior is vague if the log of a precision has this density at 1e12. A uniform on (0, 1) for the sd has 5e-7.
 _LOG_HUGE, _LOG_VAGUE = math.log(1e12), math.log(1e-5)
@@ -85,6 +87,25 @@ class PowerLaw:
         there = graph.lowering.given({self.node: Vector.constant(value, self.node.elements.size)})
         prior = there.scalar(self.node.log_density, self.node.rows)
         return not prior.blocks and prior.offset.max() + log_jacobian - math.log(abs(self.power)) > _LOG_VAGUE
+
+
+def may_be_huge(graph: Graph, child: Factor, precisions: Vector) -> bool:
+    """Whether some node's prior lets precisions of any form be huge. Far out, its effect is a power law."""
+    read = [factor for factor, node in graph.inputs.items() if node in precisions.inputs]
+    middling = graph.lowering.given({factor: Vector.constant(0.5, factor.elements.size) for factor in read})
+
+    def log_precision(node: Factor, u: float) -> float:
+        value = Vector.constant(math.exp(u) if graph.is_positive(node) else u, node.elements.size)
+        return float(log(graph.valued(precisions, middling.given({node: value}))).offset.max())
+
+    scales = [factor for factor in read if not factor.event and not factor.distribution.support.whole]
+    for node, far in product(scales, (-_FAR, _FAR)):
+        level = log_precision(node, far)
+        power = log_precision(node, far + 1) - level
+        law = PowerLaw(node, child, np.array([level - power * far]), power)
+        if 0 < power * far < math.inf and law.may_be_huge(graph):
+            return True
+    return False
 
 
 def _at_ends_of_labels(graph: Graph, inputs: frozenset[Node]) -> Iterator[Lowering]:
