@@ -88,7 +88,7 @@ CASES = {
         for (j in 1:3) { u[j] ~ dlnorm(a, 2) }
         a ~ dnorm(0, 2)""",
     ),
-    "log-normal effects on binary data": Case("Polya-gamma", LOGIT_OF_LOGS, settings=MANY),
+    "log-normal effects on binary data": Case("standardise u[j]", LOGIT_OF_LOGS, settings=MANY),
     "log-normal effects on counts": Case(
         "standardise u[j]",
         """for (i in 1:4) { y[i] ~ dpois(u[g[i]] * exp(b * x[i])) }
@@ -110,6 +110,14 @@ CASES = {
         for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) T(-1, 2) }
         for (k in 1:5) { b[k] ~ dunif(-1, 2) }
         s ~ dexp(1); tau ~ dgamma(4, 8)""",
+        settings=((structure, "FEW", 2),),
+    ),
+    "squares in the zeros trick": Case(
+        "But for some bounds",
+        """for (i in 1:4) { zero[i] ~ dpois(0.5 + tau * (x[i] - u[g[i]] - b * h[i])^2 / 2 - log(tau) / 2) }
+        for (j in 1:3) { u[j] ~ dnorm(0, pow(s, -2)) }
+        b ~ dnorm(0, 4); s ~ dexp(2); tau ~ dgamma(8, 8)""",
+        GROUPS | {"zero": [0] * 4},
         settings=((structure, "FEW", 2),),
     ),
     "counts written out": Case(
@@ -244,6 +252,9 @@ CASES = {
     "products and unknown bounds": Case(
         "slice sampling",
         "for (i in 1:3) { y[i] ~ dt(a * b * x[i], 1, 4) }\n a ~ dunif(0, 2); b ~ dunif(-a, a + 1)",
+    ),
+    "a gamma prior with a long tail towards 0": Case(
+        "move together", "for (i in 1:3) { y[i] ~ dpois(exp(a) + r * g[i]) }\n a ~ dnorm(0, 2); r ~ dgamma(0.025, 0.1)"
     ),
     "a proposal for each node": Case(
         "u[j]: Metropolis with proposals",

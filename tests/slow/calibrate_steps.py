@@ -21,6 +21,7 @@ import fullcond as fc
 import fullcond.plan
 from fullcond.compiler.program import Move
 from fullcond.conditionals.gaussian_block import GaussianBlock, NormalView
+from fullcond.conditionals.substitutions import Substitution
 from fullcond.dataflow.cross_products import TooLargeError
 from fullcond.plan.auto import automatic, nuts
 from fullcond.plan.custom import OwnUpdate
@@ -33,7 +34,14 @@ from support.geweke import with_simulated
 
 REPLICATES, WARMUP = 500, 200
 Z_LIMIT = 5  # 6 in 10 million for each score; there are a few hundred
-FAMILIES = (Step, Integral, NormalView, Unconstrained)
+FAMILIES = (Step, Integral, NormalView, Substitution, Unconstrained)
+ELSEWHERE = {
+    "Jump",  # only the search adds it, and tests/search judges it
+    "_SignedLog",  # coordinates of the search
+    "_Drawn",  # an augmented view, within one update
+    "_Pooled",  # needs thousands of rows
+    "_Squares",  # the view of spatial priors, which are mostly improper
+}
 MODELS = CASES | {
     "missing responses": Case(
         "",
@@ -49,9 +57,9 @@ def all_kinds():
         importlib.import_module(f"fullcond.plan.{module.name}")
     classes = list(FAMILIES)
     for kind in classes:
-        classes += [sub for sub in kind.__subclasses__() if sub.__module__.startswith("fullcond.plan.")]
+        classes += [sub for sub in kind.__subclasses__() if sub.__module__.startswith("fullcond.")]
     concrete = {kind for kind in classes if not kind.__subclasses__()} | {Unconstrained}
-    return {kind.__name__ for kind in concrete - {OwnUpdate}} | set(get_args(Method))
+    return {kind.__name__ for kind in concrete - {OwnUpdate}} - ELSEWHERE | set(get_args(Method))
 
 
 def classes_in(value):

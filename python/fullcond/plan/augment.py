@@ -116,8 +116,7 @@ def overrelaxed(conditional: GaussianConditional, u: Vector, label: str) -> Vect
     """
     block, missing = conditional.block, np.zeros(len(u))
     for view in (view for view in block.views if isinstance(view, Augmented)):
-        (quadratic,) = block.quadratics(block.graph.lowering, [view])
-        design = block.design(quadratic.residual)
+        design = block.design(view.residual(block.graph.lowering))
         pivots, squares = block.pivot[design.columns], design.values.offset**2
         y, n = (np.bincount(pivots, counts[design.rows], len(u)) for counts in (view.successes, view.trials))
         p = (y + 0.5) / (n + 1)  # in the rows that each coordinate enters

@@ -12,7 +12,7 @@ from fullcond.conditionals.gaussian_block import NormalView
 from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.vector import upstream
 from fullcond.graph.relations import Factor, Role
-from fullcond.plan.augment import normal_or_augmented
+from fullcond.plan.augment import Augmented, normal_or_augmented
 from fullcond.plan.blocks import exactly_normal, linear_normals
 from fullcond.plan.collapsed import coordinate_count, has_unknown_scale, integrals, movable
 from fullcond.plan.concavity import is_log_concave
@@ -68,6 +68,8 @@ class Structure:
         if not self.has_many_coordinates or coordinate_count(self.moved) <= MANY:
             return []
         linear = linear_normals(self.derivations, partial(normal_or_augmented, self.derivations.graph))
+        if any(found.change and isinstance(view, Augmented) for found in linear.values() for view in found.views):
+            return []  # over-relaxation needs predictors that are linear in the nodes themselves
         return [view for found in linear.values() for view in found.views] if self.leaves_few(linear) else []
 
     @property
