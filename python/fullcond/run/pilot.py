@@ -54,7 +54,13 @@ class _PilotResult:
 
     @property
     def is_good_enough(self) -> bool:
-        is_cheap = self.work < QUICK * self.effective or self.evaluations < FRUGAL * self.effective
+        """Whether no other candidate is worth a try.
+
+        Few evaluations say little of a sweep that sticks and has no trajectory, since each may factorise a matrix.
+        """
+        has_trajectory = any(move.method in ("hamiltonian", "nuts") for move in _moves(self.run))
+        is_frugal = self.evaluations < FRUGAL * self.effective and (has_trajectory or self.effective > BRISK)
+        is_cheap = is_frugal or self.work < QUICK * self.effective
         return is_cheap and self.effective > LIVELY and self.trouble < TOLERATED
 
 
@@ -83,7 +89,7 @@ def _is_evidently_fine(run: Run, driver: Driver) -> bool:
     """Whether the sweep is one exact draw or one fitted proposal, which is accepted often enough."""
     if sum(not isinstance(step, Forward) for step in run.steps) > 1:
         return False
-    moves = [part for part in run.machine.program.sweep if isinstance(part, Move)]
+    moves = _moves(run)
     if len(moves) > 1 or not all(move.method == "independence" and move.target.cached for move in moves):
         return False
     _advanced(run, driver, PILOT_SWEEPS, np.inf)
@@ -93,6 +99,10 @@ def _is_evidently_fine(run: Run, driver: Driver) -> bool:
         and counts.failures < TOLERATED * max(counts.evaluations, PILOT_SWEEPS)
         for counts in run.chains[0].statistics
     )
+
+
+def _moves(run: Run) -> list[Move]:
+    return [part for part in run.machine.program.sweep if isinstance(part, Move)]
 
 
 def _pilot_run(candidate: Candidate, driver: Driver, budget: float) -> _PilotResult | None:
