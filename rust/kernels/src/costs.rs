@@ -213,7 +213,7 @@ pub fn metropolis_joint(adapting: bool, dimension: f64) -> BlockCost {
 }
 
 pub fn newton_step(dimension: f64) -> BlockCost {
-    BlockCost(500.0, 15.0 * dimension * dimension.sqrt().max(dimension / 2.0))
+    BlockCost(1200.0, 35.0 * dimension * dimension.sqrt().max(dimension / 2.0))
 }
 
 /// One proposal for each of the blocks.

@@ -26,6 +26,8 @@ struct Optimiser {
     /// The gradient and minus the Hessian, with the axes as units.
     slope: DVector<f64>,
     curvature: DMatrix<f64>,
+    /// For each coordinate, the root of the largest curvature that it has had.
+    sharpest: DVector<f64>,
     is_active: bool,
     /// Iterations that gained next to nothing.
     stalls: u32,
@@ -50,6 +52,7 @@ pub fn laplace(state: &mut KernelState, chosen: &[bool]) -> Vec<Option<Proposal>
         axes: DMatrix::identity(n, n) * (difference_step(0.0) / difference_step(state.point.log_density[block])),
         slope: DVector::zeros(n),
         curvature: DMatrix::identity(n, n),
+        sharpest: DVector::zeros(n),
         is_active: chosen[block],
         stalls: 0,
     };
@@ -132,33 +135,60 @@ fn measure_pair(state: &mut KernelState, optimisers: &mut [Optimiser], k: usize,
     }
 }
 
+/// Newton's step, as a sum of parts that each lead uphill.
+struct Step {
+    parts: DMatrix<f64>,
+    /// Each part's size over the largest, in units of the narrowest widths that the coordinates have had.
+    sizes: DVector<f64>,
+    arrives: bool,
+}
+
+impl Step {
+    /// Take a multiple of the step. Below 1, each part is cut only to that share of the largest, as in a trust region.
+    /// Otherwise one direction that has become flat, as a vanishing probability's does, would hold back all the others.
+    fn take(&self, point: &mut [f64], length: f64) {
+        for (part, size) in self.parts.column_iter().zip(&self.sizes) {
+            add(point, (length / size).min(length.max(1.0)), &part);
+        }
+    }
+}
+
 /// New axes and a Newton step. Negative curvature is turned positive, so that the step always leads uphill (Nocedal
-/// and Wright 2006, section 3.4).
-fn newton_step(optimiser: &mut Optimiser) -> (DVector<f64>, bool) {
-    let eigen = optimiser.curvature.clone().try_symmetric_eigen(1e-10, 1000);
-    let Some(eigen) = eigen else { return (DVector::zeros(optimiser.point.len()), true) };
+/// and Wright 2006, section 3.4). The units for a trust region are those of Moré (1978).
+fn newton_step(optimiser: &mut Optimiser) -> Option<Step> {
+    let eigen = optimiser.curvature.clone().try_symmetric_eigen(1e-10, 1000)?;
     let lengths = eigen.eigenvalues.map(|value| 1.0 / value.abs().max(LEAST_CURVATURE).sqrt());
     let change = eigen.eigenvectors * DMatrix::from_diagonal(&lengths);
     let slope = change.tr_mul(&optimiser.slope);
     optimiser.axes *= change;
-    let arrived = slope.norm() < 0.7 && lengths.iter().all(|length| (0.5..2.0).contains(length));
-    (&optimiser.axes * slope, arrived)
+    let arrives = slope.norm() < 0.7 && lengths.iter().all(|length| (0.5..2.0).contains(length));
+
+    let sharpness = optimiser.axes.clone().try_inverse()?.map(|entry| entry * entry).row_sum_tr().map(f64::sqrt);
+    optimiser.sharpest = optimiser.sharpest.sup(&sharpness);
+    let units = DMatrix::from_diagonal(&optimiser.sharpest);
+    let scaled = &units * &optimiser.axes;
+    let principal = scaled.tr_mul(&scaled).try_symmetric_eigen(1e-10, 1000)?.eigenvectors;
+    let parts = &optimiser.axes * &principal * DMatrix::from_diagonal(&principal.tr_mul(&slope));
+    let sizes = (units * &parts).map(|entry| entry * entry).row_sum_tr().map(f64::sqrt);
+    Some(Step { parts, sizes: &sizes / sizes.max(), arrives })
 }
 
-/// Take each block's Newton step: doubled for as long as that helps, or else quartered until it does.
+/// Take each block's Newton step: doubled for as long as that helps, or else quartered to the best length.
 fn line_search(state: &mut KernelState, optimisers: &mut [Optimiser]) {
     let steps: Vec<_> =
-        optimisers.iter_mut().map(|optimiser| optimiser.is_active.then(|| newton_step(optimiser))).collect();
+        optimisers.iter_mut().map(|optimiser| optimiser.is_active.then(|| newton_step(optimiser))?).collect();
     state.charge(costs::newton_step(state.target.dimension as f64));
     let mut lengths: Vec<f64> = steps.iter().map(|step| f64::from(step.is_some())).collect();
     let mut best: Vec<(f64, f64)> = optimisers.iter().map(|optimiser| (0.0, optimiser.log_density)).collect();
     for _ in 0..MOST_TRIES {
-        rises(state, optimisers, |block, _, x| add(x, lengths[block], steps[block].iter().flat_map(|step| &step.0)));
+        rises(state, optimisers, |block, _, x| steps[block].iter().for_each(|step| step.take(x, lengths[block])));
         for (block, length) in lengths.iter_mut().enumerate().filter(|(_, length)| **length > 0.0) {
             let (log_density, (best_length, best_log_density)) = (state.proposed(block), best[block]);
             if log_density > best_log_density {
                 best[block] = (*length, log_density);
-                *length *= if *length >= 1.0 { 2.0 } else { 0.0 };
+                *length *= if *length >= 1.0 { 2.0 } else { 0.25 };
+            } else if best_length == 1.0 && *length == 2.0 {
+                *length = 0.25;
             } else {
                 *length *= if best_length == 0.0 && log_density < best_log_density - NO_GAIN { 0.25 } else { 0.0 };
             }
@@ -168,11 +198,14 @@ fn line_search(state: &mut KernelState, optimisers: &mut [Optimiser]) {
         }
     }
     for ((optimiser, step), (length, log_density)) in optimisers.iter_mut().zip(steps).zip(best) {
-        let Some((step, arrived)) = step else { continue };
+        let Some(step) = step else {
+            optimiser.is_active = false;
+            continue;
+        };
         optimiser.stalls += u32::from(log_density < optimiser.log_density + NO_GAIN);
-        optimiser.is_active = !arrived && optimiser.stalls < 4;
+        optimiser.is_active = !step.arrives && optimiser.stalls < 4;
         if length > 0.0 {
-            add(optimiser.point.as_mut_slice(), length, &step);
+            step.take(optimiser.point.as_mut_slice(), length);
             optimiser.axes *= difference_step(optimiser.log_density) / difference_step(log_density);
             optimiser.log_density = log_density;
         }
