@@ -34,6 +34,7 @@ from fullcond.plan.transforms import Unconstrained
 
 MOST_COORDINATES = 12  # beyond about this many, a few thousand importance draws no longer weigh a posterior
 _SWITCH_VALUES = 10  # at most, so that the starts of a search can take each
+_MANY_TERMS = 200
 _LARGEST_TERMS, _MOST_CANCELLATION = 1e12, 1e4  # terms above the first may be at most the second times their sum
 
 
@@ -109,7 +110,7 @@ class Part:
     @cached_property
     def log_density(self) -> Vector:
         """The log marginal posterior of `proposal.position`, up to a constant."""
-        return _unless_cancelled(if_accurate(self.marginal.log_density + self._carrying[1]))
+        return _unless_cancelled(_with_subtotals(if_accurate(self.marginal.log_density + self._carrying[1])))
 
     @property
     def nodes(self) -> list[Nodes]:
@@ -130,7 +131,7 @@ class Part:
     @property
     def log_likelihood(self) -> Vector:
         """The other terms than `log_prior`. They are found by algebra, since a huge prior would round them away."""
-        return self.marginal.log_density + self._carrying[1] - self.log_prior
+        return _with_subtotals(self.marginal.log_density + self._carrying[1] - self.log_prior)
 
     @cached_property
     def log_prior(self) -> Vector:
@@ -138,6 +139,17 @@ class Part:
         integrated = {factor for own in self.integrals for factor in own.factors}
         others = [f for f in self.derivations.graph.factors if f in integrated or f not in self.factors]
         return self.proposal.log_density(leaving_out=[*others, *(self.carried.factors if self.carried else ())])
+
+
+def _with_subtotals(total: Vector) -> Vector:
+    """The same sum, with each long run of terms of one sign added up apart. That is then done once for all its uses."""
+
+    def cannot_cancel(block: Block) -> bool:
+        return block.node.bounds[0] >= 0 and bool((block.weights > 0).all() or (block.weights < 0).all())
+
+    long = [block for block in total.blocks if len(block.rows) > _MANY_TERMS and cannot_cancel(block)]
+    rest = Vector(total.offset, (block for block in total.blocks if block not in long))
+    return sum((Vector(np.zeros(1), [block]).written() for block in long), rest)
 
 
 def _unless_cancelled(total: Vector) -> Vector:

@@ -29,7 +29,8 @@ _NUMPY_CALL = 3000.0  # the work of one instruction without Rust
 def held_at(part: Part, states: Floats) -> Part:
     """The part with any given nodes or carried effects held as they are in the first state, and so free of the state.
 
-    The approximation that standardises effects is the average of those at these states.
+    The approximation that standardises effects is the average of those at the other states, if there are any. One
+    that was fitted to the held effects themselves would shift their scales by many standard deviations.
     """
     if part.given:
         return replace(part, held=Vector.constant(states[0]))
@@ -38,13 +39,14 @@ def held_at(part: Part, states: Floats) -> Part:
     graph, block, views = part.derivations.graph, copy.copy(part.carried.block), part.carried.approximations
     inputs = list(graph.inputs.values())
 
-    def at(vector: Vector, states: Floats) -> Floats:
-        return fastest_machine(function(inputs, vector)).evaluate(states)
+    def averaged(vector: Vector, states: Floats) -> Floats:
+        return np.asarray(fastest_machine(function(inputs, vector)).evaluate(states).mean(axis=0))
 
-    fixed = {view.factor: view.fixed(at(view.tangent(graph.lowering), states).mean(axis=0)) for view in views}
+    others = states[1:] if len(states) > 1 else states
+    fixed = {view.factor: view.fixed(averaged(view.tangent(graph.lowering), others)) for view in views}
     block.views = [fixed.get(view.factor, view) for view in block.views]
     carried = Standardised(block)
-    return replace(part, carried=carried, held=Vector.constant(at(carried.present, states[:1])))
+    return replace(part, carried=carried, held=Vector.constant(averaged(carried.present, states[:1])))
 
 
 class Density:

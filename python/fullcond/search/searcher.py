@@ -18,7 +18,7 @@ from fullcond.plan.plan import Plan
 from fullcond.plan.t_mixture import TMixture
 from fullcond.run import numpy_engine
 from fullcond.run.draws import Draws
-from fullcond.run.driver import Run
+from fullcond.run.driver import Driver, Run
 from fullcond.search.comparison import mixes_slowly
 from fullcond.search.density import Density
 from fullcond.search.failures import fails_only_far_out
@@ -49,7 +49,7 @@ class Searcher:
         if draws.values.shape[1] < _LEAST_DRAWS:
             return []
         found, ahead = list[Miss](), cache(partial(self._sweeps_ahead, run))
-        states = np.array([chain.state for chain in run.chains])[:, : Layout(draws.graph).size]
+        states = self._last_states(run)
         for part in self.parts:
             if any(_is_never_drawn(factor, run, draws) for factor in part.given):
                 continue
@@ -79,6 +79,14 @@ class Searcher:
         """The plan with a jump for each part that has a mixture, as `TMixture.rows` gives it."""
         parts = [p for part in self.parts for p in part.variants if p.name in mixtures] if mixtures else []
         return with_jumps(plan, [Jump(p, TMixture.from_rows(mixtures[p.name], len(p.is_discrete))) for p in parts])
+
+    def _last_states(self, run: Run) -> Floats:
+        """The state of each chain. A lone chain adds a later one, since effects are standardised at other states."""
+        chains = list(run.chains)
+        if len(chains) == 1 and run.engine is not numpy_engine and any(part.carried for part in self.parts):
+            chains.append(run.machine.restore(chains[0].snapshot()))
+            Driver().advance(replace(run, chains=chains[1:]), 1, _SWEEPS_AHEAD)
+        return np.array([chain.state for chain in chains])[:, : Layout(self._derivations.graph).size]
 
     def _sweeps_ahead(self, run: Run) -> dict[Part, Floats]:
         """Each part's moved nodes in the next sweeps of copies of the chains, as (chain, draw, element)."""
