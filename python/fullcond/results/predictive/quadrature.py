@@ -17,7 +17,7 @@ from fullcond.run.draws import Draws
 
 POINT = Input("point of quadrature", 64)  # a coordinate for each dimension
 MOST_POINTS = 15_000
-_ORDERS = (1, 3, 6, 10, 16, 24, 34, 48, 68, 96, 192)  # of Gauss-Hermite quadrature
+_ORDERS = (1, 3, 6, 10, 16, 24, 34, 48, 68, 96, 192, 384)  # of Gauss-Hermite quadrature
 _TOLERANCE, _TOLERABLE = 1e-6, 1e-3  # the relative errors at which a rule is taken, and above which there is a warning
 _LARGE, _LOOSE = 5e6, 1e-4  # so many numbers get this tolerance, which is still far below the Monte Carlo error
 _PILOT = 200_000  # numbers on which a rule is tried
