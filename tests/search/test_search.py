@@ -307,7 +307,7 @@ def test_a_vague_variance_of_many_effects_with_counts(effects):
         for (j in 1:20) {{ u[j] ~ {effects}; y[j] ~ dpois(exp(e[j])) }} }}"""
     rng = np.random.default_rng(0)
     y = rng.poisson(np.exp(1.5 + 0.55 * rng.normal(size=20)))
-    fit = fc.Model.from_bugs(code, {"y": y}).sample(2000, seed=1, cores=1)
+    fit = fc.Model.from_bugs(code, {"y": y}).sample(seed=1, cores=1)
     assert fit.converged
     assert [(fit["v"] < np.exp(cut)).mean() for cut in (-100, -20)] == pytest.approx([0.911, 0.982], abs=0.025)
 
