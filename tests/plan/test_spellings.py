@@ -147,3 +147,14 @@ def test_a_prior_that_is_written_out_joins_no_block_if_its_variance_may_be_tiny(
     }}"""
     plan = fc.Model.from_bugs(code, {"y": Y[:20], "zero": np.zeros(20)}).plan()
     assert ("jointly normal" in words(plan)) == is_integrated
+
+
+@pytest.mark.parametrize(("growth", "is_trusted"), [(1.1, True), (3, False)])
+def test_innovations_that_rounding_keeps_from_giving_their_states_are_not_trusted(growth, is_trusted):
+    code = f"""model {{
+      for (t in 1:60) {{ e[t] ~ dnorm(0, 1); y[t] ~ dnorm(x[t], 1) }}
+      for (t in 2:60) {{ x[t] <- {growth} * x[t - 1] + e[t] }}
+      x[1] <- e[1]
+    }}"""
+    fit = fc.Model.from_bugs(code, {"y": Y}).sample(1000, seed=1, cores=1)
+    assert (abs(fit["x"]).max() < 20) == fit.converged == is_trusted

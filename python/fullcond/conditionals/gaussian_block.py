@@ -203,9 +203,12 @@ class GaussianBlock:
 
     def values(self, lowering: Lowering, x: Vector) -> Vector:
         """The members' values at x, to be stored."""
-        changes, (there, _) = self.changes, substituted(lowering.given(self.split(x)), self.changes.values())
-        values = (changes[m].stored(there.values[m]) if m in changes else there.values[m] for m in self.members)
-        return Vector.joined(list(values)) if changes else x
+        if not (changes := self.changes):
+            return x
+        u = self.split(x)
+        there, _ = substituted(lowering.given(u), changes.values())
+        new = lowering.given({member: there.values[member] for member in self.members})
+        return Vector.joined([changes[m].stored(new, u[m]) if m in changes else u[m] for m in self.members])
 
     def log_joint(self, lowering: Lowering, x: Vector) -> Vector:
         """The log density at x of all the factors that it appears in."""

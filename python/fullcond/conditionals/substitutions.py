@@ -18,7 +18,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fullcond.dataflow.elementwise import apply, div, log, may_vanish
+from fullcond.dataflow.elementwise import apply, div, log, may_vanish, nan_beyond
 from fullcond.dataflow.jacobian import Entries, NonlinearError, jacobian
 from fullcond.dataflow.sums import sum_all
 from fullcond.dataflow.vector import Input, Vector
@@ -27,6 +27,8 @@ from fullcond.graph.graph import Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Definition, Factor, Relation
 from fullcond.indexing import Flags, Integers, distinct
+
+_MOST_ERROR = 1e-6  # of a recursion's states, relative to their size
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +56,9 @@ class Substitution:
         """The model at the u that stands in the member's place in this lowering, and log |d member / d u|."""
         raise NotImplementedError
 
-    def stored(self, values: Vector) -> Vector:
-        """The member's values, kept inside their support."""
-        return values
+    def stored(self, lowering: Lowering, u: Vector) -> Vector:
+        """What to store of the member's values in this lowering, which were made from u."""
+        raise NotImplementedError
 
 
 class Logarithm(Substitution):
@@ -69,8 +71,8 @@ class Logarithm(Substitution):
         u = lowering.values[self.member]
         return lowering.given({self.member: apply("exp", u)}), sum_all(u)
 
-    def stored(self, values: Vector) -> Vector:
-        return apply("min", apply("max", values, sys.float_info.min), sys.float_info.max)
+    def stored(self, lowering: Lowering, u: Vector) -> Vector:
+        return apply("min", apply("max", lowering.values[self.member], sys.float_info.min), sys.float_info.max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +119,11 @@ class States(Substitution):
         slopes = self._own(jacobian(_body(lowering.given({self.member: probe.output}), self.cycle, states), probe))
         values = _replaced(u, self.innovations, div(u.take(self.innovations) - expected, slopes))
         return _given(lowering, self.cycle, states).given({self.member: values}), -sum_all(log(apply("abs", slopes)))
+
+    def stored(self, lowering: Lowering, u: Vector) -> Vector:
+        """NaN, which the fit reports, if the recursion explodes so that rounded innovations give other states."""
+        error, size = (sum_all(apply("abs", own)) for own in (self.variables(lowering) - u, u))
+        return lowering.values[self.member] + nan_beyond(div(error, size), _MOST_ERROR)
 
     def _own(self, slopes: Entries) -> Vector:
         """The slope of each state in its innovation."""
