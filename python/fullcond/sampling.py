@@ -27,6 +27,7 @@ from fullcond.run.draws import Draws, Selection
 from fullcond.run.driver import Driver, Run, driving
 from fullcond.run.engines import ENGINES
 from fullcond.run.sampler import Sampler
+from fullcond.search.probe import probed
 from fullcond.search.scouts import Starts, may_have_strays, scouted
 from fullcond.search.stages import Miss
 from fullcond.spec import ModelSpec
@@ -128,6 +129,7 @@ class _Job:
             if not (self.found or self.starts):
                 self.found = misses(self.spec, collector.run, self._kept(collector), settings)
                 self._scout(collector)
+                self._probe(collector)
         except KeyboardInterrupt:  # the draws survive
             collector.interrupted = True
         settings = replace(
@@ -164,6 +166,14 @@ class _Job:
             self.scoutings -= 1
             run, draws = collector.run, self._kept(collector)
             self.starts = scouted(starter, sampler, run, draws, self.settings.seed, self.driver)
+
+    def _probe(self, collector: Collector) -> None:
+        """Look for a higher region at the data, if a first run has given no other cause for a second."""
+        if not self.scoutings or self.found or self.starts or self.settings.notes or collector.interrupted:
+            return
+        has_whole_states = not collector.run.postponed or self._kept(collector).is_whole
+        if has_whole_states and self.spec.searcher.leaves_some_out:
+            self.starts = probed(self.spec.planner.starter("rust"), collector.run, self.settings.seed)
 
     def _kept(self, collector: Collector) -> Draws:
         return Draws(

@@ -70,3 +70,24 @@ def test_such_a_jump_leaves_the_posterior_invariant():
     code = """model { a ~ dt(0, 1, 5); s ~ dgamma(3, 3)
         for (i in 1:13) { e[i] ~ dt(0, 1, 5) }; y ~ dt(a + mean(e[]) * e[1], s, 4) }"""
     assert_invariant(code, {"y": 0.8}, plan=with_a_jump, sweeps=6)
+
+
+def groups(centre, likelihood):
+    code = f"""model {{ for (j in 1:14) {{ mu[j] ~ dnorm(0, 0.001); tau[j] ~ dgamma(0.001, 0.001)
+        for (i in 1:30) {{ y[j, i] ~ {likelihood} }} }} }}"""
+    y = np.random.default_rng(0).normal(centre, 4, (14, 30))
+    return fc.Model.from_bugs(code, {"y": y}).sample(300, seed=1, cores=1)
+
+
+@pytest.mark.parametrize("likelihood", ["dnorm(mu[j], tau[j])", "dt(mu[j], tau[1], 4)"])
+def test_chains_that_explain_far_data_by_huge_variances_are_not_called_converged(likelihood):
+    """For each group, a mean near 500 costs 125 in log prior, and gains about 30 log(470 / 4) = 143 in likelihood."""
+    fit = groups(500, likelihood)
+    assert "started at the data" in str(fit)
+    assert (fit["mu"] > 400).all() or not fit.converged
+
+
+def test_data_that_the_chains_reach_cause_no_second_run():
+    fit = groups(50, "dnorm(mu[j], tau[j])")
+    assert fit.converged
+    assert "dropped" not in str(fit)

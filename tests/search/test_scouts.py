@@ -59,3 +59,12 @@ def test_the_bounds_hold_a_known_mass_between_them(prior):
     masses = Masses(model.plan().derivations, model.sample(2000, chains=1, seed=1).posterior.draws)
     assert exact - 0.2 < masses.at_least(0) < exact + 0.05
     assert exact - 0.2 < masses.at_most(0) < exact + 1.5
+
+
+def test_scouts_reach_a_mode_beyond_the_usual_starts():
+    """The likelihood of a frequency has many minor modes, and no first chain starts above 1.5."""
+    code = """model { for (k in 1:14) { b[k] ~ dunif(0, 2) }; for (k in 2:14) { z[k] ~ dnorm(b[k] + b[1] / 1000, 1) }
+        for (i in 1:40) { y[i] ~ dnorm(sin(b[1] * i / 2), 100) } }"""
+    data = {"y": np.sin(1.85 * np.arange(1, 41) / 2), "z": np.r_[np.nan, np.ones(13)]}
+    fit = fc.Model.from_bugs(code, data).sample(500, seed=1, cores=1)
+    assert fit["b"][..., 0].mean() == pytest.approx(1.85, abs=0.01)

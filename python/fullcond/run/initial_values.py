@@ -71,10 +71,10 @@ class Starter:
         after = in_order(graph, graph.lowering, graph.with_role(Role.LATENT), value)
         return function([*self.state, renew, settings], Vector.joined([after.values[f] for f in graph.inputs]))
 
-    def states(self, given: Floats, seed: int) -> Floats:
-        """A start for each row of `given`, in which NaN marks what is to be found."""
+    def states(self, given: Floats, seed: int, spread: float = 1) -> Floats:
+        """A start for each row of `given`, in which NaN marks what is to be found. `spread` multiplies the jitter."""
         chains, tries, is_free = len(given), len(_FIRST_TRIES), np.isnan(given)
-        settings = np.tile(_FIRST_TRIES, (chains, 1, 1))
+        settings = np.tile(_FIRST_TRIES * (spread, 1), (chains, 1, 1))
         settings[1::2, :, 0] *= _CAUTION
         known = np.repeat(np.hstack([np.where(is_free, 0, given), is_free]), tries, 0)
         requests = np.hstack([known, settings.reshape(-1, 2)])

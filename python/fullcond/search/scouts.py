@@ -22,6 +22,7 @@ from fullcond.search.masses import Masses
 
 _SCOUTS, _LEAST_LEFT = 32, 8  # the second is how many must find regions that count, for those to be trusted
 _DRAWS, _ROUNDS = 400, 4  # of each scout in a round; they go on while they sit in more regions than there are chains
+_SPREAD = 4  # times the usual jitter, so that scouts reach modes that no first chain could
 _NEAR = 3  # standard deviations, in every coordinate, between the means of chains in one region
 _MOST_UNKNOWNS, _MOST_WORK = 1000, 30e9  # the second in rough nanoseconds
 _LEAST_GAP = 10  # in log density, beyond the scatter between draws
@@ -40,8 +41,13 @@ def may_have_strays(starter: Starter, run: Run) -> bool:
     size = starter.layout.size
     if size > _MOST_UNKNOWNS or _SCOUTS * (run.warmup + _ROUNDS * _DRAWS) * run.work_a_sweep > _MOST_WORK:
         return False
-    heights = starter.log_densities(_states(run, size))
-    return bool(heights.min() < heights.max() - _LEAST_GAP - 3 * np.sqrt(size))
+    heights = starter.log_densities(last_states(run, size))
+    return is_far_below(heights.min(), heights.max(), size)
+
+
+def is_far_below(low: float, high: float, size: int) -> bool:
+    """Whether two log densities of so many unknowns differ by more than those of two draws would."""
+    return bool(low < high - _LEAST_GAP - 3 * np.sqrt(size))
 
 
 @np.errstate(all="ignore")
@@ -53,15 +59,15 @@ def scouted(starter: Starter, sampler: Sampler, run: Run, draws: Draws, seed: in
         return None
     if draws.is_whole and not Masses(derivations, draws.at_most(chains * _DRAWS)).is_negligible.any():
         return None
-    old, seed = _states(run, size), seed_from([seed, run.sweeps])
+    old, seed = last_states(run, size), seed_from([seed, run.sweeps])
     old = old[np.argsort(-starter.log_densities(old))]  # since pilot runs use the first chain
-    fresh, selection = starter.states(np.full((_SCOUTS, size), np.nan), seed), Selection(starter.graph)
+    fresh, selection = starter.states(np.full((_SCOUTS, size), np.nan), seed, _SPREAD), Selection(starter.graph)
     scouts = sampler.begin(selection, np.vstack([old, fresh]), seed, run.warmup, driver)
     for _ in range(_ROUNDS):
         masses = Masses(derivations, replace(draws, selection=selection, values=driver.advance(scouts, _DRAWS)))
         left = np.flatnonzero(~masses.is_negligible)
         if len(left) >= max(_LEAST_LEFT, chains) and (chosen := _representatives(masses.points[left], chains)):
-            return Starts(_states(scouts, size)[left[chosen]], _note(len(scouts.chains), len(left)))
+            return Starts(last_states(scouts, size)[left[chosen]], _note(len(scouts.chains), len(left)))
     return None
 
 
@@ -73,7 +79,8 @@ def _note(scouts: int, left: int) -> str:
     )
 
 
-def _states(run: Run, size: int) -> Floats:
+def last_states(run: Run, size: int) -> Floats:
+    """Each chain's values of the model's unknowns, without what its steps have learnt."""
     return np.array([chain.state[:size] for chain in run.chains])
 
 

@@ -37,8 +37,17 @@ class Searcher:
         self._density = cache(Density)
 
     @cached_property
+    def _every_part(self) -> list[Part | None]:
+        return independent_parts(self._derivations)
+
+    @cached_property
     def parts(self) -> list[Part]:
-        return [part for part in independent_parts(self._derivations) if part and part.moved]
+        return [part for part in self._every_part if part and part.moved]
+
+    @property
+    def leaves_some_out(self) -> bool:
+        """Whether some unknowns are neither searched over nor integrated out."""
+        return any(not part or part.is_conditional for part in self._every_part)
 
     def misses(self, run: Run, draws: Draws, seed: int, may_mend: bool, least_ess: float = 0) -> list[Miss]:
         """What these chains have missed. They are left as they are.
