@@ -39,10 +39,13 @@ ELSEWHERE = {
     "Jump",  # only the search adds it, and tests/search judges it
     "_SignedLog",  # coordinates of the search
     "_Drawn",  # an augmented view, within one update
+    "_WithoutBarriers",  # views of the zeros trick, which the invariance tests judge
+    "_WrittenOut",
     "_Pooled",  # needs thousands of rows
     "_Squares",  # the view of spatial priors, which are mostly improper
 }
-MODELS = CASES | {
+# A likelihood that is written out cannot simulate its data.
+MODELS = {name: case for name, case in CASES.items() if "dloglik" not in case.code and "zero" not in case.data} | {
     "missing responses": Case(
         "",
         "for (i in 1:3) { count[i] ~ dpois(rate) }\n rate ~ dgamma(3, 1)",
