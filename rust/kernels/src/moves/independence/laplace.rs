@@ -148,7 +148,7 @@ impl Step {
     /// Otherwise one direction that has become flat, as a vanishing probability's does, would hold back all the others.
     fn take(&self, point: &mut [f64], length: f64) {
         for (part, size) in self.parts.column_iter().zip(&self.sizes) {
-            add(point, (length / size).min(length.max(1.0)), &part);
+            add(point, (length / size).min(length.max(1.0)), part);
         }
     }
 }
