@@ -22,10 +22,8 @@ _ITERATIONS, _ON_LIKELIHOOD = 30, 6  # at most; and how many of them some starts
 _TYPICAL_ITERATIONS = 12
 _SETTLED = 0.003  # a gain in log density
 _NEGLIGIBLE = 15  # in log mass, by Laplace's approximation, which can be far too low for a plateau
-_PATIENCE, _HOPELESS = (
-    10,
-    1000,
-)  # after so many iterations a start stops, if thrice its pace leaves it so low
+_PATIENCE = 10  # iterations, after which a start stops if thrice its pace would leave it hopeless
+_HOPELESS = 1000  # in log density, below the highest start
 _TRIES = 4  # candidates for each start
 
 
