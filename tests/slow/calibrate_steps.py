@@ -41,6 +41,7 @@ ELSEWHERE = {
     "_Drawn",  # an augmented view, within one update
     "_WithoutBarriers",  # views of the zeros trick, which the invariance tests judge
     "_WrittenOut",
+    "IgnoringBounds",  # its model's bounds are reached, so whole chains are too slow; the invariance tests judge it
     "_Pooled",  # needs thousands of rows
     "_Squares",  # the view of spatial priors, which are mostly improper
 }
@@ -52,6 +53,7 @@ MODELS = {name: case for name, case in CASES.items() if "dloglik" not in case.co
         {"count": [1, None, 4]},
     )
 }
+del MODELS["bounds that matter"]
 
 
 def all_kinds():
