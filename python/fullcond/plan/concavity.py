@@ -9,6 +9,8 @@ from __future__ import annotations
 from fullcond.dataflow.elementwise import Map
 from fullcond.dataflow.vector import Copy, Input, Node, Vector
 from fullcond.graph.relations import Factor
+from fullcond.graph.state import Layout
+from fullcond.indexing import Floats
 from fullcond.plan.derivations import Derivations
 
 _CONVEX, _CONCAVE = 1, -1
@@ -23,6 +25,13 @@ def is_log_concave(derivations: Derivations) -> bool:
         return False
     factors = dict.fromkeys(factor for latent in derivations.latent for factor in derivations.touched_by(latent))
     return all(_is_curved(graph.log_density([factor]), _CONCAVE) for factor in factors)
+
+
+def is_log_concave_at(derivations: Derivations, factor: Factor, state: Floats) -> bool:
+    """Whether they prove it of one relation's full conditional, with the other unknowns as they are in a state."""
+    graph = derivations.graph
+    others = {other: Vector(state[where]) for other, where in Layout(graph).slices.items() if other is not factor}
+    return _is_curved(graph.log_density(derivations.touched_by(factor), graph.lowering.given(others)), _CONCAVE)
 
 
 def _has_fixed_interval(derivations: Derivations, factor: Factor) -> bool:

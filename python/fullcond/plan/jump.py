@@ -65,11 +65,11 @@ class Jump(Step):
         yield from (own.at(graph, graph.lowering, f"{label} {k}").redraw for k, own in enumerate(part.integrals))
 
 
-def with_jumps(plan: Plan, jumps: Sequence[Jump]) -> Plan:
+def with_jumps(plan: Plan, jumps: Sequence[Step]) -> Plan:
     """The plan with these steps at the start of its sweep, and of each alternative's."""
     if not jumps:
         return plan
-    if carrying := {jump.part.carried: jump.part for jump in jumps if jump.part.carried}:
+    if carrying := {jump.part.carried: jump.part for jump in jumps if isinstance(jump, Jump) and jump.part.carried}:
         return replace(plan, steps=_standardising(plan, jumps, carrying), alternatives=())
 
     def after_jumps(candidate: Candidate) -> list[Step]:
@@ -79,7 +79,7 @@ def with_jumps(plan: Plan, jumps: Sequence[Jump]) -> Plan:
     return replace(plan, steps=[*jumps, *plan.steps], alternatives=alternatives)
 
 
-def _standardising(plan: Plan, jumps: Sequence[Jump], carrying: dict[Standardised, Part]) -> list[Step]:
+def _standardising(plan: Plan, jumps: Sequence[Step], carrying: dict[Standardised, Part]) -> list[Step]:
     """A sweep in which carried effects are always moved in standardised form, by the step that learns that form."""
     derivations = plan.derivations
     own: list[Step] = [

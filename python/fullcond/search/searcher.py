@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fullcond.graph.relations import Factor
 from fullcond.graph.state import Layout
 from fullcond.indexing import Floats, Integers
 from fullcond.plan.derivations import Derivations
+from fullcond.plan.element_jump import Colour, ElementJump, Modes, colours_of
 from fullcond.plan.jump import Jump, with_jumps
 from fullcond.plan.parts import Part, independent_parts
 from fullcond.plan.plan import Plan
@@ -21,11 +23,13 @@ from fullcond.run.draws import Draws
 from fullcond.run.driver import Driver, Run
 from fullcond.search.comparison import mixes_slowly
 from fullcond.search.density import Density
+from fullcond.search.elements import colours_to_scan, scanned
 from fullcond.search.failures import fails_only_far_out
 from fullcond.search.proofs import has_one_mode
 from fullcond.search.stages import Miss, Search
 
 _LEAST_DRAWS, _MOST_DRAWS = 20, 2000  # of each chain, that are compared with the weights
+_MOST_SCANS = 12  # colours, each of which is compiled
 _SWEEPS_AHEAD = 200  # of each chain, that are compared if `keep` has left out a node that is searched over
 
 
@@ -43,6 +47,12 @@ class Searcher:
     @cached_property
     def parts(self) -> list[Part]:
         return [part for part in self._every_part if part and part.moved]
+
+    @cached_property
+    def _unsearched(self) -> list[Factor]:
+        parts = [part for part in self._every_part if part]
+        done = {f for part in parts for own in (part.factors, *(i.members for i in part.integrals)) for f in own}
+        return [factor for factor in self._derivations.latent if factor not in done]
 
     @property
     def leaves_some_out(self) -> bool:
@@ -72,7 +82,16 @@ class Searcher:
                     search = partial(Search, self._density, states=states, work=run.work, seed=seed, cores=draws.cores)
                     if miss := search(part).miss(values, is_slow):
                         found += filter(None, [miss, _standardised(search, part, miss, values) if may_mend else None])
-        return found
+        return found or self._misses_in_elements(run, draws, states, seed)
+
+    def _misses_in_elements(self, run: Run, draws: Draws, states: Floats, seed: int) -> list[Miss]:
+        """The same for single elements of the arrays that no search moves."""
+        undrawn = {draws.graph.inputs[f] for f in self._unsearched if _is_never_drawn(f, run, draws)}
+        jumping = {step.colour.name for step in run.steps if isinstance(step, ElementJump)}
+        with np.errstate(all="ignore"):
+            colours = islice(colours_to_scan(self._derivations, self._unsearched, states[0]), _MOST_SCANS)
+            usable = (c for c in colours if undrawn.isdisjoint(c.move.density.inputs | c.move.start.inputs))
+            return [miss for c in usable if (miss := scanned(c, states, draws, seed, c.name in jumping))]
 
     def with_harmless_failures(self, draws: Draws) -> set[int]:
         """The columns of the draws in those parts whose density fails only where it has died away."""
@@ -85,9 +104,12 @@ class Searcher:
         return found
 
     def mended(self, plan: Plan, mixtures: Mapping[str, list[list[float]]]) -> Plan:
-        """The plan with a jump for each part that has a mixture, as `TMixture.rows` gives it."""
+        """The plan with a jump for each part or colour that has a mixture, as its `rows` gives it."""
         parts = [p for part in self.parts for p in part.variants if p.name in mixtures] if mixtures else []
-        return with_jumps(plan, [Jump(p, TMixture.from_rows(mixtures[p.name], len(p.is_discrete))) for p in parts])
+        jumps = [Jump(p, TMixture.from_rows(mixtures[p.name], len(p.is_discrete))) for p in parts]
+        arrays = (f for f in self._derivations.latent if any(name.startswith(Colour.prefix(f)) for name in mixtures))
+        colours = (colour for f in arrays for colour in colours_of(self._derivations, f) if colour.name in mixtures)
+        return with_jumps(plan, [*jumps, *(ElementJump(c, Modes(np.array(mixtures[c.name]))) for c in colours)])
 
     def _last_states(self, run: Run) -> Floats:
         """The state of each chain. A lone chain adds a later one, since effects are standardised at other states."""

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from fullcond.indexing import Floats
+from fullcond.plan.element_jump import Colour, Modes
 from fullcond.plan.parts import Part
 from fullcond.plan.t_mixture import TMixture
 from fullcond.search.comparison import Comparison, Disagreement
@@ -33,10 +34,10 @@ _HANDED_ON = 200  # weighted draws, that a weighing on another scale must cover
 
 @dataclass(frozen=True)
 class Miss:
-    """A part that the chains sampled badly, and the mixture that weighed it."""
+    """A part, or some elements of an array, that the chains sampled badly, and the mixture that weighed it."""
 
-    part: Part
-    mixture: TMixture
+    part: Part | Colour
+    mixture: TMixture | Modes
     node: str
     words: str  # what the search found
     is_certain: bool  # the draws are wrong. Otherwise there is reason to add a jump, but none to condemn them
