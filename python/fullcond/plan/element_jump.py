@@ -49,7 +49,7 @@ def colours_of(derivations: Derivations, factor: Factor) -> list[Colour]:
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """A row for each mode, in order of element: its element's place in the colour, and its share, mean and sd."""
+    """A row for each mode, in order of element: the element's place in the colour, and the share, mean and sd."""
 
     table: Floats
 

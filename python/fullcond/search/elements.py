@@ -71,9 +71,8 @@ def colours_to_scan(derivations: Derivations, factors: Iterable[Factor], state: 
         if factor.event or factor.distribution.support.whole or not 1 < factor.rows.size <= _MOST_ELEMENTS:
             continue
         with suppress(EntangledError):
-            if derivations.blanket(factor).colours.max() < _MOST_COLOURS and not is_log_concave_at(
-                derivations, factor, state
-            ):
+            has_few_colours = derivations.blanket(factor).colours.max() < _MOST_COLOURS
+            if has_few_colours and not is_log_concave_at(derivations, factor, state):
                 yield from colours_of(derivations, factor)
 
 
@@ -81,7 +80,8 @@ def scanned(colour: Colour, states: Floats, draws: Draws, seed: int, has_jump: b
     """The elements' modes, if a chain misses one. The miss is certain if all do, as judged from each state scanned."""
     states, start = states[:_STATES], colour.move.start
     present = fastest_machine(function(list(draws.graph.inputs.values()), start)).evaluate(states, seed)
-    if not (found := list(_multimodal(colour, states, present, seed))):
+    found = list(_multimodal(colour, states, present, seed))
+    if all(own.shares[own.cuts.searchsorted(present[chain, k])] > 1 - _SUSPECT for chain, k, own in found):
         return None
     try:
         visited = draws.at_most(_MOST_DRAWS * len(draws.values)).evaluate(start)
@@ -106,7 +106,7 @@ def scanned(colour: Colour, states: Floats, draws: Draws, seed: int, has_jump: b
 
 
 def _multimodal(colour: Colour, states: Floats, present: Floats, seed: int) -> Iterator[tuple[int, int, Basins]]:
-    """The chain, the element and the basins of each conditional that has a second mode."""
+    """The chain, the element and the basins of each conditional that has several peaks."""
     graph, move, layout = colour.graph, colour.move, Layout(colour.graph)
     read = {factor: node for factor, node in graph.inputs.items() if node in move.density.inputs}
     machine = fastest_machine(function([move.position, *read.values()], move.density))
@@ -118,9 +118,7 @@ def _multimodal(colour: Colour, states: Floats, present: Floats, seed: int) -> I
             return np.where(np.isfinite(found), found, -1e300)
 
         for k, points, heights in _refined(density, grid):
-            basins = Basins.of(points, heights)
-            if basins.shares[basins.cuts.searchsorted(present[chain, k])] < 1 - _NEGLIGIBLE:
-                yield chain, k, basins
+            yield chain, k, Basins.of(points, heights)
 
 
 def _grids(colour: Colour, states: Floats, present: Floats, seed: int) -> Iterator[Floats]:
