@@ -360,6 +360,19 @@ def test_a_small_region_gets_its_share():
     assert (fit["b"] > 1.6e-5).mean() == pytest.approx(0.02, abs=0.01)
 
 
+def test_every_chain_gives_a_small_region_its_share():
+    """Its share is by quadrature over b, with a integrated out. A chain's fitted proposal can leave the region out."""
+    code = "model { a ~ dnorm(0, 1); b ~ dlnorm(0, 0.01); for (i in 1:3) { y[i] ~ dnorm(a * abs(x[i] - b), 100) } }"
+    x, y = np.array([0.82, 2.51, 2.92]), np.array([0.8547977, 1.970854, 2.500154])
+    logs = np.linspace(-60, 10, 70_001)
+    slopes = np.abs(x - np.exp(logs)[:, None])
+    precision = 1 + 100 * (slopes**2).sum(axis=1)
+    log_density = (100 * slopes @ y) ** 2 / precision / 2 - np.log(precision) / 2 - logs**2 / 200
+    share = np.average(logs > 0, weights=np.exp(log_density - log_density.max()))
+    fit = fc.Model.from_bugs(code, {"x": x, "y": y}).sample(seed=1, cores=1)
+    assert (fit["b"] > 1).mean(axis=1) == pytest.approx([share] * 4, abs=0.02)
+
+
 def test_a_ridge_is_followed_to_the_bound():
     """The data leave d uniform, on the ridge a = -d as well as at a = 0."""
     code = "a ~ dunif(-1000, 1000); d ~ dunif(0, 1000); "

@@ -130,6 +130,24 @@ class Comparison:
         variance *= (spread / (p * (1 - p) + 1e-300)).clip(1, _MOST_INFLATION)
         return cuts, p, q, np.sqrt(variance + spread / ess.clip(_usable_ess(draws), draws))
 
+    def chains_apart(self, errors: float) -> str | None:
+        """A node on whose share below some cut one chain differs from the rest, by so many standard errors.
+
+        A chain that misses a small region hardly moves R-hat, and widens the pooled share's error enough to hide it.
+        """
+        _, chains, length = self.survey.values.shape
+        if chains < 2 or self.survey.density.part.is_conditional:
+            return None
+        for name, values, cuts in zip(self.survey.density.names, self.survey.values, self._at_cuts[0], strict=True):
+            means = _batch_means(values <= cuts[:, None, None])
+            own, pooled = means.mean(axis=2), means.mean(axis=(1, 2))
+            gaps = np.abs(own - pooled[:, None]).max(axis=1)
+            within = means.var(axis=2, ddof=1).mean(axis=1) / means.shape[2]
+            variances = np.maximum(within, pooled * (1 - pooled) / length) * (1 - 1 / chains)
+            if (gaps > np.maximum(errors * np.sqrt(variances), (chains - 1) * _LEAST_GAP)).any():
+                return name
+        return None
+
     def far_region(self) -> Disagreement | None:
         """A region beyond all the draws that may be small, but is so far out that it changes a standard deviation."""
         for node, (ours, theirs) in enumerate(zip(self._ours, self._theirs, strict=True)):
@@ -165,12 +183,18 @@ def _usable_ess(draws: int) -> float:
 def _shares(events: Flags) -> tuple[Floats, Floats]:
     """Each event's share of the draws, and its effective sample size. Their shape is (event, chain, draw)."""
     count, chains, length = events.shape
-    batches = min(max(_BATCHES, 4 * _BATCHES // chains), length)
-    in_batches = events[..., length % batches :].reshape(count, chains * batches, -1)
-    means = in_batches.view(np.uint8).sum(axis=2, dtype=np.uint16) / in_batches.shape[2]
+    means = _batch_means(events).reshape(count, -1)
     q = means.sum(axis=1) / means.shape[1]
     variance = ((means - q[:, None]) ** 2).sum(axis=1) / (means.shape[1] * (means.shape[1] - 1))
     return q, np.where(q * (1 - q) > 0, q * (1 - q) / variance, chains * length / 4)
+
+
+def _batch_means(events: Flags) -> Floats:
+    """From (event, chain, draw) to each event's share of each batch of draws, as (event, chain, batch)."""
+    count, chains, length = events.shape
+    batches = min(max(_BATCHES, 4 * _BATCHES // chains), length)
+    in_batches = events[..., length % batches :].reshape(count, chains, batches, -1)
+    return np.asarray(in_batches.view(np.uint8).sum(axis=3, dtype=np.uint16) / in_batches.shape[3])
 
 
 def _cap(weighted: Weighted) -> float:

@@ -26,6 +26,7 @@ _QUICK_ROUNDS, _THOROUGH_ROUNDS = 3, 25  # of adapting the mixture: at first, an
 _THOROUGH = 4  # times as many points, that second time
 _DOUBTFUL, _SUSPECT, _CERTAIN = 3, 3.5, 4.5  # standard errors, that lead to: weighing again, a jump, a finding
 _LOPSIDED = 2.5  # standard errors that lead to the first two, if one share is twice the other
+_APART = 5  # standard errors between one chain and the rest, that lead to the first two
 _MOST_UNSEEN = 0.12  # the share of the chains' draws that a weighing may fail to cover
 _SUSPECT_SHARE, _CERTAIN_SHARE = 0.004, 0.05  # of the weight, on points unlike any that the chains visited
 _GOOD, _USEFUL = 0.7, 0.05  # efficiencies: below which a fit is rough, and at which jumps are worth making
@@ -106,6 +107,8 @@ class Search:
             )
         elif gap := best.far_region() or _gap(best, _SUSPECT):
             node, words, is_certain = gap.node, str(gap), False
+        elif (name := best.chains_apart(_APART)) and best.weighted.efficiency > _USEFUL:
+            node, words, is_certain = name, f"the chains gave different shares to the regions of `{name}`", False
         elif is_slow and best.weighted.efficiency > _USEFUL:
             words, is_certain = f"{names} can be sampled much faster", False
         else:
@@ -132,4 +135,4 @@ def _has_doubt(found: Comparison) -> bool:
     """Whether the chains may have missed something, or the weights see too little to tell."""
     is_blind = not found.survey.density.part.is_conditional and found.unseen_share > _MOST_UNSEEN
     is_unvisited = found.unvisited_share > _SUSPECT_SHARE
-    return bool(is_blind or is_unvisited or _gap(found, _DOUBTFUL) or found.far_region())
+    return bool(is_blind or is_unvisited or _gap(found, _DOUBTFUL) or found.far_region() or found.chains_apart(_APART))
