@@ -133,8 +133,9 @@ def _step_findings(step: StepRecord, draws: Draws, sweeps: int) -> Iterator[Find
         yield Finding(
             "divergences" if step.divergences > _NOTICEABLE * sweeps else "rare divergences",
             nodes,
-            f"{which} diverged in {step.divergences:,} of {sweeps:,} sweeps, so it may have missed a narrow part of "
-            "the posterior. `fit.plot.pairs()` shows where. Try a longer `warmup`, a non-centred form or firm priors.",
+            f"{which} diverged in {step.divergences:,} of its trajectories over {sweeps:,} sweeps, so it may have "
+            "missed a narrow part of the posterior. `fit.plot.pairs()` shows where. Try a longer `warmup`, a "
+            "non-centred form or firm priors.",
         )
     if draws.values.shape[1] >= _LEAST_TO_MOVE:
         is_still = np.full(len(draws.values), bool(step.columns))
