@@ -373,6 +373,21 @@ def test_every_chain_gives_a_small_region_its_share():
     assert (fit["b"] > 1).mean(axis=1) == pytest.approx([share] * 4, abs=0.02)
 
 
+def test_a_jump_past_the_limit_of_a_precision_biases_no_other_step():
+    """More coefficients than rows can fit the data exactly. The probability is by quadrature over the two scales."""
+    code = """model { ltau ~ dnorm(0, 0.01); tu ~ dgamma(0.001, 0.001); mu ~ dnorm(0, 1.0E-6)
+        for (j in 1:6) { u[j] ~ dnorm(0, tu) }
+        for (i in 1:4) { y[i] ~ dnorm(mu + inprod(X[i, ], u[]), exp(-2 * ltau)) } }"""
+    design = [
+        [-0.84, 0.17, 1.89, -0.67, -0.68, -0.01],
+        [-0.38, 0.63, -0.97, 1.03, 0.64, 0.9],
+        [0.06, 1.96, 0.18, 1.13, -0.23, 0.46],
+        [-1.45, -0.35, 0.65, 1.96, 0.4, -0.52],
+    ]
+    fit = fc.Model.from_bugs(code, {"y": [47423.37, 47698.44, 48603.95, 31515.35], "X": design}).sample(seed=1, cores=1)
+    assert (fit["ltau"] <= -10.68).mean() == pytest.approx(0.1, abs=0.012)
+
+
 def test_a_ridge_is_followed_to_the_bound():
     """The data leave d uniform, on the ridge a = -d as well as at a = 0."""
     code = "a ~ dunif(-1000, 1000); d ~ dunif(0, 1000); "

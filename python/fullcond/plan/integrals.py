@@ -82,11 +82,11 @@ class GaussianIntegral(Integral):
         self.how += " after a change of variables" if block.changes else ""
 
     @cached_property
-    def _limits(self) -> PrecisionLimits:
+    def limits(self) -> PrecisionLimits:
         return PrecisionLimits(self.block, self.may_vanish)
 
     def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
-        lowering = self._limits.applied(lowering)
+        lowering = self.limits.applied(lowering)
         conditional = rotated(self.block.given(lowering))
         # The joint density is flat in x at the mean, so the mean's own movement adds nothing to the gradient.
         joint = self.block.log_joint(lowering, Copy(conditional.mean, held=True).output)

@@ -26,6 +26,7 @@ from fullcond.indexing import Floats
 from fullcond.plan.collapsed import coordinates
 from fullcond.plan.derivations import completed
 from fullcond.plan.forward import Forward
+from fullcond.plan.integrals import GaussianIntegral
 from fullcond.plan.laplace import Reparameterised, Standardised
 from fullcond.plan.parts import Part
 from fullcond.plan.plan import Candidate, Plan
@@ -45,6 +46,11 @@ class Jump(Step):
     @property
     def nodes(self) -> list[Nodes]:
         return [*self.part.nodes, *(nodes for own in self.part.integrals for nodes in own.nodes)]
+
+    @property
+    def limits_precisions(self) -> bool:
+        """Whether a vague prior takes a normal block's precisions past those at which it can be drawn."""
+        return any(isinstance(own, GaussianIntegral) and own.limits.has_upper for own in self.part.integrals)
 
     def updates(self, graph: Graph, label: str) -> Iterator[Update]:
         part, size = self.part, self.mixture.dimension
@@ -71,6 +77,9 @@ def with_jumps(plan: Plan, jumps: Sequence[Step]) -> Plan:
         return plan
     if carrying := {jump.part.carried: jump.part for jump in jumps if isinstance(jump, Jump) and jump.part.carried}:
         return replace(plan, steps=_standardising(plan, jumps, carrying), alternatives=())
+    if any(isinstance(jump, Jump) and jump.limits_precisions for jump in jumps):
+        # Its block is drawn at the limit, which would bias any alternative that moves the scales given that draw.
+        return replace(plan, steps=[*jumps, *plan.steps], alternatives=())
 
     def after_jumps(candidate: Candidate) -> list[Step]:
         return [*jumps, *candidate()]

@@ -136,6 +136,11 @@ class PrecisionLimits:
                 self._vanishing += [own] * may_vanish
         self._huge.sort(key=lambda own: -self.graph.position[own[0].child])  # a limit depends on those below it
 
+    @property
+    def has_upper(self) -> bool:
+        """Whether some precision is held below a limit."""
+        return bool(self._huge)
+
     def applied(self, lowering: Lowering) -> Lowering:
         """The same values, but for those nodes, which stop where the marginal has reached its limit."""
         for laws in self._vanishing:

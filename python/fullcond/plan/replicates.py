@@ -88,7 +88,7 @@ class ReplicatedIntegral(GaussianIntegral):
         return integral if integral._log_marginal(derivations.graph.lowering) else None
 
     def at(self, graph: Graph, lowering: Lowering, label: str) -> Marginal:
-        by_rows, pooled = super().at(graph, lowering, label), self._log_marginal(self._limits.applied(lowering))
+        by_rows, pooled = super().at(graph, lowering, label), self._log_marginal(self.limits.applied(lowering))
         return Marginal(pooled, by_rows.redraw) if pooled else by_rows
 
     def _log_marginal(self, lowering: Lowering) -> Vector | None:

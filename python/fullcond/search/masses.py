@@ -104,4 +104,4 @@ def _entropy(points: Floats) -> float:
         points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     sd, batch_means = points.std(axis=0), [batch.mean(axis=0) for batch in np.array_split(points, _BATCHES)]
     widths = np.where(sd > 0, sd, np.inf) * np.where(np.std(batch_means, axis=0) < sd / 2, 1, _UNEXPLORED)
-    return float(np.log(np.sqrt(2 * np.pi * np.e) * widths).sum())
+    return float((np.log(np.sqrt(2 * np.pi) * widths) + 1 / 2).sum())
