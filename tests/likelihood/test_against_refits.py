@@ -131,8 +131,9 @@ def test_held_out_rows_are_scored_with_their_own_nodes_integrated_out():
     scores = fit.log_likelihood({"y": y, "x": x, "g": g, "J": 3})
 
     p, b = fit["p"][..., None], fit["b"][..., None]
-    known = p * stats.poisson.pmf(y[:2], np.exp(fit["u"][..., g[:2] - 1] + b * x[:2])) + (1 - p) * (y[:2] == 0)
-    np.testing.assert_allclose(scores[..., :2], np.log(known), atol=1e-9)
+    if_on = np.log(p) + stats.poisson.logpmf(y[:2], np.exp(fit["u"][..., g[:2] - 1] + b * x[:2]))
+    if_off = np.log1p(-p) + stats.poisson.logpmf(y[:2], 0)
+    np.testing.assert_allclose(scores[..., :2], np.logaddexp(if_on, if_off), atol=1e-9)
     new_group = stats.norm.expect(lambda u: stats.poisson.pmf(2, np.exp(u)), lb=-9, ub=9)
     np.testing.assert_allclose(
         special.logsumexp(scores[..., 2], b=1 / p.size), np.log(p.mean() * new_group), atol=0.002
