@@ -6,7 +6,7 @@ import pytest
 
 from fullcond.conditionals import rotation
 from fullcond.conditionals.gaussian_block import GaussianConditional
-from fullcond.plan import blocked_gibbs, blocks, laplace, replicates, structure
+from fullcond.plan import blocked_gibbs, blocks, laplace, reparameterised, replicates, structure
 from fullcond.plan.transforms import Unconstrained
 from support.geweke import assert_converges, assert_invariant, with_simulated
 
@@ -227,7 +227,7 @@ CASES = {
     "Polya-gamma": Case("Polya-gamma", LOGIT.replace("LINK", "ilogit").replace("TRIALS", "h[i]"), settings=MANY),
     "probit": Case("latent normal", LOGIT.replace("LINK", "phi").replace("TRIALS", "1"), settings=MANY),
     "standardised, small": Case("move everything", COUNTS),
-    "standardised, large": Case("carrying them along", COUNTS, settings=((laplace, "FEW", 2),)),
+    "standardised, large": Case("carrying them along", COUNTS, settings=((reparameterised, "FEW", 2),)),
     "standardised, cloglog": Case("standardise", LOGIT.replace("LINK", "icloglog").replace("TRIALS", "2")),
     "standardised, ordinal": Case(
         "standardise u[j] by",
@@ -243,7 +243,7 @@ CASES = {
         """for (i in 1:5) { y[i] ~ dnorm(s * u[g[i]], exp(v[g[i]] + x[i] / 2)) }
         for (j in 1:3) { u[j] ~ dnorm(0, 1); v[j] ~ dnorm(0, 4) }
         s ~ dgamma(4, 4)""",
-        settings=((laplace, "FEW", 2), (structure, "FEW", 2)),
+        settings=((laplace, "FEW", 2), (reparameterised, "FEW", 2), (structure, "FEW", 2)),
     ),
     "regression": Case(
         "only 2 coordinates",

@@ -16,7 +16,7 @@ from fullcond.plan.collapsed import coordinate_count, coordinates, has_unknown_s
 from fullcond.plan.derivations import Derivations, completed, left_by
 from fullcond.plan.ffbs import HiddenMarkovChains
 from fullcond.plan.joint import ExactDraw, Interweave
-from fullcond.plan.laplace import Reparameterised
+from fullcond.plan.reparameterised import Reparameterised
 from fullcond.plan.step import Method, Nodes, Step
 from fullcond.plan.thresholds import FEW, SMALL_BLOCK
 from fullcond.plan.transforms import Unconstrained

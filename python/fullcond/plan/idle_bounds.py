@@ -16,7 +16,7 @@ from fullcond.distributions import Flat, Normal, Truncated, Uniform
 from fullcond.graph.graph import MANY_ROWS, Graph
 from fullcond.graph.lowering import Lowering
 from fullcond.graph.relations import Factor
-from fullcond.plan.laplace import Reparameterised
+from fullcond.plan.reparameterised import Reparameterised
 
 
 class _WithoutBarriers(SumOfSquares):

@@ -24,8 +24,9 @@ from fullcond.plan.collapsed import coordinate_count, integrals, movable
 from fullcond.plan.derivations import Derivations
 from fullcond.plan.integrals import GaussianIntegral, Integral
 from fullcond.plan.joint import JointMove
-from fullcond.plan.laplace import BellShaped, Reparameterised, linear_effects, uses_laplace
+from fullcond.plan.laplace import BellShaped, linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
+from fullcond.plan.reparameterised import Reparameterised
 from fullcond.plan.step import Nodes, Step
 from fullcond.plan.thresholds import FEW, MANY_VALUES, MOST_ENUMERATED, MOST_INDICATORS
 from fullcond.plan.transforms import HeavyTailed, Unconstrained

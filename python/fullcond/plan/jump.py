@@ -27,9 +27,9 @@ from fullcond.plan.collapsed import coordinates
 from fullcond.plan.derivations import completed
 from fullcond.plan.forward import Forward
 from fullcond.plan.integrals import GaussianIntegral
-from fullcond.plan.laplace import Reparameterised, Standardised
 from fullcond.plan.parts import Part
 from fullcond.plan.plan import Candidate, Plan
+from fullcond.plan.reparameterised import Reparameterised, Standardised
 from fullcond.plan.step import Nodes, Step, Update
 from fullcond.plan.t_mixture import DEGREES, TMixture
 

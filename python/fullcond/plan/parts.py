@@ -26,8 +26,9 @@ from fullcond.plan.derivations import Derivations
 from fullcond.plan.indicators import down_to_zero, is_indicator, spike_sweep, switched_precisions
 from fullcond.plan.integrals import Integral
 from fullcond.plan.joint import MarginalDensity, Proposal
-from fullcond.plan.laplace import Standardised, linear_effects, uses_laplace
+from fullcond.plan.laplace import linear_effects, uses_laplace
 from fullcond.plan.precisions import PowerLaw
+from fullcond.plan.reparameterised import Standardised
 from fullcond.plan.scales import SCALES, on_scale, search_coordinates
 from fullcond.plan.step import Nodes, listed
 from fullcond.plan.transforms import Unconstrained

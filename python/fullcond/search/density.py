@@ -16,8 +16,8 @@ from fullcond.extension import HAS_RUST
 from fullcond.graph.state import Layout
 from fullcond.indexing import Flags, Floats
 from fullcond.plan.forward import drawn, in_order
-from fullcond.plan.laplace import Standardised
 from fullcond.plan.parts import Part
+from fullcond.plan.reparameterised import Standardised
 from fullcond.run.engines import Machine, fastest_machine
 from fullcond.run.workers import on_threads
 
