@@ -76,9 +76,7 @@ def distances(fit: fc.Fit, table: Table) -> dict[str, float]:  # type: ignore[ty
         except fc.FullcondError:
             continue
         rounding = 1e-3 * abs(row["mean"]) + 1e-9
-        # An event that the table's run never saw has the error of one that it saw once, and not an error of 0.
-        error = 1 / row["sample"] if not row["sd"] and row.get("sample") and not (draws % 1).any() else row["MC_error"]
-        found[node] = abs(draws.mean() - row["mean"]) / (0.1 * row["sd"] + 4 * error + rounding)
+        found[node] = abs(draws.mean() - row["mean"]) / (0.1 * row["sd"] + 4 * row["MC_error"] + rounding)
         if (draws % 1).any() and "val2.5pc" in row:
             width, theirs = np.ptp(np.quantile(draws, [0.025, 0.975])), row["val97.5pc"] - row["val2.5pc"]
             found[node] = max(found[node], abs(width - theirs) / (0.25 * theirs + 8 * row["MC_error"] + rounding))
