@@ -108,9 +108,9 @@ class _Job:
                 if posterior.settings.interrupted or not any(miss.is_certain or attempt < 2 for miss in self.found):
                     break
                 jumps = self.settings.jumps | {miss.part.name: miss.mixture.rows() for miss in self.found}
-                notes = self.settings.notes + (
-                    () if attempt else tuple(dict.fromkeys(map(note_on_mending, self.found)))
-                )
+                notes = self.settings.notes
+                if attempt == 0:
+                    notes += tuple(dict.fromkeys(map(note_on_mending, self.found)))
                 self.settings = replace(self.settings, jumps=jumps, notes=notes)
                 self.found, self.patience = [], self.driver.work + _AFTER_MENDING
                 posterior = self._run(self.spec.searcher.mended(self.plan, jumps), posterior.checkpoint.states)

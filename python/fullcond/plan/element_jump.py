@@ -8,13 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fullcond.dataflow.elementwise import Random, apply, log, mul
+from fullcond.dataflow.elementwise import apply
 from fullcond.dataflow.structured import Segments, Take, rewired, segments
 from fullcond.dataflow.vector import Copy, Vector
 from fullcond.graph.graph import Graph
 from fullcond.graph.relations import Factor
 from fullcond.indexing import Floats, starts_of
 from fullcond.plan.derivations import Derivations
+from fullcond.plan.jump import accepted, standard_t
 from fullcond.plan.step import Nodes, Step, Transition, Update
 from fullcond.plan.t_mixture import DEGREES
 from fullcond.plan.textbook import Metropolis
@@ -78,9 +79,7 @@ class ElementJump(Step):
         walk = self.colour.step.update(graph, nodes, label)
         (move,) = walk.transitions
 
-        normal = Random("random_normal", f"{label} normal", size, []).output
-        shape = Vector.constant(np.full(size, DEGREES / 2))
-        t = apply("div", normal, apply("sqrt", Random("random_gamma", f"{label} precision", size, [shape] * 2).output))
+        t = standard_t(size, label, is_joint=False)
         picked = Segments("categorical", Vector.constant(log_weights), starts, f"{label} pick").output
         proposed = Take(t.take(owners).scaled(sds) + means, picked + (starts[:-1] - 1.0)).output
 
@@ -90,8 +89,6 @@ class ElementJump(Step):
             terms = apply("log1p", squares.scaled(1 / DEGREES)).scaled(-(DEGREES + 1) / 2) + (log_weights - np.log(sds))
             return rewired(move.density, {move.position: Copy(point)}) - segments("logsumexp", terms, starts)
 
-        gain = (log_ratio(proposed) - log_ratio(move.start)).written()
-        uniform = Random("random_uniform", f"{label} accept", size, []).output
-        is_accepted = mul(apply("lt", log(uniform), gain), apply("lt", gain, np.inf))
+        is_accepted = accepted(log_ratio(proposed) - log_ratio(move.start), label)
         new, old = rewired(walk.values, {move.position: Copy(proposed)}), graph.inputs[nodes.factor].at(nodes.slots)
         yield Update([nodes], apply("ifelse", is_accepted, new, old))

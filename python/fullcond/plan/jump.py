@@ -63,9 +63,7 @@ class Jump(Step):
 
         new = at(rounded, part.log_density) - _log_density(self.mixture, proposed)
         old = at(part.proposal.start, part.log_density) - _log_density(self.mixture, present)
-        uniform = Random("random_uniform", f"{label} accept", 1, []).output
-        log_ratio = (new - old).written()
-        is_accepted = mul(apply("lt", log(uniform), log_ratio), apply("lt", log_ratio, np.inf))
+        is_accepted = accepted(new - old, label)
         values = Vector.joined([graph.inputs[nodes.factor].output for nodes in part.nodes])
         yield Update(part.nodes, apply("ifelse", is_accepted, at(rounded, part.stored), values))
         yield from (own.at(graph, graph.lowering, f"{label} {k}").redraw for k, own in enumerate(part.integrals))
@@ -102,12 +100,25 @@ def _standardising(plan: Plan, jumps: Sequence[Step], carrying: dict[Standardise
     return [*own, *jumps, *sweep[len(own) :]]
 
 
+def accepted(log_ratios: Vector, label: str) -> Vector:
+    """The Metropolis-Hastings test of each proposal. A ratio that is infinite or not a number fails it."""
+    log_ratios = log_ratios.written()
+    uniform = Random("random_uniform", f"{label} accept", len(log_ratios), []).output
+    return mul(apply("lt", log(uniform), log_ratios), apply("lt", log_ratios, np.inf))
+
+
+def standard_t(size: int, label: str, is_joint: bool) -> Vector:
+    """Normal variates over the roots of gamma ones: one multivariate t if `is_joint`, and otherwise independent ts."""
+    normal = Random("random_normal", f"{label} normal", size, []).output
+    shape = Vector.constant(DEGREES / 2, 1 if is_joint else size)
+    precision = Random("random_gamma", f"{label} precision", len(shape), [shape] * 2).output
+    return apply("div", normal, apply("sqrt", precision))
+
+
 def _draw(mixture: TMixture, label: str) -> Vector:
     """`TMixture.draw`, for the compiler: one t vector is placed by every component, and one of those is picked."""
     count, size = mixture.means.shape
-    normal = Random("random_normal", f"{label} normal", size, []).output
-    precision = Random("random_gamma", f"{label} precision", 1, [Vector.constant(DEGREES / 2)] * 2).output
-    t = apply("div", normal, apply("sqrt", precision))
+    t = standard_t(size, label, is_joint=True)
     placed = _products(mixture.roots, t.take(np.tile(np.arange(size), count))) + mixture.means.ravel()
     component = Segments("categorical", Vector.constant(np.log(mixture.weights)), np.array([0, count]), f"{label} pick")
     return Take(placed, (component.output - 1.0).scaled(size).repeated(size) + np.arange(size)).output

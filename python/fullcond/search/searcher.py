@@ -26,6 +26,7 @@ from fullcond.search.density import Density
 from fullcond.search.elements import colours_to_scan, scanned
 from fullcond.search.failures import fails_only_far_out
 from fullcond.search.proofs import has_one_mode
+from fullcond.search.scouts import last_states
 from fullcond.search.stages import Miss, Search
 
 _LEAST_DRAWS, _MOST_DRAWS = 20, 2000  # of each chain, that are compared with the weights
@@ -117,7 +118,7 @@ class Searcher:
         if len(chains) == 1 and run.engine is not numpy_engine and any(part.carried for part in self.parts):
             chains.append(run.machine.restore(chains[0].snapshot()))
             Driver().advance(replace(run, chains=chains[1:]), 1, _SWEEPS_AHEAD)
-        return np.array([chain.state for chain in chains])[:, : Layout(self._derivations.graph).size]
+        return last_states(replace(run, chains=chains), Layout(self._derivations.graph).size)
 
     def _sweeps_ahead(self, run: Run) -> dict[Part, Floats]:
         """Each part's moved nodes in the next sweeps of copies of the chains, as (chain, draw, element)."""
